@@ -1,0 +1,1 @@
+"""Bayesian models written as the textbook prints them."""

@@ -1,0 +1,116 @@
+"""Source spans, coded findings and the error types."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal
+
+type Severity = Literal["pass", "note", "warning", "fail"]
+
+EXCERPT_WIDTH = 100
+MOST_PROBLEMS_SHOWN = 25
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Characters `start:end` of the text as the user wrote it. `line` is that of `start`, from 1."""
+
+    start: int
+    end: int
+    line: int
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One mistake in a spec or in the data, and what to do about it."""
+
+    code: str
+    message: str
+    span: Span | None = None
+    fix: str = ""
+
+    def render(self, source: str) -> str:
+        lines = [self.message]
+        if self.span is not None:
+            lines = [f"line {self.span.line}: {self.message}", *_excerpt(source, self.span)]
+        return "\n".join([*lines, f"  fix: {self.fix}"] if self.fix else lines)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One verdict of a check, or one note on what was done, in a plain sentence."""
+
+    code: str
+    severity: Severity
+    message: str
+    line: int | None = None
+
+
+class ModelspecError(Exception):
+    """A user's mistake. `source` is the text that the problems' spans point into."""
+
+    def __init__(self, problems: Problem | Iterable[Problem], source: str = "") -> None:
+        found = [problems] if isinstance(problems, Problem) else dict.fromkeys(problems)
+        self.problems = tuple(sorted(found, key=lambda problem: problem.span.start if problem.span else -1))
+        self.source = source
+        super().__init__(self.problems, source)
+
+    def __str__(self) -> str:
+        shown = [problem.render(self.source) for problem in self.problems[:MOST_PROBLEMS_SHOWN]]
+        hidden = len(self.problems) - len(shown)
+        return "\n\n".join([*shown, f"... and {hidden} more."] if hidden else shown)
+
+
+class SpecError(ModelspecError):
+    """A mistake in the model's text, or in what was asked of it."""
+
+
+class DataError(ModelspecError):
+    """A mistake in the data."""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` is most likely a slip for."""
+    folded = {candidate.casefold(): candidate for candidate in known if candidate != name}
+    matches = get_close_matches(name.casefold(), folded, n=1, cutoff=0.6)
+    return folded[matches[0]] if matches else None
+
+
+def listing(items: Sequence[object], most: int = 6, last: str = "and") -> str:
+    """`a, b and c`, cut short after `most` items."""
+    words = [str(item) for item in items[:most]]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    """`1 row`, `3 rows`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def rows_named(numbers: Sequence[object]) -> str:
+    """`row 3`, `rows 1 and 5`."""
+    return f"row{'' if len(numbers) == 1 else 's'} {listing(numbers)}"
+
+
+def _excerpt(source: str, span: Span) -> list[str]:
+    """The span's first line with carets under it; a long line is cut to the part round the span."""
+    if not source:
+        return []
+    before = (source[: span.start] + ".").splitlines()[-1][:-1]
+    after = next(iter(source[span.start :].splitlines()), "")
+    if len(before) > EXCERPT_WIDTH // 2 and len(before) + len(after) > EXCERPT_WIDTH:
+        before = "... " + before[-EXCERPT_WIDTH // 2 :]
+    room = EXCERPT_WIDTH - len(before)
+    marked = after[: min(span.end - span.start, room)]
+    line = before + (after if len(after) <= room else after[:room] + " ...")
+    printable = "".join(" " if unicodedata.category(char) == "Cc" else char for char in line)
+    return [f"    {printable}", f"    {' ' * _columns(before)}{'^' * max(1, _columns(marked))}"]
+
+
+def _columns(text: str) -> int:
+    """The width of `text` in a terminal."""
+    visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)

@@ -1,0 +1,24 @@
+"""One checked column."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Label = str | int | float
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A scalar, vector or matrix of float64, with NaN where a value is missing.
+
+    A column of labels has `levels`, and its `values` are positions in them, from 0. Plain text has its
+    levels sorted. A `categorical` keeps its own order, and its unused levels.
+    """
+
+    name: str
+    values: NDArray[np.float64]
+    levels: tuple[Label, ...] | None = None
+    categorical: bool = False
+    ordered: bool = False
+    notes: tuple[str, ...] = ()  # how it was read, where that could surprise
