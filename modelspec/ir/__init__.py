@@ -1,0 +1,39 @@
+"""The frozen, resolved model: names, shapes, labels, supports and spans."""
+
+from modelspec.ir.distributions import (
+    Censored,
+    Custom,
+    Distribution,
+    Mixture,
+    Plain,
+    Truncated,
+    expressions_of,
+    families_of,
+    map_expressions,
+)
+from modelspec.ir.evaluate import Evaluator, aligned, known_value, raise_rank
+from modelspec.ir.expressions import (
+    Apply,
+    Const,
+    Data,
+    Expr,
+    LogDensity,
+    Lookup,
+    Ref,
+    Take,
+    apply,
+    as_expr,
+    const,
+    fold,
+    nodes,
+    substitute,
+    take,
+)
+from modelspec.ir.model import Axis, Case, Definition, Expectation, Factor, Model, Outcome, Parameter, Values, Variable
+
+__all__ = [
+    "Apply", "Axis", "Case", "Censored", "Const", "Custom", "Data", "Definition", "Distribution", "Evaluator",
+    "Expectation", "Expr", "Factor", "LogDensity", "Lookup", "Mixture", "Model", "Outcome", "Parameter", "Plain",
+    "Ref", "Take", "Truncated", "Values", "Variable", "aligned", "apply", "as_expr", "const", "expressions_of",
+    "families_of", "fold", "known_value", "map_expressions", "nodes", "raise_rank", "substitute", "take",
+]  # fmt: skip

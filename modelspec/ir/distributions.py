@@ -1,0 +1,84 @@
+"""Distributions of the IR: a family with its own arguments, and the ways of wrapping one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from modelspec.ir.expressions import Expr
+
+
+@dataclass(frozen=True)
+class Plain:
+    """`family` is a key of `library.FAMILIES`, and `arguments` are that record's, in order."""
+
+    family: str
+    arguments: tuple[Expr, ...] = ()
+
+
+@dataclass(frozen=True)
+class Truncated:
+    """Normalised, with both bounds included."""
+
+    base: "Distribution"
+    lower: Expr | None
+    upper: Expr | None
+
+
+@dataclass(frozen=True)
+class Censored:
+    """Where `right` is 1 the true value is at least the recorded one, and where `left` is 1 at most."""
+
+    base: "Distribution"
+    left: Expr | None
+    right: Expr | None
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The last axis of `weights` has one entry for each component."""
+
+    weights: Expr
+    components: tuple["Distribution", ...]
+
+
+@dataclass(frozen=True)
+class Custom:
+    """`density` is the log density of each element. It reads the outcome as `Data`, and a parameter as `Ref`."""
+
+    density: Expr
+
+
+type Distribution = Plain | Truncated | Censored | Mixture | Custom
+
+
+def expressions_of(distribution: Distribution) -> list[Expr]:
+    found: list[Expr] = []
+
+    def collect(expression: Expr) -> Expr:
+        found.append(expression)
+        return expression
+
+    map_expressions(distribution, collect)
+    return found
+
+
+def families_of(distribution: Distribution) -> list[Plain]:
+    """The plain distributions inside; none for a custom one."""
+    match distribution:
+        case Plain():
+            return [distribution]
+        case Truncated(base) | Censored(base):
+            return families_of(base)
+        case Mixture(_, components):
+            return [plain for component in components for plain in families_of(component)]
+    return []
+
+
+def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) -> Distribution:
+    match distribution:
+        case Plain(family, arguments):
+            return Plain(family, tuple(map(change, arguments)))
+        case Truncated(base, first, second) | Censored(base, first, second):
+            return type(distribution)(map_expressions(base, change), first and change(first), second and change(second))
+        case Mixture(weights, components):
+            return Mixture(change(weights), tuple(map_expressions(component, change) for component in components))
+    return Custom(change(distribution.density))

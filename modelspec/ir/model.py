@@ -1,0 +1,240 @@
+"""The frozen, resolved model."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.ir.distributions import Distribution, expressions_of
+from modelspec.ir.expressions import Data, Expr, Ref, nodes
+from modelspec.messages import Finding, Span
+from modelspec.syntax.tree import Spec
+from modelspec.tables import Label
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A named dimension. `labels` is a vector of numbers or of text.
+
+    "rows" run along an outcome, and "missing" over a column's gaps; the labels of both are row numbers in
+    the user's table. "labels" come from the index `column`. "positions" count from 1.
+    """
+
+    name: str
+    kind: Literal["rows", "missing", "labels", "positions"]
+    labels: NDArray
+    column: str | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """Data as float64, NaN where missing. With `levels`, the values are positions in them.
+
+    A column taken once for each label of some axes has the column's name as `source`, and those axes as `dims`.
+    """
+
+    name: str
+    values: NDArray[np.float64]
+    dims: tuple[str, ...]
+    levels: tuple[Label, ...] | None = None
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """An unknown. `lower`, `upper` and `ordered` restrict it further than its prior, with no normalising term.
+
+    One that `imputes` a column holds that column's missing values, and has a flat prior of its own.
+    """
+
+    name: str
+    dims: tuple[str, ...]
+    prior: Distribution
+    span: Span
+    lower: float = -math.inf
+    upper: float = math.inf
+    ordered: bool = False  # along the last axis
+    hidden: bool = False  # not the user's name: never shown
+    imputes: str | None = None
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return expressions_of(self.prior)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`value` broadcasts to `dims`. A `stored` one appears in the draws.
+
+    One that `is_parameter` is a parameter to the user, and has been expressed through hidden ones.
+    """
+
+    name: str
+    dims: tuple[str, ...]
+    value: Expr
+    span: Span
+    stored: bool = False
+    is_parameter: bool = False
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [self.value]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One `~` line of an outcome, for the rows where `where` is 1. `where` is on data alone."""
+
+    distribution: Distribution
+    span: Span
+    where: Expr | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The likelihood of one column, or of several that are stacked along a last axis.
+
+    Missing values add nothing, unless the parameter `imputed` fills them. The cases are distributions of
+    `transform(value)`, or of `value - first_category`. One that is not `observed` can only be simulated.
+    """
+
+    name: str
+    columns: tuple[str, ...]
+    dims: tuple[str, ...]
+    cases: tuple[Case, ...]
+    observed: bool = True
+    transform: str | None = None  # a key of `library.LINKS`
+    first_category: int = 0
+    imputed: str | None = None
+
+    @property
+    def span(self) -> Span:
+        return self.cases[0].span
+
+    @property
+    def expressions(self) -> list[Expr]:
+        found = [expression for case in self.cases for expression in expressions_of(case.distribution)]
+        return found + [case.where for case in self.cases if case.where is not None]
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Adds the log density of `value` under `distribution`: a `~` line on a definition, or a second prior."""
+
+    value: Expr
+    distribution: Distribution
+    span: Span
+
+    @property
+    def expressions(self) -> list[Expr]:
+        return [self.value, *expressions_of(self.distribution)]
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """An `expect` line. `condition` is 1 where it is met."""
+
+    condition: Expr
+    span: Span
+
+
+type Variable = Parameter | Definition | Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`variables` come after those they use. `spec.source` is the text that the spans point into.
+
+    `coupled` names the row axes along which rows can't be dropped, reordered or added, as in a Gaussian
+    process over the rows.
+    """
+
+    spec: Spec
+    axes: Mapping[str, Axis]
+    data: Mapping[str, Values]
+    variables: Mapping[str, Variable]
+    factors: tuple[Factor, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
+    coupled: frozenset[str] = frozenset()
+    notes: tuple[Finding, ...] = field(default=())
+
+    @cached_property
+    def parameters(self) -> list[Parameter]:
+        return [variable for variable in self.variables.values() if isinstance(variable, Parameter)]
+
+    @cached_property
+    def definitions(self) -> list[Definition]:
+        return [variable for variable in self.variables.values() if isinstance(variable, Definition)]
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        return [variable for variable in self.variables.values() if isinstance(variable, Outcome)]
+
+    @cached_property
+    def owners(self) -> dict[str, Variable]:
+        """The variable behind each name that a `Ref` can hold."""
+        return {**self.variables, **{column: outcome for outcome in self.outcomes for column in outcome.columns}}
+
+    @cached_property
+    def shown(self) -> list[Parameter | Definition]:
+        """What a posterior reports, in the order of the text: parameters, then stored definitions."""
+        own: list[Parameter | Definition] = [parameter for parameter in self.parameters if not parameter.hidden]
+        own += [definition for definition in self.definitions if definition.is_parameter]
+        derived = [definition for definition in self.definitions if definition.stored and not definition.is_parameter]
+        return [variable for group in (own, derived) for variable in sorted(group, key=lambda one: one.span.start)]
+
+    def dims_of(self, name: str) -> tuple[str, ...]:
+        owner = self.owners.get(name)
+        if owner is None:
+            return self.data[name].dims
+        joint = isinstance(owner, Outcome) and name != owner.name
+        return owner.dims[:-1] if joint else owner.dims
+
+    def shape(self, dims: Iterable[str]) -> tuple[int, ...]:
+        return tuple(self.axes[dim].size for dim in dims)
+
+    def row_axis(self, dims: Iterable[str]) -> str | None:
+        return next((dim for dim in dims if self.axes[dim].kind == "rows"), None)
+
+    def ancestors(self, *roots: Expr, through: tuple[type, ...] = (Definition,)) -> set[str]:
+        """The names of the variables and data that `roots` read, following variables of the kinds `through`."""
+        found: set[str] = set()
+        followed: set[str] = set()
+        pending = list(roots)
+        while pending:
+            for node in nodes(pending.pop()):
+                if isinstance(node, Data | Ref):
+                    found.add(node.name)
+                if isinstance(node, Ref) and node.name not in followed:
+                    followed.add(node.name)
+                    owner = self.owners[node.name]
+                    pending += owner.expressions if isinstance(owner, through) else []
+        return found
+
+    def is_known(self, expression: Expr) -> bool:
+        """Whether the data alone settle `expression`."""
+        return not any(isinstance(node, Ref) and node.name in self._unknown for node in nodes(expression))
+
+    @cached_property
+    def _unknown(self) -> set[str]:
+        unknown: set[str] = set()
+        for variable in self.variables.values():
+            if isinstance(variable, Outcome):
+                unknown.update(variable.columns if variable.imputed or not variable.observed else ())
+            elif isinstance(variable, Parameter) or any(
+                isinstance(node, Ref) and node.name in unknown for node in nodes(variable.value)
+            ):
+                unknown.add(variable.name)
+        return unknown
+
+    def text(self, span: Span) -> str:
+        """What the user wrote at `span`, on one line."""
+        return " ".join(self.spec.source[span.start : span.end].split())

@@ -1,0 +1,143 @@
+"""The primitive operations of the IR, each for NumPy and for PyTensor.
+
+The NumPy form takes arrays with one leading axis of draws, so it works on the last axes only. The PyTensor
+form is the name of a function in `pytensor.tensor`, or takes that module as its first argument.
+"""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`pytensor` is None where only data can be operands. `broadcasts` operands are lined up from the right."""
+
+    numpy: Callable[..., Any]
+    pytensor: str | Callable[..., Any] | None
+    broadcasts: bool = True
+    rank: Callable[..., int] = lambda *ranks: max(ranks)  # the result's, from the operands'
+
+    def on_tensors(self, pt: Any, *operands: Any) -> Any:
+        assert self.pytensor is not None
+        if isinstance(self.pytensor, str):
+            return operator.attrgetter(self.pytensor)(pt)(*operands)
+        return self.pytensor(pt, *operands)
+
+
+def _special(name: str, **options: Any) -> Callable[..., Array]:
+    """A SciPy special function, imported when first used: errors in a spec shouldn't wait for SciPy."""
+    return lambda *operands: getattr(import_module("scipy.special"), name)(*operands, **options)
+
+
+def _arithmetic(function: Callable[[Any, Any], Any]) -> Operation:
+    return Operation(lambda *terms: reduce(function, terms), lambda pt, *terms: reduce(function, terms))
+
+
+def _test(name: str, tensor_name: str) -> Operation:
+    """A comparison, as 0.0 or 1.0 so that sums of them count."""
+    return Operation(
+        lambda left, right: getattr(np, name)(left, right).astype(float),
+        lambda pt, left, right: getattr(pt, tensor_name)(left, right).astype("float64"),
+    )
+
+
+def _reduction(name: str, **options: Any) -> Operation:
+    return Operation(
+        lambda x: getattr(np, name)(x, axis=-1, **options),
+        lambda pt, x: getattr(pt, name)(x, axis=-1, **options),
+        rank=lambda rank: rank - 1,
+    )
+
+
+def _cholesky(matrices: Array) -> Array:
+    """NaN for a draw whose matrix is not positive definite."""
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return np.stack([_cholesky(one) for one in matrices]) if matrices.ndim > 2 else matrices * np.nan
+
+
+def _concatenate(*parts: Array) -> Array:
+    leading = np.broadcast_shapes(*(part.shape[:-1] for part in parts))
+    return np.concatenate([np.broadcast_to(part, (*leading, part.shape[-1])) for part in parts], axis=-1)
+
+
+def _matrix_vector(matrix: Array, vector: Array) -> Array:
+    return vector @ matrix[0].T if len(matrix) == 1 else np.matvec(matrix, vector)
+
+
+def _fill(column: Array, gaps: Array) -> Array:
+    filled = np.repeat(column, len(gaps), axis=0)
+    filled[:, np.isnan(column[0])] = gaps
+    return filled
+
+
+def _spline(x: Array, knots: Array) -> Array:
+    """The cubic B-spline basis. Beyond the outer knots, the end pieces carry on."""
+    basis = import_module("scipy.interpolate").BSpline(knots[0], np.eye(knots.shape[1] - 4), 3)
+    return basis(x)
+
+
+_NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
+_NUMPY_NAMES += " arcsin arccos arctan arctan2 minimum maximum logaddexp"
+
+OPERATIONS: dict[str, Operation] = {
+    **{name: Operation(getattr(np, name), name) for name in _NUMPY_NAMES.split()},
+    "add": _arithmetic(operator.add),  # any number of terms
+    "sub": _arithmetic(operator.sub),
+    "mul": _arithmetic(operator.mul),  # any number of factors
+    "div": _arithmetic(operator.truediv),
+    "pow": _arithmetic(operator.pow),
+    "neg": Operation(operator.neg, lambda pt, x: -x),
+    "round": Operation(np.round, "round_half_to_even"),
+    "lt": _test("less", "lt"),
+    "le": _test("less_equal", "le"),
+    "gt": _test("greater", "gt"),
+    "ge": _test("greater_equal", "ge"),
+    "eq": _test("equal", "eq"),
+    "ne": _test("not_equal", "neq"),
+    "where": Operation(lambda test, yes, no: np.where(test != 0, yes, no), "switch"),
+    "is_missing": Operation(lambda x: np.isnan(x).astype(float), None),
+    "inv_logit": Operation(_special("expit"), "sigmoid"),
+    "logit": Operation(_special("logit"), lambda pt, p: pt.log(p) - pt.log1p(-p)),
+    "softplus": Operation(lambda x: np.logaddexp(0, x), "softplus"),
+    "normal_cdf": Operation(_special("ndtr"), lambda pt, x: 0.5 * pt.erfc(x * -(0.5**0.5))),
+    "normal_quantile": Operation(_special("ndtri"), lambda pt, p: pt.erfcinv(2 * p) * -(2**0.5)),
+    "erf": Operation(_special("erf"), "erf"),
+    "lgamma": Operation(_special("gammaln"), "gammaln"),
+    # Along the last axis.
+    **{name: _reduction(name) for name in ("sum", "prod", "mean", "min", "max")},
+    "sd": _reduction("std", ddof=1),
+    "median": Operation(lambda x: np.median(x, axis=-1), None, rank=lambda rank: rank - 1),
+    "logsumexp": Operation(
+        _special("logsumexp", axis=-1), lambda pt, x: pt.logsumexp(x, axis=-1), rank=lambda r: r - 1
+    ),
+    "cumsum": Operation(lambda x: np.cumsum(x, axis=-1), lambda pt, x: pt.cumsum(x, axis=-1)),
+    "softmax": Operation(_special("softmax", axis=-1), lambda pt, x: pt.special.softmax(x, axis=-1)),
+    "concatenate": Operation(_concatenate, lambda pt, *parts: pt.concatenate(list(parts), axis=-1)),
+    # Each adds a last axis.
+    "column": Operation(lambda x: x[..., None], lambda pt, x: x[..., None], rank=lambda rank: rank + 1),
+    "stack": Operation(
+        lambda *parts: np.stack(np.broadcast_arrays(*parts), axis=-1),
+        lambda pt, *parts: pt.stack(list(pt.broadcast_arrays(*parts)), axis=-1),
+        rank=lambda *ranks: max(ranks) + 1,
+    ),
+    "spline": Operation(_spline, None, broadcasts=False, rank=lambda x, knots: x + 1),
+    # On the last two axes.
+    "transpose": Operation(lambda x: x.mT, lambda pt, x: x.mT),
+    "matmul": _arithmetic(operator.matmul),
+    "matvec": Operation(_matrix_vector, lambda pt, matrix, x: matrix @ x, broadcasts=False, rank=lambda *_: 1),
+    "cholesky": Operation(_cholesky, "linalg.cholesky"),
+    "flatten": Operation(lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1),
+    # A data column with its missing values replaced, in row order.
+    "fill": Operation(_fill, lambda pt, x, gaps: pt.as_tensor(x)[np.flatnonzero(np.isnan(x))].set(gaps)),
+}

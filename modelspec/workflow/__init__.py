@@ -1,0 +1,1 @@
+"""Fit, check, query, predict, compare and store. Returns data and prints nothing."""
