@@ -29,11 +29,25 @@ from modelspec.ir.expressions import (
     substitute,
     take,
 )
-from modelspec.ir.model import Axis, Case, Definition, Expectation, Factor, Model, Outcome, Parameter, Values, Variable
+from modelspec.ir.model import (
+    Axis,
+    Case,
+    Definition,
+    Expectation,
+    Factor,
+    Model,
+    Outcome,
+    Parameter,
+    Values,
+    Variable,
+    stored_name,
+)
+from modelspec.ir.rows import take_draws, take_rows
 
 __all__ = [
     "Apply", "Axis", "Case", "Censored", "Const", "Custom", "Data", "Definition", "Distribution", "Evaluator",
     "Expectation", "Expr", "Factor", "LogDensity", "Lookup", "Mixture", "Model", "Outcome", "Parameter", "Plain",
     "Ref", "Take", "Truncated", "Values", "Variable", "aligned", "apply", "as_expr", "const", "expressions_of",
-    "families_of", "fold", "known_value", "map_expressions", "nodes", "raise_rank", "substitute", "take",
+    "families_of", "fold", "known_value", "map_expressions", "nodes", "raise_rank", "stored_name",
+    "substitute", "take", "take_draws", "take_rows",
 ]  # fmt: skip

@@ -238,3 +238,8 @@ class Model:
     def text(self, span: Span) -> str:
         """What the user wrote at `span`, on one line."""
         return " ".join(self.spec.source[span.start : span.end].split())
+
+
+def stored_name(name: str) -> str:
+    """A variable's name in PyMC, xarray and netCDF, which reserve `chain`, `draw`, `/` and `:`."""
+    return name + "_" if name in ("chain", "draw", "sample") else name.replace("/", "∕").replace(":", "꞉")
