@@ -1,0 +1,67 @@
+"""Dates, as days since 1970."""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Sequence
+
+DATE_NOTE = "Column `{name}` holds dates, read as days since 1970-01-01."
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+
+_TIME = r"(?:[T, ]+(?P<time>\d\d?:\d\d[\d:.]*(?: ?(?:Z|UTC|[AP]M|[+-][\d:]+))?))?"
+_FORMS = [
+    re.compile(form + _TIME, re.IGNORECASE | re.ASCII)
+    for form in (
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4})",
+        r"(?P<first>\d\d?)/(?P<second>\d\d?)/(?P<year>\d\d)",
+        r"(?P<day>\d\d?)[-. ]*(?P<month>[a-z]{3,9})[-., ]*(?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+
+type Parts = dict[str, str]
+
+
+def days_since_1970(moment: dt.datetime) -> float:
+    """A time with no zone is taken as it stands; one with a zone, in UTC."""
+    return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - EPOCH) / dt.timedelta(days=1)
+
+
+def date_parts(text: str) -> Parts | None:
+    """The fields of a text that is shaped like a date."""
+    for form in _FORMS:
+        if match := form.fullmatch(text):
+            parts = match.groupdict("")
+            return parts if "month" not in parts or _month(parts["month"]) is not None else None
+    return None
+
+
+def readings(dates: Sequence[Parts]) -> list[list[float | None]]:
+    """The days with the day first and, where that can differ, with the month first. None for an impossible date."""
+    orders = [("first", "second"), ("second", "first")][: 1 + any("first" in parts for parts in dates)]
+    return [list(map(_reader(*order), dates)) for order in orders]
+
+
+def _reader(day: str, month: str) -> Callable[[Parts], float | None]:
+    def read(parts: Parts) -> float | None:
+        fields = int(parts["year"]), _month(parts.get("month") or parts[month]), int(parts.get("day") or parts[day])
+        try:
+            date = dt.date(fields[0], fields[1] or 0, fields[2])
+            return days_since_1970(dt.datetime.combine(date, _time(parts["time"].upper())))
+        except ValueError:
+            return None
+
+    return read
+
+
+def _month(text: str) -> int | None:
+    if text.isdigit():
+        return int(text)
+    return next((number for number, month in enumerate(MONTHS, 1) if month.startswith(text.lower())), None)
+
+
+def _time(text: str) -> dt.time:
+    clock = text.replace(" ", "").replace("UTC", "Z").rstrip("APM") or "00:00"
+    time = dt.time.fromisoformat(clock if clock[2] == ":" else f"0{clock}")
+    return time.replace(hour=time.hour % 12 + 12 * text.endswith("PM")) if text.endswith("M") else time

@@ -1,0 +1,26 @@
+"""The wording that this stage's errors share."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.messages import DataError, Problem
+
+LONGEST_QUOTE = 50
+
+
+def refusal(code: str, message: str, fix: str = "") -> DataError:
+    return DataError(Problem(code, message, fix=fix))
+
+
+def quoted(value: object) -> str:
+    """A value on one line, cut short, with no control characters."""
+    text = "".join(char if char.isprintable() else " " for char in str(value)[: LONGEST_QUOTE + 1])
+    return f'"{text}"' if len(text) <= LONGEST_QUOTE else f'"{text[:LONGEST_QUOTE]}..."'
+
+
+def first_place(where: NDArray[np.bool_]) -> str:
+    """` in row 3`, for the first true element; nothing for a scalar."""
+    row, *rest = [int(at) + 1 for at in np.unravel_index(np.argmax(where), where.shape)] or [0]
+    if rest:
+        return f" at position {[row, *rest]}"
+    return f" in row {row}" if row else ""

@@ -1,0 +1,32 @@
+"""Whatever a user passes as data, as a Table."""
+
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from modelspec.tables.problems import refusal
+from modelspec.tables.table import Table
+
+
+def as_table(data: object, *, sheet: str | int | None = None) -> Table:
+    """`data` is None, a Table, a path, a mapping or a data frame. `sheet` is a name, or a position from 1."""
+    if isinstance(data, str | PathLike):
+        from modelspec.tables.files import read_file
+
+        contents = read_file(Path(data), sheet)
+        return Table(contents.entries, from_file=True, notes=contents.notes)
+    if sheet is not None:
+        raise refusal("sheet", "A sheet is named, but the data is not a workbook's path.", "leave `sheet` out")
+    if data is None:
+        return Table()
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, Mapping):
+        return Table(data.items())
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return Table((name, data[name]) for name in data.dtype.names)
+    from modelspec.tables.frames import frame_entries
+
+    return Table(frame_entries(data))

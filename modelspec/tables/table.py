@@ -1,0 +1,80 @@
+"""Named data whose columns are converted when they are first asked for."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from modelspec.messages import listing, nearest
+from modelspec.tables.column import Column
+from modelspec.tables.problems import refusal
+from modelspec.tables.values import to_column, vector_length
+
+type Entries = Iterable[tuple[object, object]]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a reader found: names with their unconverted values, and what it skipped."""
+
+    entries: Entries
+    notes: tuple[str, ...] = ()
+
+
+class Table:
+    """Scalars, vectors and matrices by name. Junk in a column that nobody asks for is harmless."""
+
+    def __init__(self, entries: Entries = (), *, from_file: bool = False, notes: tuple[str, ...] = ()) -> None:
+        self._entries = [(_as_name(key), values) for key, values in entries]
+        self._positions: dict[str, list[int]] = {}
+        for position, (name, _) in enumerate(self._entries):
+            self._positions.setdefault(name, []).append(position)
+        self._columns: dict[str, Column] = {}
+        lengths = {vector_length(values) for _, values in self._entries} - {None}
+        self.names = tuple(self._positions)
+        self.length = lengths.pop() if len(lengths) == 1 else None
+        self.from_file = from_file
+        self.notes = notes
+
+    def __repr__(self) -> str:
+        return f"Table(names={self.names}, length={self.length})"
+
+    def column(self, name: str) -> Column:
+        if name not in self._columns:
+            column = to_column(name, self._entries[self._position(name)][1])
+            column.values.flags.writeable = False
+            self._columns[name] = column
+        return self._columns[name]
+
+    def with_values(self, values: Mapping[str, object]) -> "Table":
+        """This table and some more scalars or vectors."""
+        for name in map(_as_name, values):
+            if name in self._positions:
+                raise refusal(
+                    "repeated-column",
+                    f"`{name}` is given a value, but the data already has a column of that name.",
+                    "leave the value out, or rename the column",
+                )
+        table = Table([*self._entries, *values.items()], from_file=self.from_file, notes=self.notes)
+        table._columns.update(self._columns)
+        return table
+
+    def _position(self, name: str) -> int:
+        positions = self._positions.get(name)
+        if positions is None:
+            near = nearest(name, self.names)
+            choices = f"its columns are {listing(self.names, 12)}" if self.names else "pass the data"
+            raise refusal(
+                "unknown-column", f"The data has no column `{name}`.", f"did you mean `{near}`?" if near else choices
+            )
+        if len(positions) > 1:
+            raise refusal(
+                "repeated-column",
+                f"The column name `{name}` is repeated: it names columns {listing([at + 1 for at in positions])}.",
+                "give each column a name of its own",
+            )
+        return positions[0]
+
+
+def _as_name(key: object) -> str:
+    """A name on one line. The levels of a pandas MultiIndex are joined: `height_mean`."""
+    parts = map(str, key if isinstance(key, tuple) else (key,))
+    return " ".join(line.strip() for line in "_".join(filter(None, parts)).strip().splitlines())
