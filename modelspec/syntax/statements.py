@@ -1,0 +1,75 @@
+"""Where each statement ends, and whether its brackets pair up."""
+
+from collections.abc import Iterator, Sequence
+
+from modelspec.messages import Problem, SpecError
+from modelspec.syntax.limits import MOST_NESTING, too_deep
+from modelspec.syntax.tokens import BINDERS, CLOSER, INFIX, Token, mistake, type_at
+
+
+def split_statements(tokens: Sequence[Token]) -> Iterator[list[Token]]:
+    """The tokens of each statement, without line ends."""
+    position = 0
+    while position < len(tokens):
+        if tokens[position].type in ("NEWLINE", ";", ",", "}"):
+            position += 1
+            continue
+        end = _statement_end(tokens, position)
+        yield [token for token in tokens[position:end] if token.type != "NEWLINE"]
+        position = end
+
+
+def _statement_end(tokens: Sequence[Token], start: int) -> int:
+    depth, last_break = 0, 0
+    complete = tokens[start].is_word("expect") and type_at(tokens, start + 1) not in (",", "[", "|")
+    for position in range(start, len(tokens)):
+        kind = tokens[position].type
+        if kind in (";", "}") or (kind == "," and complete and not depth):
+            return position
+        if kind in ("{", "UNCLOSED", "FOREIGN"):
+            return position + 1
+        if kind == "~" and last_break and (depth or complete):
+            return last_break  # an earlier line was left unfinished, and this one starts afresh
+        if kind == "NEWLINE" and tokens[position - 1].type != "NEWLINE":
+            if not depth and not _goes_on(tokens, position):
+                return position
+            last_break = position
+        depth = max(0, depth + (kind in CLOSER) - (kind in CLOSER.values()))
+        complete = complete or (kind in BINDERS and not depth)
+    return len(tokens)
+
+
+def _goes_on(tokens: Sequence[Token], line_end: int) -> bool:
+    following = line_end
+    while type_at(tokens, following) == "NEWLINE":
+        following += 1
+    last = tokens[line_end - 1].type
+    after_shape = last == ":" and type_at(tokens, line_end - 2) == "]"
+    return last in INFIX or last in (",", "!") or after_shape or type_at(tokens, following) in INFIX
+
+
+def check_brackets(tokens: Sequence[Token]) -> None:
+    opened: list[Token] = []
+    for token in tokens:
+        if token.type in CLOSER:
+            opened.append(token)
+            if len(opened) > MOST_NESTING:
+                raise SpecError(too_deep(token.span))
+        elif token.type in CLOSER.values():
+            _check_pair(opened.pop() if opened else None, token)
+    if opened and tokens[-1].type not in ("UNCLOSED", "FOREIGN", "{"):
+        raise SpecError(unclosed(opened[-1]))
+
+
+def _check_pair(opener: Token | None, closer: Token) -> None:
+    if opener is None:
+        fix = "remove it, or add the opening bracket that it belongs to"
+        raise mistake("unmatched-bracket", f"This `{closer.type}` closes nothing.", closer, fix)
+    if (wanted := CLOSER[opener.type]) != closer.type:
+        message = f"This `{closer.type}` comes while a `{opener.type}` is still open."
+        raise mistake("unmatched-bracket", message, closer, f"close the `{opener.type}` with `{wanted}`")
+
+
+def unclosed(opener: Token) -> Problem:
+    fix = f"add `{CLOSER.get(opener.type, '}')}` where the bracket should end"
+    return Problem("unclosed-bracket", f"This `{opener.type}` is never closed.", opener.span, fix)

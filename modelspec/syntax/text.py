@@ -1,0 +1,131 @@
+"""The tree in the plain spelling."""
+
+import re
+from collections.abc import Iterable
+
+from modelspec.syntax import tree
+from modelspec.syntax.alphabet import GREEK, MACRON
+from modelspec.syntax.context import DENSITY_ENDINGS, HYPHENATED
+from modelspec.syntax.lexer import Lexer
+from modelspec.syntax.precedence import AND, ATOM, OR, POWER, SIGN, level
+from modelspec.syntax.tree import Expr, Spec, Statement
+
+_ASCII_NAME = re.compile(r"[A-Za-z_]\w*(?:\.\w+)*", re.ASCII)
+_LETTERS = {name: letter for letter, name in GREEK.items()}
+
+
+def to_text(node: Spec | Statement | Expr) -> str:
+    """The plain spelling, which parses back to the same tree."""
+    match node:
+        case Spec(statements, constraints, data):
+            return _call(node) if constraints or data else "\n".join(map(to_text, statements))
+        case tree.Tilde(target, value, conditions, cut):
+            given = f" | {_listed(conditions)}" if conditions else ""
+            bounds = f" T[{_optional(cut.lower)}, {_optional(cut.upper)}]" if cut else ""
+            return f"{_target(target)}{given} ~ {to_text(value)}{bounds}"
+        case tree.Assign(target, value, operator):
+            return f"{_target(target)} {operator} {to_text(value)}"
+        case tree.Expect(condition):
+            return f"expect {to_text(condition)}"
+    return _expression(node)
+
+
+def number_text(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _expression(node: Expr) -> str:
+    match node:
+        case tree.Number(value):
+            return number_text(value)
+        case tree.Text(label):
+            return _quoted(label, '"')
+        case tree.Name(name):
+            return _name(name)
+        case tree.Bar(name):
+            return _bar(name)
+        case tree.Unary("!", operand):
+            return "!" + (to_text(operand) if isinstance(operand, tree.Name | tree.Call) else f"({to_text(operand)})")
+        case tree.Unary(operator, operand):
+            return operator + _operand(operand, POWER)
+        case tree.Operation((base, exponent), ("^",)):
+            return f"{_operand(base, ATOM)}^{_operand(exponent, SIGN)}"
+        case tree.Operation(operands, operators):
+            first, *rest = (_operand(operand, level(node) + 1) for operand in operands)
+            return first + "".join(f" {operator} {operand}" for operator, operand in zip(operators, rest, strict=True))
+        case tree.Call(tree.Name(name)):
+            return f"{name if HYPHENATED.fullmatch(name) else _name(name)}({_arguments(node)})"
+        case tree.Slice(first_end, last_end):
+            return f"{_optional(first_end)}:{_optional(last_end)}" if first_end or last_end else ""
+        case tree.Index(base, subscripts):
+            return f"{_operand(base, ATOM)}[{_listed(subscripts)}]"
+    return "?"
+
+
+def _operand(node: Expr, least: int) -> str:
+    return to_text(node) if level(node) >= least else f"({to_text(node)})"
+
+
+def _arguments(call: tree.Call) -> str:
+    first_level = AND if call.function.id.endswith(DENSITY_ENDINGS) else OR
+    parts = [_operand(first, first_level) for first in call.arguments[:1]] + list(map(to_text, call.arguments[1:]))
+    parts += [f"{_name(keyword.name)} = {to_text(keyword.value)}" for keyword in call.keywords]
+    return f"{parts[0]} | {', '.join(parts[1:])}" if call.bar else ", ".join(parts)
+
+
+def _listed(nodes: Iterable[Expr]) -> str:
+    return ", ".join(map(to_text, nodes))
+
+
+def _optional(node: Expr | None) -> str:
+    return "" if node is None else to_text(node)
+
+
+def _name(name: str) -> str:
+    if _ASCII_NAME.fullmatch(name):
+        return name
+    is_bare = [(token.type, token.value) for token in Lexer(name).tokens] == [("NAME", name)]
+    return name if is_bare else _quoted(name, "`")
+
+
+def _bar(name: str) -> str:
+    letter = _LETTERS.get(name, name)
+    return letter + MACRON if len(letter) == 1 and letter.isalpha() else f"bar‹{_name(name)}›"
+
+
+def _quoted(text: str, quote: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace(quote, "\\" + quote).replace("\n", "\\n").replace("\r", "\\r")
+    return quote + escaped + quote
+
+
+def _target(target: tree.Target) -> str:
+    text = _listed(target.names)
+    if len(target.names) > 1 and (target.subscripts or target.wrapper):
+        text = f"c({text})"
+    if target.subscripts:
+        text += f"[{_listed(target.subscripts)}]"
+    if target.wrapper:
+        text = f"{to_text(target.wrapper)}({text})"
+    if shape := target.declaration:
+        text = f"{shape.kind}[{_listed(shape.sizes)}]: {text}" if shape.sizes else f"{shape.kind}: {text}"
+    return f"{target.tag}> {text}" if target.tag else text
+
+
+def _call(spec: Spec) -> str:
+    """Only a pasted call can hold data and constraints."""
+    lines = ",\n".join(f"    {to_text(statement)}" for statement in spec.statements)
+    data = ", ".join(f"{_name(name)} = {_literal(value)}" for name, value in spec.data)
+    constraints = ", ".join(f"{to_text(entry.name)} = {_bounds(entry)}" for entry in spec.constraints)
+    lists = [f", {name} = list({entries})" for name, entries in (("data", data), ("constraints", constraints)) if entries]
+    return f"ulam(alist(\n{lines}\n){''.join(lists)})"
+
+
+def _literal(value: float | str | None | tuple[float | str | None, ...]) -> str:
+    if isinstance(value, tuple):
+        return f"c({', '.join(map(_literal, value))})"
+    return "NA" if value is None else _quoted(value, '"') if isinstance(value, str) else number_text(value)
+
+
+def _bounds(constraint: tree.Constraint) -> str:
+    ends = (("lower", constraint.lower), ("upper", constraint.upper))
+    return _quoted(",".join(f"{end}={number_text(value)}" for end, value in ends if value is not None), '"')
