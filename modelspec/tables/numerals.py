@@ -8,8 +8,9 @@ _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
 def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    grouped = rf"[1-9]\d{{0,2}}(?P<gap>[{grouping} '])\d{{3}}(?:(?P=gap)\d{{3}})*|[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}}"
-    return re.compile(rf"[+-]?(?:(?:\d+|{grouped})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?")
+    thousands = rf"[1-9]\d{{0,2}}(?P<gap>[{grouping} '])\d{{3}}(?:(?P=gap)\d{{3}})*"
+    lakhs = rf"[1-9]\d?(?:{grouping}\d\d)+{grouping}\d{{3}}"
+    return re.compile(rf"[+-]?(?:(?:\d+|{thousands}|{lakhs})(?:{decimal}\d*)?|{decimal}\d+)(?:[eE][+-]?\d+)?")
 
 
 _PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}

@@ -1,0 +1,81 @@
+"""Which of a file's first rows holds the column names."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise, takewhile
+
+from modelspec.messages import listing
+from modelspec.tables.dates import date_parts
+from modelspec.tables.grid import Row
+from modelspec.tables.numerals import is_number
+from modelspec.tables.problems import quoted, refusal
+from modelspec.tables.text import is_missing
+
+_REMARK = re.compile(r"#[ #!].*|#|.*[:：]")
+
+
+def find_header(rows: Sequence[Row]) -> int:
+    """The first row as wide as the data; or the nearest above it, where some columns have no name."""
+    filled = [at for at, row in enumerate(rows) if any(row)]
+    lower = [rows[at] for at in filled[len(filled) // 2 :]]
+    used = [at for at, cells in enumerate(zip(*lower, strict=True)) if 2 * sum(map(bool, cells)) > len(cells)]
+    needed = used[1:] or used  # R and pandas leave the first column unnamed
+    wide = [at for at in filled if all(rows[at][column] for column in needed)] or filled
+    names = list(takewhile(lambda at: _reads_as_names(rows[at], rows[at + 1 :]) or _is_remark(rows[at]), wide))
+    if len(names) == len(wide):  # nothing but words: only a remark stands out
+        return next((at for at in names if not _is_remark(rows[at])), names[0])
+    return _above_data(rows, [at for at in filled if at <= wide[len(names)]], names, wide)
+
+
+def _above_data(rows: Sequence[Row], upper: list[int], names: list[int], wide: list[int]) -> int:
+    """`upper` ends with the first wide row that has numbers; `names` are the wide rows above it."""
+    plain = [at for at in names if not _is_remark(rows[at])]
+    after_gap = [at for at in plain[1:] if not any(rows[at - 1]) and not any(map(is_missing, filter(None, rows[at])))]
+    if plain:
+        return after_gap[-1] if after_gap else plain[0]
+    wordy = [at for at in upper if _reads_as_names(rows[at], rows[at + 1 :])]
+    later = (at for at in wide if at > upper[-1] and _tops_numbers(rows[at], rows[at + 1 :]))
+    header = next(later, max(reversed(wordy), key=lambda at: sum(map(bool, rows[at])), default=None))
+    if header is None or (len(wordy) and header == max(wordy) and _is_lone_title(rows[header], rows[upper[-1]])):
+        raise refusal(
+            "no-header",
+            "The file has no row of column names: its table starts with "
+            f"{listing([quoted(cell) for cell in rows[upper[-1]] if cell])}.",
+            "add a first row that names each column as the model does, with a name that is no number",
+        )
+    return header
+
+
+def _is_lone_title(row: Row, data: Row) -> bool:
+    return bool(row[0]) and not any(row[1:]) and sum(map(bool, data)) > 2
+
+
+def _is_remark(row: Row) -> bool:
+    """`# made by ...`, or `Exported:` and a value."""
+    return bool(_REMARK.fullmatch(row[0]))
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or date_parts(cell) is not None
+
+
+def _reads_as_names(row: Row, below: Sequence[Row]) -> bool:
+    """Words; or words and then rising whole numbers, as in `country, 2019, 2020`."""
+    values = list(filter(_is_value, row))
+    if not values:
+        return True
+    rising = len(values) > 1 and all(value.isdecimal() and len(value) == 4 for value in values)
+    if rising and all(int(a) < int(b) for a, b in pairwise(values)) and not _is_value(row[0]):
+        return not any(other[0] == row[0] for other in below)
+    return len(values) < sum(map(bool, row)) and _tops_numbers(row, below, each=False)
+
+
+def _tops_numbers(row: Row, below: Sequence[Row], *, each: bool = True) -> bool:
+    """Whether the row has a word above a column of numbers; with `each`, no value anywhere."""
+    if each and any(map(_is_value, row)):
+        return False
+    for cell, *under in zip(row, *below[:5], strict=True):
+        values = [text for text in under if not is_missing(text)]
+        if not is_missing(cell) and not _is_value(cell) and values and all(map(is_number, values)):
+            return True
+    return False
