@@ -35,6 +35,7 @@ from modelspec.ir.model import (
     Definition,
     Expectation,
     Factor,
+    Inputs,
     Model,
     Outcome,
     Parameter,
@@ -46,7 +47,7 @@ from modelspec.ir.rows import take_draws, take_rows
 
 __all__ = [
     "Apply", "Axis", "Case", "Censored", "Const", "Custom", "Data", "Definition", "Distribution", "Evaluator",
-    "Expectation", "Expr", "Factor", "LogDensity", "Lookup", "Mixture", "Model", "Outcome", "Parameter", "Plain",
+    "Expectation", "Expr", "Factor", "Inputs", "LogDensity", "Lookup", "Mixture", "Model", "Outcome", "Parameter", "Plain",
     "Ref", "Take", "Truncated", "Values", "Variable", "aligned", "apply", "as_expr", "const", "expressions_of",
     "families_of", "fold", "known_value", "map_expressions", "nodes", "raise_rank", "stored_name",
     "substitute", "take", "take_draws", "take_rows",

@@ -13,7 +13,7 @@ from modelspec.ir.distributions import Distribution, expressions_of
 from modelspec.ir.expressions import Data, Expr, Ref, nodes
 from modelspec.messages import Finding, Span
 from modelspec.syntax.tree import Spec
-from modelspec.tables import Label
+from modelspec.tables import Column, Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,7 @@ class Values:
     """Data as float64, NaN where missing. With `levels`, the values are positions in them.
 
     A column taken once for each label of some axes has the column's name as `source`, and those axes as `dims`.
+    An outcome that the spec computes from other columns has that `formula`.
     """
 
     name: str
@@ -46,6 +47,7 @@ class Values:
     dims: tuple[str, ...]
     levels: tuple[Label, ...] | None = None
     source: str | None = None
+    formula: Expr | None = None
 
 
 @dataclass(frozen=True)
@@ -150,11 +152,20 @@ type Variable = Parameter | Definition | Outcome
 
 
 @dataclass(frozen=True, eq=False)
+class Inputs:
+    """With the spec, enough to analyse the model again: the columns that were read, under the spec's names."""
+
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    weights: str | None = None
+    dropna: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class Model:
     """`variables` come after those they use. `spec.source` is the text that the spans point into.
 
-    `coupled` names the row axes along which rows can't be dropped, reordered or added, as in a Gaussian
-    process over the rows.
+    `coupled` names the axes along which rows or labels can't be dropped, reordered or added, as in a Gaussian
+    process. `spare` holds label columns that the spec doesn't name, for the check on groups left out.
     """
 
     spec: Spec
@@ -164,7 +175,9 @@ class Model:
     factors: tuple[Factor, ...] = ()
     expectations: tuple[Expectation, ...] = ()
     coupled: frozenset[str] = frozenset()
-    notes: tuple[Finding, ...] = field(default=())
+    notes: tuple[Finding, ...] = ()
+    inputs: Inputs = Inputs()
+    spare: Mapping[str, Values] = field(default_factory=dict)
 
     @cached_property
     def parameters(self) -> list[Parameter]:

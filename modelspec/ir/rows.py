@@ -19,7 +19,11 @@ def take_rows(model: Model, axis: str, index: NDArray[np.intp]) -> Model:
         for name, column in model.data.items()
         if axis in column.dims
     }
-    return replace(model, axes={**model.axes, **axes}, data={**model.data, **data})
+    spare = {
+        name: replace(column, values=column.values[index]) if axis in column.dims else column
+        for name, column in model.spare.items()
+    }
+    return replace(model, axes={**model.axes, **axes}, data={**model.data, **data}, spare=spare)
 
 
 def take_draws(model: Model, axis: str, index: NDArray[np.intp], values: Mapping[str, NDArray]) -> dict[str, NDArray]:

@@ -11,7 +11,9 @@ def _build(tokens, start):
     try:
         return build(mark_density_bars(list(join_hyphenated(tokens))), start)
     except Unexpected as error:
-        raise SpecError(Problem("unexpected", "Not expected here.", tokens[min(error.position, len(tokens) - 1)].span)) from None
+        raise SpecError(
+            Problem("unexpected", "Not expected here.", tokens[min(error.position, len(tokens) - 1)].span)
+        ) from None
 
 
 def parse(text: str) -> Spec:

@@ -38,7 +38,9 @@ def _members(item: Expr, subscripts: tuple[Expr, ...]) -> list[tuple[Name, tuple
 
 def bad_left_side(place: Located) -> SpecError:
     message = "The left side must be a name, such as `y`, `a[group]` or `log(y)`."
-    return mistake("bad-left-side", message, place, "move the arithmetic to the right side, or into a column of the data")
+    return mistake(
+        "bad-left-side", message, place, "move the arithmetic to the right side, or into a column of the data"
+    )
 
 
 def as_declaration(shape: Expr) -> Declaration:

@@ -116,7 +116,9 @@ def _call(spec: Spec) -> str:
     lines = ",\n".join(f"    {to_text(statement)}" for statement in spec.statements)
     data = ", ".join(f"{_name(name)} = {_literal(value)}" for name, value in spec.data)
     constraints = ", ".join(f"{to_text(entry.name)} = {_bounds(entry)}" for entry in spec.constraints)
-    lists = [f", {name} = list({entries})" for name, entries in (("data", data), ("constraints", constraints)) if entries]
+    lists = [
+        f", {name} = list({entries})" for name, entries in (("data", data), ("constraints", constraints)) if entries
+    ]
     return f"ulam(alist(\n{lines}\n){''.join(lists)})"
 
 

@@ -1,0 +1,119 @@
+"""Labelled dimensions, and columns taken once for each label."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.analysis.mistakes import Mistake
+from modelspec.analysis.scope import Grouping, Scope
+from modelspec.analysis.shapes import Dim, Typed
+from modelspec.messages import DataError, Problem, listing, rows_named
+
+
+def label_dim(scope: Scope, index: Typed) -> Dim:
+    """The dimension with one element for each label in the column `index`."""
+    name = index.column or index.text[1:-1]
+    if not index.known or index.rank != 1:
+        message = (
+            f"{index.text} is {index.describe() if index.known else 'not data'}, so it can't give a size or labels."
+        )
+        raise Mistake("bad-index", message, index.span, "Use a column of the data, or a whole number.")
+    if name not in scope.label_dims:
+        values = scope.value(index)
+        labels = _distinct_labels(values, index)
+        if not len(labels):
+            raise DataError(Problem("missing-values", f"{index.text} has no values.", index.span))
+        clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_"
+        axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
+        scope.axes[axis.name] = axis
+        scope.label_dims[name] = Dim(len(labels), axis)
+    return scope.label_dims[name]
+
+
+def _distinct_labels(values: NDArray[np.float64], index: Typed) -> NDArray:
+    distinct = np.unique(values[~np.isnan(values)])
+    if index.levels is not None:
+        labels = [index.levels[int(code)] for code in distinct]
+        return np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
+    whole = np.all(distinct == np.round(distinct)) and np.all(abs(distinct) < 2**62)
+    return distinct.astype(np.int64) if whole else distinct
+
+
+def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
+    """The positions in `dim` of `key`'s values: by label, or from 1 where it has no labels."""
+    axis = dim.axis
+    if axis is None:
+        axis = ir.Axis(f"1 to {dim.size}", "positions", np.arange(1, dim.size + 1))
+        scope.axes[axis.name] = axis
+    node = ir.Lookup(axis.name, key.expr, key.column or key.text[1:-1], rank=key.rank)
+    return Typed(node, key.dims, node=key.node)
+
+
+def grouping_of(scope: Scope, indexes: list[Typed]) -> Grouping:
+    dims = tuple(label_dim(scope, index) for index in indexes)
+    positions = [scope.value(lookup(scope, dim, index)) for dim, index in zip(dims, indexes, strict=True)]
+    same_length = len({len(one) for one in positions}) == 1
+    return Grouping(dims, tuple(positions) if same_length else ())
+
+
+def is_per_row(scope: Scope, typed: Typed) -> bool:
+    """Whether, inside an `a[g]` line, `typed` has one value for each row of `g`."""
+    if scope.grouping is None or not scope.grouping.positions or not typed.dims or typed.dims[0].labelled:
+        return False
+    square = typed.rank == 2 and typed.shape[0] == typed.shape[1]
+    return typed.shape[0] == len(scope.grouping.positions[0]) and not square
+
+
+def per_label(scope: Scope, column: Typed) -> Typed:
+    """A per-row column, taken once for each label of the current line."""
+    grouping = scope.grouping
+    assert grouping is not None and column.column is not None
+    name = f"{column.column} by {' and '.join(dim.axis.name for dim in grouping.dims if dim.axis)}"
+    dims = (*grouping.dims, *column.dims[1:])
+    if name not in scope.data:
+        values = _once_per_label(scope, column, grouping)
+        scope.data[name] = ir.Values(name, values, scope.keys(dims), column.levels, source=column.column)
+    return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims)
+
+
+def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[np.float64]:
+    """With two indexes, a column that follows one of them alone also fills the pairs that have no rows."""
+    values, shape = scope.value(column), tuple(dim.size for dim in grouping.dims)
+    rows = np.flatnonzero(~np.isnan(sum(grouping.positions)) & ~np.isnan(values).reshape(len(values), -1).any(axis=1))
+    positions = [position[rows].astype(np.intp) for position in grouping.positions]
+    every = tuple(range(len(shape)))
+    for used in dict.fromkeys([*((one,) for one in every), every]):
+        cells = tuple(position * (one in used) for one, position in enumerate(positions))
+        table = np.full([size if one in used else 1 for one, size in enumerate(shape)] + list(values.shape[1:]), np.nan)
+        table[cells] = values[rows]
+        differs = (table[cells] != values[rows]).any(axis=tuple(range(1, values.ndim)))
+        if not differs.any():
+            table = np.broadcast_to(table, shape + values.shape[1:])
+            if np.isnan(table).any():
+                label = _label_text(grouping, np.argwhere(np.isnan(table))[0])
+                raise DataError(Problem("missing-values", f"{column.text} has no value for {label}.", column.span))
+            return table.copy()
+    cell = [position[differs][0] for position in positions]
+    same = np.all([position == at for position, at in zip(positions, cell, strict=True)], axis=0)
+    raise DataError(_varies(column, grouping, cell, scope.row_labels(len(values))[rows[same]], values[rows[same]]))
+
+
+def _label_text(grouping: Grouping, cell: NDArray | list) -> str:
+    return listing(
+        [f"`{dim.axis.column}` {dim.axis.labels[at]}" for dim, at in zip(grouping.dims, cell, strict=False) if dim.axis]
+    )
+
+
+def _varies(column: Typed, grouping: Grouping, cell: list, rows: NDArray, values: NDArray) -> Problem:
+    firsts = np.sort(np.unique(values, axis=0, return_index=True)[1])
+    indexes = ", ".join(dim.axis.column or "" for dim in grouping.dims if dim.axis)
+    message = (
+        f"{column.text} must have one value for each label of `{indexes}`, "
+        f"but for {_label_text(grouping, cell)} it differs between {rows_named(rows[firsts].tolist())}."
+    )
+    fix = f"If the labels repeat across `{column.column}`, index by both: `a[{column.column}, {indexes}]`."
+    return Problem(
+        "varies-within-label", message, column.span, fix + " A per-row predictor belongs in the outcome's line."
+    )

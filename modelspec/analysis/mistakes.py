@@ -1,0 +1,53 @@
+"""Collecting a spec's mistakes, so that all of them are reported at once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from modelspec.messages import DataError, Problem, Span, SpecError
+from modelspec.syntax import to_text
+from modelspec.syntax.tree import Expr
+
+
+class Mistake(Exception):
+    """Stops the reading of one expression or line."""
+
+    def __init__(self, code: str, message: str, span: Span | None, fix: str = "") -> None:
+        self.problem = Problem(code, message, span, fix)
+
+
+class AlreadyReported(Exception):
+    """The expression uses a name whose own mistake has been recorded."""
+
+
+@dataclass
+class Mistakes:
+    source: str
+    in_spec: list[Problem] = field(default_factory=list)
+    in_data: list[Problem] = field(default_factory=list)
+
+    def add(self, code: str, message: str, span: Span | None, fix: str = "") -> None:
+        self.in_spec.append(Problem(code, message, span, fix))
+
+    @contextmanager
+    def collecting(self, span: Span | None = None) -> Iterator[None]:
+        """Record a mistake raised inside, and carry on after the block. `span` places one that has no place."""
+        try:
+            yield
+        except Mistake as mistake:
+            self.in_spec.append(mistake.problem)
+        except DataError as error:
+            self.in_data += [replace(problem, span=problem.span or span) for problem in error.problems]
+        except AlreadyReported:
+            pass
+
+    def raise_any(self) -> None:
+        if self.in_spec or self.in_data:
+            distinct = {(problem.message, problem.fix): problem for problem in reversed(self.in_spec + self.in_data)}
+            raise (SpecError if self.in_spec else DataError)(distinct.values(), self.source)
+
+
+def quoted(expression: Expr) -> str:
+    """An expression in back-quotes, short enough for a sentence."""
+    text = to_text(expression).replace("`", "")
+    return f"`{text}`" if len(text) <= 48 else f"`{text[:44]} ...`"

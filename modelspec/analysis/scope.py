@@ -1,0 +1,150 @@
+"""What is known so far, while a spec is read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.analysis.mistakes import Mistake, Mistakes
+from modelspec.analysis.roles import Roles
+from modelspec.analysis.shapes import Dim, Dims, Typed
+from modelspec.library.ranges import Range
+from modelspec.messages import Finding, Severity, Span
+from modelspec.syntax import tree
+from modelspec.tables import Column
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The labels of an `a[g, h]` line: for each index, its dimension and each row's position in it."""
+
+    dims: Dims
+    positions: tuple[NDArray[np.float64], ...]
+    definitions: dict[str, Typed] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DirectUse:
+    """`expr` is, by itself, the argument called `role` of a distribution, and so must lie in `range`."""
+
+    expr: ir.Expr
+    range: Range
+    role: str
+    span: Span
+
+
+@dataclass
+class Scope(ABC):
+    """Until the model is assembled, the `dims` of its parts hold the keys of `Dim`s."""
+
+    spec: tree.Spec
+    roles: Roles
+    mistakes: Mistakes
+    sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
+    resized: bool = False  # `sizes` changed, so the spec must be read again
+
+    symbols: dict[str, Typed] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)
+    data: dict[str, ir.Values] = field(default_factory=dict)
+    variables: dict[str, ir.Variable] = field(default_factory=dict)
+    factors: list[ir.Factor] = field(default_factory=list)
+    dims: dict[str, Dim] = field(default_factory=dict)
+    axes: dict[str, ir.Axis] = field(default_factory=dict)
+    label_dims: dict[str, Dim] = field(default_factory=dict)
+    row_dims: dict[int, Dim] = field(default_factory=dict)  # by length
+    row_numbers: dict[int, NDArray] = field(default_factory=dict)  # by length, where rows were dropped or repeated
+    sized_by_use: set[str] = field(default_factory=set)
+    cholesky_of: dict[str, ir.Expr] = field(default_factory=dict)
+    lookup_tables: set[str] = field(default_factory=set)  # columns that are indexed by position
+    direct_uses: list[DirectUse] = field(default_factory=list)
+    couplings: list[tuple[str | None, Dim]] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    computed: dict[str, NDArray] = field(default_factory=dict)
+
+    # Where the reading stands.
+    defining: str | None = None
+    grouping: Grouping | None = None
+    star_multiplies_matrices: bool = False
+    outcome: Typed | None = None  # what `!Y` means
+
+    @abstractmethod
+    def read(self, node: tree.Expr) -> Typed:
+        """Read an expression that may hold labels."""
+
+    def number(self, node: tree.Expr) -> Typed:
+        """Read an expression that must hold numbers."""
+        typed = self.read(node)
+        if typed.levels is None:
+            return typed
+        first = typed.levels[0] if typed.levels else ""
+        name = typed.text[1:-1]
+        message = f"{typed.text} holds labels, such as {first!r}, so it can't be used as a number."
+        fix = f'Use it as an index, `a[{name}]` with `a[{name}] ~ ...`, or compare it: `({name} == "{first}")`.'
+        raise Mistake("labels-as-number", message, node.span, fix)
+
+    @contextmanager
+    def setting(self, **state: object) -> Iterator[None]:
+        earlier = {name: getattr(self, name) for name in state}
+        vars(self).update(state)
+        try:
+            yield
+        finally:
+            vars(self).update(earlier)
+
+    def keys(self, dims: Dims) -> tuple[str, ...]:
+        """Names for `dims` to go by until the model is assembled."""
+        for dim in dims:
+            if dim.key not in self.dims:
+                self.dims[dim.key] = dim
+                self.axes[dim.key] = dim.axis or ir.Axis(dim.key, "positions", np.broadcast_to(0, dim.size))
+        return tuple(dim.key for dim in dims)
+
+    def value(self, typed: Typed) -> NDArray[np.float64]:
+        """The value of an expression on data alone."""
+        if isinstance(typed.expr, ir.Const):
+            return np.broadcast_to(typed.expr.value, typed.shape)
+        evaluator = ir.Evaluator(ir.Model(self.spec, self.axes, self.data, self.variables))
+        evaluator.values = self.computed
+        return np.broadcast_to(evaluator(typed.expr)[0], typed.shape)
+
+    def whole_number(self, node: tree.Expr, what: str, least: int = 1) -> int:
+        typed = self.number(node)
+        value = float(self.value(typed)) if typed.known and not typed.dims else np.nan
+        if not (value >= least and value.is_integer()):
+            found = (
+                f"{value:g}" if np.isfinite(value) else typed.describe() if typed.known else "not known from the data"
+            )
+            message = f"{what} must be a whole number, {least} or more, but {typed.text} is {found}."
+            raise Mistake("not-a-size", message, node.span, "Use a number, or a single value from the data.")
+        return int(value)
+
+    def shaped(self, node: tree.Expr, shape: tuple[int, ...]) -> Typed:
+        """Read `node` where a value of `shape` belongs: an undeclared parameter takes that size."""
+        if isinstance(node, tree.Name) and node.id in self.sized_by_use:
+            now = self.symbols[node.id].shape
+            if now != shape and (not now or (len(now) == len(shape) and np.all(np.less_equal(now, shape)))):
+                self.sizes[node.id], self.resized = shape, True
+                dims = tuple(map(Dim, shape))
+                return Typed(ir.Ref(node.id, rank=len(dims)), dims, known=False, node=node)
+        return self.number(node)
+
+    def couple(self, *dims: Dim) -> None:
+        """Record that an operation mixes the elements along `dims`."""
+        self.couplings += [(self.defining, dim) for dim in dims]
+
+    def fresh_name(self, wanted: str) -> str:
+        """`wanted`, or a name like it that nothing else has."""
+        name = ir.stored_name(wanted)
+        while self.roles.is_variable(name) or name in self.variables or name in self.axes or name in self.roles.gaps:
+            name += "_"
+        return name
+
+    def note(self, code: str, message: str, span: Span | None = None, severity: Severity = "note") -> None:
+        self.notes.append(Finding(code, severity, message, span.line if span else None))
+
+    def row_labels(self, length: int) -> NDArray:
+        return self.row_numbers[length] if length in self.row_numbers else np.arange(1, length + 1)
