@@ -1,0 +1,19 @@
+"""The context for all work on PyTensor graphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import RLock
+
+import pytensor
+
+_LOCK = RLock()
+
+
+@contextmanager
+def graph_work() -> Iterator[None]:
+    """Keep PyTensor from running a C compiler, as it does to fold a constant. Re-entrant.
+
+    PyTensor's flags and PyMC's stack of models belong to the whole process, so threads take turns.
+    """
+    with _LOCK, pytensor.config.change_flags(cxx=""):
+        yield

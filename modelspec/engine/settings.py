@@ -1,0 +1,35 @@
+"""What a sampler is asked for, and what it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.messages import Finding
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a choice to the engine.
+
+    `progress(done, total)` counts the draws of all chains, tuning included. `announce(text)` is told of a long wait.
+    """
+
+    draws: int = 1000
+    tune: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    seed: int = 0
+    target_accept: float | None = None
+    progress: Callable[[int, int], None] | None = None
+    announce: Callable[[str], None] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Each free variable on its own scale as (chain, draw, ...), and ArviZ's sampler statistics as (chain, draw)."""
+
+    values: Mapping[str, NDArray[np.float64]]
+    stats: Mapping[str, NDArray]
+    notes: tuple[Finding, ...] = ()
