@@ -106,6 +106,7 @@ class Outcome:
 
     Missing values add nothing, unless the parameter `imputed` fills them. The cases are distributions of
     `transform(value)`, or of `value - first_category`. One that is not `observed` can only be simulated.
+    In a compressed model, the data `counts` say how many times each row's log density is added.
     """
 
     name: str
@@ -116,6 +117,7 @@ class Outcome:
     transform: str | None = None  # a key of `library.LINKS`
     first_category: int = 0
     imputed: str | None = None
+    counts: str | None = None
 
     @property
     def span(self) -> Span:

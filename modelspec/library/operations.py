@@ -75,6 +75,24 @@ def _matrix_vector(matrix: Array, vector: Array) -> Array:
     return vector @ matrix[0].T if len(matrix) == 1 else np.matvec(matrix, vector)
 
 
+def _solve_lower(matrix: Array, vector: Array) -> Array:
+    """Forward substitution, for all draws at once."""
+    solved = np.zeros(np.broadcast_shapes(matrix.shape[:-1], vector.shape))
+    for row in range(vector.shape[-1]):
+        solved[..., row] = (vector[..., row] - np.vecdot(matrix[..., row, :], solved)) / matrix[..., row, row]
+    return solved
+
+
+def _triangular_solve(lower: bool) -> Operation:
+    order = slice(None, None, 1 if lower else -1)
+    return Operation(
+        lambda matrix, x: _solve_lower(matrix[..., order, order], x[..., order])[..., order],
+        lambda pt, matrix, x: pt.linalg.solve_triangular(matrix, x, lower=lower, b_ndim=1),
+        broadcasts=False,
+        rank=lambda *_: 1,
+    )
+
+
 def _fill(column: Array, gaps: Array) -> Array:
     filled = np.repeat(column, len(gaps), axis=0)
     filled[:, np.isnan(column[0])] = gaps
@@ -137,6 +155,8 @@ OPERATIONS: dict[str, Operation] = {
     "matmul": _arithmetic(operator.matmul),
     "matvec": Operation(_matrix_vector, lambda pt, matrix, x: matrix @ x, broadcasts=False, rank=lambda *_: 1),
     "cholesky": Operation(_cholesky, "linalg.cholesky"),
+    "solve_lower": _triangular_solve(lower=True),
+    "solve_upper": _triangular_solve(lower=False),
     "flatten": Operation(lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1),
     # A data column with its missing values replaced, in row order.
     "fill": Operation(_fill, lambda pt, x, gaps: pt.as_tensor(x)[np.flatnonzero(np.isnan(x))].set(gaps)),
