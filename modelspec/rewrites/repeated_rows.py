@@ -1,0 +1,95 @@
+"""Rows that repeat are scored once, for any likelihood.
+
+Binomial and Poisson rows need only share their predictors, since their counts add up.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from modelspec import ir
+from modelspec.library.operations import Array
+from modelspec.rewrites.cells import Cells, find_cells
+from modelspec.rewrites.editing import fresh_name, log_term, pruned, with_variables
+
+MOST_KEPT = 0.7  # with a larger share of the rows left, the counts cost what they save
+
+
+def merge_repeated_rows(model: ir.Model) -> ir.Model:
+    for axis in dict.fromkeys(model.row_axis(outcome.dims) for outcome in model.outcomes):
+        outcomes = [outcome for outcome in model.outcomes if axis in outcome.dims]
+        if axis and _rows_stand_alone(model, axis, outcomes):
+            model = _add_up(model, axis, outcomes) or _count(model, axis, outcomes) or model
+    return model
+
+
+def _rows_stand_alone(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> bool:
+    """Whether nothing but `outcomes` runs along the rows."""
+    others: list[ir.Parameter | ir.Factor | ir.Outcome] = [*model.parameters, *model.factors]
+    others += [outcome for outcome in model.outcomes if outcome not in outcomes]
+    read = model.ancestors(*(expression for other in others for expression in other.expressions))
+    return (
+        axis not in model.coupled
+        and all(one.observed and not one.imputed and not one.counts and one.dims[0] == axis for one in outcomes)
+        and not any(axis in model.dims_of(name) for name in [*read, *(one.name for one in model.parameters)])
+        and not any(one.imputes and axis in model.data[one.imputes].dims for one in model.parameters)
+    )
+
+
+def _cells(model: ir.Model, axis: str, names: Iterable[str]) -> Cells | None:
+    rows = model.axes[axis].size
+
+    def columns() -> Iterator[Array]:
+        for name in sorted(names):
+            if name in model.data and axis in (data := model.data[name]).dims:
+                yield from np.moveaxis(data.values, data.dims.index(axis), 0).reshape(rows, -1).T
+
+    return find_cells(columns(), rows, MOST_KEPT * rows)
+
+
+def _count(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model | None:
+    read = model.ancestors(*(expression for outcome in outcomes for expression in outcome.expressions))
+    cells = _cells(model, axis, read.union(*(outcome.columns for outcome in outcomes)))
+    if cells is None:
+        return None
+    model, counts = _with_column(ir.take_rows(model, axis, cells.example), axis, cells.sums())
+    return with_variables(model, *(replace(outcome, counts=counts.name) for outcome in outcomes))
+
+
+def _add_up(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model | None:
+    match outcomes:
+        case [ir.Outcome(dims=(_,), cases=(ir.Case(ir.Plain() as plain, span, None),), transform=None) as outcome]:
+            if plain.family not in ("Bernoulli", "Binomial", "Poisson") or outcome.first_category:
+                return None
+        case _:
+            return None
+    *sizes, chance = plain.arguments
+    column, read = model.data[outcome.name], model.ancestors(chance)
+    if outcome.name in read or np.isnan(column.values).any() or not all(map(model.is_known, sizes)):
+        return None
+    if (cells := _cells(model, axis, read)) is None:
+        return None
+    counts, totals = column.values, cells.sums(column.values)
+    trials = np.broadcast_to(ir.known_value(model, sizes[0]) if sizes else 1.0, counts.shape)
+    pooled = cells.sums(trials)
+    model, size = _with_column(ir.take_rows(model, axis, cells.example), axis, pooled)
+    if plain.family == "Poisson":
+        merged = ir.Plain("Poisson", (size * chance,))
+        constant = (gammaln(totals + 1) - xlogy(totals, pooled)).sum() - gammaln(counts + 1).sum()
+    else:
+        merged = ir.Plain("Binomial", (size, chance))
+        constant = _log_choose(trials, counts) - _log_choose(pooled, totals)
+    model = replace(model, data={**model.data, outcome.name: replace(column, values=totals, levels=None)})
+    summed = replace(outcome, cases=(ir.Case(merged, span),))
+    return pruned(with_variables(model, summed, factors=[log_term(constant, span)]))
+
+
+def _log_choose(n: Array, k: Array) -> float:
+    return (gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)).sum()
+
+
+def _with_column(model: ir.Model, axis: str, values: Array) -> tuple[ir.Model, ir.Data]:
+    name = fresh_name(model, "count")
+    return replace(model, data={**model.data, name: ir.Values(name, values, (axis,))}), ir.Data(name, rank=1)
