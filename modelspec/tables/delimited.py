@@ -77,7 +77,7 @@ def _regular_grid(text: str, head: list[str], delimiter: str) -> Grid | None:
         table = pyarrow.csv.read_csv(
             rest,
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
-            pyarrow.csv.ParseOptions(delimiter, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
     except pa.ArrowInvalid:
