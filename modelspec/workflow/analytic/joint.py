@@ -1,0 +1,47 @@
+"""The joint distribution of a model's parameters, as `Posterior.analytic` holds it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelspec.library.operations import Array
+from modelspec.workflow.analytic.laws import Law, Normal
+
+type Element = tuple[str, tuple[int, ...]]  # a variable's name, and a position in it
+
+
+@dataclass(frozen=True, eq=False)
+class Independent:
+    """Every element of every parameter is independent of the others."""
+
+    marginals: Mapping[str, Law]
+
+    def weighted_sum(self, weights: Mapping[Element, float]) -> Normal | None:
+        """None unless all the elements are normal."""
+        terms = [(weight, self.marginals[name][index]) for (name, index), weight in weights.items()]
+        if not all(isinstance(law, Normal) for _, law in terms):
+            return None
+        mean = np.sum([weight * law.mean for weight, law in terms])
+        return Normal(mean, np.sqrt(np.sum([(weight * law.sd) ** 2 for weight, law in terms])))
+
+
+@dataclass(frozen=True, eq=False)
+class Gaussian:
+    """Each variable is `mode + loadings @ z`, for one vector `z` of standard normals."""
+
+    modes: Mapping[str, Array]
+    loadings: Mapping[str, Array]
+
+    @cached_property
+    def marginals(self) -> Mapping[str, Law]:
+        return {name: Normal(mode, np.linalg.norm(self.loadings[name], axis=-1)) for name, mode in self.modes.items()}
+
+    def weighted_sum(self, weights: Mapping[Element, float]) -> Normal:
+        mean = np.sum([weight * self.modes[name][index] for (name, index), weight in weights.items()])
+        loading = np.sum([weight * self.loadings[name][index] for (name, index), weight in weights.items()], axis=0)
+        return Normal(mean, np.linalg.norm(loading, axis=-1))
+
+
+type Joint = Independent | Gaussian

@@ -1,0 +1,208 @@
+"""One element of an expression, as a function of a single quantity whose distribution is known."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.library.operations import OPERATIONS, Array
+from modelspec.workflow.analytic.counts import Discrete
+from modelspec.workflow.analytic.joint import Element, Joint
+from modelspec.workflow.analytic.laws import Law
+
+type Predictive = tuple[Law | Discrete | None, Callable[[ir.Expr], ir.Expr]]  # the law of x, and the outcome given x
+type Predict = Callable[[ir.Outcome, tuple[int, ...]], Predictive | None]
+type Weights = dict[ir.Expr | None, float]  # a weighted sum of unknowns; the key None holds the constant
+
+X = ir.Ref("x")
+DEEPEST = 100
+COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
+ACROSS_ELEMENTS = {"cumsum", "softmax", "concatenate", "transpose", "matmul", "cholesky", "fill", "flatten"}
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """`expression` reads only `X`, which has the `law`. It is `line[0] + line[1] * X`, where there is a `line`."""
+
+    model: ir.Model
+    law: Law | Discrete
+    expression: ir.Expr
+    line: tuple[float, float] | None
+
+    def at(self, x: Array, part: ir.Expr | None = None) -> Array:
+        """The expression, or a part of it, at each of `x`."""
+        values = ir.Evaluator(self.model, {X.name: np.ravel(x)})(part or self.expression)
+        return np.broadcast_to(values, np.size(x)).reshape(np.shape(x))
+
+
+class _NoClosedForm(Exception):
+    pass
+
+
+class Reducer:
+    """An outcome's name stands for a new observation, and `predict` gives its distribution."""
+
+    def __init__(self, model: ir.Model, joint: Joint, predict: Predict | None = None) -> None:
+        self.model, self.joint, self.predict = model, joint, predict
+        self._evaluator = ir.Evaluator(model)
+        self._known: dict[ir.Expr, Array | None] = {}
+        self._scalars: dict[tuple[ir.Expr | str, tuple[int, ...]], ir.Expr] = {}
+        self._unknowns: dict[ir.Expr, tuple[Element, Law | Discrete]] = {}
+
+    def __call__(self, name: str, index: tuple[int, ...]) -> Reduced | None:
+        self._scalars, self._unknowns = {}, {}
+        try:
+            return self._through_one(self._of_variable(name, index, depth=0))
+        except _NoClosedForm:
+            return None
+
+    def _through_one(self, scalar: ir.Expr) -> Reduced:
+        """Every part that is linear in the unknowns must be a multiple of the same sum, which becomes `X`."""
+        sums: dict[ir.Expr, Weights | None] = {}
+        for node in ir.nodes(scalar):
+            sums[node] = _weights(node, [sums[operand] for operand in node.operands])
+        outermost = [scalar, *(operand for node in sums if sums[node] is None for operand in node.operands)]
+        parts = {node: weights for node in outermost if (weights := sums[node]) and _terms(weights)}
+        if not parts:
+            raise _NoClosedForm
+        direction = _terms(next(iter(parts.values())))
+        direction = dict.fromkeys(direction, 1.0) if len(direction) == 1 else direction
+        lines = {node: (weights[None], _ratio(_terms(weights), direction)) for node, weights in parts.items()}
+
+        def rebuild(node: ir.Expr, operands: list[ir.Expr]) -> ir.Expr:
+            if node in lines:
+                return lines[node][0] + lines[node][1] * X
+            weights = sums[node]
+            return ir.const(weights[None]) if weights else node.with_operands(tuple(operands))
+
+        return Reduced(self.model, self._law_of_sum(direction), ir.fold(scalar, rebuild), lines.get(scalar))
+
+    def _law_of_sum(self, weights: dict[ir.Expr, float]) -> Law | Discrete:
+        if len(weights) == 1:
+            return self._unknowns[next(iter(weights))][1]
+        elements = {self._unknowns[unknown][0]: weight for unknown, weight in weights.items()}
+        law = self.joint.weighted_sum(elements) if all(name in self.joint.marginals for name, _ in elements) else None
+        if law is None:
+            raise _NoClosedForm
+        return law
+
+    def _of_variable(self, name: str, index: tuple[int, ...], depth: int) -> ir.Expr:
+        index = _within(index, self.model.shape(self.model.dims_of(name)))
+        if (name, index) not in self._scalars:
+            owner = self.model.owners[name]
+            if name in self.joint.marginals:
+                scalar = self._unknown((name, index), self.joint.marginals[name][index])
+            elif isinstance(owner, ir.Definition):
+                scalar = self._of(owner.value, index, depth + 1)
+            elif isinstance(owner, ir.Outcome) and self.predict and (found := self.predict(owner, index)) and found[0]:
+                scalar = found[1](self._unknown((name, index), found[0]))
+            else:
+                raise _NoClosedForm
+            self._scalars[name, index] = scalar
+        return self._scalars[name, index]
+
+    def _unknown(self, element: Element, law: Law | Discrete) -> ir.Expr:
+        unknown = ir.Ref(f"{element}")
+        self._unknowns[unknown] = element, law
+        return unknown
+
+    def _of(self, node: ir.Expr, index: tuple[int, ...], depth: int) -> ir.Expr:
+        """The element of `node` that broadcasts to `index`."""
+        index = index[len(index) - node.rank :]
+        if depth > DEEPEST:
+            raise _NoClosedForm
+        if (value := self._value(node)) is not None:
+            return ir.const(value[_within(index, value.shape)])
+        if (node, index) not in self._scalars:
+            self._scalars[node, index] = self._of_unknown(node, index, depth + 1)
+        return self._scalars[node, index]
+
+    def _of_unknown(self, node: ir.Expr, index: tuple[int, ...], depth: int) -> ir.Expr:
+        match node:
+            case ir.Ref(name):
+                return self._of_variable(name, index, depth)
+            case ir.Take(base, positions):
+                split = node.rank - base.rank + len(positions)
+                chosen = [self._of(position, index[:split], depth) for position in positions]
+                taken = [int(one.value) for one in chosen if isinstance(one, ir.Const) and np.isfinite(one.value)]
+                if len(taken) == len(positions):
+                    return self._of(base, (*taken, *index[split:]), depth)
+            case ir.Apply("column", (operand,)):
+                return self._of(operand, index[:-1], depth)
+            case ir.Apply("stack", operands):
+                return self._of(operands[index[-1] if len(operands) > 1 else 0], index[:-1], depth)
+            case ir.Apply(operation, operands) if is_elementwise(node):
+                scalars = [self._of(operand, index, depth) for operand in operands]
+                if operation == "where" and isinstance(scalars[0], ir.Const):
+                    return scalars[1] if scalars[0].value != 0 else scalars[2]
+                if operation in COMPARISONS and not any(isinstance(scalar, ir.Const) for scalar in scalars):
+                    return ir.apply(operation, scalars[0] - scalars[1], 0)
+                return ir.apply(operation, *scalars)
+        raise _NoClosedForm
+
+    def _value(self, node: ir.Expr) -> Array | None:
+        """None unless the data settle it, with no outcome."""
+        if node not in self._known:
+            settled = self.model.is_known(node) and not outcomes_read(self.model, node)
+            self._known[node] = self._evaluator(node)[0] if settled else None
+        return self._known[node]
+
+
+def is_elementwise(node: ir.Apply) -> bool:
+    same_rank = node.rank == max(operand.rank for operand in node.operands)
+    return same_rank and OPERATIONS[node.operation].broadcasts and node.operation not in ACROSS_ELEMENTS
+
+
+def outcomes_read(model: ir.Model, expression: ir.Expr) -> set[str]:
+    """The outcome columns that `expression` reads as variables, itself or through definitions."""
+    definitions = [model.owners.get(name) for name in model.ancestors(expression)]
+    roots = [expression, *(definition.value for definition in definitions if isinstance(definition, ir.Definition))]
+    names = {node.name for node in ir.nodes(*roots) if isinstance(node, ir.Ref)}
+    return {name for name in names if isinstance(model.owners[name], ir.Outcome)}
+
+
+def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(0 if size == 1 else at for at, size in zip(index[len(index) - len(shape) :], shape, strict=True))
+
+
+def _terms(weights: Weights) -> dict[ir.Expr, float]:
+    return {unknown: weight for unknown, weight in weights.items() if unknown is not None and weight != 0}
+
+
+def _ratio(terms: dict[ir.Expr, float], direction: dict[ir.Expr, float]) -> float:
+    ratios = [terms[unknown] / weight for unknown, weight in direction.items() if unknown in terms]
+    if not (terms.keys() == direction.keys() and all(math.isclose(ratios[0], r, rel_tol=1e-13) for r in ratios)):
+        raise _NoClosedForm
+    return ratios[0]
+
+
+def _weights(node: ir.Expr, operands: list[Weights | None]) -> Weights | None:
+    """None unless `node` is linear in the unknowns."""
+    if not isinstance(node, ir.Apply):
+        return {None: float(node.value)} if isinstance(node, ir.Const) else {None: 0.0, node: 1.0}
+    linear = [weights for weights in operands if weights is not None]
+    varying = [weights for weights in linear if _terms(weights)]
+    constants = [weights[None] for weights in linear if not _terms(weights)]
+    match node.operation if len(linear) == len(operands) else None:
+        case "add":
+            return reduce(_plus, linear)
+        case "sub":
+            return _plus(linear[0], _times(linear[1], -1))
+        case "neg":
+            return _times(linear[0], -1)
+        case "mul" if len(varying) <= 1:
+            return _times(varying[0] if varying else {None: 1.0}, math.prod(constants))
+        case "div" if not _terms(linear[1]) and linear[1][None] != 0:
+            return _times(linear[0], 1 / linear[1][None])
+    return None
+
+
+def _plus(first: Weights, second: Weights) -> Weights:
+    return {**first, **{unknown: first.get(unknown, 0.0) + weight for unknown, weight in second.items()}}
+
+
+def _times(weights: Weights, factor: float) -> Weights:
+    return {unknown: factor * weight for unknown, weight in weights.items()}

@@ -1,0 +1,49 @@
+"""The exact posterior of a conjugate model, and independent draws from it."""
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.engine.settings import Settings
+from modelspec.messages import Finding, Problem, SpecError, listing
+from modelspec.workflow.analytic import Independent, Law
+from modelspec.workflow.exact.conjugacy import conjugate_updates
+from modelspec.workflow.idata import element_names
+from modelspec.workflow.posterior import Posterior, generator
+
+MOST_NAMED = 8
+
+
+def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
+    """None where the model has no closed form that we know."""
+    updates = conjugate_updates(model)
+    if updates is None:
+        return None
+    kernels = {name: update.posterior for name, update in updates.items()}
+    improper = [name for name, kernel in kernels.items() if not kernel.is_proper.all()]
+    if improper:
+        raise SpecError([_improper(model, name, kernels[name].is_proper) for name in improper], model.spec.source)
+    laws = {name: kernel.law for name, kernel in kernels.items()}
+    values = {
+        name: law.draw(generator(settings.seed, f"exact {name}"), (settings.chains, settings.draws, *law.mean.shape))
+        for name, law in laws.items()
+    }
+    notes = tuple(_naming(model, variable, laws[variable.name]) for variable in model.shown if variable.name in laws)
+    return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=Independent(laws))
+
+
+def _naming(model: ir.Model, variable: ir.Parameter | ir.Definition, law: Law) -> Finding:
+    names = element_names(model, variable.name)
+    if len(names) == 1:
+        message = f"The posterior of `{names[0]}` is exactly {law[(0,) * len(variable.dims)]}."
+    else:
+        places = zip(names[:MOST_NAMED], np.ndindex(law.mean.shape), strict=False)
+        named = [f"{law[index]} for `{name}`" for name, index in places] + names[MOST_NAMED:]
+        message = f"The posterior is exactly {listing(named, MOST_NAMED)}."
+    return Finding("exact-posterior", "note", message, variable.span.line)
+
+
+def _improper(model: ir.Model, name: str, is_proper: np.ndarray) -> Problem:
+    elements = [f"`{element}`" for element in np.array(element_names(model, name))[~is_proper.ravel()]]
+    message = f"There is no posterior for {listing(elements)}: the prior is flat, and no row of the data limits it."
+    fix = f"Give `{name}` a proper prior, or add data that bear on it."
+    return Problem("improper-posterior", message, model.variables[name].span, fix)
