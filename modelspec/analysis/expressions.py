@@ -79,6 +79,15 @@ def read_value(scope: Scope, line: tree.Assign) -> Typed:
         return elementwise(LINKS[link.id].inverse, [scope.number(line.value)])
 
 
+def read_condition(scope: Scope, node: tree.Expr) -> Typed:
+    """A condition that picks rows, as 0 or 1."""
+    condition = scope.number(node)
+    if not condition.known:
+        message = f"{condition.text} has unknowns, but only the data can pick rows."
+        raise Mistake("not-data", message, node.span, "For a change that depends on a parameter, use `ifelse(...)`.")
+    return replace(_join([condition], "minimum"), node=node)
+
+
 def _misplaced(node: tree.Expr) -> Mistake:
     if isinstance(node, tree.Hole):
         fix = "Put a number here, or add `expect` lines and let `modelspec suggest` (`ms.suggest`) choose one."

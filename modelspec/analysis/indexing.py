@@ -81,10 +81,12 @@ def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
 
 def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
     if isinstance(subscript, tree.Text):
-        return Typed(ir.const(_position(base, dim, subscript.value, subscript)))
+        return Typed(ir.const(position_of(base, dim, subscript.value, subscript)))
+    if scope.bare_labels and isinstance(subscript, tree.Name) and subscript.id not in scope.symbols:
+        return Typed(ir.const(position_of(base, dim, subscript.id, subscript)))
     if isinstance(subscript, tree.Slice):
         first, last = (
-            _position(base, dim, scope.whole_number(end, "The end of a range", 0), end) if end else default
+            position_of(base, dim, scope.whole_number(end, "The end of a range", 0), end) if end else default
             for end, default in ((subscript.first, 0), (subscript.last, dim.size - 1))
         )
         if first > last:
@@ -97,11 +99,11 @@ def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typ
             "bad-index", message, subscript.span, "Index by a column. For an unobserved group, use `Mixture`."
         )
     if isinstance(key.expr, ir.Const) and not key.dims:
-        return Typed(ir.const(_position(base, dim, float(key.expr.value), subscript)))
+        return Typed(ir.const(position_of(base, dim, float(key.expr.value), subscript)))
     return lookup(scope, dim, key)
 
 
-def _position(base: Typed, dim: Dim, label: str | float, node: tree.Expr) -> int:
+def position_of(base: Typed, dim: Dim, label: str | float, node: tree.Expr) -> int:
     """On a labelled vector a literal index is a label. Elsewhere it counts from 1."""
     if dim.axis and dim.axis.kind in ("labels", "missing"):
         labels = dim.axis.labels.tolist()

@@ -30,6 +30,8 @@ class Roles:
     headers: dict[str, str] = field(default_factory=dict)  # the column behind each name that is data
     gaps: dict[str, str] = field(default_factory=dict)  # the column behind each name that `merge_missing` introduces
     broken: set[str] = field(default_factory=set)  # names whose line has a mistake
+    in_factors: set[str] = field(default_factory=set)  # names on a joint line that is no outcome
+    columns: tuple[str, ...] = ()  # all the names in the data
 
     def lines(self, name: str) -> list[tree.Assign | tree.Tilde]:
         """The lines that give `name` its value or its distribution."""
@@ -56,6 +58,24 @@ class Roles:
         factors = [line for name in self.definitions for line in self.random.get(name, ())]
         by_factors = {used.id for line in factors for used in names_read(line)}
         return by_factors | {used for name, uses in self.uses.items() for used in uses if used != name}
+
+    @cached_property
+    def has_outcome(self) -> bool:
+        """Whether any `~` line is about data."""
+        defined = [name for name in self.random if name in self.definitions]
+        return any(name in self.headers for name in self.random) or any(
+            self.reach(name) & self.headers.keys() for name in defined
+        )
+
+    @cached_property
+    def idle_columns(self) -> list[str]:
+        return [name for name in self.columns if name not in self.headers.values()]
+
+    def is_derived_outcome(self, name: str) -> bool:
+        """Whether `name` has a `~` line, and a definition on plain data."""
+        if name not in self.random or name in self.in_factors:
+            return False
+        return not self.reach(name) & (self.random.keys() | self.gaps.keys())
 
     def reach(self, name: str) -> set[str]:
         """The names that `name`'s lines read, directly or through definitions."""
@@ -88,7 +108,7 @@ def is_distribution_call(node: tree.Expr) -> bool:
 
 
 def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
-    roles = Roles()
+    roles = Roles(columns=table.names)
     for line in spec.statements:
         if isinstance(line, tree.Expect):
             roles.expectations.append(line)

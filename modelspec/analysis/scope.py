@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.analysis.mistakes import Mistake, Mistakes
 from modelspec.analysis.roles import Roles
-from modelspec.analysis.shapes import Dim, Dims, Typed
+from modelspec.analysis.shapes import Dim, Dims, NeedsIndex, Typed
 from modelspec.library.ranges import Range
 from modelspec.messages import Finding, Severity, Span
 from modelspec.syntax import tree
@@ -29,12 +29,11 @@ class Grouping:
 
 @dataclass(frozen=True)
 class DirectUse:
-    """`expr` is, by itself, the argument called `role` of a distribution, and so must lie in `range`."""
+    """`value` is, by itself, the argument of a distribution that `role` describes, and so must lie in `range`."""
 
-    expr: ir.Expr
+    value: Typed
     range: Range
     role: str
-    span: Span
 
 
 @dataclass
@@ -46,18 +45,21 @@ class Scope(ABC):
     mistakes: Mistakes
     sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
     resized: bool = False  # `sizes` changed, so the spec must be read again
+    bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
 
     symbols: dict[str, Typed] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
     data: dict[str, ir.Values] = field(default_factory=dict)
     variables: dict[str, ir.Variable] = field(default_factory=dict)
     factors: list[ir.Factor] = field(default_factory=list)
+    expectations: list[ir.Expectation] = field(default_factory=list)
     dims: dict[str, Dim] = field(default_factory=dict)
     axes: dict[str, ir.Axis] = field(default_factory=dict)
     label_dims: dict[str, Dim] = field(default_factory=dict)
     row_dims: dict[int, Dim] = field(default_factory=dict)  # by length
     row_numbers: dict[int, NDArray] = field(default_factory=dict)  # by length, where rows were dropped or repeated
     sized_by_use: set[str] = field(default_factory=set)
+    unsized: dict[str, Mistake] = field(default_factory=dict)  # vectors and matrices whose size is still to come
     cholesky_of: dict[str, ir.Expr] = field(default_factory=dict)
     lookup_tables: set[str] = field(default_factory=set)  # columns that are indexed by position
     direct_uses: list[DirectUse] = field(default_factory=list)
@@ -84,6 +86,7 @@ class Scope(ABC):
         name = typed.text[1:-1]
         message = f"{typed.text} holds labels, such as {first!r}, so it can't be used as a number."
         fix = f'Use it as an index, `a[{name}]` with `a[{name}] ~ ...`, or compare it: `({name} == "{first}")`.'
+        message = " ".join([message, *(self.columns[typed.column].notes if typed.column in self.columns else ())])
         raise Mistake("labels-as-number", message, node.span, fix)
 
     @contextmanager
@@ -105,11 +108,59 @@ class Scope(ABC):
 
     def value(self, typed: Typed) -> NDArray[np.float64]:
         """The value of an expression on data alone."""
-        if isinstance(typed.expr, ir.Const):
-            return np.broadcast_to(typed.expr.value, typed.shape)
-        evaluator = ir.Evaluator(ir.Model(self.spec, self.axes, self.data, self.variables))
+        return np.broadcast_to(self.evaluate(typed.expr), typed.shape)
+
+    def evaluate(self, expression: ir.Expr) -> NDArray[np.float64]:
+        if isinstance(expression, ir.Const):
+            return expression.value
+        evaluator = ir.Evaluator(self.model)
         evaluator.values = self.computed
-        return np.broadcast_to(evaluator(typed.expr)[0], typed.shape)
+        return evaluator(expression)[0]
+
+    @property
+    def model(self) -> ir.Model:
+        """The model so far."""
+        return ir.Model(self.spec, self.axes, self.data, self.variables)
+
+    def declare(self, name: str, dims: Dims) -> Typed:
+        """Make `name` an unknown."""
+        self.symbols[name] = Typed(ir.Ref(name, rank=len(dims)), dims, known=False)
+        return self.symbols[name]
+
+    @contextmanager
+    def collecting(self, span: Span | None = None) -> Iterator[None]:
+        """Record a mistake raised inside, and carry on after the block."""
+        with self.mistakes.collecting(span):
+            try:
+                yield
+            except NeedsIndex as mistake:
+                raise self._without_index(mistake) from None
+            except RecursionError:
+                raise Mistake("too-deep", "This is nested too deeply.", span, "Split it into definitions.") from None
+
+    def _without_index(self, mistake: NeedsIndex) -> Mistake:
+        """Name the labelled variable that stands bare, looking through definitions that have no index."""
+        node, bare = mistake.labelled.node, None
+        while node is not None and (found := self._bare_name(node, mistake.axis)):
+            bare, line = found, self.roles.definitions.get(found.id)
+            node = line.value if line and not line.target.subscripts else None
+        column = mistake.axis.column
+        if bare is None or not self.roles.lines(bare.id):
+            message = f"{mistake.labelled.text} has one value for each label of `{column}`, and here it meets the rows."
+            return Mistake("needs-index", message, mistake.labelled.span, f"Give it its index, `[{column}]`.")
+        message = (
+            f"`{bare.id}` has one value for each label of `{column}` (line {self.roles.lines(bare.id)[0].span.line}), "
+            "so it needs its index here."
+        )
+        return Mistake("needs-index", message, bare.span, f"Write `{bare.id}[{column}]`.")
+
+    def _bare_name(self, node: tree.Expr, axis: ir.Axis) -> tree.Name | None:
+        indexed = {id(one.base) for one in tree.walk(node) if isinstance(one, tree.Index)}
+        for one in tree.walk(node):
+            symbol = self.symbols.get(one.id) if isinstance(one, tree.Name) and id(one) not in indexed else None
+            if symbol and isinstance(one, tree.Name) and any(dim.axis is axis for dim in symbol.dims):
+                return one
+        return None
 
     def whole_number(self, node: tree.Expr, what: str, least: int = 1) -> int:
         typed = self.number(node)

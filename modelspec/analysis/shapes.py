@@ -159,6 +159,24 @@ def broadcast(operands: Sequence[Typed]) -> tuple[list[ir.Expr], Dims]:
     return expressions, tuple(dims)
 
 
+def without_last(typed: Typed, rank: int) -> Typed:
+    """`typed` as a batch of values of that rank, for lining up. Its expression is unchanged."""
+    return replace(typed, dims=typed.dims[: typed.rank - rank])
+
+
+def fitted_to(left: Typed, value: Typed, own_rank: int = 0) -> ir.Expr:
+    """`value`, all but its last `own_rank` axes, ready to broadcast to the dimensions of `left`."""
+    batch = without_last(value, own_rank)
+    if batch.rank <= left.rank:
+        expression = broadcast([left, batch])[0][1]
+        if not own_rank or expression is value.expr:
+            return expression
+    if batch.dims[0].labelled and batch.dims[0].axis and left.dims and left.dims[0].along_rows and left.rank == 1:
+        raise NeedsIndex(value, batch.dims[0].axis)
+    message = f"{left.text} is {left.describe()}, but {value.text} is {value.describe()}."
+    raise Mistake("shape-mismatch", message, value.span, "Pick elements with an index, as in `a[group]` or `b[1]`.")
+
+
 def _runs_down(dim: Dim, matrix: Dims) -> bool:
     first = matrix[0]
     return first is dim if dim.labelled else dim.along_rows and first.along_rows

@@ -234,9 +234,18 @@ class Model:
                     pending += owner.expressions if isinstance(owner, through) else []
         return found
 
-    def is_known(self, expression: Expr) -> bool:
-        """Whether the data alone settle `expression`."""
-        return not any(isinstance(node, Ref) and node.name in self._unknown for node in nodes(expression))
+    def observed(self, outcome: Outcome) -> NDArray[np.float64]:
+        """An outcome's values as given, in the shape of its `dims`."""
+        columns = [self.data[column].values for column in outcome.columns]
+        return columns[0] if len(columns) == 1 else np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+    def is_known(self, expression: Expr, memo: dict[Expr, bool] | None = None) -> bool:
+        """Whether the data alone settle `expression`. `memo` keeps the answer for each of its parts."""
+        memo = {} if memo is None else memo
+        for node in () if expression in memo else nodes(expression):
+            own = not (isinstance(node, Ref) and node.name in self._unknown)
+            memo[node] = own and all(memo[operand] for operand in node.operands)
+        return memo[expression]
 
     @cached_property
     def _unknown(self) -> set[str]:

@@ -28,6 +28,14 @@ class Range:
             inside &= (values != self.lower) & (values != self.upper)
         return inside & (values == np.round(values)) if self.whole else inside
 
+    def has_structure(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Which vectors are simplexes or in order, where they must be. It broadcasts with `values`."""
+        if self.structure == "simplex" and values.ndim:
+            return np.isclose(values.sum(axis=-1, keepdims=True), 1, rtol=0, atol=1e-6)
+        if self.structure == "ordered" and values.ndim:
+            return np.all(np.diff(values) > 0, axis=-1, keepdims=True)
+        return np.array(True)
+
 
 REAL = Range("a finite number")
 POSITIVE = Range("above 0", 0, open=True)

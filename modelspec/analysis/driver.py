@@ -1,0 +1,92 @@
+"""From a spec's tree and the data to the IR."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.analysis.assembly import assemble
+from modelspec.analysis.imputation import impute_outcomes
+from modelspec.analysis.lines import read_lines
+from modelspec.analysis.missing import Gap, describe_gaps, find_gaps
+from modelspec.analysis.scope import Scope
+from modelspec.analysis.selection import Selections, repeated, weights_column, without_gaps
+from modelspec.analysis.supports import apply_supports
+from modelspec.analysis.validation import check_data
+from modelspec.messages import DataError, Finding, Problem, SpecError, counted, rows_named
+from modelspec.syntax import tree
+from modelspec.tables import Table
+
+
+def analyse(spec: tree.Spec, table: Table, *, weights: str | None = None, dropna: bool = False) -> ir.Model:
+    if not spec.statements:
+        raise SpecError(Problem("empty", "The model has no lines.", fix="Start with one such as `y ~ Normal(mu, 1)`."))
+    table = table.with_values({name: value for name, value in spec.data if name not in table.names})
+    selections: Selections = {}
+    if weights is not None:
+        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}).lookup_tables)
+    notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
+    while True:
+        scope = read_lines(spec, table, selections)
+        model = _finished(scope, _inputs(scope, table, weights, dropna))
+        gaps = [gap for gap in find_gaps(model) if gap.axis] if dropna else []
+        if not gaps:
+            break
+        selections = without_gaps(model, gaps, selections, scope.lookup_tables)
+        notes.append(_dropped(model, gaps))
+    if weights is not None:
+        _check_weighted(model, weights, selections)
+    notes += [*scope.notes, *check_data(model), *_unused(scope, model)]
+    return replace(model, notes=tuple(dict.fromkeys(notes)))
+
+
+def _finished(scope: Scope, inputs: ir.Inputs) -> ir.Model:
+    apply_supports(scope)
+    scope.mistakes.raise_any()
+    impute_outcomes(scope)
+    return assemble(scope, inputs)
+
+
+def _inputs(scope: Scope, table: Table, weights: str | None, dropna: bool) -> ir.Inputs:
+    columns = {name: table.column(scope.roles.headers[name]) for name in scope.columns}
+    return ir.Inputs(
+        columns if weights is None else {weights: weights_column(table, weights), **columns}, weights, dropna
+    )
+
+
+def _check_weighted(model: ir.Model, weights: str, selections: Selections) -> None:
+    length = len(model.inputs.columns[weights].values)
+    for outcome in model.outcomes:
+        if outcome.observed and model.shape(outcome.dims)[:1] == (len(selections[length].index),):
+            return
+    if any(outcome.observed for outcome in model.outcomes):
+        message = f"`{weights}` has {counted(length, 'row')}, and no outcome has as many."
+        raise DataError(Problem("bad-weights", message, fix="Give one weight for each row of the outcome."))
+
+
+def _dropped(model: ir.Model, gaps: list[Gap]) -> Finding:
+    rows = np.unique(np.concatenate([model.axes[gap.axis or ""].labels[gap.missing] for gap in gaps])).tolist()
+    message = f"Dropped {counted(len(rows), 'row')} where {describe_gaps(gaps)} is missing: {rows_named(rows)}."
+    return Finding("dropped-rows", "note", message)
+
+
+def _unused(scope: Scope, model: ir.Model) -> Iterator[Finding]:
+    """A prior that no likelihood depends on is most often a slip."""
+    roots = [root for part in (*model.outcomes, *model.factors) for root in part.expressions]
+    informed = model.ancestors(*roots, through=(ir.Definition, ir.Parameter))
+    wanted = model.ancestors(*(one.value for one in model.definitions if _is_output(scope, one)))
+    for parameter in model.parameters:
+        if model.outcomes and not (parameter.imputes or parameter.name in informed | wanted):
+            name = model.text(_line_of(scope, parameter).target.span) if parameter.hidden else parameter.name
+            message = f"No outcome depends on `{name}`, so its posterior is just its prior. Is it left out of a line?"
+            yield Finding("unused-parameter", "warning", message, parameter.span.line)
+
+
+def _is_output(scope: Scope, definition: ir.Definition) -> bool:
+    line = scope.roles.definitions.get(definition.name)
+    return line is not None and line.target.tag == "gq"
+
+
+def _line_of(scope: Scope, parameter: ir.Parameter) -> tree.Tilde:
+    return next(line for lines in scope.roles.random.values() for line in lines if line.span == parameter.span)

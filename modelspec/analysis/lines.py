@@ -1,0 +1,120 @@
+"""Reading all of a spec's lines, each after those that it uses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from modelspec import ir
+from modelspec.analysis.columns import RowSelection
+from modelspec.analysis.data import load_columns
+from modelspec.analysis.definitions import read_definition, read_factor
+from modelspec.analysis.distributions import is_multivariate
+from modelspec.analysis.elements import read_elements
+from modelspec.analysis.expressions import Reader, is_condition
+from modelspec.analysis.imputation import declare_gaps
+from modelspec.analysis.mistakes import Mistake, Mistakes
+from modelspec.analysis.names import reading_order, report_unknown_names
+from modelspec.analysis.outcomes import read_outcome
+from modelspec.analysis.parameters import read_unobserved
+from modelspec.analysis.roles import assign_roles
+from modelspec.analysis.scope import Scope
+from modelspec.analysis.sizes import literal_sizes
+from modelspec.analysis.targets import names_element
+from modelspec.messages import listing
+from modelspec.syntax import tree
+from modelspec.tables import Table
+
+MOST_READINGS = 6
+
+
+def read_lines(spec: tree.Spec, table: Table, selections: Mapping[int, RowSelection]) -> Scope:
+    """A use can size a parameter that was read before it, and then the spec is read again."""
+    sizes = literal_sizes(spec)
+    for _ in range(MOST_READINGS):
+        mistakes = Mistakes(spec.source)
+        scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes)
+        report_unknown_names(spec, scope.roles, table, mistakes)
+        load_columns(scope, table, selections)
+        declare_gaps(scope)
+        _read_all(scope)
+        if not scope.resized:
+            break
+    else:
+        mistakes.add(
+            "unknown-size", "The parameters' sizes depend on each other.", None, "Declare them: `vector[3]: b`."
+        )
+    if scope.unsized:  # other mistakes may only follow from these
+        scope.mistakes.in_spec = [one for one in mistakes.in_spec if one.code not in ("bad-index", "wrong-shape")]
+        scope.mistakes.in_spec += [mistake.problem for mistake in scope.unsized.values()]
+    return scope
+
+
+def _read_all(scope: Scope) -> None:
+    roles = scope.roles
+    for name in reading_order(roles, scope.mistakes):
+        if name not in roles.broken and name not in scope.symbols:
+            with scope.collecting(roles.lines(name)[0].span), scope.setting(defining=name):
+                _read_variable(scope, name)
+            if name not in scope.symbols and name in roles.random:
+                _stand_in(scope, name)
+    for name, lines in roles.random.items():
+        if name in scope.symbols and (name in roles.headers or name in roles.definitions):
+            with scope.collecting(lines[0].span), scope.setting(defining=name):
+                _read_density_of(scope, name)
+    for name in roles.random.keys() & scope.symbols.keys():
+        scope.symbols[name] = replace(scope.symbols[name], known=False)  # an expectation is of simulated outcomes
+    for line in roles.expectations:
+        with scope.collecting(line.span):
+            scope.expectations.append(_read_expectation(scope, line))
+
+
+def _stand_in(scope: Scope, name: str) -> None:
+    """Let the lines that use a plain parameter be read, although its prior has a mistake."""
+    line = scope.roles.random[name][0]
+    plain = not line.target.subscripts and not line.target.declaration and not is_multivariate(line)
+    if plain and name not in scope.roles.definitions and name not in scope.sizes:
+        scope.sized_by_use.add(name)
+        scope.declare(name, ())
+
+
+def _joint_names(scope: Scope, name: str) -> tuple[tree.Name, ...]:
+    line = scope.roles.random[name][0]
+    return line.target.names if is_multivariate(line) else tuple(one for one in line.target.names if one.id == name)[:1]
+
+
+def _read_variable(scope: Scope, name: str) -> None:
+    roles = scope.roles
+    if name in roles.definitions:
+        read_definition(scope, name)
+        return
+    names = _joint_names(scope, name)
+    if given := [f"`{one.id}`" for one in names if one.id in roles.headers or one.id in roles.definitions]:
+        message = f"`{name}` is not in the data, but it is on a joint line with {listing(given)}."
+        fix = "Check the name. The names on a joint line must be all data or all parameters."
+        raise Mistake("partly-observed", message, roles.random[name][0].target.span, fix)
+    if any(line.conditions for line in roles.random[name]):
+        read_outcome(scope, names)
+    elif any(names_element(line.target) for line in roles.random[name]):
+        read_elements(scope, name)
+    else:
+        read_unobserved(scope, name)
+
+
+def _read_density_of(scope: Scope, name: str) -> None:
+    """The `~` lines of a column or of a definition. A joint line is read for its first name."""
+    roles, names = scope.roles, _joint_names(scope, name)
+    if names[0].id != name or any(one.id not in scope.symbols for one in names):
+        return
+    if name in scope.data and name not in roles.in_factors:
+        read_outcome(scope, names)
+        return
+    for line in roles.random[name]:
+        read_factor(scope, line, names)
+
+
+def _read_expectation(scope: Scope, line: tree.Expect) -> ir.Expectation:
+    with scope.setting(defining=None):
+        condition = scope.number(line.condition)
+    if not is_condition(condition.expr):
+        message = "`expect` needs a comparison that involves a parameter or an outcome."
+        raise Mistake("not-a-condition", message, line.condition.span, "Write `expect 0 < y < 100` or `expect b > 0`.")
+    return ir.Expectation(condition.expr, line.span)

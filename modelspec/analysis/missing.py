@@ -1,0 +1,112 @@
+"""Missing values that the model needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.messages import Problem, Span, listing, rows_named
+
+
+@dataclass(frozen=True, eq=False)
+class Gap:
+    """`missing` marks positions along the column's first axis, which is `axis` if that runs along the rows."""
+
+    column: str
+    missing: NDArray[np.bool_]
+    axis: str | None
+    span: Span
+    joint: bool = False  # the rest of a joint outcome is there
+
+    def problem(self, model: ir.Model) -> Problem:
+        fix = "Fill it in."
+        where = f" in {rows_named((np.flatnonzero(self.missing) + 1).tolist())}" if self.missing.ndim else ""
+        if self.axis:
+            where = f" in {rows_named(np.unique(model.axes[self.axis].labels[self.missing]).tolist())}"
+            fix = "Fill the gaps, or leave those rows out with `dropna=True` (`--dropna`)."
+            if self.joint:
+                where += ", where the rest of its joint line is not"
+            elif self.column not in model.owners and _is_measurement(model.data[self.column]):
+                fix += f" To impute them, give the column a line of its own: `{self.column} ~ Normal(m, s)`."
+        return Problem("missing-values", f"`{self.column}` is missing{where}.", self.span, fix)
+
+
+def _is_measurement(column: ir.Values) -> bool:
+    return column.levels is None and len(np.unique(column.values)) > 2
+
+
+def covered_rows(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> NDArray[np.bool_]:
+    """Where a case applies, in the shape of the outcome without the axes of one value."""
+    shape = model.shape(outcome.dims)[: len(outcome.dims) - ir.event_rank(case.distribution)]
+    return np.broadcast_to(True if case.where is None else ir.known_value(model, case.where) != 0, shape)
+
+
+def find_gaps(model: ir.Model) -> list[Gap]:
+    gappy = {name: mask for name, column in model.data.items() if (mask := np.isnan(column.values)).any()}
+    if not gappy:
+        return []
+    gaps: dict[str, Gap] = {}
+    for gap in _needed_gaps(model, gappy):
+        if gap.missing.any():
+            earlier = gaps.get(gap.column, gap)
+            gaps[gap.column] = Gap(gap.column, gap.missing | earlier.missing, gap.axis, earlier.span, gap.joint)
+    return list(gaps.values())
+
+
+def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterator[Gap]:
+    def gap(name: str, span: Span, rows: NDArray[np.bool_] | None = None, joint: bool = False) -> Gap:
+        mask, dims = gappy[name], model.data[name].dims
+        mask, axis = _by_row(mask), model.row_axis(dims[:1])
+        return Gap(
+            name, mask & rows if axis and rows is not None and rows.shape == mask.shape else mask, axis, span, joint
+        )
+
+    stored = [one for one in model.definitions if one.stored]
+    for part in (*model.parameters, *model.factors, *stored):
+        yield from (gap(name, part.span) for name in _columns_read(model, part.expressions) if name in gappy)
+    for outcome in model.outcomes:
+        for case in outcome.cases:
+            rows = _by_row(covered_rows(model, outcome, case))
+            for roots, needed in (
+                (ir.expressions_of(case.distribution), rows),
+                ([case.where] if case.where else [], None),
+            ):
+                names = [name for name in _columns_read(model, roots) if name in gappy and name not in outcome.columns]
+                yield from (gap(name, case.span, needed) for name in names)
+            if ir.event_rank(case.distribution) and outcome.observed and not outcome.imputed:
+                missing = np.isnan(model.observed(outcome))
+                partly = missing & ~missing.all(axis=-1, keepdims=True)
+                names = [name for name in outcome.columns if name in gappy]
+                yield from (gap(name, case.span, _by_row(partly) & rows, joint=True) for name in names)
+
+
+def _by_row(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return mask.any(axis=tuple(range(1, mask.ndim)))
+
+
+def _columns_read(model: ir.Model, roots: list[ir.Expr]) -> list[str]:
+    """The columns whose every value is needed. An imputed one is needed where only data will do."""
+    found, seen = set(), set()
+    pending = [(root, False) for root in roots]
+    while pending:
+        if (entry := pending.pop()) in seen:
+            continue
+        seen.add(entry)
+        node, data_only = entry
+        owner = model.owners[node.name] if isinstance(node, ir.Ref) else None
+        operation = node.operation if isinstance(node, ir.Apply) else None
+        if isinstance(owner, ir.Definition):
+            pending.append((owner.value, data_only))
+        elif isinstance(node, ir.Data | ir.Ref):
+            if data_only or not (isinstance(owner, ir.Outcome) and owner.imputed):
+                found.add(node.name)
+        elif operation not in ("is_missing", "fill"):
+            data_only = data_only or isinstance(node, ir.Lookup) or operation == "spline"
+            pending += [(operand, data_only) for operand in node.operands]
+    return sorted(found)
+
+
+def describe_gaps(gaps: list[Gap]) -> str:
+    return listing([f"`{gap.column}`" for gap in gaps], last="or")

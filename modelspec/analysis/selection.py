@@ -1,0 +1,54 @@
+"""Which rows are analysed: repeated by their weights, or dropped for their gaps."""
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.analysis.columns import RowSelection, find_header
+from modelspec.analysis.missing import Gap
+from modelspec.library.ranges import COUNT
+from modelspec.messages import DataError, Problem
+from modelspec.tables import Column, Table
+
+MOST_WEIGHTED_ROWS = 20_000_000
+
+type Selections = dict[int, RowSelection]
+
+
+def weights_column(table: Table, name: str) -> Column:
+    if not isinstance(name, str):
+        raise DataError(Problem("bad-weights", "`weights` must be a column's name.", fix="Put the counts in the data."))
+    column = table.column(find_header(table, name) or name)
+    fix = "Weights are frequencies: each says how many identical rows its row stands for."
+    if column.levels is not None or column.values.ndim != 1:
+        raise DataError(Problem("bad-weights", f"`{name}` must be a column of counts, to be the weights.", fix=fix))
+    if len(wrong := np.flatnonzero(~COUNT.holds(column.values))):
+        value = column.values[wrong[0]]
+        found = "missing" if np.isnan(value) else f"{value:g}"
+        message = f"`{name}` is {found} in row {wrong[0] + 1}, but a weight must be {COUNT.words}."
+        raise DataError(Problem("bad-weights", message, fix=fix))
+    if not 0 < (total := column.values.sum()) <= MOST_WEIGHTED_ROWS:
+        message = f"The weights add up to {total:,.0f}, and must add up to between 1 and {MOST_WEIGHTED_ROWS:,}."
+        raise DataError(Problem("too-large", message, fix="For yes-or-no counts, use Binomial on the totals."))
+    return column
+
+
+def repeated(weights: Column, exempt: set[str]) -> Selections:
+    length = len(weights.values)
+    return {
+        length: RowSelection(length, np.repeat(np.arange(length), weights.values.astype(np.intp)), frozenset(exempt))
+    }
+
+
+def without_gaps(model: ir.Model, gaps: list[Gap], selections: Selections, exempt: set[str]) -> Selections:
+    lengths = {len(selection.index): length for length, selection in selections.items()}
+    selections = dict(selections)
+    for name in {gap.axis for gap in gaps if gap.axis}:
+        axis = model.axes[name]
+        kept = axis.labels[~np.any([gap.missing for gap in gaps if gap.axis == name], axis=0)]
+        if not len(kept) or name in model.coupled:
+            why = "the model ties its rows together" if len(kept) else "no rows would be left"
+            problem = Problem("missing-values", f"The rows with gaps can't be dropped: {why}.")
+            raise DataError([problem, *(gap.problem(model) for gap in gaps)], model.spec.source)
+        length = lengths.get(axis.size, axis.size)
+        selections[length] = RowSelection(length, kept - 1, frozenset(exempt))
+    return selections

@@ -1,0 +1,222 @@
+"""Checking the data against the model, row by row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir, library
+from modelspec.analysis.missing import covered_rows, find_gaps
+from modelspec.library.links import LINKS, in_numpy
+from modelspec.library.records import Family
+from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
+
+type Mask = NDArray[np.bool_]
+
+_OTHER_FAMILY = "Correct the data, or choose a distribution that allows such values."
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One line, and the elements that it applies to. `labels` are those of the first axis, if it runs along rows."""
+
+    model: ir.Model
+    evaluator: ir.Evaluator
+    span: Span
+    applies: Mask
+    labels: NDArray | None
+
+    def known(self, expression: ir.Expr | None) -> NDArray[np.float64] | None:
+        return self.evaluator(expression)[0] if expression is not None and self.model.is_known(expression) else None
+
+    def report(self, wrong: Mask, values: NDArray, code: str, subject: str, why: str, fix: str) -> Iterator[Problem]:
+        """A problem that names the first wrong value and its row, if the line applies to any."""
+        extra = np.ndim(wrong) - self.applies.ndim
+        applies = self.applies.reshape(self.applies.shape + (1,) * max(extra, 0))
+        lined_up = extra >= 0 and np.shape(wrong)[: self.applies.ndim] == self.applies.shape
+        wrong = wrong & applies if lined_up else np.asarray(wrong)
+        if not wrong.any():
+            return
+        where, others = "", ""
+        if wrong.ndim:
+            at = np.flatnonzero(wrong.any(axis=tuple(range(1, wrong.ndim))))
+            rows = np.unique(self.labels[at] if self.labels is not None and lined_up else at + 1).tolist()
+            where, others = f" in row {rows[0]}", f" The same goes for {rows_named(rows[1:])}." if rows[1:] else ""
+        value = np.broadcast_to(values, wrong.shape)[wrong][0]
+        shown = "not a number" if np.isnan(value) else f"{value:.10g}"
+        yield Problem(code, f"{subject} is {shown}{where}, but {why}.{others}", self.span, fix)
+
+    def named(self, expression: ir.Expr) -> str:
+        """What to call an expression on data."""
+        if isinstance(expression, ir.Data | ir.Ref):
+            return f"`{expression.name}`"
+        columns = sorted(name for name in self.model.ancestors(expression) if name in self.model.data)
+        return f"a value worked out from {listing([f'`{name}`' for name in columns]) or 'constants'}"
+
+
+def check_data(model: ir.Model) -> list[Finding]:
+    """Raise a `DataError` with every fault, or return notes on the rows that add nothing."""
+    problems = [gap.problem(model) for gap in find_gaps(model)]
+    has_gaps, evaluator, notes = bool(problems), ir.Evaluator(model), []
+    for outcome in model.outcomes:
+        count = np.zeros((), int)
+        for case in outcome.cases:
+            place = Place(model, evaluator, case.span, covered_rows(model, outcome, case), _row_labels(model, outcome))
+            problems += _overlaps(outcome, place, (count > 0) & place.applies)
+            count = count + place.applies
+            problems += _guarded(place, _outcome_faults(place, outcome, case, has_gaps))
+        notes += _idle_rows(model, outcome, count > 0) if outcome.observed else []
+    for part in (*model.parameters, *model.factors, *(one for one in model.definitions if one.stored)):
+        place = Place(model, evaluator, part.span, np.array(True), None)
+        if not has_gaps:
+            problems += _guarded(place, _computed_faults(place, part.expressions, ()))
+    if problems:
+        raise DataError(problems, model.spec.source)
+    return notes
+
+
+def _guarded(place: Place, faults: Iterator[Problem]) -> list[Problem]:
+    """An unknown label is found by looking it up."""
+    try:
+        return list(faults)
+    except DataError as error:
+        return [replace(problem, span=place.span) for problem in error.problems]
+
+
+def _row_labels(model: ir.Model, outcome: ir.Outcome) -> NDArray | None:
+    axis = model.row_axis(outcome.dims[:1])
+    return model.axes[axis].labels if axis else None
+
+
+def _rows(labels: NDArray | None, mask: Mask) -> str:
+    at = np.flatnonzero(np.atleast_1d(mask.any(axis=tuple(range(1, mask.ndim)))))
+    return rows_named(np.unique(at + 1 if labels is None else labels[at]).tolist())
+
+
+def _overlaps(outcome: ir.Outcome, place: Place, twice: Mask) -> Iterator[Problem]:
+    if twice.any():
+        message = (
+            f"`{outcome.name}` has two distributions in {_rows(place.labels, twice)}: this line and an earlier one."
+        )
+        yield Problem("overlap", message, place.span, "Keep one line, or give them conditions that exclude each other.")
+
+
+def _idle_rows(model: ir.Model, outcome: ir.Outcome, covered: Mask) -> Iterator[Finding]:
+    labels, line = _row_labels(model, outcome), outcome.span.line
+    if not covered.all():
+        count = counted(int((~covered).sum()), "value")
+        message = (
+            f"No line for `{outcome.name}` covers {count} ({_rows(labels, ~covered)}): they add nothing to the fit."
+        )
+        yield Finding("uncovered-rows", "note", message, line)
+    missing = np.isnan(model.observed(outcome))
+    if missing.any() and not outcome.imputed:
+        count = counted(int(missing.sum()), "missing value")
+        message = f"`{outcome.name}` has {count} ({_rows(labels, missing)}), left out of the fit and predicted."
+        yield Finding("missing-outcome", "note", message, line)
+
+
+def _outcome_faults(place: Place, outcome: ir.Outcome, case: ir.Case, has_gaps: bool) -> Iterator[Problem]:
+    if outcome.observed and (faults := list(_value_faults(place, outcome, case.distribution))):
+        yield faults[0]
+        return
+    if has_gaps or (not outcome.observed and isinstance(case.distribution, ir.Custom)):
+        return
+    if outcome.observed and place.model.ancestors(*ir.expressions_of(case.distribution)) & set(outcome.columns):
+        missing = np.isnan(place.model.observed(outcome))
+        place = replace(
+            place, applies=place.applies & ~missing.any(axis=tuple(range(place.applies.ndim, missing.ndim)))
+        )
+    bounds = (case.distribution.lower, case.distribution.upper) if isinstance(case.distribution, ir.Truncated) else ()
+    faults = list(_computed_faults(place, ir.expressions_of(case.distribution), bounds))
+    yield from faults or _argument_faults(place, case.distribution)
+
+
+def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
+    """Look at each largest part that the data alone settle."""
+    for part in ir.known_parts(place.model, roots):
+        value = place.evaluator(part)[0]
+        wrong = np.isnan(value) if part in may_be_infinite or isinstance(part, ir.Const) else ~np.isfinite(value)
+        name = place.named(part)
+        fix = "Look for a log or square root of 0 or less, a division by 0, or a gap in the data."
+        yield from place.report(wrong, value, "not-finite", name[0].upper() + name[1:], "it must be finite", fix)
+
+
+def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Problem]:
+    for plain in ir.families_of(distribution):
+        family = library.FAMILIES[plain.family]
+        for argument, expression in zip(family.arguments, plain.arguments, strict=True):
+            if (value := place.known(expression)) is not None:
+                subject = f"The {argument.name} of {family.name}, {place.named(expression)},"
+                wrong = ~argument.range.holds(value) | ~argument.range.has_structure(value)
+                why = f"it must be {argument.range.words}"
+                yield from place.report(wrong, value, "impossible-argument", subject, why, "Correct the data.")
+
+
+def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    given = place.model.observed(outcome)
+    present, subject, value = ~np.isnan(given), f"`{outcome.name}`", given - outcome.first_category
+    if outcome.transform:
+        link = LINKS[outcome.transform]
+        why = f"`{outcome.transform}` needs it to be {link.domain.words}"
+        yield from place.report(
+            present & ~link.domain.holds(given), given, "outside-support", subject, why, _OTHER_FAMILY
+        )
+        with np.errstate(all="ignore"):
+            value = link.forward(in_numpy, given)
+    for allowed, why in _limits(place, distribution, value, outcome.first_category):
+        yield from place.report(present & ~allowed, given, "outside-support", subject, why, _OTHER_FAMILY)
+
+
+def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: int) -> Iterator[tuple[Mask, str]]:
+    """Which values each of a distribution's limits allows, with the limit in words."""
+    match distribution:
+        case ir.Plain(name, arguments):
+            yield from _family_limits(place, library.FAMILIES[name], arguments, value, first)
+        case ir.Truncated(base, lower, upper):
+            yield from _limits(place, base, value, first)
+            yield from _between(value, place.known(lower), place.known(upper), "the truncation's bound")
+        case ir.Censored(base, left, right):
+            yield from _limits(place, base, value, first)
+            if (both := [place.known(left), place.known(right)])[0] is not None and both[1] is not None:
+                yield both[0] * both[1] == 0, "it can't be censored on both sides"
+        case ir.Mixture(_, components):
+            each = [
+                [np.broadcast_to(ok, value.shape) for ok, _ in _limits(place, one, value, first)] for one in components
+            ]
+            yield np.any([np.all(limits, axis=0) for limits in each], axis=0), "no part of the mixture allows that"
+        case _:
+            yield np.isfinite(value), "it must be finite"
+
+
+def _family_limits(
+    place: Place, family: Family, arguments: tuple[ir.Expr, ...], value: NDArray, first: int
+) -> Iterator[tuple[Mask, str]]:
+    if family.categories is not None:
+        count = ir.last_size(place.model, arguments[-1]) - family.categories
+        yield (
+            np.isin(value, np.arange(count)),
+            f"its categories are the whole numbers from {first} to {count - 1 + first}",
+        )
+        return
+    words = family.support.words.replace("a whole number,", "whole numbers,")
+    yield (
+        family.support.holds(value),
+        f"{family.name} needs {'' if words != family.support.words else 'it to be '}{words}",
+    )
+    yield family.support.has_structure(value), f"{family.name} needs each row to be {words}"
+    lower, upper = (None if at is None else place.known(arguments[at]) for at in (family.lower, family.upper))
+    if family.name == "Multinomial":
+        if (total := place.known(arguments[0])) is not None:
+            yield (value.sum(axis=-1) == total)[..., None], "the counts must add up to the number of trials"
+    else:
+        yield from _between(
+            value, lower, upper, "its number of trials" if family.support.whole else f"{family.name}'s bound"
+        )
+
+
+def _between(value: NDArray, lower: NDArray | None, upper: NDArray | None, limit: str) -> Iterator[tuple[Mask, str]]:
+    for bound, beyond, side in ((lower, np.less, "below"), (upper, np.greater, "above")):
+        if bound is not None:
+            yield ~beyond(value, bound), f"it can't be {side} {limit}" + ("" if bound.ndim else f", {bound:g}")

@@ -1,0 +1,111 @@
+"""`ms.Fit`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from modelspec.api import options
+from modelspec.api.model import Model
+from modelspec.api.report import Report
+from modelspec.tables import Table, as_table
+from modelspec.workflow.posterior import Posterior
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+    from modelspec.workflow.checks.results import Checked
+    from modelspec.workflow.prediction import Prediction
+    from modelspec.workflow.queries import Estimate, Probability
+
+
+class Fit:
+    """A model's posterior, and what can be asked of it."""
+
+    def __init__(self, model: Model, posterior: Posterior, prior: "Checked | None" = None) -> None:
+        """`prior` is the prior check, if the fit is to come with its checks."""
+        self.model, self.posterior = model, posterior
+        self.has_checks = prior is not None
+        if prior is not None:
+            self.prior_check = prior
+
+    @property
+    def method(self) -> str:
+        """`"nuts"`, `"quap"` or `"exact"`."""
+        return self.posterior.method
+
+    @property
+    def seed(self) -> int:
+        """The seed that gives these draws again."""
+        return self.posterior.seed
+
+    @cached_property
+    def prior_check(self) -> "Checked":
+        from modelspec.workflow.checks.prior import check_prior
+
+        return check_prior(self.posterior.model, seed=self.seed)
+
+    @cached_property
+    def posterior_check(self) -> "Checked":
+        from modelspec.workflow.checks.posterior import check_posterior
+
+        return check_posterior(self.posterior, self.prior_check)
+
+    @cached_property
+    def idata(self) -> "xr.DataTree":
+        """The draws for ArviZ. For a large table, `fill_idata` adds the groups that have a value for each row."""
+        from modelspec.workflow.groups import posterior_tree
+
+        return posterior_tree(self.posterior, (self.prior_check, self.posterior_check) if self.has_checks else None)
+
+    def fill_idata(self, *groups: str) -> "xr.DataTree":
+        """Add `log_likelihood`, `posterior_predictive` or `prior_predictive` for every row to `.idata`; by default all."""
+        from modelspec.workflow.groups import add_row_groups
+
+        return add_row_groups(self.idata, self.posterior, self.prior_check, groups)
+
+    def summary(self, var_names: Any = None, ci_prob: float = 0.89, ci_kind: str = "eti") -> "pd.DataFrame":
+        """A row for each parameter, with an equal-tailed (`"eti"`) or highest-density (`"hdi"`) interval."""
+        from modelspec.workflow.summary import summarise
+
+        return summarise(self.posterior, var_names, ci_prob, ci_kind)
+
+    def check(self) -> Report:
+        """The verdicts on the prior, the sampler and the posterior."""
+        return self._report
+
+    @cached_property
+    def _report(self) -> Report:
+        from modelspec.workflow.checks.sampler import check_sampler
+
+        posterior = self.posterior
+        findings = [*self.prior_check.findings, *posterior.model.notes, *posterior.notes, *check_sampler(posterior)]
+        return Report([*findings, *self.posterior_check.findings], lambda: self.idata)
+
+    def estimate(self, expr: str, data: object = None) -> "Estimate":
+        """Point estimates and intervals for an expression in the spec's language."""
+        from modelspec.workflow.queries import estimate
+
+        return estimate(self.posterior, expr, _optional_table(data))
+
+    def prob(self, condition: str, data: object = None) -> "Probability":
+        """The posterior probability of a condition. An outcome in it stands for a new observation."""
+        from modelspec.workflow.queries import probability
+
+        return probability(self.posterior, condition, _optional_table(data))
+
+    def shrinkage(self) -> "pd.DataFrame":
+        """How far each parameter's prior pulls its estimate from what the data alone say."""
+        from modelspec.workflow.shrinkage import shrinkage
+
+        return shrinkage(self.posterior)
+
+    def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
+        """Outcomes and per-row definitions for the rows of `data`, or for the fitted rows."""
+        from modelspec.workflow.prediction import predict
+
+        seed = None if seed is None else options.seed_or_random(seed)
+        return predict(self.posterior, _optional_table(data), new_groups=new_groups, seed=seed)
+
+
+def _optional_table(data: object) -> Table | None:
+    return None if data is None else as_table(data)

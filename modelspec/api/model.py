@@ -1,0 +1,101 @@
+"""`ms.Model`."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from modelspec import ir as representation
+from modelspec import syntax
+from modelspec.analysis import analyse, require_fittable
+from modelspec.api import options
+from modelspec.messages import Problem, SpecError
+from modelspec.syntax import tree
+from modelspec.tables import Table, as_table
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+type SpecLike = str | os.PathLike[str] | Model
+
+# Mistakes that may go away once the data say which names are columns.
+_UNTIL_DATA = {
+    "unknown-name", "open-argument", "cycle", "unknown-size", "not-data", "not-a-size", "bad-index", "partly-observed",
+    "prior-twice", "prior-needs-index", "shape-mismatch", "wrong-shape",
+}  # fmt: skip
+
+
+class Model:
+    """A spec, analysed with its data. Without data, names that may be columns are left open until they are needed."""
+
+    def __init__(
+        self, spec: SpecLike, data: object = None, *, weights: str | None = None, dropna: bool = False
+    ) -> None:
+        self.spec = parsed(spec)
+        self.table: Table = table_for(spec, data)
+        self.weights, self.dropna = weights, dropna
+        if isinstance(spec, Model) and data is None:
+            self.weights, self.dropna = weights or spec.weights, dropna or spec.dropna
+        try:
+            self.ir  # noqa: B018
+        except SpecError as error:
+            certain = [problem for problem in error.problems if problem.code not in _UNTIL_DATA]
+            if self.table.names or not any(one.code in ("unknown-name", "open-argument") for one in error.problems):
+                raise
+            if certain:
+                raise SpecError(certain, error.source) from None
+
+    @cached_property
+    def ir(self) -> representation.Model:
+        return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna)
+
+    @property
+    def text(self) -> str:
+        """The spec as it was written."""
+        return self.spec.source
+
+    def fittable(self) -> representation.Model:
+        require_fittable(self.ir, self.table.names)
+        return self.ir
+
+    def to_pymc(self) -> "pm.Model":
+        """The model as written, with the user's names and named dimensions."""
+        from modelspec.lowering import lower
+
+        return lower(self.ir, deterministics=True).pymc
+
+    def code(self) -> str:
+        """A PyMC script for the same model."""
+        from modelspec.lowering import to_source
+
+        return to_source(self.ir)
+
+    def latex(self) -> str:
+        """The model as mathematics, which `ms.Model` can read back."""
+        return syntax.to_latex(self.spec)
+
+    def simulate(
+        self, data: object = None, *, fix: Mapping[str, object] | None = None, draws: int = 1, seed: int | None = None
+    ) -> Any:
+        """Data drawn from the prior, or from the values in `fix`, in a form that `ms.fit` takes."""
+        from modelspec.workflow.simulation import simulate
+
+        model = self if data is None else Model(self, data)
+        return simulate(model.ir, model.table, fix, options.whole("draws", draws), options.seed_or_random(seed))
+
+
+def parsed(spec: SpecLike) -> tree.Spec:
+    if isinstance(spec, Model):
+        return spec.spec
+    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and spec.endswith(".model") and "\n" not in spec):
+        return syntax.parse(syntax.read_spec(Path(spec)))
+    if not isinstance(spec, str):
+        message = f"The model must be text, a path or a Model, but is a {type(spec).__name__}."
+        raise SpecError(Problem("bad-option", message, fix="Pass the model first and the data second."))
+    return syntax.parse(spec)
+
+
+def table_for(spec: SpecLike, data: object) -> Table:
+    """A `Model` brings its own data, unless others are given."""
+    return spec.table if isinstance(spec, Model) and data is None else as_table(data)

@@ -1,0 +1,1 @@
+"""Terminal, notebook, HTML and plots."""

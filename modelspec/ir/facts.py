@@ -1,0 +1,64 @@
+"""What can be told about parts of a model without any draws."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from modelspec import library
+from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
+from modelspec.ir.evaluate import Evaluator
+from modelspec.ir.expressions import Apply, Const, Expr, Ref
+from modelspec.ir.model import Definition, Model
+
+
+def event_rank(distribution: Distribution) -> int:
+    """The rank of one value."""
+    return max((library.FAMILIES[plain.family].rank for plain in families_of(distribution)), default=0)
+
+
+def static_bounds(distribution: Distribution) -> tuple[float, float]:
+    """Bounds on every element of every value, from the support and from literal arguments."""
+    match distribution:
+        case Plain(name, arguments):
+            family = library.FAMILIES[name]
+            lower, upper = (None if at is None else arguments[at] for at in (family.lower, family.upper))
+            return _narrowed((family.support.lower, family.support.upper), lower, upper)
+        case Truncated(base, lower, upper):
+            return _narrowed(static_bounds(base), lower, upper)
+        case Censored(base):
+            return static_bounds(base)
+        case Mixture(_, components):
+            lowers, uppers = zip(*map(static_bounds, components), strict=True)
+            return min(lowers), max(uppers)
+    return -math.inf, math.inf
+
+
+def _narrowed(bounds: tuple[float, float], lower: Expr | None, upper: Expr | None) -> tuple[float, float]:
+    least = float(lower.value.min()) if isinstance(lower, Const) else -math.inf
+    most = float(upper.value.max()) if isinstance(upper, Const) else math.inf
+    return max(bounds[0], least), min(bounds[1], most)
+
+
+def known_parts(model: Model, roots: Iterable[Expr]) -> list[Expr]:
+    """The largest parts of `roots`, and of the definitions that they use, that the data alone settle."""
+    known: dict[Expr, bool] = {}
+    pending, found, seen = list(roots), [], set()
+    while pending:
+        if (node := pending.pop()) in seen:
+            continue
+        seen.add(node)
+        if model.is_known(node, known):
+            found.append(node)
+        elif isinstance(node, Ref):
+            owner = model.owners[node.name]
+            pending += [owner.value] if isinstance(owner, Definition) else []
+        elif not (isinstance(node, Apply) and node.operation == "fill"):  # its column is meant to have gaps
+            pending += node.operands
+    return found
+
+
+def last_size(model: Model, expression: Expr) -> int:
+    """The length of an expression's last axis."""
+    stand_ins = {one.name: np.full((1, *model.shape(one.dims)), np.nan) for one in model.parameters}
+    return Evaluator(model, stand_ins)(expression).shape[-1]

@@ -1,0 +1,53 @@
+"""Choosing a method, and running it."""
+
+import math
+
+from modelspec import ir
+from modelspec.engine.settings import Settings
+from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.workflow.exact import fit_exact
+from modelspec.workflow.posterior import Posterior
+
+METHODS = ("auto", "nuts", "quap", "exact")
+MOST_NUMBERS_DRAWN = 250_000_000
+
+
+def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", optimize: bool = True) -> Posterior:
+    """With `optimize` off, "auto" means NUTS. PyMC is imported only by the methods that need it."""
+    check_method(method)
+    check_draws(model, settings.chains * settings.draws)
+    if method == "exact" or (method == "auto" and optimize):
+        if posterior := fit_exact(model, settings):
+            return posterior
+        if method == "exact":
+            message = (
+                "This model has no exact posterior. Those that do: Beta with Binomial or Bernoulli, "
+                "Gamma with Poisson or Exponential, and Normal with a Normal of known sd."
+            )
+            raise SpecError(Problem("not-conjugate", message, fix="Leave out `method`, and it will be sampled."))
+    if method == "quap":
+        from modelspec.workflow.quap import fit_quap
+
+        return fit_quap(model, settings)
+    from modelspec.workflow.nuts import sample_nuts
+
+    return sample_nuts(model, settings, optimize)
+
+
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        guess = nearest(str(method), METHODS)
+        fix = f'Did you mean "{guess}"?' if guess else f"Use {listing(METHODS, last='or')}."
+        raise SpecError(Problem("bad-option", f"There is no method called {method!r}.", fix=fix))
+
+
+def check_draws(model: ir.Model, draws: int) -> None:
+    """Refuse draws that would not fit in memory. The sampler's own statistics count as ten numbers a draw."""
+    kept = [*model.parameters, *(definition for definition in model.definitions if definition.stored)]
+    each = 10 + sum(math.prod(model.shape(variable.dims)) for variable in kept)
+    if draws * each > MOST_NUMBERS_DRAWN:
+        message = (
+            f"{draws:,} draws of this model are {draws * each:,} numbers, and the limit is {MOST_NUMBERS_DRAWN:,}."
+        )
+        fix = "Ask for fewer draws, or store less: drop `save>` and `gq>` from per-row definitions."
+        raise SpecError(Problem("too-large", message, fix=fix))
