@@ -1,48 +1,80 @@
-"""A column of a text file or workbook, as it was written."""
+"""A column of text in Arrow's memory. Plain numbers and timestamps are read with no loop over their cells."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from modelspec.tables.column import Column
-from modelspec.tables.frames import distinct_texts
-from modelspec.tables.text import text_column
+from modelspec.tables.dates import DATE_NOTE
+from modelspec.tables.text import MISSING, TEXT_NUMBER_NOTE, Origin, Texts, missing_notes, text_column
 from modelspec.tables.values import Unconverted
 
-# Numbers that need no second look: no leading zeros, no grouping, and too short to lose digits.
-_PLAIN = r"^(?:-?(?:0|[1-9]\d{0,14})(?:[%s]\d+)?(?:[eE][+-]?\d{1,3})?|NA|)$"
+SAMPLE = 200
+
+# Forms that need no second look. The numbers have no leading zeros and no grouping, and lose no whole digits.
+_WHOLE = r"[+-]?(?:0|[1-9]\d{0,14})"
+_NUMBER = r"(?:{whole}|(?:{whole}|[+-]?)[{mark}]\d+)(?:[eE][+-]?\d\d?\d?)?"
+_TIMESTAMP = r"[12]\d{3}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?Z?)?"
 
 
 @dataclass(frozen=True)
 class Cells(Unconverted):
-    strings: pa.ChunkedArray
-    decimal: str | None = None  # as in Texts
+    strings: pa.ChunkedArray  # with no nulls
+    origin: Origin = "file"  # this and the rest are as in Texts
+    decimal: str | None = None
     point_may_group: bool = False
 
     def __len__(self) -> int:
         return len(self.strings)
 
-    def to_column(self, name: str) -> Column:
-        numbers = self._plain_numbers()
-        if numbers is not None:
-            return Column(name, numbers)
-        texts = distinct_texts(name, self.strings)
-        return text_column(replace(texts, origin="file", decimal=self.decimal, point_may_group=self.point_may_group))
+    def __getitem__(self, rows: slice) -> "Cells":
+        return replace(self, strings=self.strings[rows])
 
-    def _plain_numbers(self) -> NDArray[np.float64] | None:
-        """What `text_column` would give for a clean column of numbers, with no loop over its cells."""
-        if self.decimal is None and self.point_may_group:
-            return None
+    def to_column(self, name: str) -> Column:
+        """What `text_column` gives; it is left to that where the cells are not all plain."""
+        cells = pc.ascii_trim_whitespace(self.strings)
+        return self._numbers(name, cells) or self._timestamps(name, cells) or text_column(self._texts(name, cells))
+
+    def _numbers(self, name: str, cells: pa.ChunkedArray) -> Column | None:
         mark = self.decimal or "."
-        parts = []
-        for chunk in self.strings.chunks:
-            chunk = pc.ascii_trim_whitespace(chunk)
-            if pc.all(pc.match_substring_regex(chunk, _PLAIN % mark)).as_py() is False:
+        unsure = self.decimal is None and self.point_may_group
+        found = self._plain(name, cells, _WHOLE if unsure else _NUMBER.format(whole=_WHOLE, mark=mark))
+        if found is None:
+            return None
+        plain, notes = found
+        if self.origin == "strings":
+            notes.insert(0, TEXT_NUMBER_NOTE.format(name=name))
+        plain = plain if mark == "." else pc.replace_substring(plain, mark, ".")
+        return Column(name, plain.cast(pa.float64()).to_numpy(), notes=tuple(notes))
+
+    def _timestamps(self, name: str, cells: pa.ChunkedArray) -> Column | None:
+        found = self._plain(name, cells, _TIMESTAMP)
+        if found is None:
+            return None
+        plain, notes = found
+        try:
+            moments = pc.ascii_rtrim(plain, "Z").cast(pa.timestamp("us")).to_numpy()
+        except pa.ArrowInvalid:  # an impossible date, which `text_column` names
+            return None
+        days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
+        return Column(name, days, notes=(DATE_NOTE.format(name=name), *notes))
+
+    def _plain(self, name: str, cells: pa.ChunkedArray, form: str) -> tuple[pa.ChunkedArray, list[str]] | None:
+        """The cells, null where missing, and notes on those; None unless all the others have the form."""
+        for part in (cells[:SAMPLE], cells) if len(cells) > SAMPLE else (cells,):
+            fits = pc.match_substring_regex(part, f"^(?:{form})$")
+            others = pc.ascii_lower(part.filter(pc.invert(fits)).unique())
+            if len(others) > len(MISSING) or not MISSING.issuperset(others.to_pylist()):
                 return None
-            chunk = pc.if_else(pc.is_in(chunk, pa.array(["", "NA"])), "nan", chunk)
-            chunk = chunk if mark == "." else pc.replace_substring(chunk, mark, ".")
-            parts.append(chunk.cast(pa.float64()).to_numpy())
-        return np.concatenate(parts)
+        if not len(others):
+            return cells, []
+        if not pc.any(fits).as_py():
+            return None
+        return pc.if_else(fits, cells, None), missing_notes(self._texts(name, pc.if_else(fits, "", cells)))
+
+    def _texts(self, name: str, cells: pa.ChunkedArray) -> Texts:
+        encoded = pc.dictionary_encode(cells.cast(pa.large_string())).combine_chunks()
+        distinct, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+        return Texts(name, distinct, codes, self.origin, self.decimal, self.point_may_group)

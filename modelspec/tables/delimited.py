@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 
 import pyarrow as pa
 import pyarrow.csv
@@ -116,8 +116,11 @@ def _delimiter(head: list[str]) -> str:
 
 def _is_one_column_of_numbers(lines: list[str]) -> bool:
     """As `height` over `172,5`."""
-    values = [line.strip() for line in lines[1:]]
-    named = bool(values) and not any(delimiter in lines[0] for delimiter in DELIMITERS + " ")
+    cells = [line.strip() for line in lines]
+    top = list(takewhile(lambda cell: not is_number(cell), cells))
+    values = cells[len(top) :]
+    marks = DELIMITERS + " " * any(" " in value for value in values)
+    named = bool(top and values) and not any(mark in cell for cell in top for mark in marks)
     return named and all(is_number(value) or is_missing(value) for value in values)
 
 

@@ -39,6 +39,8 @@ def _check_is_file(path: Path) -> None:
         near = nearest(path.name, [other.name for other in path.parent.glob("*")])
         fix = f"did you mean {path.with_name(near)}?" if near else f"check the path; the current folder is {Path.cwd()}"
         raise refusal("missing-file", f"There is no data file {path}.", fix)
+    if path.is_file() and not path.stat().st_size:
+        raise refusal("empty-data", f"The file {path} is empty.", "check that it was saved whole")
 
 
 def _text(path: Path) -> str:

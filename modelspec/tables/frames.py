@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
+from modelspec.tables.cells import Cells
 from modelspec.tables.column import Column
 from modelspec.tables.problems import refusal
-from modelspec.tables.text import Texts, text_column
 from modelspec.tables.values import array_column, categorical_column, unusable
 
 
@@ -46,11 +46,6 @@ def series_column(name: str, series: Any) -> Column:
     return _arrow_column(name, wrapped.to_arrow())
 
 
-def distinct_texts(name: str, strings: pa.Array | pa.ChunkedArray) -> Texts:
-    encoded = _whole(pc.dictionary_encode(strings.cast(pa.large_string()).fill_null("")))
-    return Texts(name, encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
-
-
 def _collected(data: Any) -> nw.DataFrame[Any]:
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.DataFrame):
@@ -83,8 +78,10 @@ def _pandas_column(name: str, values: Any) -> Column:
         return categorical_column(name, accessor.codes.to_numpy(), list(accessor.categories), ordered=accessor.ordered)
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
         return _pandas_column(name, series.astype("category"))
+    if series.dtype == object:
+        return array_column(name, series.to_numpy(na_value=None))
     if isinstance(series.dtype, np.dtype | pd.SparseDtype):
-        return array_column(name, series.tolist() if series.dtype == object else series.to_numpy())
+        return array_column(name, series.to_numpy())
     return _arrow_column(name, pa.array(series))
 
 
@@ -95,15 +92,18 @@ def _ordered_column(name: str, enum: Any) -> Column:
     return categorical_column(name, codes.to_numpy(), categories, ordered=True)
 
 
-def _whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
-    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+def _strings(values: pa.Array | pa.ChunkedArray) -> pa.ChunkedArray:
+    strings = values.cast(pa.large_string()).fill_null("")
+    return strings if isinstance(strings, pa.ChunkedArray) else pa.chunked_array([strings])
 
 
 def _arrow_column(name: str, values: pa.Array | pa.ChunkedArray) -> Column:
     kind, types = values.type, pa.types
     if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
-        return text_column(distinct_texts(name, values))
-    array = _whole(values)
+        return Cells(_strings(values), "strings").to_column(name)
+    if types.is_decimal(kind):  # by way of text, which rounds correctly and keeps long ids apart
+        return Cells(_strings(values), "numbers").to_column(name)
+    array = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     if types.is_dictionary(kind):
         codes = array.indices.cast(pa.int64()).fill_null(-1).to_numpy()
         return categorical_column(name, codes, array.dictionary.to_pylist(), ordered=kind.ordered)

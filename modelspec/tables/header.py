@@ -12,6 +12,7 @@ from modelspec.tables.problems import quoted, refusal
 from modelspec.tables.text import is_missing
 
 _REMARK = re.compile(r"#[ #!].*|#|.*[:：]")
+_UNITS = {"mm", "cm", "m", "km", "in", "ft", "mg", "kg", "lb", "ml", "s", "min", "days", "years"}
 
 
 def find_header(rows: Sequence[Row]) -> int:
@@ -30,9 +31,8 @@ def find_header(rows: Sequence[Row]) -> int:
 def _above_data(rows: Sequence[Row], upper: list[int], names: list[int], wide: list[int]) -> int:
     """`upper` ends with the first wide row that has numbers; `names` are the wide rows above it."""
     plain = [at for at in names if not _is_remark(rows[at])]
-    after_gap = [at for at in plain[1:] if not any(rows[at - 1]) and not any(map(is_missing, filter(None, rows[at])))]
     if plain:
-        return after_gap[-1] if after_gap else plain[0]
+        return next((at for at in plain[:0:-1] if _follows_title(rows, at, plain[0])), plain[0])
     wordy = [at for at in upper if _reads_as_names(rows[at], rows[at + 1 :])]
     later = (at for at in wide if at > upper[-1] and _tops_numbers(rows[at], rows[at + 1 :]))
     header = next(later, max(reversed(wordy), key=lambda at: sum(map(bool, rows[at])), default=None))
@@ -44,6 +44,17 @@ def _above_data(rows: Sequence[Row], upper: list[int], names: list[int], wide: l
             "add a first row that names each column as the model does, with a name that is no number",
         )
     return header
+
+
+def _follows_title(rows: Sequence[Row], at: int, first: int) -> bool:
+    """Whether of two rows of words the first is a title, though it is as wide as the table."""
+    cells, title = list(filter(None, rows[at])), list(filter(None, rows[first]))
+    if len(cells) < len(title) or any(map(is_missing, cells)):
+        return False
+    if not any(rows[at - 1]):
+        return True
+    are_names = all(cell.isidentifier() and cell not in _UNITS for cell in cells)
+    return " " in title[0] and len(title) <= 3 and are_names and _tops_numbers(rows[at], rows[at + 1 :])
 
 
 def _is_lone_title(row: Row, data: Row) -> bool:

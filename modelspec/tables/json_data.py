@@ -1,29 +1,37 @@
 """JSON: a list of records, or an object of columns, scalars and matrices."""
 
 import json
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from modelspec.tables.problems import quoted, refusal
 from modelspec.tables.table import Contents
 
+_VALUE_START = re.compile(r"\S")
+
 
 def read_json(text: str, *, lines: bool) -> Contents:
-    """With `lines`, each line is a record."""
-    parts = text.split("\n") if lines else [text]
-    found = [_parse(part, line) for line, part in enumerate(parts) if part.strip()]
+    """Several values in a row are records. With `lines`, so is a single object."""
+    found = list(_values(text))
     if not any(found):
         raise refusal("empty-data", "The file holds no data.", "check that it was saved whole")
-    return Contents(list(_columns(found if lines else found[0]).items()))
+    are_records = len(found) > 1 or (lines and isinstance(found[0], dict))
+    return Contents(list(_columns(found if are_records else found[0]).items()))
 
 
-def _parse(text: str, lines_above: int) -> Any:
+def _values(text: str) -> Iterator[Any]:
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats, strict=False)
+    end = 0
     try:
-        return json.loads(text, object_pairs_hook=_without_repeats, strict=False)
+        while start := _VALUE_START.search(text, end):
+            value, end = decoder.raw_decode(text, start.start())
+            yield value
     except json.JSONDecodeError as error:
         raise refusal(
             "unreadable-file",
-            f"The file is not valid JSON at line {lines_above + error.lineno}, column {error.colno}: {error.msg}.",
-            "correct it there; a file with one record on each line needs the ending .jsonl",
+            f"The file is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.",
+            "correct it there; JSON has double quotes, no comments, and no comma after a last item",
         ) from error
 
 

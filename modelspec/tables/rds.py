@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import rdata
 
 from modelspec.tables.problems import refusal
@@ -58,8 +59,17 @@ def _long_integers(bits: Any, _: Mapping[str, Any]) -> Any:
     return np.ma.masked_equal(np.asarray(bits, np.float64).view(np.int64), np.iinfo(np.int64).min)
 
 
+def _factor(codes: Any, attributes: Mapping[str, Any]) -> Any:
+    """R's codes count from 1. `addNA` makes a missing value a level."""
+    levels = pd.Categorical(attributes["levels"], [x for x in attributes["levels"] if x is not None])
+    factor = levels.take(np.ma.filled(codes, 0) - 1, allow_fill=True)
+    return factor.set_ordered("ordered" in attributes["class"])
+
+
 _CONSTRUCTORS: dict[str | bytes, Any] = {
     "data.frame": _frame,
+    "factor": _factor,
+    "ordered": _factor,
     "Date": lambda days, _: np.datetime64(0, "us") + _duration(days, "days"),
     "POSIXct": lambda seconds, _: np.datetime64(0, "us") + _duration(seconds, "secs"),
     "difftime": lambda amounts, attributes: _duration(amounts, attributes["units"][0]),

@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
-from modelspec.messages import listing, nearest
+import numpy as np
+
+from modelspec.messages import DataError, listing, nearest
 from modelspec.tables.column import Column
 from modelspec.tables.problems import refusal
 from modelspec.tables.values import to_column, vector_length
@@ -43,6 +46,23 @@ class Table:
             column.values.flags.writeable = False
             self._columns[name] = column
         return self._columns[name]
+
+    def grouping(self, name: str, most_levels: int) -> Column | None:
+        """The column, if it is a readable vector of 2 to `most_levels` labels. Its first rows rule most others out."""
+        try:
+            values: Any = self._entries[self._position(name)][1]
+            length = vector_length(values)
+            if length is None:
+                return None
+            if length > 2 * most_levels:
+                head = to_column(name, values[: 2 * most_levels])
+                has_numbers = head.levels is None and not np.isnan(head.values).all()
+                if has_numbers or len(head.levels or ()) > most_levels:
+                    return None
+            column = self.column(name)
+        except DataError:
+            return None
+        return column if 1 < len(column.levels or ()) <= most_levels else None
 
     def with_values(self, values: Mapping[str, object]) -> "Table":
         """This table and some more scalars or vectors."""

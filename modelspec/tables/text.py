@@ -17,17 +17,21 @@ from modelspec.tables.problems import first_place, quoted, refusal
 
 MISSING = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "."}  # among numbers, in any case
 MISSING_LABELS = {"NA", "#N/A", "<NA>", "NaN", "nan", "NULL"}  # in a file, which has no other way to say it
+TOTALS = {"Total", "TOTAL", "total", "Totals", "Subtotal", "Grand Total", "Grand total"}
 TRUTHS = {"false": 0.0, "true": 1.0}
 LONG_NUMBER_NOTE = (
     "Column `{name}` has whole numbers too long to compute with exactly, so it is read as labels. "
     "If they are amounts, give them in larger units."
 )
+TEXT_NUMBER_NOTE = "Column `{name}` is text, but all its values are numbers, so it is read as numbers."
 AS_LABELS = "if the column holds labels, start each with a letter or pass it as a categorical"
 
 _INVISIBLE = str.maketrans({"\u200b": None, "\ufeff": None, "\u200e": None, "\u200f": None, "\xa0": " "})
 _PADDED = re.compile(r"0\d+")
-_WITH_UNIT = re.compile(r"[-<>~≤≥$€£¥('=\" ]*\d[\d.,' ]*(?:[%‰$€£¥°)\"]| ?[^\W\d]{1,4})?")
+_WITH_UNIT = re.compile(r"(?:(?:USD|EUR|GBP|CHF|CNY|R\$)|[-+<>~≤≥$€£¥₹('=\" ])*\d[\d.,' ]*(?:[^\d]{1,12}[23]?)?")
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")
+
+type Origin = Literal["file", "strings", "numbers"]  # cells with no types, a column of strings, long whole numbers
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Texts:
     name: str
     distinct: Sequence[str]
     codes: NDArray[np.integer]
-    origin: Literal["file", "strings", "numbers"] = "strings"
+    origin: Origin = "strings"
     decimal: str | None = None  # the decimal mark that the rest of the file proves
     point_may_group: bool = False  # `1.234` can be 1234, as in a file with semicolons
 
@@ -71,7 +75,7 @@ def text_column(texts: Texts) -> Column:
     if not filled and any(text.lower() == "none" for text in texts.distinct):
         return _labels(texts)
     if all(text.lower() in TRUTHS for text in filled):
-        return texts.column({text: TRUTHS[text.lower()] for text in filled}, *_missing_notes(texts))
+        return texts.column({text: TRUTHS[text.lower()] for text in filled}, *missing_notes(texts))
     numbers = set(filter(is_number, filled))
     if _is_mostly(texts, numbers, filled, "number"):
         return _numbers(texts, filled)
@@ -103,7 +107,7 @@ def _is_mostly(texts: Texts, fitting: set[str], filled: list[str], kind: str) ->
     )
 
 
-def _missing_notes(texts: Texts) -> list[str]:
+def missing_notes(texts: Texts) -> list[str]:
     unusual = (text for text in dict.fromkeys(texts.distinct) if is_missing(text) and text not in ("", "NA"))
     return [f"Column `{texts.name}` has {texts.cite(text)}, read as missing." for text in unusual]
 
@@ -119,8 +123,8 @@ def _numbers(texts: Texts, filled: list[str]) -> Column:
             return _labels(texts, note, numeric=True)
         notes.append(f"Column `{texts.name}` is read as numbers, so {texts.cite(padded[0])} loses its leading zeros.")
     elif texts.origin == "strings":
-        notes.append(f"Column `{texts.name}` is text, but all its values are numbers, so it is read as numbers.")
-    return texts.column(meanings, *notes, *_missing_notes(texts))
+        notes.append(TEXT_NUMBER_NOTE.format(name=texts.name))
+    return texts.column(meanings, *notes, *missing_notes(texts))
 
 
 def _loses_digits(whole: str) -> bool:
@@ -195,11 +199,11 @@ def _dates(texts: Texts, dates: dict[str, Parts]) -> Column:
             f"write dates as year-month-day, such as 2024-02-01; {AS_LABELS}",
         )
     meanings = {text: day for text, day in zip(dates, best, strict=True) if day is not None}
-    return texts.column(meanings, DATE_NOTE.format(name=texts.name), *_missing_notes(texts))
+    return texts.column(meanings, DATE_NOTE.format(name=texts.name), *missing_notes(texts))
 
 
 def _number_like_notes(texts: Texts, filled: list[str], numbers: set[str]) -> list[str]:
-    if not numbers and not all(map(_WITH_UNIT.fullmatch, filled)):
+    if not numbers and 2 * sum(map(bool, map(_WITH_UNIT.fullmatch, filled))) < len(filled):
         return []
     stray = next(text for text in filled if text not in numbers)
     return [f"Column `{texts.name}` is read as labels, because {texts.cite(stray)} is not a plain number."]
@@ -216,6 +220,10 @@ def _labels(texts: Texts, *notes: str, numeric: bool = False) -> Column:
         f"Column `{texts.name}` has {texts.cite(text)}, read as "
         + ("missing. If it is a label, rename it." if text in missing else "a label. If it is missing, leave it empty.")
         for text in sorted(markers)
+    ]
+    remarks += [
+        f"Column `{texts.name}` has {texts.cite(text)}, read as a label. Delete any rows that sum up others."
+        for text in sorted(labels & TOTALS)
     ]
     codes = {level: float(code) for code, level in enumerate(levels)}
     return texts.column(codes, *notes, *remarks, *_case_notes(texts, levels), levels=tuple(levels))

@@ -84,7 +84,7 @@ def _is_sum(strings: pa.ChunkedArray, numeral: str, decimal: str | None) -> bool
 def _values(strings: pa.ChunkedArray, decimal: str | None) -> np.ndarray | None:
     """The numbers of a column of numbers."""
     try:
-        column = Cells(strings, decimal).to_column("")
+        column = Cells(strings, decimal=decimal).to_column("")
     except DataError:
         return None
     values = column.values[np.abs(column.values) < 1e290]

@@ -3,8 +3,12 @@
 import datetime as dt
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from decimal import Decimal
+from functools import partial
+from itertools import count
 from numbers import Integral, Real
+from operator import lt
 from typing import Any
 
 import numpy as np
@@ -16,6 +20,7 @@ from modelspec.tables.problems import first_place, quoted, refusal
 from modelspec.tables.text import LONG_NUMBER_NOTE, Texts, text_column
 
 EXACT_UP_TO = 2**53
+LONGEST_ID = 1e21
 FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals"}
 
 
@@ -24,6 +29,9 @@ class Unconverted(ABC):
 
     @abstractmethod
     def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice) -> "Unconverted": ...
 
     @abstractmethod
     def to_column(self, name: str) -> Column: ...
@@ -38,8 +46,7 @@ def to_column(name: str, values: object) -> Column:
         column = series_column(name, values)
     else:
         column = array_column(name, values)
-    _check(column)
-    return column
+    return _checked(column)
 
 
 def vector_length(values: Any) -> int | None:
@@ -86,16 +93,23 @@ def _is_sequence(value: object) -> bool:
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
 
 
-def _check(column: Column) -> None:
+def _checked(column: Column) -> Column:
     if column.values.size == 0:
         raise refusal("empty-data", f"`{column.name}` has no values.", "pass data with at least one row")
-    infinite = np.isinf(column.values)
-    if infinite.any():
+    largest = max(np.fmax.reduce(column.values, axis=None), -np.fmin.reduce(column.values, axis=None))
+    if largest == np.inf:
         raise refusal(
             "infinite-value",
-            f"Column `{column.name}` has an infinite value{first_place(infinite)}.",
+            f"Column `{column.name}` has an infinite value{first_place(np.isinf(column.values))}.",
             "correct the value, or mark it as missing (the log of 0 and division by 0 are the usual causes)",
         )
+    if EXACT_UP_TO <= largest < LONGEST_ID:
+        note = (
+            f"Column `{column.name}` has a number of over 15 digits{first_place(abs(column.values) >= EXACT_UP_TO)}, "
+            "whose last digits may have been rounded. If these are ids, some may have merged: store them as text."
+        )
+        return replace(column, notes=(*column.notes, note))
+    return column
 
 
 def _as_array(name: str, values: object) -> NDArray[Any]:
@@ -148,6 +162,8 @@ def _long_number_column(name: str, whole: NDArray[np.integer], missing: NDArray[
 def _object_column(name: str, cells: NDArray[np.object_]) -> Column:
     flat = cells.ravel().tolist()
     kinds = set(map(type, flat))
+    if kinds - {type(None)} == {dt.date}:
+        return array_column(name, cells.astype("datetime64[D]"))
     if not kinds <= {str, type(None)} and not kinds <= {int, float, bool, type(None)}:
         flat = [_plain(name, cell, cells) for cell in flat]
         kinds = set(map(type, flat)) - {type(None)}
@@ -156,19 +172,20 @@ def _object_column(name: str, cells: NDArray[np.object_]) -> Column:
     if kinds == {dt.datetime}:
         days = np.array([np.nan if cell is None else days_since_1970(cell) for cell in flat])
         return Column(name, days.reshape(cells.shape), notes=(DATE_NOTE.format(name=name),))
-    if kinds & {str, dt.datetime, dt.timedelta} or (int in kinds and any(map(_is_long, flat))):
+    if kinds & {str, dt.datetime, dt.timedelta} or (int in kinds and _has_long(flat)):
         return text_column(_as_texts(name, flat, cells.shape, is_text=str in kinds))
     return Column(name, np.array(flat, dtype=float).reshape(cells.shape))
 
 
-def _is_long(cell: object) -> bool:
-    return isinstance(cell, int) and abs(cell) > EXACT_UP_TO
+def _has_long(numbers: list[Any]) -> bool:
+    return any(map(partial(lt, EXACT_UP_TO), map(abs, filter(None, numbers))))
 
 
 def _as_texts(name: str, flat: list[Any], shape: tuple[int, ...], *, is_text: bool) -> Texts:
-    positions: dict[str, int] = {}
-    codes = [positions.setdefault("" if cell is None else str(cell), len(positions)) for cell in flat]
-    return Texts(name, list(positions), np.array(codes).reshape(shape), origin="strings" if is_text else "numbers")
+    positions = dict(zip(dict.fromkeys(flat), count()))
+    codes = np.fromiter(map(positions.__getitem__, flat), np.intp, len(flat)).reshape(shape)
+    distinct = ["" if cell is None else str(cell) for cell in positions]
+    return Texts(name, distinct, codes, origin="strings" if is_text else "numbers")
 
 
 def _plain(name: str, cell: Any, cells: NDArray[np.object_]) -> object:
