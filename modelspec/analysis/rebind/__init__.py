@@ -1,0 +1,7 @@
+"""A fitted model on new rows, with its labels and learnt constants as they were fitted."""
+
+from modelspec.analysis.rebind.binding import Rebound, absent_columns, as_fitted, rebind
+from modelspec.analysis.rebind.needs import generating_expressions, upstream_columns
+from modelspec.analysis.rebind.new_table import NewTable
+
+__all__ = ["NewTable", "Rebound", "absent_columns", "as_fitted", "generating_expressions", "rebind", "upstream_columns"]

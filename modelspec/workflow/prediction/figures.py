@@ -1,0 +1,110 @@
+"""The columns of a prediction's summary, for one block of rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir, library
+from modelspec.library.operations import Array
+from modelspec.workflow.idata import in_users_coding
+from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.simulation.forward import Forward
+from modelspec.workflow.simulation.laws import Law
+from modelspec.workflow.simulation.outcomes import by_case, impossible_values, outcome_mean
+
+type Columns = dict[str, NDArray]
+
+
+def block_values(names: list[str], forward: Forward) -> Pooled:
+    """The draws of `names`. An outcome also has its `mean`, the `chance` of each category, and where it is `impossible`."""
+    model, found = forward.model, forward.get(names)
+    for outcome in [one for one in model.outcomes if one.columns[0] in names]:
+        found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator).items()}
+        found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
+        for code, _ in enumerate(_categories(model, outcome)):
+            chance = partial(_chance, np.full((1,) * (len(outcome.dims) + 1), float(code)))
+            found[f"chance {code}\0{outcome.name}"] = by_case(outcome, forward.evaluator, chance)[outcome.name]
+    return found
+
+
+def _chance(category: Array, law: Law) -> Array:
+    return np.exp(law.log("lpdf", category))
+
+
+def _categories(model: ir.Model, outcome: ir.Outcome) -> list[str]:
+    plains = [plain for case in outcome.cases for plain in ir.families_of(case.distribution)]
+    extra = library.FAMILIES[plains[0].family].categories
+    if extra is None:
+        return []
+    levels = model.data[outcome.name].levels if outcome.name in model.data else None
+    count = ir.last_size(model, plains[0].arguments[-1]) - extra
+    return [
+        str(levels[code] if levels and code < len(levels) else code + outcome.first_category) for code in range(count)
+    ]
+
+
+def block_figures(
+    model: ir.Model, axis: str | None, names: list[str], block: Pooled, ci_prob: float
+) -> tuple[Columns, Columns]:
+    """The figures by column name, and for each outcome the rows in which some draws are impossible."""
+    figures: Columns = {}
+    impossible: Columns = {}
+    for name in names:
+        owner, elements = model.owners[name], partial(_elements, model, axis, name)
+        if not isinstance(owner, ir.Outcome):
+            for label, values in elements(block[name]):
+                figures |= _of_mean(label, values, ci_prob)
+            continue
+        categories = _categories(model, owner)
+        unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].family == "Categorical"
+        labelled = name in model.data and model.data[name].levels is not None
+        for (label, means), (_, values) in zip(elements(block[f"mean\0{name}"]), elements(block[name]), strict=True):
+            if not (unordered or labelled):
+                figures |= _of_mean(label, means, ci_prob) | {f"{label}_sd": _sd(values)}
+            if not unordered:
+                ends = _interval(label, values, ci_prob, between=not categories)
+                figures |= {column: in_users_coding(model, name, end) for column, end in ends.items()}
+        for code, category in enumerate(categories):
+            for label, chances in elements(block[f"chance {code}\0{name}"]):
+                figures |= _of_mean(f"P({label}={category})", chances, ci_prob)
+        if (found := block.get(f"impossible\0{name}")) is not None:
+            impossible[name] = np.any([one.any(axis=1) for _, one in elements(found)], axis=0)
+    return figures, impossible
+
+
+def _elements(model: ir.Model, axis: str | None, name: str, values: NDArray) -> Iterator[tuple[str, NDArray]]:
+    """Each element of a row, by name, as (rows, draws)."""
+    dims = model.dims_of(name)
+    by_row = np.moveaxis(values, (dims.index(axis) + 1, 0), (0, -1)) if axis else np.moveaxis(values, 0, -1)[None]
+    others = [model.axes[dim].labels.tolist() for dim in dims if dim != axis]
+    for cell, labels in zip(np.ndindex(by_row.shape[1:-1]), product(*others), strict=True):
+        yield (f"{name}[{', '.join(map(str, labels))}]" if labels else name), by_row[(slice(None), *cell)]
+
+
+@np.errstate(all="ignore")
+def _of_mean(label: str, values: Array, ci_prob: float) -> Columns:
+    return {f"{label}_mean": values.mean(axis=1), **_interval(f"{label}_mean", values, ci_prob)}
+
+
+@np.errstate(all="ignore")
+def _sd(values: Array) -> Array:
+    return values.std(axis=1, ddof=min(1, values.shape[1] - 1))
+
+
+@np.errstate(all="ignore")
+def _interval(label: str, values: Array, ci_prob: float, between: bool = True) -> Columns:
+    """As `np.quantile`, which is slower than a sort. Categories have no values `between` them."""
+    ordered = np.array(values, order="C")
+    ordered.sort(axis=1)
+    found = {}
+    for end, share in (("lb", (1 - ci_prob) / 2), ("ub", (1 + ci_prob) / 2)):
+        place = share * (ordered.shape[1] - 1)
+        low, high = ordered[:, int(np.floor(place))], ordered[:, int(np.ceil(place))]
+        value = np.where(
+            low == high, low, low + (high - low) * (place % 1) if between else low if end == "lb" else high
+        )
+        found[f"{label}_eti{100 * ci_prob:g}_{end}"] = np.where(np.isnan(ordered[:, -1]), np.nan, value)
+    return found

@@ -1,0 +1,149 @@
+"""The three things asked of a fit and a table: a prediction, some variables' draws, and a model to score."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.analysis.rebind import NewTable, Rebound, absent_columns, as_fitted, rebind, upstream_columns
+from modelspec.messages import Finding, Problem, SpecError, counted, listing
+from modelspec.tables import Table
+from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.prediction.predictive import Predictive
+from modelspec.workflow.prediction.result import Prediction
+from modelspec.workflow.simulation.blocks import Pooled, check_cells
+
+
+def predict(
+    posterior: Posterior,
+    table: Table | None = None,
+    *,
+    new_groups: bool = False,
+    seed: int | None = None,
+    index: Any = None,
+) -> Prediction:
+    """With no table, for the fitted rows. `index` labels the rows of the summary, as a data frame's own does."""
+    model, notes = _without_custom(posterior.model)
+    upstream = upstream_columns(posterior.model)
+    outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
+    per_row = [one.name for one in (*model.definitions, *model.parameters) if _is_shown_per_row(model, one)]
+    final = [name for name in outcomes if name not in upstream] or per_row
+    if not final:
+        message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
+        raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
+    rest = [name for name in (*outcomes, *per_row) if name not in final and not _reads_custom(model, name, upstream)]
+    if table is None:
+        names = final + rest
+        rebound = as_fitted(model, names, upstream)
+    else:
+        new = NewTable(model, table)
+        names = _answerable(new, final, rest, notes)
+        rebound = rebind(new, names, new_groups=new_groups)
+    predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
+    return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
+
+
+def draws_for(
+    posterior: Posterior,
+    names: Sequence[str],
+    table: Table | None = None,
+    *,
+    new_groups: bool = False,
+    seed: int | None = None,
+) -> tuple[ir.Model, Pooled]:
+    """The model on the table's rows, and pooled draws of `names`. An outcome that they name is a new observation."""
+    model = posterior.model
+    if table is None:
+        formulas = [one.value for one in model.definitions if one.name in names]
+        named = {*names, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
+        held = [column for one in model.outcomes if named.isdisjoint(one.columns) for column in one.columns]
+        rebound = as_fitted(model, names, held)
+    else:
+        rebound = rebind(NewTable(model, table), names, new_groups=new_groups)
+    predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
+    check_cells(rebound.model, names, predictive.draws, "Ask about fewer rows, or use `predict(...).summary()`.")
+    return rebound.model, predictive.run(lambda forward: forward.get(names))
+
+
+def on_new_data(
+    posterior: Posterior, table: Table, *, with_outcomes: bool, new_groups: bool = False, seed: int | None = None
+) -> tuple[ir.Model, Pooled]:
+    """The model on the table's rows, and draws of every parameter for it; NaN for one that no outcome reads."""
+    names = [column for outcome in posterior.model.outcomes for column in outcome.columns]
+    rebound = rebind(NewTable(posterior.model, table), names, new_groups=new_groups, scored=with_outcomes)
+    predictive, model = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed)), rebound.model
+    used = {*rebound.needs.variables, *(one.imputed for one in model.outcomes if one.name in rebound.needs.with_gaps)}
+    fresh = [one.name for one in model.parameters if one.name in used - predictive.values.keys()]
+    unused = {one.name: np.broadcast_to(np.nan, (predictive.draws, *model.shape(one.dims))) for one in model.parameters}
+    return model, unused | predictive.values | (predictive.run(lambda forward: forward.get(fresh)) if fresh else {})
+
+
+def _seed_for(posterior: Posterior, rebound: Rebound, seed: int | None) -> int:
+    """With no seed, the fit's is mixed with the data: a call can be repeated, and other data get other noise."""
+    if seed is not None:
+        return seed
+    checksum = 0
+    for name in sorted(rebound.needs.data):
+        checksum = crc32(rebound.model.data[name].values.tobytes(), checksum)
+    return posterior.seed * 2**32 + checksum
+
+
+def _is_shown_per_row(model: ir.Model, variable: ir.Definition | ir.Parameter) -> bool:
+    """Of the matrices along the rows, only those that the spec stores: they can be as large as rows by rows."""
+    shown = variable.stored or len(variable.dims) == 1 if isinstance(variable, ir.Definition) else not variable.hidden
+    return shown and model.row_axis(variable.dims) is not None
+
+
+def _is_custom(outcome: ir.Outcome) -> bool:
+    return all(isinstance(case.distribution, ir.Custom) for case in outcome.cases)
+
+
+def _reads_custom(model: ir.Model, name: str, upstream: set[str]) -> bool:
+    owners = [model.owners.get(one) for one in model.ancestors(ir.Ref(name)) - upstream]
+    return any(isinstance(one, ir.Outcome) and _is_custom(one) for one in owners)
+
+
+def _without_custom(model: ir.Model) -> tuple[ir.Model, list[Finding]]:
+    """An outcome that has other lines too is predicted in the rows that those cover."""
+    variables, notes = dict(model.variables), []
+    for outcome in model.outcomes:
+        named = tuple(case for case in outcome.cases if not isinstance(case.distribution, ir.Custom))
+        if len(named) < len(outcome.cases):
+            message = f"`{outcome.name}` is not predicted where its density is `custom`, which can't be simulated."
+            notes.append(Finding("predict-custom", "note", message, outcome.span.line))
+            variables[outcome.name] = replace(outcome, cases=named or outcome.cases)
+    return (replace(model, variables=variables) if notes else model), notes
+
+
+def _answerable(new: NewTable, final: list[str], rest: list[str], notes: list[Finding]) -> list[str]:
+    """Of several outcomes, those that the table has columns for; with none, all, so that the error names them."""
+    columns = {name: absent_columns(new, name) for name in final}
+    chosen = [name for name in final if not columns[name][0]]
+    if not any(columns[name][1] for name in chosen) and len(chosen) < len(final):
+        return final
+    axes = {new.model.row_axis(new.model.dims_of(name)) for name in chosen if columns[name][1]}
+    chosen = [name for name in chosen if not axes or new.model.row_axis(new.model.dims_of(name)) in {None, *axes}]
+    for name in [name for name in final if columns[name][0]]:
+        absent = listing([f"`{one}`" for one in columns[name][0]], last="or")
+        notes.append(Finding("predict-left-out", "note", f"`{name}` is left out: the new data have no {absent}."))
+    axes = {new.model.row_axis(new.model.dims_of(name)) for name in chosen}
+    same_rows = [name for name in rest if new.model.row_axis(new.model.dims_of(name)) in axes]
+    return chosen + [name for name in same_rows if not absent_columns(new, name)[0]]
+
+
+def _what_was_drawn(fitted: ir.Model, rebound: Rebound) -> list[Finding]:
+    model, messages = rebound.model, []
+    for name in sorted(rebound.grown):
+        labels = model.axes[name].labels[fitted.axes[name].size :].tolist()
+        found = f"`{model.axes[name].column}` has {counted(len(labels), 'new label')} ({listing(labels)})"
+        messages.append(f"{found}, drawn from the fitted hierarchy.")
+    for name, one in rebound.needs.variables.items():
+        if isinstance(one, ir.Outcome) and one.columns[0] in rebound.held:
+            gaps = ", and simulated where they are missing" if name in rebound.needs.with_gaps else ""
+            messages.append(f"{listing([f'`{column}`' for column in one.columns])} is held at the given values{gaps}.")
+        elif isinstance(one, ir.Parameter) and not one.imputes and rebound.moved & set(one.dims):
+            messages.append(f"`{name}` has a value for each row, so it is drawn afresh for the new rows.")
+    return [Finding("predict-drawn", "note", message) for message in messages]

@@ -1,0 +1,129 @@
+"""Whole data sets from the prior or from fixed values, in a form that can be fitted."""
+
+import secrets
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.analysis import analyse
+from modelspec.library.operations import Array
+from modelspec.messages import Problem, SpecError
+from modelspec.tables import Column, Table
+from modelspec.workflow.idata import in_users_coding, shown_values
+from modelspec.workflow.posterior import generator
+from modelspec.workflow.simulation.blocks import Pooled, check_cells
+from modelspec.workflow.simulation.fixed import by_label
+from modelspec.workflow.simulation.laws import CannotSimulate
+from modelspec.workflow.simulation.outcomes import as_counts, impossible_values, simulate_outcomes
+from modelspec.workflow.simulation.prior import draw_prior
+from modelspec.workflow.simulation.recording import as_recorded
+
+
+class Data(dict[str, Any]):
+    """A data set that is not one table. Like a data frame, it has `attrs`."""
+
+    attrs: dict[str, Any]
+
+
+class Simulations(Sequence[Any]):
+    """Data sets by position, and an outcome's values in all of them by name: `sims[0]`, `sims["y"]`."""
+
+    def __init__(self, model: ir.Model, parameters: Pooled, outcomes: Pooled) -> None:
+        self._model, self._outcomes = model, outcomes
+        self.attrs = {"parameters": parameters}
+
+    def __len__(self) -> int:
+        return len(next(iter(self._outcomes.values())))
+
+    def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, str):
+            return in_users_coding(self._model, key, as_counts(self._model, key, self._outcomes[key]))
+        if isinstance(key, slice):
+            return [self[position] for position in range(len(self))[key]]
+        model, draw = self._model, range(len(self))[key]
+        data = _as_data(model, as_recorded(model, {name: value[draw] for name, value in self._outcomes.items()}))
+        truth = self.attrs["parameters"].items()
+        data.attrs = {"parameters": {name: by_label(model, model.dims_of(name), value[draw]) for name, value in truth}}
+        return data
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} simulated data sets of {', '.join(self._outcomes)}>"
+
+
+def simulate(
+    model: ir.Model,
+    table: Table | None = None,
+    fix: Mapping[str, Any] | None = None,
+    draws: int = 1,
+    seed: int | None = None,
+) -> Any:
+    """One data set: a data frame, or a mapping where the data aren't one table. For more `draws`, a `Simulations`;
+    or, where each is only single values, a data frame with a row for each. `.attrs["parameters"]` has the values used.
+    """
+    if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or draws < 1:
+        raise SpecError(Problem("bad-setting", f"`draws` must be a whole number, 1 or more, but is {draws!r}."))
+    if table is not None and table.names:
+        weights = model.inputs.weights if model.inputs.weights in table.names else None
+        model = analyse(model.spec, table, weights=weights, dropna=model.inputs.dropna)
+    if not model.outcomes:
+        fix_it = "Add a line such as `y ~ Normal(mu, sigma)`."
+        raise SpecError(Problem("no-outcome", "The model has no outcome to simulate.", fix=fix_it))
+    check_cells(model, [one.name for one in (*model.parameters, *model.outcomes)], draws, "Ask for fewer draws.")
+    seed = secrets.randbits(63) if seed is None else seed
+    try:
+        pooled = draw_prior(model, draws, generator(seed, "prior"), fix)
+        outcomes = simulate_outcomes(model, pooled, generator(seed, "prior predictive"), draws=draws)
+    except CannotSimulate as error:
+        raise error.as_mistake(
+            model, "Give proper priors and named distributions, or set parameters with `fix=`."
+        ) from None
+    _check_possible(model, pooled | outcomes)
+    own = {one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter}
+    parameters = {name: value for name, value in shown_values(model, pooled | outcomes).items() if name in own}
+    simulations = Simulations(model, parameters, outcomes)
+    if draws == 1:
+        return simulations[0]
+    if any(value.ndim > 1 for value in outcomes.values()) or any(one.dims for one in model.data.values()):
+        return simulations
+    frame = _as_data(model, as_recorded(model, outcomes))
+    frame.attrs = {"parameters": {name: value.tolist() for name, value in parameters.items()}}
+    return frame
+
+
+def _check_possible(model: ir.Model, values: Pooled) -> None:
+    for outcome in model.outcomes:
+        share = impossible_values(outcome, ir.Evaluator(model, values)).mean()
+        message = (
+            f"{share:.1%} of the simulated values of `{outcome.name}` are missing: their arguments are impossible."
+        )
+        fix = "Keep each argument in its range, with a link such as `log(rate) = ...`, or with other parameter values."
+        if share == 1:
+            raise SpecError(Problem("impossible-argument", message, outcome.span, fix), model.spec.source)
+        if share:
+            warnings.warn(f"{message} {fix}", stacklevel=4)
+
+
+def _as_data(model: ir.Model, values: Mapping[str, Array]) -> Any:
+    import pandas as pd
+
+    columns = {name: _as_given(model, name, value) for name, value in values.items()}
+    shapes = {np.shape(value) for value in columns.values()}
+    if shapes == {()}:
+        return pd.DataFrame({name: [value] for name, value in columns.items()})
+    return pd.DataFrame(columns) if len(shapes) == 1 and len(shapes.pop()) == 1 else Data(columns)
+
+
+def _as_given(model: ir.Model, name: str, values: Array) -> Any:
+    import pandas as pd
+
+    column = model.inputs.columns.get(name, Column(name, values))
+    if column.levels and values.ndim == 1 and (column.categorical or name in model.owners):
+        codes = np.where(np.isnan(values), -1, values).astype(int)
+        return pd.Categorical.from_codes(codes, list(column.levels), ordered=column.ordered)
+    given = np.array(
+        in_users_coding(model, name, np.asarray(values)) if column.levels else as_counts(model, name, values)
+    )
+    return given if given.ndim else given.item()
