@@ -1,12 +1,17 @@
 """Changing a frozen model: new names, new variables, and what is no longer needed."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from graphlib import TopologicalSorter
 
 from modelspec import ir
 from modelspec.ir.expressions import Operand
+from modelspec.library import FAMILIES
+from modelspec.library.ranges import REAL
 from modelspec.messages import Span
+
+MOST_OPERANDS = 10_000  # definitions that each use the last one twice double the count
 
 
 def fresh_name(model: ir.Model, wanted: str) -> str:
@@ -35,17 +40,17 @@ def log_term(value: Operand, span: Span) -> ir.Factor:
     return ir.Factor(ir.const(0), ir.Custom(ir.as_expr(value)), span)
 
 
-def without_outcome(model: ir.Model, outcome: ir.Outcome) -> ir.Model:
-    """Drop a likelihood. Lines that read its column go on reading it, as plain data."""
+def without_empty_outcomes(model: ir.Model) -> ir.Model:
+    """Drop the outcomes with no `~` line left. Lines that read their columns go on reading them, as plain data."""
+    empty = {outcome.name for outcome in model.outcomes if not outcome.cases}
 
     def as_data(node: ir.Expr) -> ir.Expr:
-        is_column = isinstance(node, ir.Ref) and node.name in outcome.columns
-        return ir.Data(node.name, rank=node.rank) if isinstance(node, ir.Ref) and is_column else node
+        return ir.Data(node.name, rank=node.rank) if isinstance(node, ir.Ref) and node.name in empty else node
 
     def change(expression: ir.Expr) -> ir.Expr:
         return ir.substitute(expression, as_data)
 
-    variables = {name: _mapped(one, change) for name, one in model.variables.items() if name != outcome.name}
+    variables = {name: _mapped(one, change) for name, one in model.variables.items() if name not in empty}
     factors = tuple(
         ir.Factor(change(f.value), ir.map_expressions(f.distribution, change), f.span) for f in model.factors
     )
@@ -82,6 +87,18 @@ def resolved(model: ir.Model, expression: ir.Expr) -> ir.Expr:
     return expression
 
 
+def operands_of(model: ir.Model, operation: str, expression: ir.Expr) -> list[ir.Expr]:
+    """The terms of a sum or the factors of a product, through brackets and definitions."""
+    found, pending = [], [expression]
+    while pending:
+        node = resolved(model, pending.pop())
+        if isinstance(node, ir.Apply) and node.operation == operation and len(found) + len(pending) < MOST_OPERANDS:
+            pending += reversed(node.arguments)
+        else:
+            found.append(node)
+    return found
+
+
 def ref(variable: ir.Parameter | ir.Definition) -> ir.Ref:
     return ir.Ref(variable.name, rank=len(variable.dims))
 
@@ -103,3 +120,23 @@ def is_number(expression: ir.Expr, number: float) -> bool:
 def _combined(operation: str, neutral: float, operands: Iterable[Operand]) -> ir.Expr:
     kept = [operand for operand in map(ir.as_expr, operands) if not is_number(operand, neutral)]
     return ir.apply(operation, *kept) if len(kept) > 1 else kept[0] if kept else ir.const(neutral)
+
+
+def as_definition(parameter: ir.Parameter, value: ir.Expr) -> tuple[ir.Definition, ir.Factor]:
+    """A parameter that now follows from others, and its prior."""
+    definition = ir.Definition(parameter.name, parameter.dims, value, parameter.span)
+    return definition, ir.Factor(ref(definition), parameter.prior, parameter.span)
+
+
+def is_unconstrained(parameter: ir.Parameter) -> bool:
+    """Whether a parameter with a plain prior can take any real values."""
+    if not isinstance(parameter.prior, ir.Plain) or parameter.ordered or parameter.imputes:
+        return False
+    family = FAMILIES[parameter.prior.family]
+    bounds = (parameter.lower, parameter.upper, family.lower, family.upper)
+    return family.support == REAL and bounds == (-math.inf, math.inf, None, None)
+
+
+def upstream(model: ir.Model, expression: ir.Expr) -> set[str]:
+    """All that must come before `expression` in the model, through priors and likelihoods too."""
+    return model.ancestors(expression, through=(ir.Definition, ir.Parameter, ir.Outcome))

@@ -3,18 +3,16 @@
 Binomial and Poisson rows need only share their predictors, since their counts add up.
 """
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import filterfalse
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.rewrites.cells import Cells, find_cells
-from modelspec.rewrites.editing import fresh_name, log_term, pruned, with_variables
-
-MOST_KEPT = 0.7  # with a larger share of the rows left, the counts cost what they save
+from modelspec.rewrites.cells import data_cells
+from modelspec.rewrites.editing import fresh_name, log_term, operands_of, product, pruned, total, with_variables
 
 
 def merge_repeated_rows(model: ir.Model) -> ir.Model:
@@ -31,27 +29,15 @@ def _rows_stand_alone(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) ->
     others += [outcome for outcome in model.outcomes if outcome not in outcomes]
     read = model.ancestors(*(expression for other in others for expression in other.expressions))
     return (
-        axis not in model.coupled
-        and all(one.observed and not one.imputed and not one.counts and one.dims[0] == axis for one in outcomes)
+        all(one.observed and not one.imputed and not one.counts and one.dims[0] == axis for one in outcomes)
         and not any(axis in model.dims_of(name) for name in [*read, *(one.name for one in model.parameters)])
         and not any(one.imputes and axis in model.data[one.imputes].dims for one in model.parameters)
     )
 
 
-def _cells(model: ir.Model, axis: str, names: Iterable[str]) -> Cells | None:
-    rows = model.axes[axis].size
-
-    def columns() -> Iterator[Array]:
-        for name in sorted(names):
-            if name in model.data and axis in (data := model.data[name]).dims:
-                yield from np.moveaxis(data.values, data.dims.index(axis), 0).reshape(rows, -1).T
-
-    return find_cells(columns(), rows, MOST_KEPT * rows)
-
-
 def _count(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model | None:
     read = model.ancestors(*(expression for outcome in outcomes for expression in outcome.expressions))
-    cells = _cells(model, axis, read.union(*(outcome.columns for outcome in outcomes)))
+    cells = data_cells(model, axis, read.union(*(outcome.columns for outcome in outcomes)))
     if cells is None:
         return None
     model, counts = _with_column(ir.take_rows(model, axis, cells.example), axis, cells.sums())
@@ -65,25 +51,43 @@ def _add_up(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model 
                 return None
         case _:
             return None
-    *sizes, chance = plain.arguments
+    size, chance = _size_and_chance(model, plain)
     column, read = model.data[outcome.name], model.ancestors(chance)
-    if outcome.name in read or np.isnan(column.values).any() or not all(map(model.is_known, sizes)):
+    if outcome.name in read or np.isnan(column.values).any() or not model.is_known(size):
         return None
-    if (cells := _cells(model, axis, read)) is None:
+    counts, sizes = np.broadcast_arrays(column.values, ir.known_value(model, size))
+    if not (sizes >= 0).all() or (cells := data_cells(model, axis, read)) is None:
         return None
-    counts, totals = column.values, cells.sums(column.values)
-    trials = np.broadcast_to(ir.known_value(model, sizes[0]) if sizes else 1.0, counts.shape)
-    pooled = cells.sums(trials)
+    totals, pooled = cells.sums(counts), cells.sums(sizes)
     model, size = _with_column(ir.take_rows(model, axis, cells.example), axis, pooled)
     if plain.family == "Poisson":
         merged = ir.Plain("Poisson", (size * chance,))
-        constant = (gammaln(totals + 1) - xlogy(totals, pooled)).sum() - gammaln(counts + 1).sum()
+        constant = _log_powers(sizes, counts) - _log_powers(pooled, totals)
     else:
         merged = ir.Plain("Binomial", (size, chance))
-        constant = _log_choose(trials, counts) - _log_choose(pooled, totals)
+        constant = _log_choose(sizes, counts) - _log_choose(pooled, totals)
     model = replace(model, data={**model.data, outcome.name: replace(column, values=totals, levels=None)})
     summed = replace(outcome, cases=(ir.Case(merged, span),))
     return pruned(with_variables(model, summed, factors=[log_term(constant, span)]))
+
+
+def _size_and_chance(model: ir.Model, plain: ir.Plain) -> tuple[ir.Expr, ir.Expr]:
+    """The trials and the probability; or a Poisson's known exposure, and the rate for one unit of it."""
+    if plain.family != "Poisson":
+        return product(plain.arguments[:-1]), plain.arguments[-1]
+    known, unknown = [], []
+    for factor in operands_of(model, "mul", plain.arguments[0]):
+        if isinstance(factor, ir.Apply) and factor.operation == "exp" and not model.is_known(factor):
+            terms = operands_of(model, "add", factor.arguments[0])
+            known.append(ir.apply("exp", total(filter(model.is_known, terms))))
+            unknown.append(ir.apply("exp", total(filterfalse(model.is_known, terms))))
+        else:
+            (known if model.is_known(factor) else unknown).append(factor)
+    return product(known), product(unknown)
+
+
+def _log_powers(exposure: Array, count: Array) -> float:
+    return (xlogy(count, exposure) - gammaln(count + 1)).sum()
 
 
 def _log_choose(n: Array, k: Array) -> float:

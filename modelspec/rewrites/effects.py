@@ -1,0 +1,91 @@
+"""Standard parameters that reach a linear predictor through an unknown scale or Cholesky factor."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.library import FAMILIES
+from modelspec.rewrites.editing import is_number, is_unconstrained, operands_of, product, resolved, upstream
+from modelspec.rewrites.linear import Atom
+from modelspec.rewrites.linear_reader import LinearReader
+from modelspec.rewrites.non_centring import is_location_scale
+
+MOST_CORRELATED = 6  # effects of one group; their algebra is written out element by element
+MOST_JOINT = 400  # elements of one vector, as in a Gaussian process
+MOST_EFFECTS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """`atom` is `scale * parameter`. If `correlated`, `scale` is a matrix, and multiplies each row of `blocks`.
+
+    `blocks` holds positions in the flattened atom, which has the parameter's shape.
+    """
+
+    parameter: ir.Parameter
+    atom: Atom
+    scale: ir.Expr
+    blocks: NDArray[np.intp]
+    correlated: bool = False
+
+
+def find_effects(read: LinearReader, atoms: Iterable[Atom]) -> list[Effect]:
+    """Largest first. An effect is in one atom only, and its scale reads no other effect."""
+    model = read.model
+    reads = {atom: upstream(model, atom.expression) for atom in atoms}
+    found = [effect for atom in reads if (effect := _effect(read, atom))]
+    found = [one for one in found if sum(one.parameter.name in names for names in reads.values()) == 1]
+    names = {effect.parameter.name for effect in found}
+    found = [effect for effect in found if names.isdisjoint(upstream(model, effect.scale))]
+    return sorted(found, key=lambda effect: -effect.atom.size)[:MOST_EFFECTS]
+
+
+def _effect(read: LinearReader, atom: Atom) -> Effect | None:
+    factors = operands_of(read.model, "mul", atom.expression)
+    for place, factor in enumerate(factors):
+        others = product(factors[:place] + factors[place + 1 :])
+        parameter = _standard(read.model, factor, atom)
+        if parameter and not read.model.is_known(others):
+            return Effect(parameter, atom, others, np.arange(atom.size)[:, None])
+        if isinstance(factor, ir.Apply) and (effect := _correlated(read, atom, factor, others)):
+            return effect
+    return None
+
+
+def _correlated(read: LinearReader, atom: Atom, node: ir.Apply, others: ir.Expr) -> Effect | None:
+    """`F @ u` for a vector, or for a matrix with a column for each group; or `u @ F'`."""
+    if node.operation not in ("matvec", "matmul") or len(atom.shape) > 2:
+        return None
+    left, right = node.arguments
+    places = np.arange(atom.size).reshape(atom.shape)
+    if parameter := _standard(read.model, right, atom):
+        blocks, scale = np.atleast_2d(places.T), product([others, left])
+        shared = not others.rank or (others.rank == 2 and read.shape(others)[1] == 1)
+    elif parameter := _standard(read.model, left, atom):
+        blocks, scale, shared = places, ir.apply("transpose", product([others, right])), others.rank <= 1
+    else:
+        return None
+    size = blocks.shape[1]
+    fits = (
+        shared
+        and read.shape(scale) == (size, size)
+        and size <= (MOST_JOINT if len(atom.shape) == 1 else MOST_CORRELATED)
+    )
+    return Effect(parameter, atom, scale, blocks, correlated=True) if fits else None
+
+
+def _standard(model: ir.Model, expression: ir.Expr, atom: Atom) -> ir.Parameter | None:
+    """The parameter that `expression` names, if it has the atom's shape, location 0 and scale 1."""
+    node = resolved(model, expression)
+    parameter = model.owners[node.name] if isinstance(node, ir.Ref) else None
+    if not isinstance(parameter, ir.Parameter) or not isinstance(prior := parameter.prior, ir.Plain):
+        return None
+    if not (is_unconstrained(parameter) and is_location_scale(prior) and model.shape(parameter.dims) == atom.shape):
+        return None
+    family = FAMILIES[prior.family]
+    wanted = {family.location: 0, family.scale: 1}
+    is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
+    return parameter if is_standard and (parameter.dims or parameter.hidden) else None

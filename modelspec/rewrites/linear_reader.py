@@ -1,0 +1,158 @@
+"""Expressions read as linear in whatever they are linear in: through definitions, and multiplying out."""
+
+from functools import partial
+from itertools import product as pairs
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.library.operations import OPERATIONS, Array
+from modelspec.rewrites.cells import at_distinct_rows
+from modelspec.rewrites.linear import ONE, ZERO, Atom, Linear, Shape, Term, add, multiply
+
+MOST_TERMS = 2500
+MOST_PRODUCTS = 64  # of terms, when two sums of unknowns are multiplied out
+MOVES = ("transpose", "column", "flatten", "stack", "concatenate")
+
+
+class LinearReader:
+    """Given the axis `rows`, what doesn't run along it is an atom. Otherwise atoms are as small as they can be."""
+
+    def __init__(self, model: ir.Model, rows: str | None = None) -> None:
+        self.model, self.rows = model, rows
+        self._evaluate = ir.Evaluator(
+            model, {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}
+        )
+        self._unknown: set[ir.Expr] = set()
+        self._along_rows: set[ir.Expr] = set()
+        self._read: dict[ir.Expr, Linear | None] = {}  # None for what is known, or not linear
+        self._atoms: dict[object, Linear] = {}
+        self._products: dict[frozenset[tuple[Atom, int | None]], Atom] = {}
+
+    def __call__(self, expression: ir.Expr) -> Linear:
+        used = self.model.ancestors(expression)
+        with np.errstate(all="ignore"):
+            for node in ir.nodes(*(one.value for one in self.model.definitions if one.name in used), expression):
+                if node not in self._read:
+                    self._read[node] = self._visit(node)
+        return self._linear(expression)
+
+    def whole(self, expression: ir.Expr) -> Linear:
+        """`expression` as one atom, which has one element for rows that are alike."""
+        key = expression.name if isinstance(expression, ir.Ref) else expression
+        if key not in self._atoms:
+            along = self.rows if expression in self._along_rows and expression.rank == 1 else None
+            if along and (found := at_distinct_rows(self.model, along, expression)):
+                short, cells = found
+                self._atoms[key] = Linear.of(Atom(short, self.shape(short))).moved(lambda array: array[cells.of_row])
+            else:
+                self._atoms[key] = Linear.of(Atom(expression, self.shape(expression)))
+        return self._atoms[key]
+
+    def shape(self, expression: ir.Expr) -> Shape:
+        if isinstance(expression, ir.Ref):
+            return self.model.shape(self.model.dims_of(expression.name))
+        return self._value(expression).shape
+
+    def _value(self, expression: ir.Expr) -> Array:
+        return np.asarray(self._evaluate(expression)[0], float)
+
+    def _linear(self, node: ir.Expr) -> Linear:
+        if node in self._unknown:
+            return self._read[node] or self.whole(node)
+        value = self._value(node)
+        return Linear(value.shape, value)
+
+    def _visit(self, node: ir.Expr) -> Linear | None:
+        if isinstance(node, ir.Data | ir.Ref):
+            unknown, along_rows = not self.model.is_known(node), self.rows in self.model.dims_of(node.name)
+        else:
+            unknown, along_rows = (
+                not flagged.isdisjoint(node.operands) for flagged in (self._unknown, self._along_rows)
+            )
+        self._unknown.update([node] if unknown else [])
+        self._along_rows.update([node] if along_rows else [])
+        linear = self._take_apart(node) if unknown and (along_rows or self.rows is None) else None
+        return linear if linear and len(linear.terms) <= MOST_TERMS else None
+
+    def _take_apart(self, node: ir.Expr) -> Linear | None:
+        match node:
+            case ir.Ref(name) if isinstance(owner := self.model.owners[name], ir.Definition):
+                value = self._linear(owner.value)
+                return Linear(self.shape(node), value.offset, value.terms)
+            case ir.Take(base, positions) if self._unknown.isdisjoint(positions):
+                index = tuple(np.nan_to_num(self._value(position)).astype(np.intp) for position in positions)
+                return self._linear(base).moved(lambda array: array[index])
+            case ir.Apply(operation, arguments):
+                return self._apply(operation, arguments)
+        return None
+
+    def _apply(self, operation: str, arguments: tuple[ir.Expr, ...]) -> Linear | None:
+        linear, first, last = self._linear, arguments[0], arguments[-1]
+        match operation:
+            case "add":
+                return add([*map(linear, arguments)])
+            case "sub":
+                return add([linear(first), linear(last).times(-ONE)])
+            case "neg":
+                return linear(first).times(-ONE)
+            case "mul":
+                return self._multiply([*map(linear, arguments)])
+            case "div" if last not in self._unknown:
+                return linear(first).times(np.asarray(1 / self._value(last)))
+            case "div" if last not in self._along_rows:
+                return self._multiply([linear(first), self.whole(1 / last)])
+            case "where" if first not in self._unknown:
+                test = self._value(first) != 0
+                yes = linear(arguments[1]).moved(lambda array: np.where(test, array, 0))
+                return add([yes, linear(last).moved(lambda array: np.where(test, 0, array))])
+            case "sum":
+                return _weighted_sum(linear(first), None)
+            case "matvec" if first not in self._unknown:
+                return _weighted_sum(linear(last), self._value(first))
+            case _ if operation in MOVES:
+                parts = [*map(linear, arguments)]
+                shapes = [part.shape for part in parts]
+                return add([part.moved(partial(_placed, operation, shapes, k)) for k, part in enumerate(parts)])
+        return None
+
+    def _multiply(self, factors: list[Linear]) -> Linear | None:
+        result = factors[0]
+        for factor in factors[1:]:
+            crossed = list(pairs(result.terms, factor.terms))
+            if len(crossed) > MOST_PRODUCTS or any(one.index.ndim and other.index.ndim for one, other in crossed):
+                return None
+            products = Linear(factor.shape, ZERO, tuple(self._product(*pair) for pair in crossed))
+            scaled = Linear(factor.shape, ZERO, factor.terms).times(result.offset)
+            parts = [result.times(factor.offset), scaled, products]
+            result = add([Linear(part.shape, part.offset, _live(part.terms)) for part in parts])
+        return result
+
+    def _product(self, left: Term, right: Term) -> Term:
+        """One of the two is in a single element, which goes into the other's atom."""
+        single, other = (right, left) if left.index.ndim or not right.atom.shape else (left, right)
+        element = int(single.index) if single.atom.shape else None
+        key = frozenset({(single.atom, element), (other.atom, None)})
+        if key not in self._products:
+            number = single.atom.expression if element is None else ir.take(single.atom.vector, element)
+            self._products[key] = Atom(number * other.atom.expression, other.atom.shape)
+        return Term(self._products[key], other.index, multiply(left.weight, right.weight))
+
+
+def _live(terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    return tuple(term for term in terms if term.weight.ndim or term.weight)
+
+
+def _placed(operation: str, shapes: list[Shape], place: int, array: NDArray) -> NDArray:
+    """The operation on `array` as operand number `place`, with zeros for the others."""
+    operands = [array[None] if k == place else np.zeros((1, *shape)) for k, shape in enumerate(shapes)]
+    return OPERATIONS[operation].numpy(*ir.aligned(operands))[0]
+
+
+def _weighted_sum(linear: Linear, matrix: Array | None) -> Linear | None:
+    """The sum along the last axis, or the product of `matrix` with a vector."""
+    if linear.shape[-1] > MOST_TERMS:
+        return None
+    parts = [linear.moved(partial(np.take, indices=k, axis=-1)) for k in range(linear.shape[-1])]
+    return add(parts if matrix is None else [part.times(column) for part, column in zip(parts, matrix.T, strict=True)])

@@ -1,0 +1,33 @@
+"""From draws of a rewritten model back to the parameters as written."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.library.operations import Array
+
+BLOCK_ENTRIES = 1_000_000
+
+
+def recover(written: ir.Model, rewritten: ir.Model, pooled: Mapping[str, Array]) -> dict[str, Array]:
+    """A block of draws at a time, since a Gaussian process makes matrices for each draw."""
+    derived = [parameter for parameter in written.parameters if parameter.name not in pooled]
+    count = len(next(iter(pooled.values())))
+    values = {**pooled, **{one.name: np.empty((count, *written.shape(one.dims))) for one in derived}}
+    step = max(1, BLOCK_ENTRIES // _entries(rewritten, derived))
+    for start in range(0, count, step):
+        block = slice(start, start + step)
+        evaluator = ir.Evaluator(rewritten, {name: draws[block] for name, draws in pooled.items()})
+        for parameter in derived:
+            values[parameter.name][block] = evaluator.variable(parameter.name)
+    return {parameter.name: values[parameter.name] for parameter in written.parameters}
+
+
+def _entries(model: ir.Model, derived: list[ir.Parameter]) -> int:
+    """Roughly the largest array that one draw needs."""
+    used = model.ancestors(*(ir.Ref(parameter.name) for parameter in derived))
+    values = [one.value for one in model.definitions if one.name in used]
+    constants = [node.value.size for node in ir.nodes(*values) if isinstance(node, ir.Const)]
+    return max([1, *constants, *(math.prod(model.shape(model.dims_of(name))) for name in used)])
