@@ -3,21 +3,21 @@
 from os import PathLike
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax.limits import MOST_CHARACTERS, too_long
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "gb18030"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252", "gb18030"]
 MOST_BYTES = 4 * MOST_CHARACTERS
 
 
-def decode(content: bytes) -> str:
-    """The text of a file, without its byte-order mark. Raises `UnicodeError` if no usual encoding fits."""
-    match = from_bytes(content, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
-    if match is None:
+def decode(content: bytes) -> tuple[str, str]:
+    """A file's text, without its byte-order mark, and its encoding. Raises `UnicodeError` if no usual one fits."""
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
         raise UnicodeError("not text in a usual encoding")
-    return str(match)
+    return content.decode(encoding), encoding
 
 
 def read_spec(path: str | PathLike[str]) -> str:
@@ -27,7 +27,7 @@ def read_spec(path: str | PathLike[str]) -> str:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise too_long()
-        return decode(content)
+        return decode(content)[0]
     except OSError as error:
         message = f"The spec file `{path}` can't be read: {error.strerror}."
         raise SpecError(Problem("spec-file", message, fix="check the file's name and folder")) from None

@@ -1,16 +1,21 @@
 """A data file, sent to the reader for its kind. Each reader's library is imported only when it is needed."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from modelspec.messages import DataError, nearest
 from modelspec.syntax import decode
-from modelspec.tables.problems import refusal
+from modelspec.tables.problems import quoted, refusal
 from modelspec.tables.table import Contents
 
 MOST_TEXT_BYTES = 2_000_000_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 SAVE_AS = "save the table as CSV, Excel, Parquet, JSON or .rds, with that kind's usual ending"
+
+_NOT_ASCII = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\s,;|\"]*")
 
 
 def read_file(path: Path, sheet: str | int | None) -> Contents:
@@ -43,25 +48,30 @@ def _check_is_file(path: Path) -> None:
         raise refusal("empty-data", f"The file {path} is empty.", "check that it was saved whole")
 
 
-def _text(path: Path) -> str:
+def _from_text(path: Path, read: Callable[[str], Contents]) -> Contents:
     if path.stat().st_size > MOST_TEXT_BYTES:
         raise refusal("too-large", f"{path} is over {MOST_TEXT_BYTES / 1e9:g} GB of text.", "save it as Parquet")
-    text = decode(path.read_bytes())
+    text, encoding = decode(path.read_bytes())
     if "\0" in text:
         raise refusal("unreadable-file", f"{path} is not a text file.", SAVE_AS)
-    return text
+    contents = read(text)
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return contents
+    sample = quoted(next(_NOT_ASCII.finditer(text))[0])
+    note = f"The file was read as {encoding}, which gives {sample}. If that is garbled, save it as UTF-8."
+    return replace(contents, notes=(note, *contents.notes))
 
 
 def _delimited(path: Path) -> Contents:
     from modelspec.tables.delimited import read_delimited
 
-    return read_delimited(_text(path))
+    return _from_text(path, read_delimited)
 
 
 def _json(path: Path) -> Contents:
     from modelspec.tables.json_data import read_json
 
-    return read_json(_text(path), lines=path.suffix.lower() != ".json")
+    return _from_text(path, partial(read_json, lines=path.suffix.lower() != ".json"))
 
 
 def _workbook(path: Path, sheet: str | int | None) -> Contents:

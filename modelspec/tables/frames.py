@@ -15,7 +15,7 @@ from modelspec.tables.problems import refusal
 from modelspec.tables.values import array_column, categorical_column, unusable
 
 
-def frame_entries(data: Any) -> list[tuple[object, object]]:
+def frame_entries(data: Any) -> list[tuple[object, Any]]:
     """A data frame's names and series."""
     if is_pandas_dataframe(data):  # its names may repeat or be no strings, and Narwhals knows no index
         entries = [*data.items(), *_index_entries(data)]
@@ -62,7 +62,7 @@ def _collected(data: Any) -> nw.DataFrame[Any]:
         raise refusal("unusable-data", f"The lazy data frame can't be computed: {error}") from error
 
 
-def _index_entries(frame: Any) -> list[tuple[object, object]]:
+def _index_entries(frame: Any) -> list[tuple[object, Any]]:
     names = enumerate(frame.index.names)
     taken = list(frame.columns)
     return [(name, frame.index.get_level_values(at)) for at, name in names if name is not None and name not in taken]
@@ -79,7 +79,7 @@ def _pandas_column(name: str, values: Any) -> Column:
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
         return _pandas_column(name, series.astype("category"))
     if series.dtype == object:
-        return array_column(name, series.to_numpy(na_value=None))
+        return array_column(name, series.to_numpy(na_value=None).tolist())
     if isinstance(series.dtype, np.dtype | pd.SparseDtype):
         return array_column(name, series.to_numpy())
     return _arrow_column(name, pa.array(series))

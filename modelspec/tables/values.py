@@ -66,7 +66,9 @@ def array_column(name: str, values: Any, missing: NDArray[np.bool_] | None = Non
         missing = np.ma.getmaskarray(values)
     if array.dtype.kind in "OUST":
         cells = array.astype(str) if array.dtype.kind == "S" and array.tobytes().isascii() else array
-        return _object_column(name, cells.astype(object) if missing is None else np.where(missing, None, cells))
+        return _object_column(
+            name, cells.astype(object) if missing is None else np.where(missing, np.array(None), cells)
+        )
     if array.dtype.kind in "iu" and _loses_digits(array if missing is None else array[~missing]):
         return _long_number_column(name, array, missing)
     numbers, notes = _as_numbers(name, array)

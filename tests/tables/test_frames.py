@@ -103,6 +103,7 @@ def test_vectors(values, expected, read):
         [np.array([1, 2]), np.array([3, 4])],
         pd.DataFrame({"a": [1, 3], "b": [2, 4]}),
         pl.DataFrame({"a": [1, 3], "b": [2, 4]}),
+        pd.Series([[1, 2], [3, 4]]),
         pl.Series([[1, 2], [3, 4]]),
         pa.array([[1, 2], [3, 4]]),
     ],

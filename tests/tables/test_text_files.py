@@ -64,6 +64,7 @@ def test_saved_form_reads_as_the_clean_file(form, copies, saved, read):
         ("cp1252", ["Zürich", "Genève", "São Paulo"]),
         ("gb18030", ["北京", "上海", "对照组"]),
         ("utf-8", ["Łódź", "北京", "Zürich"]),
+        ("utf-8", ["Москва", "μ", "é"]),
         ("utf-16", ["Łódź", "北京", "Zürich"]),
     ],
 )
@@ -91,6 +92,7 @@ def test_encodings(encoding, labels, saved, read):
         ("d,y\n13/01/1970,1\n01/02/1970,2\n", {"d": [12, 31], "y": [1, 2]}),
         ("d,y\n3 Jan 1970,1\n1-Feb-1970,2\n", {"d": [2, 31], "y": [1, 2]}),
         ("g,y\n\na,\nb,1\n", {"g": ["a", "b"], "y": [None, 1]}),
+        ("y\n172.5\n−1.5\n", {"y": [172.5, -1.5]}),
         ("W,L\n6,3\n", {"W": [6], "L": [3]}),
     ],
 )
@@ -160,6 +162,11 @@ def test_ambiguous_file_is_refused(text, code, words, saved, refused):
 )
 def test_surprising_reading_is_told(text, words, saved, notes):
     assert words in notes(saved(text))
+
+
+def test_guessed_encoding_is_told(saved, notes):
+    assert '"Zürich"' in notes(saved("city,y\nZürich,1\n".encode("cp1252")))
+    assert notes(saved("city,y\nZürich,1\n")) == ""
 
 
 def test_clean_file_has_no_notes(saved, notes):
