@@ -1,0 +1,20 @@
+"""What a check returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from modelspec import ir
+from modelspec.library.operations import Array
+from modelspec.messages import Finding
+
+type Group = Literal["prior", "prior_predictive", "posterior_predictive", "log_likelihood"]
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """`groups` hold the pooled draws that the check made. `model` is on their rows: a sample, of a large table."""
+
+    findings: tuple[Finding, ...]
+    model: ir.Model
+    groups: Mapping[Group, Mapping[str, Array]] = field(default_factory=dict)

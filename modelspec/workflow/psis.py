@@ -1,0 +1,75 @@
+"""Pareto-smoothed importance sampling, for many observations at once.
+
+The method is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), with ArviZ's conventions, and a test pins it to
+ArviZ's numbers. ArviZ loops over the observations in Python, which outlasts the sampling of a small model.
+"""
+
+import math
+
+import numpy as np
+
+from modelspec.library.operations import Array
+
+FEWEST_IN_TAIL = 5
+BLOCK_CELLS = 130_000  # worked on at once, so that they stay in cache
+
+
+def smooth(log_likelihood: Array, r_eff: float = 1.0) -> tuple[Array, Array]:
+    """The normalised log weights that leave out each observation, as (draws, n), and each one's Pareto k.
+
+    `r_eff` is the effective share of the draws. Where no tail can be fitted, because the draws are too few or the
+    weights tie, the weights are left as they are and k is NaN. An observation that some draw rules out has k = inf.
+    """
+    draws, count = log_likelihood.shape
+    weights, k = np.empty((count, draws)), np.full(count, np.nan)
+    tail = int(3 * math.sqrt(draws / r_eff)) if draws * r_eff > 225 else draws // 5
+    step = max(1, BLOCK_CELLS // draws)
+    with np.errstate(all="ignore"):
+        for start in range(0, count, step):
+            rows = slice(start, start + step)
+            block = np.negative(log_likelihood[:, rows].T, out=weights[rows])
+            highest = block.max(axis=1, keepdims=True)
+            block -= highest
+            if FEWEST_IN_TAIL <= tail < draws:
+                k[rows] = _smooth_tail(block, tail)
+            if (ruled_out := np.isposinf(highest[:, 0])).any():
+                block[ruled_out] = np.where(np.isnan(block[ruled_out]), 0, -np.inf)
+                k[rows][ruled_out] = np.inf
+            block -= np.log(np.exp(block).sum(axis=1, keepdims=True))
+    return weights.T, k
+
+
+def reliable_k(draws: int) -> float:
+    """The largest Pareto k at which that many draws give a usable estimate."""
+    return min(1 - 1 / math.log10(max(draws, 11)), 0.7)
+
+
+def _smooth_tail(log_weights: Array, tail: int) -> Array:
+    """Replace each row's largest log weights, which peak at 0, by quantiles of the distribution fitted to them."""
+    rows = np.arange(len(log_weights))[:, None]
+    places = np.argpartition(log_weights, -tail - 1, axis=1)[:, -tail - 1 :]
+    places = places[rows, np.argsort(log_weights[rows, places], axis=1)]
+    largest = np.exp(log_weights[rows, places])
+    cutoff = largest[:, :1]
+    k, scale = _fit_pareto(largest[:, 1:] - cutoff)
+    fitted = np.isfinite(k)
+    exponentials = -np.log1p(-np.arange(0.5, tail) / tail)
+    smoothed = np.log(cutoff + (scale / k)[:, None] * np.expm1(k[:, None] * exponentials))
+    log_weights[rows[fitted], places[fitted, 1:]] = np.minimum(smoothed[fitted], 0)
+    return k
+
+
+def _fit_pareto(excess: Array) -> tuple[Array, Array]:
+    """The shape and scale of a generalised Pareto for each ascending row, by Zhang and Stephens (2009)."""
+    size = excess.shape[1]
+    points = 30 + int(math.sqrt(size))
+    quartile = excess[:, int(size / 4 - 0.5), None]
+    grid = (1 - np.sqrt(points / np.arange(0.5, points))) / (3 * quartile) + 1 / excess[:, -1:]
+    terms = -grid[:, :, None] * excess[:, None, :]
+    shapes = np.log1p(terms, out=terms).mean(axis=2)
+    profile = size * (np.log(-grid / shapes) - shapes - 1)
+    support = np.exp(profile - profile.max(axis=1, keepdims=True))
+    best = (grid * support).sum(axis=1) / support.sum(axis=1)
+    shape = np.log1p(-best[:, None] * excess).mean(axis=1)
+    k = (size * shape + 5) / (size + 10)  # a weak prior, centred on 0.5
+    return np.where(quartile[:, 0] > excess[:, 0], np.where(np.isnan(k), np.inf, k), np.nan), -shape / best
