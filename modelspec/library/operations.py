@@ -105,6 +105,17 @@ def _spline(x: Array, knots: Array) -> Array:
     return basis(x)
 
 
+def _log_normal_cdf(pt: Any, z: Any) -> Any:
+    """Each branch sees only its own half line, so that the other's gradient is never NaN."""
+    low, high = pt.minimum(z, 0.0) * -(0.5**0.5), pt.maximum(z, 0.0) * 0.5**0.5
+    return pt.switch(pt.lt(z, 0.0), pt.log(0.5 * pt.erfcx(low)) - low * low, pt.log1p(-0.5 * pt.erfc(high)))
+
+
+def _whiten(factor: Array, x: Array) -> Array:
+    columns = x.reshape(len(x), -1, x.shape[-1]).mT
+    return np.linalg.solve(factor, columns).mT.reshape(-1, *x.shape[1:])
+
+
 _NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
 _NUMPY_NAMES += " arcsin arccos arctan arctan2 minimum maximum logaddexp"
 
@@ -158,6 +169,25 @@ OPERATIONS: dict[str, Operation] = {
     "solve_lower": _triangular_solve(lower=True),
     "solve_upper": _triangular_solve(lower=False),
     "flatten": Operation(lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1),
+    # Only in densities. "pick" takes one entry of each row, and "whiten" solves with a lower triangular matrix.
+    "log_normal_cdf": Operation(_special("log_ndtr"), _log_normal_cdf),
+    "owens_t": Operation(_special("owens_t"), "owens_t"),
+    "diagonal": Operation(
+        lambda x: np.diagonal(x, axis1=-2, axis2=-1),
+        lambda pt, x: pt.diagonal(x, axis1=-2, axis2=-1),
+        rank=lambda rank: rank - 1,
+    ),
+    "pick": Operation(
+        lambda table, at: np.take_along_axis(table, np.nan_to_num(at).astype(np.intp), axis=-1)[..., 0],
+        lambda pt, table, at: pt.take_along_axis(table, at.astype("int64"), axis=-1)[..., 0],
+        rank=lambda *ranks: max(ranks) - 1,
+    ),
+    "whiten": Operation(
+        _whiten,
+        lambda pt, factor, x: pt.linalg.solve_triangular(factor, x.T, lower=True).T,
+        broadcasts=False,
+        rank=lambda factor, x: x,
+    ),
     # A data column with its missing values replaced, in row order.
     "fill": Operation(_fill, lambda pt, x, gaps: pt.as_tensor(x)[np.flatnonzero(np.isnan(x))].set(gaps)),
 }
