@@ -1,0 +1,56 @@
+"""What the lowering builds with: PyMC itself here, and stand-ins that write a script in `recording`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from numpy.typing import NDArray
+
+from modelspec.lowering.transforms import Repairing
+
+type Tensor = Any  # a PyTensor variable, an array, or a stand-in for either
+
+
+class Backend:
+    """The lean model for sampling. Likelihoods are potentials, and dimensions have no names."""
+
+    idiomatic = False  # as a person would write it: PyMC's classes, named dimensions, stored definitions
+    precomputes = True  # all that the data settle is worked out in NumPy
+    pm: Any = pm
+    pt: Any = pt
+
+    def array(self, values: NDArray, name: str) -> Tensor:
+        return values
+
+    def observed(self, values: Tensor) -> Tensor:
+        """Known values, in a form that PyMC takes as data."""
+        return np.asarray(values)
+
+    def named(self, value: Tensor, name: str) -> Tensor:
+        return value
+
+    def keep(self, variable: Tensor, name: str | None = None) -> Tensor:
+        """Marks a variable that has been added to the model."""
+        return variable
+
+    def helper(self, function: Callable) -> Any:
+        """A function that needs only `np`, `pm` and `pt`."""
+        return function
+
+    def sampler(self, draw: Callable) -> dict[str, Any]:
+        """The keywords that let a `CustomDist` be simulated."""
+        return {"random": draw}
+
+    def starting(self, transform: Any, start: NDArray) -> dict[str, Any]:
+        """The keywords for a variable whose usual starting value may be outside its range."""
+        return {"default_transform": transform, "initval": start}
+
+
+class Idiomatic(Backend):
+    idiomatic = True
+
+    def starting(self, transform: Any, start: NDArray) -> dict[str, Any]:
+        """PyMC can't copy a model that has an `initval`, as `compute_log_likelihood` and `do` must."""
+        return {"default_transform": Repairing(transform, start)}

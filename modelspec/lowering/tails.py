@@ -1,0 +1,123 @@
+"""Log distribution functions written out, where PyMC has none, or takes an upper tail from the lower one."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.ir import Expr, apply
+from modelspec.library import FAMILIES
+from modelspec.lowering.facts import Facts
+from modelspec.lowering.formulas import density_of, entry, log, log1m_exp, log_complement, log_difference, log_sum
+from modelspec.lowering.tuned import excess_lccdf, log_delay, padded
+
+QUADRATURE_POINTS = 200  # enough for a VonMises with a concentration in the thousands
+
+_SYMMETRIC = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "GeneralizedNormal")
+
+
+def tuned_tail(facts: Facts, name: str, upper: bool, x: Expr, *arguments: Expr) -> Expr | None:
+    """log P(X > x) if `upper`, else log P(X <= x), for x inside the support. None where PyMC's is to be used."""
+    family = FAMILIES[name]
+    if name in _SYMMETRIC and upper:
+        mirrored = [-one if place == family.location else one for place, one in enumerate(arguments)]
+        return density_of("lcdf", name, -x, *mirrored)
+    if family.zeros_of or family.half_of or name in _SURVIVAL:
+        survival = _survival(facts, name, apply("floor", x) if family.support.whole else x, *arguments)
+        return survival if upper else log1m_exp(survival)
+    formula = _EITHER.get(name)
+    return formula(facts, -1.0 if upper else 1.0, x, *arguments) if formula else None
+
+
+def _survival(facts: Facts, name: str, x: Expr, *arguments: Expr) -> Expr:
+    family = FAMILIES[name]
+    if family.half_of:
+        return density_of("lccdf", family.half_of, x, *arguments[:-1], 0.0, arguments[-1]) + math.log(2)
+    if family.zeros_of:
+        p_zero, *rest = arguments
+        beyond = log_complement(facts, p_zero) + density_of("lccdf", family.zeros_of, x, *rest)
+        cut = family.support.whole and name.startswith("Hurdle")
+        return beyond - log1m_exp(density_of("lpdf", family.zeros_of, 0.0, *rest)) if cut else beyond
+    return _SURVIVAL[name](facts, x, *arguments)
+
+
+def _standard(operation: Callable[[Expr], Expr]) -> Callable[..., Expr]:
+    return lambda facts, side, x, location, scale: operation((x - location) / (scale if side > 0 else -scale))
+
+
+_normal = _standard(lambda z: apply("log_normal_cdf", z))
+_logistic = _standard(lambda z: -apply("softplus", -z))
+
+
+def _ordinal(noise: Callable[..., Expr]) -> Callable[..., Expr]:
+    def tail(facts: Facts, side: float, k: Expr, eta: Expr, cutpoints: Expr) -> Expr:
+        place = apply("minimum", apply("maximum", apply("floor", k), -1.0), facts.last_size(cutpoints)) + 1
+        return noise(facts, side, entry(padded(cutpoints), place), eta, ir.const(1.0))
+
+    return tail
+
+
+def _skew_normal(facts: Facts, side: float, x: Expr, location: Expr, scale: Expr, shape: Expr) -> Expr:
+    z = (x - location) / scale
+    return apply("log", apply("normal_cdf", side * z) - 2 * side * apply("owens_t", z, shape))
+
+
+def _ex_gaussian(facts: Facts, side: float, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
+    combine = log_difference if side > 0 else log_sum
+    return combine(_normal(facts, side, x, mean, sd), log_delay(x, mean, sd, rate))
+
+
+def _generalized_normal(facts: Facts, side: float, x: Expr, location: Expr, scale: Expr, power: Expr) -> Expr:
+    z = (x - location) / scale
+    far = density_of("lccdf", "Gamma", apply("maximum", apply("abs", z) ** power, 1e-300), 1 / power, 1.0) - math.log(2)
+    return apply("where", apply("lt", z, 0.0), far, log1m_exp(far))
+
+
+def _summed(name: str, points: Expr, weights: Expr, arguments: tuple[Expr, ...]) -> Expr:
+    """The log of the weighted sum of a density along a last axis of points."""
+    densities = density_of("lpdf", name, points, *(apply("column", argument) for argument in arguments))
+    return apply("log", apply("sum", weights * apply("exp", densities)))
+
+
+def _von_mises(facts: Facts, side: float, x: Expr, *arguments: Expr) -> Expr:
+    """By Gauss-Legendre quadrature, from x to one end of the circle."""
+    places, weights = map(ir.const, np.polynomial.legendre.leggauss(QUADRATURE_POINTS))
+    half = apply("column", (x + side * math.pi) / 2)
+    return _summed("VonMises", half * (places + 1) - side * math.pi, side * half * weights, arguments)
+
+
+def _beta_binomial(facts: Facts, side: float, k: Expr, n: Expr, a: Expr, b: Expr) -> Expr:
+    counts = ir.const(np.arange(np.nanmax(facts.value(n)) + 1))
+    last, trials = apply("column", k), apply("column", n)
+    included = apply("le" if side > 0 else "gt", counts, last) * apply("le", counts, trials)
+    return _summed("BetaBinomial", apply("minimum", counts, trials), included, (n, a, b))
+
+
+def _by_twin(twin: Callable[..., Expr]) -> Callable[..., Expr | None]:
+    """An upper tail that is the lower tail of another distribution."""
+    return lambda facts, side, *operands: twin(*operands) if side < 0 else None
+
+
+_SURVIVAL: dict[str, Callable[..., Expr]] = {
+    "Exponential": lambda facts, x, rate: -x * rate,
+    "Weibull": lambda facts, x, shape, scale: -((x / scale) ** shape),
+    "Pareto": lambda facts, x, minimum, shape: shape * apply("minimum", log(facts, minimum / x), 0.0),
+    "GeneralizedPareto": lambda facts, x, u, scale, shape: excess_lccdf(apply("maximum", x - u, 0.0) / scale, shape),
+    "Geometric": lambda facts, k, p: k * log_complement(facts, p),
+}
+_EITHER: dict[str, Callable[..., Expr | None]] = {
+    "Normal": _normal,
+    "Logistic": _logistic,
+    "LogNormal": lambda facts, side, x, *rest: _normal(facts, side, apply("log", x), *rest),
+    "SkewNormal": _skew_normal,
+    "ExGaussian": _ex_gaussian,
+    "GeneralizedNormal": _generalized_normal,
+    "VonMises": _von_mises,
+    "BetaBinomial": _beta_binomial,
+    "OrderedLogistic": _ordinal(_logistic),
+    "OrderedProbit": _ordinal(_normal),
+    "Gamma": _by_twin(lambda x, shape, rate: density_of("lcdf", "InverseGamma", 1 / x, shape, rate)),
+    "Beta": _by_twin(lambda x, a, b: density_of("lcdf", "Beta", 1 - x, b, a)),
+    "Poisson": _by_twin(lambda k, rate: density_of("lcdf", "Gamma", rate, apply("floor", k) + 1, 1.0)),
+}

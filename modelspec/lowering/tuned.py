@@ -1,0 +1,204 @@
+"""Log densities written out, where PyMC has none, or where its graph is much larger or less stable.
+
+Terms that the data settle are grouped, so that NumPy computes them once. Each is tested against PyMC or SciPy.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.ir import Expr, apply
+from modelspec.library import FAMILIES
+from modelspec.lowering.facts import Facts
+from modelspec.lowering.formulas import (
+    density_of,
+    entry,
+    log,
+    log1m_exp,
+    log_complement,
+    log_difference,
+    log_sum,
+    only_where,
+)
+
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+BEYOND = 1e100  # the cutpoints before the first and after the last; finite, so that gradients are too
+POISSON_LIMIT = 1e10  # a larger dispersion loses digits and changes nothing
+
+
+def tuned_lpdf(facts: Facts, name: str, x: Expr, *arguments: Expr) -> Expr | None:
+    """None where PyMC's density is to be used. The arguments' ranges are not checked."""
+    family = FAMILIES[name]
+    if family.support.whole and not (facts.known(x) and facts.surely_within(x, family.support)):
+        return None
+    if family.zeros_of:
+        return _with_zeros(facts, name, x, *arguments)
+    formula = _FORMULAS.get(name)
+    return formula(facts, x, *arguments) if formula else None
+
+
+def _normal(facts: Facts, x: Expr, mean: Expr, sd: Expr) -> Expr:
+    z = x if facts.number(mean) == 0 and not mean.rank else x - mean
+    if facts.known(sd):
+        return apply("mul", -0.5 / sd**2, z, z) - (apply("log", sd) + HALF_LOG_2PI)
+    z = z / sd
+    return apply("mul", -0.5, z, z) - (log(facts, sd) + HALF_LOG_2PI)
+
+
+def _log_normal(facts: Facts, x: Expr, mean: Expr, sd: Expr) -> Expr | None:
+    if not (facts.known(x) and facts.surely_within(x, FAMILIES["LogNormal"].support)):
+        return None
+    return _normal(facts, apply("log", x), mean, sd) - apply("log", x)
+
+
+def _ex_gaussian(facts: Facts, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
+    """PyMC's drops the exponential part when that is small."""
+    return log(facts, rate) + log_delay(x, mean, sd, rate)
+
+
+def log_delay(x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
+    return rate * (mean - x) + (rate * sd) ** 2 / 2 + apply("log_normal_cdf", (x - mean) / sd - rate * sd)
+
+
+def _generalized_normal(facts: Facts, x: Expr, location: Expr, scale: Expr, power: Expr) -> Expr:
+    return (
+        apply("log", power / (2 * scale)) - apply("lgamma", 1 / power) - apply("abs", (x - location) / scale) ** power
+    )
+
+
+def _generalized_pareto(facts: Facts, x: Expr, location: Expr, scale: Expr, shape: Expr) -> Expr:
+    z = (x - location) / scale
+    density = (1 + shape) * excess_lccdf(z, shape) - log(facts, scale)
+    return only_where([apply("ge", z, 0.0), apply("gt", shape * z, -1.0)], density)
+
+
+def excess_lccdf(z: Expr, shape: Expr) -> Expr:
+    """-log1p(shape * z) / shape, by its series near a shape of 0."""
+    small = apply("lt", apply("abs", shape * z), 1e-6)
+    safe = apply("where", small, 1.0, shape)
+    exact = apply("log1p", apply("maximum", safe * z, -1 + 1e-16)) / safe
+    return -apply("where", small, z * (1 - shape * z / 2), exact)
+
+
+def _binomial(facts: Facts, k: Expr, n: Expr, p: Expr) -> Expr | None:
+    if not facts.known(n):
+        return None
+    ways = apply("lgamma", n + 1) - apply("lgamma", k + 1) - apply("lgamma", n - k + 1)
+    single = facts.number(n) == 1 and not (facts.value(k) > 1).any()
+    if eta := facts.inside(p, "inv_logit"):
+        return -apply("softplus", (1 - 2 * k) * eta) if single else k * eta - n * apply("softplus", eta) + ways
+    if eta := facts.inside(p, "normal_cdf"):
+        both = k * log(facts, p) + (n - k) * log_complement(facts, p) + ways
+        return apply("log_normal_cdf", (2 * k - 1) * eta) if single else both
+    if facts.inside(p, "neg", "expm1", "neg", "exp"):
+        return k * log(facts, p) + (n - k) * log_complement(facts, p) + ways
+    return None
+
+
+def _poisson(facts: Facts, k: Expr, rate: Expr) -> Expr | None:
+    eta = _finite_log(facts, rate)
+    return eta and k * eta - rate - apply("lgamma", k + 1)
+
+
+def _negative_binomial(facts: Facts, k: Expr, mean: Expr, dispersion: Expr) -> Expr | None:
+    if not (eta := _finite_log(facts, mean)):
+        return None
+    phi = apply("minimum", dispersion, POISSON_LIMIT)
+    odds = eta - apply("log", phi)
+    ways = apply("lgamma", k + phi) - apply("lgamma", phi) - apply("lgamma", k + 1)
+    return ways + k * odds - (k + phi) * apply("softplus", odds)
+
+
+def _finite_log(facts: Facts, rate: Expr) -> Expr | None:
+    """The log of a rate that is never 0, as it is where an offset is the log of no exposure."""
+    if eta := facts.inside(rate, "exp"):
+        terms = facts.resolved(eta).operands
+        return None if any(facts.known(term) and np.isinf(facts.value(term)).any() for term in terms) else eta
+    base = facts.resolved(rate)
+    is_parameter = isinstance(base.base if isinstance(base, ir.Take) else base, ir.Ref)
+    return apply("log", rate) if is_parameter and facts.bounds(rate)[0] >= 0 else None
+
+
+def _with_zeros(facts: Facts, name: str, x: Expr, p_zero: Expr, *rest: Expr) -> Expr:
+    base = FAMILIES[FAMILIES[name].zeros_of or name]
+    at_zero, other = log(facts, p_zero), log_complement(facts, p_zero)
+    is_zero, base_zero = apply("eq", x, 0.0), density_of("lpdf", base.name, 0.0, *rest)
+    if not base.support.whole:
+        x = x + is_zero
+    elif name.startswith("Hurdle"):
+        other = other - log1m_exp(base_zero)
+    else:
+        at_zero = log_sum(at_zero, other + base_zero)
+    return apply("where", is_zero, at_zero, other + density_of("lpdf", base.name, x, *rest))
+
+
+def padded(cutpoints: Expr) -> Expr:
+    """Category k lies between entries k and k + 1."""
+    ends = [ir.const(np.full((1,) * cutpoints.rank, end)) for end in (-BEYOND, BEYOND)]
+    if cutpoints.rank > 1:
+        ends = [apply("column", apply("sum", cutpoints)) * 0.0 + end for end in ends]
+    return apply("concatenate", ends[0], cutpoints, ends[1])
+
+
+def _ordinal(facts: Facts, k: Expr, eta: Expr, cutpoints: Expr, logistic: bool) -> Expr | None:
+    """Reads only the two cutpoints round each row's category."""
+    count = facts.last_size(cutpoints) + 1
+    if (facts.value(k) >= count).any():
+        return None
+    cuts = padded(cutpoints)
+    low, high = entry(cuts, k) - eta, entry(cuts, k + 1) - eta
+    if not logistic:
+        ends = (apply("minimum", high, -low), apply("minimum", low, -high))
+        return log_difference(*(apply("log_normal_cdf", end) for end in ends))
+    if cuts.rank == 1:
+        places = ir.const(np.arange(count))
+        width = entry(log1m_exp(entry(cuts, places) - entry(cuts, places + 1)), k)
+    else:
+        width = log1m_exp(low - high)
+    return width - apply("softplus", low) - apply("softplus", -high)
+
+
+def _categorical(facts: Facts, k: Expr, p: Expr) -> Expr | None:
+    scores = facts.inside(p, "softmax")
+    if not scores or (facts.value(k) >= facts.last_size(scores)).any():
+        return None
+    shifted = scores - apply("column", apply("max", scores))
+    return entry(shifted, k) - apply("log", apply("sum", apply("exp", shifted)))
+
+
+def _multivariate_normal(facts: Facts, x: Expr, mean: Expr, factor: Expr) -> Expr | None:
+    """PyMC multiplies the factor out and factorises it again."""
+    if factor.rank > 2 or max(x.rank, mean.rank) > 2:
+        return None
+    z, diagonal = apply("whiten", factor, x - mean), apply("diagonal", factor)
+    density = -0.5 * apply("sum", z * z) - apply("sum", apply("log", diagonal) + HALF_LOG_2PI)
+    return only_where([apply("gt", apply("min", diagonal), 0.0)], density)
+
+
+def _lkj(facts: Facts, factor: Expr, eta: Expr, of_factor: bool) -> Expr:
+    below = ir.const(np.arange(facts.last_size(factor))[::-1])
+    powers = apply("column", 2 * eta - 2) + (below if of_factor else 0.0)
+    shapes = apply("column", eta) + (below - 1) / 2
+    log_betas = apply("lgamma", apply("where", below, shapes, 1.0)) - apply("lgamma", shapes + 0.5) + math.lgamma(0.5)
+    return apply("sum", powers * apply("log", apply("diagonal", factor))) - apply("sum", below * log_betas)
+
+
+_FORMULAS: dict[str, Callable[..., Expr | None]] = {
+    "Normal": _normal,
+    "LogNormal": _log_normal,
+    "ExGaussian": _ex_gaussian,
+    "GeneralizedNormal": _generalized_normal,
+    "GeneralizedPareto": _generalized_pareto,
+    "Bernoulli": lambda facts, k, p: _binomial(facts, k, ir.const(1.0), p),
+    "Binomial": _binomial,
+    "Poisson": _poisson,
+    "NegativeBinomial": _negative_binomial,
+    "OrderedLogistic": lambda *operands: _ordinal(*operands, logistic=True),  # type: ignore[misc]
+    "OrderedProbit": lambda *operands: _ordinal(*operands, logistic=False),  # type: ignore[misc]
+    "Categorical": _categorical,
+    "MvNormal": _multivariate_normal,
+    "LKJCorr": lambda facts, matrix, eta: _lkj(facts, apply("cholesky", matrix), eta, of_factor=False),
+    "LKJCholesky": lambda facts, factor, eta: _lkj(facts, factor, eta, of_factor=True),
+}
