@@ -41,7 +41,7 @@ class AxisNames:
         root = dim.root
         if dim not in self.names and root not in self.names:
             if root.of_rows:
-                lengths = [size for size, one in self.scope.row_dims.items() if one.root in self.names]
+                lengths = [size for size in self.scope.row_dims if size > root.size]
                 axis = ir.Axis(
                     f"row_{len(lengths) + 1}" if lengths else "row", "rows", self.scope.row_labels(root.size)
                 )
@@ -77,9 +77,9 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
 
 
 def _naming_rank(variable: ir.Variable) -> tuple[bool, bool, str]:
-    """Outcomes name the rows, and the user's parameters name what they share with other variables."""
+    """The user's parameters name what they share with other variables."""
     shown = variable.is_parameter if isinstance(variable, ir.Definition) else not getattr(variable, "hidden", False)
-    return not isinstance(variable, ir.Outcome), not shown, variable.name
+    return not shown, isinstance(variable, ir.Outcome), variable.name
 
 
 def _read_own_columns_as_data(scope: Scope) -> None:
@@ -161,7 +161,7 @@ def _coupled(scope: Scope, namer: AxisNames, model: ir.Model) -> frozenset[str]:
     mixed = [(name, dim) for name, dim in scope.couplings if name and (dim.along_rows or dim.labelled)]
     if not mixed:
         return frozenset()
-    users = [*model.parameters, *model.outcomes, *(one for one in model.definitions if model.row_axis(one.dims))]
-    feeding = model.ancestors(*(root for user in (*users, *model.factors) for root in user.expressions))
-    feeding |= {user.name for user in users} | scope.roles.random.keys()
+    per_row = [ir.Ref(one.name) for one in model.definitions if model.row_axis(one.dims)]
+    feeding = model.ancestors(*per_row, *(root for part in model.densities for root in part.expressions))
+    feeding |= scope.roles.random.keys()
     return frozenset(namer.of("", scope.keys((dim,)))[0] for name, dim in mixed if name in feeding)

@@ -52,7 +52,7 @@ class RowSelection:
 
 
 def add_spare_columns(model: ir.Model, table: Table) -> ir.Model:
-    """Add the label columns that the spec doesn't name, for the check on groups left out. Unreadable ones are passed over."""
+    """Add the label columns that the spec doesn't name, for the check on groups left out."""
     rows = [axis for axis in model.axes.values() if axis.kind == "rows"]
     if table.length is None or len(rows) != 1:
         return model

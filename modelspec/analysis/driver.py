@@ -73,7 +73,7 @@ def _dropped(model: ir.Model, gaps: list[Gap]) -> Finding:
 
 def _unused(scope: Scope, model: ir.Model) -> Iterator[Finding]:
     """A prior that no likelihood depends on is most often a slip."""
-    roots = [root for part in (*model.outcomes, *model.factors) for root in part.expressions]
+    roots = [root for part in model.densities if not isinstance(part, ir.Parameter) for root in part.expressions]
     informed = model.ancestors(*roots, through=(ir.Definition, ir.Parameter))
     wanted = model.ancestors(*(one.value for one in model.definitions if _is_output(scope, one)))
     for parameter in model.parameters:

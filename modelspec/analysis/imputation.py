@@ -28,7 +28,7 @@ def declare_gaps(scope: Scope) -> None:
 def impute_outcomes(scope: Scope) -> None:
     """Fill the gaps of each continuous outcome that another density uses."""
     model = scope.model
-    densities = (*model.parameters, *model.outcomes, *scope.factors)
+    densities = [*model.densities, *scope.factors]
     named = {parameter.imputes: parameter.name for parameter in model.parameters if parameter.imputes}
     for outcome in model.outcomes:
         column = outcome.name

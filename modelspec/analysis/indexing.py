@@ -19,10 +19,7 @@ def read_index(scope: Scope, node: tree.Index) -> Typed:
     subscripts = [EVERYTHING if scope.roles.is_row_subscript(one) else one for one in node.subscripts]
     if all(subscript == EVERYTHING for subscript in subscripts):
         return scope.read(node.base)
-    if subscripts[0] == EVERYTHING:
-        base = scope.read(node.base)
-    else:
-        base = _read_table(scope, node.base)
+    base = scope.read(node.base) if subscripts[0] == EVERYTHING else _read_table(scope, node.base)
     _check_subscripts(scope, base, node)
     while subscripts[-1] == EVERYTHING:
         subscripts.pop()
@@ -62,7 +59,8 @@ def _check_subscripts(scope: Scope, base: Typed, node: tree.Index) -> None:
     unsized = name in scope.sized_by_use and not base.dims
     if name and unsized and columns:
         written = quoted(node)[1:-1]
-        message = f"`{name}` is indexed here, but its prior on line {scope.roles.lines(name)[0].span.line} makes it a single number."
+        line = scope.roles.lines(name)[0].span.line
+        message = f"`{name}` is indexed here, but its prior on line {line} makes it a single number."
         raise Mistake(
             "prior-needs-index", message, node.span, f"For one value for each label, write `{written} ~ ...` there."
         )
@@ -82,7 +80,7 @@ def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
 def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
     if isinstance(subscript, tree.Text):
         return Typed(ir.const(position_of(base, dim, subscript.value, subscript)))
-    if scope.bare_labels and isinstance(subscript, tree.Name) and subscript.id not in scope.symbols:
+    if scope.bare_labels and isinstance(subscript, tree.Name) and _is_bare_label(scope, dim, subscript.id):
         return Typed(ir.const(position_of(base, dim, subscript.id, subscript)))
     if isinstance(subscript, tree.Slice):
         first, last = (
@@ -101,6 +99,10 @@ def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typ
     if isinstance(key.expr, ir.Const) and not key.dims:
         return Typed(ir.const(position_of(base, dim, float(key.expr.value), subscript)))
     return lookup(scope, dim, key)
+
+
+def _is_bare_label(scope: Scope, dim: Dim, name: str) -> bool:
+    return dim.labelled and (name not in scope.symbols or not scope.symbols[name].known)
 
 
 def position_of(base: Typed, dim: Dim, label: str | float, node: tree.Expr) -> int:

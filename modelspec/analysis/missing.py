@@ -43,6 +43,11 @@ def covered_rows(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> NDArray
     return np.broadcast_to(True if case.where is None else ir.known_value(model, case.where) != 0, shape)
 
 
+def unconditional_parts(model: ir.Model) -> list[ir.Parameter | ir.Factor | ir.Definition]:
+    """The parts that need every row of what they read."""
+    return [*model.parameters, *model.factors, *(one for one in model.definitions if one.stored)]
+
+
 def find_gaps(model: ir.Model) -> list[Gap]:
     gappy = {name: mask for name, column in model.data.items() if (mask := np.isnan(column.values)).any()}
     if not gappy:
@@ -63,8 +68,7 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
             name, mask & rows if axis and rows is not None and rows.shape == mask.shape else mask, axis, span, joint
         )
 
-    stored = [one for one in model.definitions if one.stored]
-    for part in (*model.parameters, *model.factors, *stored):
+    for part in unconditional_parts(model):
         yield from (gap(name, part.span) for name in _columns_read(model, part.expressions) if name in gappy)
     for outcome in model.outcomes:
         for case in outcome.cases:

@@ -90,7 +90,7 @@ def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
             cycle = error.args[1][::-1]
             mistakes.in_spec.append(cycle_problem(cycle, [roles.lines(name)[0].span for name in cycle]))
             roles.broken.update(cycle)
-            graph.update(dict.fromkeys(cycle, []))
+            graph.update({name: [] for name in cycle})
 
 
 def _may_use_itself(roles: Roles, name: str, used: str, computed: set[str]) -> bool:

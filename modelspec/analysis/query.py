@@ -70,5 +70,6 @@ def _reader_for(model: ir.Model, dims: dict[str, Dim], mistakes: Mistakes) -> Re
         expression = (ir.Ref if owner else ir.Data)(name, rank=len(own))
         inputs = [model.owners.get(used) for used in model.ancestors(expression)]
         known = not any(isinstance(one, ir.Parameter | ir.Outcome) for one in inputs)
-        scope.symbols[name] = Typed(expression, own, known, None, column and column.levels, column and name)
+        typed = Typed(expression, own, known)
+        scope.symbols[name] = replace(typed, levels=column.levels, column=name) if column else typed
     return scope

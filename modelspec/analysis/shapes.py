@@ -129,8 +129,9 @@ def _check_labelled(labelled: Typed, dim: Dim, other: Typed, other_dim: Dim) -> 
     if other_dim.along_rows:
         raise NeedsIndex(labelled, dim.axis)
     if other_dim.axis and other_dim.labelled and other_dim.axis.labels.tolist() != dim.axis.labels.tolist():
-        message = f"{labelled.text} has the labels of `{dim.axis.column}` and {other.text} those of `{other_dim.axis.column}`."
-        fix = f"Give each its index, as in `a[{dim.axis.column}] + b[{other_dim.axis.column}]`."
+        mine, theirs = dim.axis.column, other_dim.axis.column
+        message = f"{labelled.text} has the labels of `{mine}` and {other.text} those of `{theirs}`."
+        fix = f"Give each its index, as in `a[{mine}] + b[{theirs}]`."
         raise Mistake("needs-index", message, other.span or labelled.span, fix)
 
 

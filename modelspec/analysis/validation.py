@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, library
-from modelspec.analysis.missing import covered_rows, find_gaps
+from modelspec.analysis.missing import covered_rows, find_gaps, unconditional_parts
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.records import Family
 from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
@@ -58,7 +58,8 @@ class Place:
 def check_data(model: ir.Model) -> list[Finding]:
     """Raise a `DataError` with every fault, or return notes on the rows that add nothing."""
     problems = [gap.problem(model) for gap in find_gaps(model)]
-    has_gaps, evaluator, notes = bool(problems), ir.Evaluator(model), []
+    has_gaps, evaluator = bool(problems), ir.Evaluator(model)
+    notes: list[Finding] = []
     for outcome in model.outcomes:
         count = np.zeros((), int)
         for case in outcome.cases:
@@ -67,7 +68,7 @@ def check_data(model: ir.Model) -> list[Finding]:
             count = count + place.applies
             problems += _guarded(place, _outcome_faults(place, outcome, case, has_gaps))
         notes += _idle_rows(model, outcome, count > 0) if outcome.observed else []
-    for part in (*model.parameters, *model.factors, *(one for one in model.definitions if one.stored)):
+    for part in unconditional_parts(model):
         place = Place(model, evaluator, part.span, np.array(True), None)
         if not has_gaps:
             problems += _guarded(place, _computed_faults(place, part.expressions, ()))

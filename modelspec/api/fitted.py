@@ -58,7 +58,7 @@ class Fit:
         return posterior_tree(self.posterior, (self.prior_check, self.posterior_check) if self.has_checks else None)
 
     def fill_idata(self, *groups: str) -> "xr.DataTree":
-        """Add `log_likelihood`, `posterior_predictive` or `prior_predictive` for every row to `.idata`; by default all."""
+        """Add `log_likelihood`, `posterior_predictive` or `prior_predictive` to `.idata`; by default all."""
         from modelspec.workflow.groups import add_row_groups
 
         return add_row_groups(self.idata, self.posterior, self.prior_check, groups)

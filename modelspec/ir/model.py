@@ -194,6 +194,11 @@ class Model:
         return [variable for variable in self.variables.values() if isinstance(variable, Outcome)]
 
     @cached_property
+    def densities(self) -> list[Parameter | Outcome | Factor]:
+        """The parts that add to the log density."""
+        return [*self.parameters, *self.outcomes, *self.factors]
+
+    @cached_property
     def owners(self) -> dict[str, Variable]:
         """The variable behind each name that a `Ref` can hold."""
         return {**self.variables, **{column: outcome for outcome in self.outcomes for column in outcome.columns}}

@@ -43,7 +43,10 @@ def check_method(method: str) -> None:
 
 def check_draws(model: ir.Model, draws: int) -> None:
     """Refuse draws that would not fit in memory. The sampler's own statistics count as ten numbers a draw."""
-    kept = [*model.parameters, *(definition for definition in model.definitions if definition.stored)]
+    kept: list[ir.Variable] = [
+        *model.parameters,
+        *(definition for definition in model.definitions if definition.stored),
+    ]
     each = 10 + sum(math.prod(model.shape(variable.dims)) for variable in kept)
     if draws * each > MOST_NUMBERS_DRAWN:
         message = (

@@ -65,7 +65,8 @@ def dataset(
     import xarray as xr
 
     lead = ("chain", "draw") if sampled else ()
-    variables, coords = {}, {}
+    variables = {}
+    coords: dict[str, NDArray] = {}
     for name, value in values.items():
         dims = model.dims_of(name)[: value.ndim - len(lead)]
         coords |= {dim: np.arange(size) for dim, size in zip(lead, value.shape, strict=False)}
