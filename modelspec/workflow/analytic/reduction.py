@@ -19,6 +19,8 @@ type Weights = dict[ir.Expr | None, float]  # a weighted sum of unknowns; the ke
 
 X = ir.Ref("x")
 DEEPEST = 100
+MOST_ELEMENTS = 1000
+MOST_LISTED = 5_000_000
 COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
 ACROSS_ELEMENTS = {"cumsum", "softmax", "concatenate", "transpose", "matmul", "cholesky", "fill", "flatten"}
 
@@ -51,6 +53,21 @@ class Reducer:
         self._known: dict[ir.Expr, Array | None] = {}
         self._scalars: dict[tuple[ir.Expr | str, tuple[int, ...]], ir.Expr] = {}
         self._unknowns: dict[ir.Expr, tuple[Element, Law | Discrete]] = {}
+
+    def solve_each[T](
+        self, name: str, solve: Callable[[Reduced], T | None], most: int = MOST_ELEMENTS
+    ) -> list[T] | None:
+        """`solve` of each element of a variable in row-major order. None if one has no answer, or they are too many."""
+        shape, solved, listed = self.model.shape(self.model.dims_of(name)), [], 0
+        if math.prod(shape) > most:
+            return None
+        for index in np.ndindex(shape):
+            reduced = self(name, index)
+            listed += len(reduced.law.values) if reduced and isinstance(reduced.law, Discrete) else 0
+            if reduced is None or listed > MOST_LISTED or (answer := solve(reduced)) is None:
+                return None
+            solved.append(answer)
+        return solved
 
     def __call__(self, name: str, index: tuple[int, ...]) -> Reduced | None:
         self._scalars, self._unknowns = {}, {}

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, library
+from modelspec.analysis.missing import covered_rows
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.analytic import Beta, Gamma, Law, Normal
@@ -39,7 +40,7 @@ def conjugate_updates(model: ir.Model) -> dict[str, Update] | None:
     priors = {one.name: kernel for one in model.parameters if (kernel := prior_kernel(model, one))}
     if len(priors) < len(model.parameters):
         return None
-    reader = LinearReader(model)
+    reader = LinearReader(model, [expression for outcome in outcomes for expression in outcome.expressions])
     families = np.concatenate([np.full(prior.first.size, FAMILIES.index(prior.family)) for prior in priors.values()])
     sums = np.zeros((2, reader.size))
     for outcome, case in cases:
@@ -71,7 +72,7 @@ def _case_sums(reader: LinearReader, families: NDArray, outcome: ir.Outcome, cas
     assert found
     likelihood, plain = found
     recorded = reader.model.data[outcome.name].values
-    used = ~np.isnan(recorded) & (reader.known(case.where) == 1 if case.where else True)
+    used = ~np.isnan(recorded) & covered_rows(reader.model, outcome, case)
 
     def on_rows(expression: ir.Expr) -> Array:
         return np.broadcast_to(reader.known(expression), used.shape)[used]

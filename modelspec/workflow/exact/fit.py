@@ -1,11 +1,14 @@
 """The exact posterior of a conjugate model, and independent draws from it."""
 
+from itertools import islice
+
 import numpy as np
 
 from modelspec import ir
 from modelspec.engine.settings import Settings
 from modelspec.messages import Finding, Problem, SpecError, listing
-from modelspec.workflow.analytic import Independent, Law
+from modelspec.workflow.analytic import Independent
+from modelspec.workflow.analytic.reduction import Reducer
 from modelspec.workflow.exact.conjugacy import conjugate_updates
 from modelspec.workflow.idata import element_names
 from modelspec.workflow.posterior import Posterior, generator
@@ -27,17 +30,20 @@ def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
         name: law.draw(generator(settings.seed, f"exact {name}"), (settings.chains, settings.draws, *law.mean.shape))
         for name, law in laws.items()
     }
-    notes = tuple(_naming(model, variable, laws[variable.name]) for variable in model.shown if variable.name in laws)
-    return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=Independent(laws))
+    joint = Independent(laws)
+    named = [variable for variable in model.shown if isinstance(variable, ir.Parameter) or variable.is_parameter]
+    notes = tuple(_naming(Reducer(model, joint), variable) for variable in named)
+    return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=joint)
 
 
-def _naming(model: ir.Model, variable: ir.Parameter | ir.Definition, law: Law) -> Finding:
-    names = element_names(model, variable.name)
+def _naming(reducer: Reducer, variable: ir.Parameter | ir.Definition) -> Finding:
+    names = element_names(reducer.model, variable.name)
+    first = islice(np.ndindex(reducer.model.shape(variable.dims)), MOST_NAMED)
+    laws = [reduced.law for index in first if (reduced := reducer(variable.name, index))]
     if len(names) == 1:
-        message = f"The posterior of `{names[0]}` is exactly {law[(0,) * len(variable.dims)]}."
+        message = f"The posterior of `{names[0]}` is exactly {laws[0]}."
     else:
-        places = zip(names[:MOST_NAMED], np.ndindex(law.mean.shape), strict=False)
-        named = [f"{law[index]} for `{name}`" for name, index in places] + names[MOST_NAMED:]
+        named = [f"{law} for `{name}`" for law, name in zip(laws, names, strict=False)] + names[MOST_NAMED:]
         message = f"The posterior is exactly {listing(named, MOST_NAMED)}."
     return Finding("exact-posterior", "note", message, variable.span.line)
 

@@ -34,9 +34,9 @@ _NOT_LINEAR = Linear(np.array(TANGLED), np.array(np.nan), np.array(np.nan))
 
 
 class LinearReader:
-    """`elements` has the position in `x` of each element of each parameter."""
+    """Reads the `expressions`. `elements` has the position in `x` of each element of each parameter."""
 
-    def __init__(self, model: ir.Model) -> None:
+    def __init__(self, model: ir.Model, expressions: list[ir.Expr]) -> None:
         self.model = model
         self.evaluator = ir.Evaluator(model)
         self.elements: dict[str, NDArray] = {}
@@ -47,7 +47,7 @@ class LinearReader:
             self.elements[parameter.name] = self.size + np.arange(math.prod(shape)).reshape(shape)
             self._forms[parameter.name] = Linear(self.elements[parameter.name], np.ones(shape), np.zeros(shape))
             self.size += math.prod(shape)
-        needed = model.ancestors(*(expression for outcome in model.outcomes for expression in outcome.expressions))
+        needed = model.ancestors(*expressions)
         for definition in model.definitions:
             if definition.name in needed and not model.is_known(definition.value):
                 form = self._read(definition.value)
@@ -100,6 +100,12 @@ def _apply(operation: str, forms: list[Linear]) -> Linear:
             return _add(first, _negate(second))
         case "div", [first, second] if _is_known(second):
             return Linear(first.element, first.scale / second.offset, first.offset / second.offset)
+        case "stack", _:
+            shape = np.broadcast_shapes(*(part.shape for form in forms for part in (form.element, form.offset)))
+            element, scale, offset = (
+                np.stack(parts, -1) for parts in zip(*(form.parts(shape) for form in forms), strict=True)
+            )
+            return Linear(element, scale, offset)
         case "log", [form]:
             return replace(form, logged=True)
         case "where", [test, yes, no] if _is_known(test):

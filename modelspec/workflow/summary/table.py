@@ -11,11 +11,14 @@ from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.syntax import canonical_name
 from modelspec.workflow import intervals
+from modelspec.workflow.analytic.marginals import Monotone, marginal_of
+from modelspec.workflow.analytic.reduction import Reduced, Reducer
 from modelspec.workflow.idata import element_names
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.summary import diagnostics
 
 MIXING = ["ess_bulk", "ess_tail", "r_hat"]
+MOST_DERIVED = 50  # a definition with more elements is summarised from its draws, which is quicker
 
 _mixing_of: WeakKeyDictionary[Posterior, dict[str, Array]] = WeakKeyDictionary()
 
@@ -84,6 +87,8 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
         if posterior.analytic and (law := posterior.analytic.marginals.get(name)):
             ends = intervals.equal_tailed(law, prob) if kind == "eti" else intervals.shortest(law, prob)
             found[name] = np.stack(np.broadcast_arrays(law.mean, law.sd, *ends, 0, 0), axis=-1).reshape(-1, 6)
+        elif posterior.analytic and (figures := _of_definition(posterior, name, prob, kind)):
+            found[name] = np.array(figures)
     if sampled := [name for name in names if name not in found]:
         draws = _draws(posterior, sampled)
         flat = draws.reshape(len(draws), -1)
@@ -93,6 +98,16 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
             errors = diagnostics.monte_carlo_errors(draws, independent=posterior.method != "nuts")
             found |= _by_name(posterior.model, sampled, np.column_stack([flat.mean(axis=1), sd, *ends, errors]))
     return np.concatenate([found[name] for name in names])
+
+
+def _of_definition(posterior: Posterior, name: str, prob: float, kind: str) -> list[list[float]] | None:
+    def solve(reduced: Reduced) -> list[float] | None:
+        marginal = marginal_of(reduced)
+        if not isinstance(marginal, Monotone):
+            return None
+        return [marginal.mean, marginal.sd, *(marginal.eti(prob) if kind == "eti" else marginal.shortest(prob)), 0, 0]
+
+    return Reducer(posterior.model, posterior.analytic).solve_each(name, solve, MOST_DERIVED)
 
 
 def _choose(model: ir.Model, var_names: str | Iterable[str] | None) -> dict[str, set[str] | None]:

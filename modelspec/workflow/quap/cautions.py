@@ -1,0 +1,60 @@
+"""What the text of a model says against its quadratic approximation."""
+
+from collections.abc import Iterator
+
+from modelspec import ir, library
+from modelspec.messages import Finding
+from modelspec.syntax import tree
+from modelspec.workflow.simulation.forward import shown_name
+
+
+def cautions(model: ir.Model) -> Iterator[Finding]:
+    for scale, effects in group_scales(model).items():
+        message = (
+            f"`{scale}` is the spread of `{effects}`, so this model is a hierarchy. Its mode can be far from the bulk "
+            f'of the posterior, above all for `{scale}`: use `method="nuts"` before trusting these figures.'
+        )
+        yield Finding("quap-hierarchy", "warning", message, model.variables[scale].span.line)
+    calls = [node for node in tree.walk(model.spec) if isinstance(node, tree.Call) and node.function.id == "dgampois"]
+    for line in sorted({call.span.line for call in calls}):
+        message = (
+            "`dgampois(mu, s)` has ulam's meaning here, with variance mu + mu^2 / s. In rethinking's quap the "
+            "variance is mu * (1 + s): for that model, write `NegativeBinomial(mu, mu / s)`."
+        )
+        yield Finding("quap-dgampois", "warning", message, line)
+
+
+def group_scales(model: ir.Model) -> dict[str, str]:
+    """Each unknown spread of a set of parameters, with the name of that set. The form may be centred or not."""
+    found: dict[str, str] = {}
+    for effects in model.parameters:
+        for plain in ir.families_of(effects.prior) if effects.dims else ():
+            location = library.FAMILIES[plain.family].location
+            spreads = [one for position, one in enumerate(plain.arguments) if position != location]
+            found |= dict.fromkeys(_positive_in(model, *spreads), shown_name(model, effects))
+    formulas = [expression for one in (*model.definitions, *model.outcomes) for expression in one.expressions]
+    for node in ir.nodes(*formulas):
+        if isinstance(node, ir.Apply) and node.operation == "mul":
+            direct = [operand.base if isinstance(operand, ir.Take) else operand for operand in node.operands]
+            variables = [model.owners[one.name] for one in direct if isinstance(one, ir.Ref)]
+            scalars = [one for one in direct if isinstance(one, ir.Ref) and not one.rank]
+            for standard in filter(_is_standard_set, variables):
+                found |= dict.fromkeys(_positive_in(model, *scalars), standard.name)
+    return found
+
+
+def _positive_in(model: ir.Model, *expressions: ir.Expr) -> list[str]:
+    read = model.ancestors(*expressions)
+    return [
+        one.name
+        for one in model.parameters
+        if one.name in read and not one.hidden and max(one.lower, ir.static_bounds(one.prior)[0]) >= 0
+    ]
+
+
+def _is_standard_set(variable: ir.Variable) -> bool:
+    """`z[g] ~ Normal(0, 1)`."""
+    match variable:
+        case ir.Parameter(dims=[_, *_], prior=ir.Plain("Normal", (ir.Const(mean), ir.Const(sd)))):
+            return bool((mean == 0).all() and (sd == 1).all())
+    return False

@@ -1,0 +1,152 @@
+"""Whether the top of the posterior is a peak that a Gaussian can stand for, and what is wrong if not."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.engine.density import Density
+from modelspec.engine.mode import Mode
+from modelspec.library.operations import Array
+from modelspec.messages import Problem, SpecError, listing
+from modelspec.workflow.idata import element_names
+from modelspec.workflow.quap.cautions import group_scales
+
+USE_NUTS = 'Use `method="nuts"`, which needs no mode.'
+STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
+LEVEL = 1e-3  # a fall in log density that counts as none
+PROBE = 0.05  # sds, for the test of smoothness
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """Where the parameters have no bounds, the Gaussian is `point + loadings @ z` for standard normal `z`."""
+
+    model: ir.Model
+    density: Density
+    point: Array
+    loadings: Array
+
+    def values_at(self, points: Array) -> dict[str, Array]:
+        return _values_at(self.model, self.density, points)
+
+
+def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
+    with np.errstate(all="ignore"):
+        problem = (
+            _on_boundary(model, density, mode) or _unsettled(model, density, mode) or _kinked(model, density, mode)
+        )
+    if problem:
+        raise SpecError(problem, model.spec.source)
+    return Peak(model, density, mode.point, np.linalg.inv(np.linalg.cholesky(mode.hessian)).T)
+
+
+def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:
+    """The parameters, and those of the user's that are made from hidden ones."""
+    stored = density.constrain(points)
+    evaluator = ir.Evaluator(model, {one.name: stored[ir.stored_name(one.name)] for one in model.parameters})
+    variables = [*model.parameters, *(one for one in model.definitions if one.is_parameter)]
+    return {variable.name: evaluator.variable(variable.name) for variable in variables}
+
+
+def _height(density: Density, point: Array) -> float:
+    return float(density.value_and_gradient(point)[0])
+
+
+@dataclass(frozen=True)
+class _Moved:
+    variable: ir.Parameter | ir.Definition
+    element: str
+    start: float
+    distance: float
+
+
+def _moved(model: ir.Model, density: Density, start: Array, end: Array) -> list[_Moved]:
+    """The elements that differ between two points, those that differ most first."""
+    values, found = _values_at(model, density, np.stack([start, end])), []
+    for variable in model.shown:
+        if variable.name in values:
+            first, second = values[variable.name].reshape(2, -1)
+            rows = zip(element_names(model, variable.name), first, abs(second - first), strict=True)
+            found += [_Moved(variable, *row) for row in rows if not row[2] <= 1e-15 * abs(row[1])]
+    return sorted(found, key=lambda one: -one.distance)
+
+
+def _flattest(mode: Mode) -> Array:
+    return np.linalg.eigh(np.nan_to_num(mode.hessian, posinf=0, neginf=0))[1][:, 0]
+
+
+def _on_boundary(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
+    """A bound lies at infinity: going on towards it costs no density, and hardly moves the parameters."""
+    point, top = mode.point, _height(density, mode.point)
+    for direction in (*np.eye(len(point)), _flattest(mode)):
+        reach = point @ direction
+        onward = point + np.sign(reach) * STRIDE * direction
+        if abs(reach) < STRIDE or -np.inf < _height(density, onward) < top - LEVEL:
+            continue
+        back, on = (_moved(model, density, point, end) for end in (point - reach * direction, onward))
+        if back and (not on or on[0].distance < 0.06 * back[0].distance) and _is_pinned(density, point, onward, top):
+            return _boundary_problem(model, back)
+    return None
+
+
+def _is_pinned(density: Density, point: Array, onward: Array, top: float) -> bool:
+    """Very near a bound, rounding can put the density at nothing."""
+    return not _height(density, onward) < top - LEVEL or abs(onward - point) @ abs(point) > 25 * STRIDE
+
+
+def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:
+    scales = group_scales(model)
+    if scale := next((one for one in moved if one.variable.name in scales), None):
+        message = (
+            f"This model is a hierarchy that the quadratic approximation can't fit: the density is highest as "
+            f"`{scale.element}` shrinks to 0 and the groups of `{scales[scale.variable.name]}` become the same."
+        )
+        return Problem("quap-hierarchy", message, scale.variable.span, USE_NUTS)
+    at_end = min(moved, key=lambda one: abs(one.start)) if moved[0].variable.dims else moved[0]
+    variable = at_end.variable
+    ordered = any(
+        getattr(model.variables.get(name), "ordered", False) for name in model.ancestors(ir.Ref(variable.name))
+    )
+    where = f"`{variable.name}` is on its boundary, where two cutpoints meet"
+    if not ordered:
+        where = f"`{at_end.element}` is on its boundary, at {round(at_end.start, 4) + 0:g}"
+    message = f"The mode of {where}, so there is no peak for the quadratic approximation to fit."
+    return Problem("quap-boundary", message, variable.span, USE_NUTS)
+
+
+def _unsettled(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
+    if mode.sound:
+        return None
+    if scales := group_scales(model):
+        scale, effects = next(iter(scales.items()))
+        message = (
+            f"This model is a hierarchy that the quadratic approximation can't fit: `{effects}` and its spread, "
+            f"`{scale}`, have no joint mode."
+        )
+        return Problem("quap-hierarchy", message, model.variables[scale].span, USE_NUTS)
+    moved = _moved(model, density, mode.point, mode.point + _flattest(mode))
+    loose = [one for one in moved if not one.distance < 0.1 * moved[0].distance]
+    message = (
+        f"The posterior has no clear peak in {listing([f'`{one.element}`' for one in loose]) or 'some direction'}: "
+        "it is flat there, or rises without end, or ends at an edge. So it has no quadratic approximation."
+    )
+    fix = 'Give a firmer prior to what the data can\'t settle, or use `method="nuts"`.'
+    return Problem("quap-no-peak", message, loose[0].variable.span if loose else None, fix)
+
+
+def _kinked(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
+    """Close to a smooth peak, the density falls as the curvature says."""
+    top, curvatures = _height(density, mode.point), np.diag(mode.hessian)
+    for axis, curvature in zip(np.eye(len(curvatures)), curvatures, strict=True):
+        size = PROBE * min(curvature**-0.5, 10 + abs(axis @ mode.point))
+        fall = 2 * top - _height(density, mode.point + size * axis) - _height(density, mode.point - size * axis)
+        expected = curvature * size**2
+        if not abs(fall - expected) < 0.5 * expected + 1e-12 * abs(top):
+            moved = _moved(model, density, mode.point, mode.point + size * axis)
+            message = (
+                f"The posterior has a corner or an edge at its mode in `{moved[0].element}`, as a Laplace prior or "
+                "`abs` can give it, so it has no curvature for the quadratic approximation to use."
+            )
+            return Problem("quap-no-peak", message, moved[0].variable.span, USE_NUTS)
+    return None

@@ -1,0 +1,146 @@
+"""An expression put to a posterior: its elements, their closed forms, and their draws."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelspec import ir
+from modelspec.analysis import analyse_query
+from modelspec.analysis.rebind import as_fitted, upstream_columns
+from modelspec.library.operations import Array
+from modelspec.messages import Problem, SpecError
+from modelspec.tables import Table
+from modelspec.workflow.analytic import Independent
+from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise, outcomes_read
+from modelspec.workflow.exact.predictive import Predictor
+from modelspec.workflow.idata import by_chain, coordinates
+from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.prediction import draws_for
+
+MOST_NUMBERS = 25_000_000
+MOST_REPLICATES, REPLICATED_NUMBERS = 25, 2_000_000
+
+type Figure = float | pd.Series  # a Series where the expression has several elements
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The definition `name` of the posterior's model holds the expression that the user wrote as `text`."""
+
+    posterior: Posterior
+    name: str
+    text: str
+    is_condition: bool
+    table: Table | None
+
+    @property
+    def definition(self) -> ir.Definition:
+        found = self.posterior.model.variables[self.name]
+        assert isinstance(found, ir.Definition)
+        return found
+
+    def with_value(self, value: ir.Expr) -> "Question":
+        model = self.posterior.model
+        variables = {**model.variables, self.name: replace(self.definition, value=value)}
+        return replace(self, posterior=replace(self.posterior, model=replace(model, variables=variables)))
+
+    @cached_property
+    def model(self) -> ir.Model:
+        """On the rows that were asked about."""
+        if self.table is None:
+            return self.posterior.model
+        first = {name: value[:1, :1] for name, value in self.posterior.values.items()}
+        return draws_for(replace(self.posterior, values=first), [self.name], self.table, seed=self.posterior.seed)[0]
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return self.model.dims_of(self.name)
+
+    def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
+        """`solve` of each element, if every one has a closed form."""
+        joint = self.posterior.analytic
+        if joint is None:
+            return None
+        predicts = isinstance(joint, Independent) and not upstream_columns(self.model)
+        reducer = Reducer(self.model, joint, Predictor(self.model, joint.marginals) if predicts else None)
+        return reducer.solve_each(self.name, solve)
+
+    def draws(self) -> Array:
+        """(element, chain, draw, replicate). Each draw of the parameters gives several new observations, if any."""
+        posterior, size = self.posterior, math.prod(self.model.shape(self.dims))
+        chains, length = posterior.chains_and_draws
+        if size * chains * length > MOST_NUMBERS:
+            message = f"`{self.text}` has {size:,} values, which is too many to keep {chains * length:,} draws of each."
+            fix = "Pass just the rows of interest as `data`, index one element, or use `predict(...).summary()`."
+            raise SpecError(Problem("too-large", message, fix=fix))
+        replicates = self._replicates
+        repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
+        pooled = draws_for(replace(posterior, values=repeated), [self.name], self.table, seed=posterior.seed)[1]
+        values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
+        return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
+
+    @property
+    def _replicates(self) -> int:
+        if not outcomes_read(self.model, self.definition.value):
+            return 1
+        used = [*self.model.parameters, *as_fitted(self.model, [self.name], ()).needs.variables.values()]
+        each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
+        return int(
+            np.clip(REPLICATED_NUMBERS // (each * math.prod(self.posterior.chains_and_draws)), 1, MOST_REPLICATES)
+        )
+
+    def arrange(self, figures: Sequence[Any]) -> Any:
+        """One figure as it is, and several as a Series under the user's labels."""
+        if len(figures) == 1:
+            return figures[0]
+        labels = [coordinates(self.model.axes[dim]) for dim in self.dims]
+        index = pd.MultiIndex.from_product(labels, names=self.dims)
+        return pd.Series(figures, index if len(labels) > 1 else index.get_level_values(0), name=self.text)
+
+    def require_defined(self, draws: Array) -> None:
+        """Some elements may have no value, as in a row that no line covers, but not all of them."""
+        missing = np.isnan(draws).reshape(len(draws), -1).mean(axis=1)
+        if missing.all():
+            message = f"`{self.text}` has no value in {100 * missing.mean():.3g}% of the draws."
+            fix = "Look for the log or root of a negative number, or for 0 / 0, and guard it with `ifelse`."
+            raise SpecError(Problem("undefined-value", message, fix=fix))
+
+
+def ask(posterior: Posterior, text: str, table: Table | None) -> Question:
+    if not isinstance(text, str):
+        message = f"The question must be text in the model's language, not {type(text).__name__}."
+        raise SpecError(Problem("bad-option", message, fix='Put it in quotes, as in "beta > 0".'))
+    query = analyse_query(posterior.model, text)
+    posterior = replace(posterior, model=query.model)
+    axis = query.model.row_axis(query.model.dims_of(query.name))
+    if table is None and axis and _rows_are_alike(query.model, query.name, axis):
+        first = np.arange(1)
+        values = by_chain(ir.take_draws(query.model, axis, first, posterior.pooled), posterior.chains_and_draws)
+        posterior = replace(posterior, model=ir.take_rows(query.model, axis, first), values=values)
+    return Question(posterior, query.name, " ".join(text.split()), query.is_condition, table)
+
+
+def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:
+    """Whether the answer is the same for every row, so that "a new observation" needs no more said."""
+    needs = as_fitted(model, [name], ()).needs
+    if axis in model.coupled or _mixes_rows(model, name, axis):
+        return False
+    if any(isinstance(one, ir.Parameter) and axis in one.dims for one in needs.variables.values()):
+        return False
+    columns = [model.data[column] for column in needs.data if axis in model.data[column].dims]
+    return all((one.values == one.values.take([0], one.dims.index(axis))).all() for one in columns)
+
+
+def _mixes_rows(model: ir.Model, name: str, axis: str) -> bool:
+    mixed = [
+        operand
+        for node in ir.nodes(*model.variables[name].expressions)
+        if isinstance(node, ir.Take) or (isinstance(node, ir.Apply) and not is_elementwise(node))
+        for operand in (node.operands[:1] if isinstance(node, ir.Take) else node.operands)
+    ]
+    return any(axis in model.dims_of(read) for read in model.ancestors(*mixed))

@@ -1,0 +1,106 @@
+"""The figures of one quantity, from its draws."""
+
+from functools import cached_property
+
+import numpy as np
+
+from modelspec.library.operations import Array
+from modelspec.workflow import intervals
+from modelspec.workflow.analytic.marginals import Listed, Marginal
+
+MOST_LISTED = 30  # with no more distinct values than this, each has a probability of its own
+WINDOWS = 40  # a density is read from the width of this fraction of the draws
+VALLEY_DEPTH = 6  # standard errors of that density: a shallower dip is noise
+
+
+class Sampled(Marginal):
+    """A region of highest density has at most one interval for each basin between two clear valleys."""
+
+    def __init__(self, draws: Array, mcse: float) -> None:
+        self.draws, self.mcse = draws, mcse
+        with np.errstate(all="ignore"):
+            self.mean = float(draws.mean())
+            self.sd = float(np.sqrt(draws.var() * np.divide(draws.size, draws.size - 1)))
+
+    @property
+    def mode(self) -> float:
+        if self._listed:
+            return self._listed.mode
+        peak = max((_peak(basin, self._effective_share) for basin in self._basins(np.inf)), key=lambda top: top[1])
+        return float(np.round(peak[0]) if (self._ascending % 1 == 0).all() else peak[0])
+
+    def quantile(self, share: float) -> float:
+        return self._listed.quantile(share) if self._listed else float(np.quantile(self.draws, share))
+
+    def hpd(self, prob: float) -> intervals.Region:
+        if self._listed:
+            return self._listed.hpd(prob)
+        wanted = prob * self.draws.size
+        level = _level(self._basins(np.inf), wanted)
+        basins = self._basins(level)  # a valley above the level divides nothing
+        counts = np.array([_above_level(basin, level) for basin in basins])
+        shares = counts * wanted / counts.sum() / [len(basin) for basin in basins]
+        ends = [intervals.of_draws(basin[None], share, "hdi") for basin, share in zip(basins, shares, strict=True)]
+        return [(float(lower[0]), float(upper[0])) for (lower, upper), count in zip(ends, counts, strict=True) if count]
+
+    @cached_property
+    def _ascending(self) -> Array:
+        return np.sort(self.draws, axis=None)
+
+    @cached_property
+    def _listed(self) -> Listed | None:
+        values, counts = np.unique(self._ascending, return_counts=True)
+        return Listed(values, counts * 1.0) if len(values) <= MOST_LISTED else None
+
+    @property
+    def _effective_share(self) -> float:
+        return min((self.sd / self.mcse) ** 2 / self.draws.size, 1) if self.mcse > 0 else 1
+
+    def _basins(self, level: float) -> list[Array]:
+        """The draws, cut at each valley whose density, in draws for each unit, is below `level`."""
+        return np.split(self._ascending, sorted({cut for cut, density in self._valleys if density < level}))
+
+    @cached_property
+    def _valleys(self) -> list[tuple[int, float]]:
+        from scipy.signal import find_peaks  # slow to import, and seldom needed
+
+        x = self._ascending
+        window = max(len(x) // WINDOWS, 10)
+        with np.errstate(invalid="ignore"):
+            gaps = np.nan_to_num(np.diff(x))
+            widths = np.nan_to_num(x[window:] - x[:-window]) + (1 if (x % 1 == 0).all() else gaps[gaps > 0].min())
+        depth = VALLEY_DEPTH / np.sqrt(window * self._effective_share)
+        starts = find_peaks(np.log(widths), prominence=max(depth, np.log(2.1)))[0]
+        return [(start + 1 + gaps[start : start + window].argmax(), window / widths[start]) for start in starts]
+
+
+def _above_level(ascending: Array, level: float) -> int:
+    """How many draws are in the interval that most exceeds a density of `level`."""
+    excess = np.arange(len(ascending)) - level * (ascending - ascending[len(ascending) // 2])
+    last = int(np.nanargmax(excess - np.minimum.accumulate(excess)))
+    return last - int(excess[: last + 1].argmin())
+
+
+def _level(basins: list[Array], wanted: float) -> float:
+    """The density above which `wanted` draws lie."""
+    lower, upper = -200.0, 200.0
+    for _ in range(30):
+        middle = (lower + upper) / 2
+        enough = sum(_above_level(basin, np.exp(middle)) for basin in basins) >= wanted
+        lower, upper = (middle, upper) if enough else (lower, middle)
+    return float(np.exp(lower))
+
+
+def _peak(ascending: Array, effective_share: float) -> tuple[float, float]:
+    """The place and height of a kernel density's top. The kernel is reflected at the ends, which may be bounds."""
+    from scipy.ndimage import gaussian_filter1d
+
+    lower, upper = (float(end[0]) for end in intervals.of_draws(ascending[None], 0.95, "hdi"))
+    half = np.diff(intervals.of_draws(ascending[None], 0.5, "hdi"), axis=0).item()
+    if half == 0:
+        return float(np.median(ascending)), np.inf
+    upper = min(upper, lower + 200 * half)
+    counts, edges = np.histogram(ascending, 1000, (lower, upper))
+    width = edges[1] - edges[0]
+    density = gaussian_filter1d(counts / width, 0.7 * half * (len(ascending) * effective_share) ** (-1 / 7) / width)
+    return float(np.linspace(lower, upper, len(density))[density.argmax()]), float(density.max())

@@ -1,0 +1,19 @@
+"""What an estimate and a probability both say of themselves."""
+
+import math
+
+from modelspec.workflow.queries.question import Question
+
+
+def source(question: Question, analytic: bool) -> str:
+    posterior = question.posterior
+    approximation = "the quadratic approximation" if posterior.method == "quap" else ""
+    if analytic:
+        return f"by {approximation}" if approximation else "exact"
+    return f"from {math.prod(posterior.chains_and_draws):,} draws" + (approximation and f" of {approximation}")
+
+
+def rounded(value: float, sd: float) -> str:
+    """Four significant digits, or as many more as it takes to show a hundredth of `sd`."""
+    extra = math.ceil(math.log10(abs(value) / sd)) if 0 < sd < abs(value) < math.inf else 0
+    return f"{value:.{min(max(4, extra + 2), 15)}g}"
