@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.messages import DataError
 from modelspec.syntax import canonical_name
 from modelspec.tables import Column, Table
 
@@ -59,10 +58,6 @@ def add_spare_columns(model: ir.Model, table: Table) -> ir.Model:
     used = {column.name for column in model.inputs.columns.values()}
     spare = {}
     for header in [header for header in table.names if header not in used][:MOST_SPARE_COLUMNS]:
-        try:
-            column = table.column(header)
-        except DataError:
-            continue
-        if column.levels and 1 < len(column.levels) <= MOST_SPARE_LEVELS and column.values.shape == (table.length,):
+        if column := table.grouping(header, MOST_SPARE_LEVELS):
             spare[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
     return replace(model, spare=spare)

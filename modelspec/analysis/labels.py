@@ -84,7 +84,8 @@ def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[
     rows = np.flatnonzero(~np.isnan(sum(grouping.positions)) & ~np.isnan(values).reshape(len(values), -1).any(axis=1))
     positions = [position[rows].astype(np.intp) for position in grouping.positions]
     every = tuple(range(len(shape)))
-    for used in dict.fromkeys([*((one,) for one in every), every]):
+    own = [(one,) for one, dim in enumerate(grouping.dims) if dim.axis and dim.axis.column == column.column]
+    for used in dict.fromkeys([*own, *((one,) for one in every), every]):
         cells = tuple(position * (one in used) for one, position in enumerate(positions))
         table = np.full([size if one in used else 1 for one, size in enumerate(shape)] + list(values.shape[1:]), np.nan)
         table[cells] = values[rows]

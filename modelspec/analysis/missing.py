@@ -79,11 +79,16 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
             ):
                 names = [name for name in _columns_read(model, roots) if name in gappy and name not in outcome.columns]
                 yield from (gap(name, case.span, needed) for name in names)
-            if ir.event_rank(case.distribution) and outcome.observed and not outcome.imputed:
+            if outcome.observed and _needs_whole_values(case.distribution):
                 missing = np.isnan(model.observed(outcome))
                 partly = missing & ~missing.all(axis=-1, keepdims=True)
                 names = [name for name in outcome.columns if name in gappy]
                 yield from (gap(name, case.span, _by_row(partly) & rows, joint=True) for name in names)
+
+
+def _needs_whole_values(distribution: ir.Distribution) -> bool:
+    """A partly missing MvNormal value is scored by its marginal. The other multivariate families have none."""
+    return ir.event_rank(distribution) > 0 and ir.families_of(distribution)[0].family != "MvNormal"
 
 
 def _by_row(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

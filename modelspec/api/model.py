@@ -61,15 +61,19 @@ class Model:
 
     def to_pymc(self) -> "pm.Model":
         """The model as written, with the user's names and named dimensions."""
+        from modelspec.engine.graphs import graph_work
         from modelspec.lowering import lower
 
-        return lower(self.ir, deterministics=True).pymc
+        with graph_work():
+            return lower(self.ir, deterministics=True).pymc
 
     def code(self) -> str:
         """A PyMC script for the same model."""
+        from modelspec.engine.graphs import graph_work
         from modelspec.lowering import to_source
 
-        return to_source(self.ir)
+        with graph_work():
+            return to_source(self.ir)
 
     def latex(self) -> str:
         """The model as mathematics, which `ms.Model` can read back."""

@@ -40,7 +40,9 @@ def posterior_tree(posterior: Posterior, checks: tuple[Checked, Checked] | None)
     prior = checks[0]
     groups |= _prior_group(prior) if _has_all_parameters(prior, model) else {}
     if _cells(posterior) <= MOST_CELLS_UNASKED:
-        ready = {name: one.groups[name] for one in checks for name in one.groups if _has_all_rows(one, model)}
+        ready: dict[str, Mapping[str, NDArray]] = {
+            name: one.groups[name] for one in checks for name in one.groups if _has_all_rows(one, model)
+        }
         groups |= _row_groups(posterior, prior, ROW_GROUPS, ready)
     return xr.DataTree.from_dict(groups)
 
