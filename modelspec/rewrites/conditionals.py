@@ -49,7 +49,7 @@ def by_group(factor: ir.Expr, weight: ir.Expr, information: Array, pull: ir.Expr
     entries = _precisions(factor, weight, information)
     pulls = ir.apply("matmul", product([ir.apply("transpose", factor), weight]), pull)
     root: dict[tuple[int, int], ir.Expr] = {}
-    for place, (i, j) in enumerate(zip(*np.tril_indices(size), strict=True)):
+    for place, (i, j) in enumerate(np.transpose(np.tril_indices(size)).tolist()):
         left = _less(ir.take(entries, place), [root[i, k] * root[j, k] for k in range(j)])
         root[i, j] = ir.apply("sqrt", left) if i == j else left / root[j, j]
     half: list[ir.Expr] = []

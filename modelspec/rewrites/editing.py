@@ -89,7 +89,8 @@ def resolved(model: ir.Model, expression: ir.Expr) -> ir.Expr:
 
 def operands_of(model: ir.Model, operation: str, expression: ir.Expr) -> list[ir.Expr]:
     """The terms of a sum or the factors of a product, through brackets and definitions."""
-    found, pending = [], [expression]
+    found: list[ir.Expr] = []
+    pending = [expression]
     while pending:
         node = resolved(model, pending.pop())
         if isinstance(node, ir.Apply) and node.operation == operation and len(found) + len(pending) < MOST_OPERANDS:

@@ -20,6 +20,7 @@ from modelspec.rewrites.editing import (
 from modelspec.rewrites.linear import Atom, Linear, Term
 from modelspec.rewrites.linear_reader import LinearReader
 
+SUMS = ("add", "sub", "matvec", "sum")
 FAR = 30  # sds; nearer than this, the sampler's own whitening copes
 
 
@@ -30,7 +31,7 @@ def move_intercepts(model: ir.Model) -> ir.Model:
         return model
     for expression in expressions:
         linear = LinearReader(model)(_inside_links(model, expression))
-        model = (len(linear.shape) == 1 and _moved(model, linear)) or model
+        model = (len(linear.shape) == 1 and _moved(model, linear.on_rows(np.ones(linear.shape, bool)))) or model
     return model
 
 
@@ -45,7 +46,7 @@ def _is_far(values: Array) -> bool:
 
 def _inside_links(model: ir.Model, expression: ir.Expr) -> ir.Expr:
     """The predictor inside a link, and inside any product or quotient with what doesn't vary or is known."""
-    while isinstance(node := resolved(model, expression), ir.Apply) and node.operation not in ("add", "matvec", "sum"):
+    while isinstance(node := resolved(model, expression), ir.Apply) and node.operation not in SUMS:
         varying = [one for one in node.arguments if one.rank and not model.is_known(one)]
         if len(varying) != 1:
             break

@@ -98,7 +98,7 @@ class LinearReader:
             case "neg":
                 return linear(first).times(-ONE)
             case "mul":
-                return self._multiply([*map(linear, arguments)])
+                return self._multiply([*map(self._factor, arguments)])
             case "div" if last not in self._unknown:
                 return linear(first).times(np.asarray(1 / self._value(last)))
             case "div" if last not in self._along_rows:
@@ -116,6 +116,11 @@ class LinearReader:
                 shapes = [part.shape for part in parts]
                 return add([part.moved(partial(_placed, operation, shapes, k)) for k, part in enumerate(parts)])
         return None
+
+    def _factor(self, node: ir.Expr) -> Linear:
+        """Nothing is gained by multiplying out a sum of single numbers."""
+        linear = self._linear(node)
+        return self.whole(node) if not node.rank and len(linear.terms) + bool(linear.offset) > 1 else linear
 
     def _multiply(self, factors: list[Linear]) -> Linear | None:
         result = factors[0]

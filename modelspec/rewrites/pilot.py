@@ -45,7 +45,7 @@ def fit_pilot(predictors: list[Predictor], effects: list[Effect], columns: Colum
             noise = 1 / diagonal[places].mean()
             variances[k] = 10 * noise if np.isnan(variances[k]) else max(variances[k], LEAST_POOLED * noise)
             precision[places] = 1 / variances[k]
-        coefficients = _solve(information, precision, sum(targets), coefficients)
+        coefficients = _solve(information, precision, np.sum(targets, axis=0), coefficients)
         learnt = diagonal / (diagonal + precision)
         variances = np.array([(coefficients[places] ** 2).sum() / learnt[places].sum() for places in groups])
         dispersions = [fit.dispersion for fit in fits]

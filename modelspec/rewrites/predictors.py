@@ -99,6 +99,8 @@ def _logarithm(model: ir.Model, expression: ir.Expr) -> ir.Expr:
             return total(_logarithm(model, factor) for factor in factors)
         case ir.Apply("div", (above, below)):
             return _logarithm(model, above) - _logarithm(model, below)
+        case ir.Take(base, positions) if not model.is_known(base):
+            return ir.take(_logarithm(model, base), *positions)
     return ir.apply("log", expression)
 
 
@@ -123,7 +125,9 @@ def _split_at_median(read: LinearReader, line: Observations) -> Predictor:
     below = np.bincount(line.values.astype(np.intp), minlength=2).cumsum()[:-1]
     middle = int(np.abs(below - len(line.values) / 2).argmin())
     linear = read(eta - ir.take(cutpoints, middle)).on_rows(line.kept)
-    return _binomial(linear, (line.values > middle) * 1.0, ONE, line.plain.family == "OrderedProbit", dispersed=False)
+    return _binomial(
+        linear, (line.values > middle).astype(float), ONE, line.plain.family == "OrderedProbit", dispersed=False
+    )
 
 
 def _binomial(linear: Linear, successes: Array, trials: Array, probit: bool, dispersed: bool) -> Predictor:

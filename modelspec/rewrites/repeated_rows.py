@@ -4,7 +4,6 @@ Binomial and Poisson rows need only share their predictors, since their counts a
 """
 
 from dataclasses import replace
-from itertools import filterfalse
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -79,8 +78,8 @@ def _size_and_chance(model: ir.Model, plain: ir.Plain) -> tuple[ir.Expr, ir.Expr
     for factor in operands_of(model, "mul", plain.arguments[0]):
         if isinstance(factor, ir.Apply) and factor.operation == "exp" and not model.is_known(factor):
             terms = operands_of(model, "add", factor.arguments[0])
-            known.append(ir.apply("exp", total(filter(model.is_known, terms))))
-            unknown.append(ir.apply("exp", total(filterfalse(model.is_known, terms))))
+            known.append(ir.apply("exp", total(term for term in terms if model.is_known(term))))
+            unknown.append(ir.apply("exp", total(term for term in terms if not model.is_known(term))))
         else:
             (known if model.is_known(factor) else unknown).append(factor)
     return product(known), product(unknown)

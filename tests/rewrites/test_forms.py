@@ -1,0 +1,107 @@
+"""Every form of a model has its density, Jacobian included, and the first is nearly a standard Normal."""
+
+import numpy as np
+import pytest
+
+from modelspec.rewrites import compress, forms
+from tests.rewrites.cases import Reference, assert_same_density, model, random_point
+
+HYPER = "; m, b ~ Normal(0, 2); t ~ HalfNormal(1)"
+CENTRED = "; a[g] ~ Normal(m, t)" + HYPER
+NOISE = "; s ~ Exponential(1)"
+SLOPES = "y ~ Normal(a[g] + b[g] * x, s); c(a, b)[g] ~ multi_normal(c(a0, b0), Rho, t); a0, b0 ~ Normal(0, 2)"
+SLOPES += "; Rho ~ LKJCorr(2); t ~ HalfNormal(1)" + NOISE
+COMPOSED = "y ~ Normal(m + v[g, 1] + (b + v[g, 2]) * x, s); matrix[g, 2]: v <- compose_noncentered(t, L, u)"
+COMPOSED += "; matrix[2, g]: u ~ Normal(0, 1); cholesky_factor_corr[2]: L ~ lkj_corr_cholesky(2)"
+COMPOSED += "; vector[2]: t ~ HalfNormal(1); m, b ~ Normal(0, 2)" + NOISE
+KERNEL = "; matrix[6, 6]: K <- cov_GPL2(D, t, 1, 0.01)" + HYPER
+
+# Each with what is standardised. In those of EXACT, the effects' conditional posterior is Normal.
+EXACT = {
+    "intercepts": ("y ~ Normal(a[g] + b * x, s)" + CENTRED + NOISE, {"a"}),
+    "a grand intercept": ("y ~ Normal(m + a[g] + b * x, se); a[g] ~ Normal(0, t)" + HYPER, {"a"}),
+    "spelt non-centred": ("y ~ Normal(m + u[g] * t + b * x, s); u[g] ~ Normal(0, 1)" + HYPER + NOISE, {"u"}),
+    "a group predictor": ("y ~ Normal(a[g], s); a[g] ~ Normal(m + b * town, t)" + HYPER + NOISE, {"a"}),
+    "two indexes": ("y ~ Normal(a[g, h] + b * x, s); a[g, h] ~ Normal(m, t)" + HYPER + NOISE, {"a"}),
+    "correlated": (SLOPES, None),
+    "composed": (COMPOSED, {"u"}),
+    "a process": ("y ~ Normal(m + b * x + f[g], s); vector[6]: f ~ multi_normal(0, K)" + KERNEL + NOISE, {"f"}),
+    "a spline": ("y ~ Normal(m + b * w + spline(x, 7) @ v, s); vector[7]: v ~ Normal(0, t)" + HYPER + NOISE, {"v"}),
+}
+OTHERS = {
+    "student": ("y ~ StudentT(4, a[g] + b * x, 1); a[g] ~ StudentT(3, m, t)" + HYPER, {"a"}),
+    "lognormal": ("count ~ Poisson(a[g] * exp(b * x)); a[g] ~ LogNormal(m, t)" + HYPER, {"a"}),
+    "binomial": ("hits ~ Binomial(trials, p); logit(p) = a[g] + b * dose" + CENTRED, {"a"}),
+    "probit": ("yes ~ Bernoulli(p); probit(p) = a[g] + b * x" + CENTRED, {"a"}),
+    "gamma": ("size ~ Gamma(s, s / exp(a[g] + b * x))" + CENTRED + NOISE, {"a"}),
+    "ordinal": ("grade ~ OrderedLogistic(a[g] + b * x, c); c ~ Normal(0, 2)" + CENTRED, {"a"}),
+    "crossed": ("y ~ Normal(a[g] + c[h] + b * x, 1); c[h] ~ Normal(0, s)" + CENTRED + NOISE, {"a", "c"}),
+    "nested": (
+        "y ~ Normal(a[g] + b * x, 1); a[g] ~ Normal(c[town], s); c[town] ~ Normal(m, t)" + HYPER + NOISE,
+        {"a", "c"},
+    ),
+    "scalars": ("y ~ Normal(m + c * x + d * w, 1); c, d ~ Normal(b, t)" + HYPER, {"c", "d"}),
+    "a scale that could be negative": ("y ~ Normal(a[g], 1); a[g] ~ Normal(m, 3 + t * b)" + HYPER, {"a"}),
+    "no predictor": ("y ~ Normal(exp(a[g] * x) + b, 9)" + CENTRED, set()),
+    "an effect in a prior": ("y ~ Normal(a[g] + c * x, 1); c ~ Normal(a[1] * b, 1)" + CENTRED, set()),
+    "far from zero": ("yes ~ Bernoulli(p); logit(p) = a[g] + b * year" + CENTRED, {"a"}),
+}
+CASES = EXACT | OTHERS
+
+
+@pytest.mark.parametrize(("text", "standardised"), CASES.values(), ids=CASES)
+def test_the_first_form_has_the_same_density(text, standardised):
+    written = model(text)
+    first = next(forms(written))
+    assert first.standardised == standardised if standardised is not None else first.standardised
+    assert_same_density(written, compress(first.model))
+
+
+@pytest.mark.parametrize("name", ["student", "correlated", "a process", "no predictor"])
+def test_the_other_forms_have_the_same_density(name):
+    written = model(CASES[name][0])
+    _, *others = forms(written)
+    assert any(form.non_centred for form in others)
+    for form in others:
+        assert_same_density(written, form.model)
+
+
+@pytest.mark.parametrize("text", [text for text, _ in EXACT.values()], ids=EXACT)
+def test_normal_effects_become_standard_whatever_the_rest(text):
+    written, rng = model(text), np.random.default_rng(2)
+    rewritten = compress(next(forms(written)).model)
+    density, point = Reference(rewritten), random_point(rewritten, rng)
+    (z,) = (name for name in point if name not in written.variables)
+    drop = density(point) - density(point | {z: 0 * point[z]})
+    assert drop == pytest.approx(-(point[z] ** 2).sum() / 2, abs=1e-6)
+
+
+def test_a_negative_scale_still_has_no_density():
+    rewritten = next(forms(model(OTHERS["a scale that could be negative"][0]))).model
+    point = random_point(rewritten, np.random.default_rng(0)) | {"t": np.array([2.0]), "b": np.array([-2.0])}
+    assert Reference(rewritten)(point) == -np.inf
+
+
+@pytest.mark.parametrize(("rows", "non_centred"), [(30, {"a"}), (600, set())])
+def test_without_a_predictor_the_rows_for_each_group_decide(rows, non_centred):
+    assert next(forms(model(OTHERS["no predictor"][0], rows=rows))).non_centred == non_centred
+
+
+def test_a_restricted_effect_stays_as_written():
+    written = model("y ~ Normal(m + b * x, a[g]); a[g] ~ Normal(1, t)" + HYPER)
+    assert [form.model.parameters for form in forms(written)] == [written.parameters]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ Normal(a + b * year, 1); a, b ~ Normal(0, 1e6)",
+        "y ~ Normal(a[g] + b[g] * year, 1); a[g] ~ Normal(0, 1e6); b[g] ~ Normal(0, 1)",
+        "yes ~ Bernoulli(inv_logit(X @ b)); vector[3]: b ~ Normal(0, 100)",
+    ],
+)
+def test_intercepts_move_to_the_mean_of_a_distant_predictor(text):
+    written = model(text)
+    rewritten = next(forms(written)).model
+    assert_same_density(written, rewritten)
+    assert Reference(rewritten)(random_point(rewritten, np.random.default_rng(0))) > -2000
