@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
@@ -11,6 +10,11 @@ from numpy.typing import NDArray
 from modelspec.lowering.transforms import Repairing
 
 type Tensor = Any  # a PyTensor variable, an array, or a stand-in for either
+
+
+def real(value: Tensor) -> Any:
+    """What a stand-in stands for."""
+    return getattr(value, "stands_for", value)
 
 
 class Backend:
@@ -23,10 +27,6 @@ class Backend:
 
     def array(self, values: NDArray, name: str) -> Tensor:
         return values
-
-    def observed(self, values: Tensor) -> Tensor:
-        """Known values, in a form that PyMC takes as data."""
-        return np.asarray(values)
 
     def named(self, value: Tensor, name: str) -> Tensor:
         return value

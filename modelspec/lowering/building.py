@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from modelspec import ir
-from modelspec.lowering.backend import Backend, Tensor
+from modelspec.lowering.backend import Backend, Tensor, real
 from modelspec.lowering.classes import Call
 from modelspec.lowering.rows import Rows
 from modelspec.lowering.tensors import Tensors
@@ -17,7 +19,7 @@ class Building:
         self.tensors = Tensors(model, backend)
         self.facts = self.tensors.facts
         self.coords: dict[str, list] = {}
-        self._taken = {ir.stored_name(name) for name in model.variables} | {"chain", "draw", "sample", "__sample__"}
+        self._taken = {ir.stored_name(name) for name in model.variables} | {"__sample__"}
         self._dims: dict[tuple[str, Rows | None], str] = {}
 
     def fresh(self, wanted: str) -> str:
@@ -62,10 +64,8 @@ class Building:
         return self.backend.keep(getattr(pm, call.name)(name, **keywords, **options), label)
 
     def potential(self, name: str, density: Tensor) -> None:
-        pt = self.backend.pt
-        if self.backend.precomputes:  # PyMC renames the tensor, which may be a variable or in use elsewhere
-            density = pt.as_tensor(density)
-            density = density.copy() if density.name in self.pymc.named_vars else density
-        elif not hasattr(getattr(density, "stands_for", None), "owner") or density.stands_for.name:
-            density = pt.as_tensor(density).copy()
+        if isinstance(real(density), np.ndarray | float):
+            density = self.backend.pt.as_tensor(density)
+        elif real(density).name in self.pymc.named_vars:  # PyMC renames the tensor that it is given
+            density = density.copy()
         self.backend.keep(self.backend.pm.Potential(name, density))

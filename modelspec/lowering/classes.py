@@ -73,7 +73,7 @@ def plain_call(facts: Facts, plain: ir.Plain, value: ir.Expr) -> Call | None:
     elif family.name == "MvNormal" and (covariance := facts.inside(values[-1], "cholesky")):
         keywords = {"mu": keywords["mu"], "cov": Argument(covariance, 2)}
     elif family.name == "LKJCholesky":
-        keywords = {"n": facts.last_size(value), **keywords}
+        keywords = {"n": ir.last_size(facts.model, value), **keywords}
     return Call(family.pymc.name, keywords)
 
 

@@ -51,7 +51,7 @@ def log_mass(facts: Facts, distribution: ir.Distribution, lower: Expr | None, up
 
 def effective_bounds(facts: Facts, truncated: ir.Truncated) -> tuple[Expr | None, Expr | None]:
     """The bounds, less any that cuts nothing off."""
-    least, most = facts.support(truncated.base)
+    least, most = ir.static_bounds(truncated.base)
     lower, upper = truncated.lower, truncated.upper
     return (
         None if lower and facts.known(lower) and (facts.value(lower) <= least).all() else lower,

@@ -8,7 +8,7 @@ from modelspec import ir
 from modelspec.ir import Expr, apply
 from modelspec.library import FAMILIES
 from modelspec.lowering.facts import Facts
-from modelspec.lowering.formulas import IMPOSSIBLE, only_where
+from modelspec.lowering.formulas import IMPOSSIBLE, limits, only_where
 from modelspec.lowering.tails import tuned_tail
 from modelspec.lowering.tuned import tuned_lpdf
 
@@ -37,7 +37,7 @@ def _conditions(facts: Facts, node: ir.LogDensity) -> list[Expr]:
 def _settled_outside(facts: Facts, node: ir.LogDensity, tail: Expr) -> Expr:
     """A tail is 0 or 1 beyond the support, whatever the arguments."""
     family, x = FAMILIES[node.family], node.value
-    (lower,), (upper,) = facts.limits(ir.Plain(node.family, node.arguments))
+    lower, upper = limits(ir.Plain(node.family, node.arguments))
     before, after = (IMPOSSIBLE, ir.const(0.0)) if node.kind == "lcdf" else (ir.const(0.0), IMPOSSIBLE)
     lowest_has_mass = family.support.whole or family.zeros_of
     for bound, test, value in ((lower, "lt" if lowest_has_mass else "le", before), (upper, "ge", after)):

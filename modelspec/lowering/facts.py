@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from modelspec import ir
-from modelspec.library import FAMILIES
 from modelspec.library.operations import Array
 from modelspec.library.ranges import Range
 
@@ -28,12 +27,7 @@ class Facts:
         self._known: dict[ir.Expr, bool] = {}
 
     def known(self, expression: ir.Expr) -> bool:
-        """`Model.is_known`, remembered for each node."""
-        if expression not in self._known:
-            for node in ir.nodes(expression):
-                inner = all(self._known[operand] for operand in node.operands)
-                self._known[node] = self.model.is_known(node) if isinstance(node, ir.Ref) else inner
-        return self._known[expression]
+        return self.model.is_known(expression, self._known)
 
     def value(self, expression: ir.Expr) -> Array:
         """Of a known expression."""
@@ -45,13 +39,6 @@ class Facts:
             return None
         values = self.value(expression)
         return float(values.flat[0]) if values.size and values.min() == values.max() else None
-
-    def last_size(self, expression: ir.Expr) -> int:
-        """The length of the last axis."""
-        owners = [self.model.owners.get(name) for name in self.model.ancestors(expression)]
-        unknown = [owner for owner in owners if isinstance(owner, ir.Parameter)]
-        trial = {one.name: np.ones((1, *self.model.shape(one.dims))) for one in unknown}
-        return ir.Evaluator(self.model, trial)(expression).shape[-1]
 
     def resolved(self, expression: ir.Expr) -> ir.Expr:
         """The formula behind a definition's name, unless the name also spreads it over more axes."""
@@ -78,7 +65,7 @@ class Facts:
             expression = self.resolved(expression.base)
         owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
         if isinstance(owner, ir.Parameter):
-            lower, upper = self.support(owner.prior)
+            lower, upper = ir.static_bounds(owner.prior)
             return max(lower, owner.lower), min(upper, owner.upper)
         return _RESULTS.get(expression.operation, EVERYWHERE) if isinstance(expression, ir.Apply) else EVERYWHERE
 
@@ -90,27 +77,3 @@ class Facts:
             return bool((allowed.holds(values) | np.isnan(values)).all())
         lower, upper = self.bounds(expression)
         return lower >= allowed.lower and upper <= allowed.upper
-
-    def support(self, distribution: ir.Distribution) -> Bounds:
-        """The narrowest bounds that are plain numbers."""
-        lowers, uppers = self.limits(distribution)
-        return (
-            max((number for one in lowers if (number := self.number(one)) is not None), default=-math.inf),
-            min((number for one in uppers if (number := self.number(one)) is not None), default=math.inf),
-        )
-
-    def limits(self, distribution: ir.Distribution) -> tuple[list[ir.Expr], list[ir.Expr]]:
-        """All that a value must be above, and all that it must be below."""
-        match distribution:
-            case ir.Plain(name, arguments):
-                family = FAMILIES[name]
-                lower = ir.const(family.support.lower) if family.lower is None else arguments[family.lower]
-                upper = ir.const(family.support.upper) if family.upper is None else arguments[family.upper]
-                return [lower], [upper]
-            case ir.Truncated(base, first, last):
-                lowers, uppers = self.limits(base)
-                return lowers + ([first] if first else []), uppers + ([last] if last else [])
-            case ir.Mixture(_, components):
-                lows, highs = zip(*map(self.support, components), strict=True)
-                return [ir.const(min(lows))], [ir.const(max(highs))]
-        return [], []

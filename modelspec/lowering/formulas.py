@@ -19,6 +19,15 @@ def density_of(kind: str, family: str, value: Operand, *arguments: Operand) -> i
     return ir.LogDensity(kind, family, at, tuple(own), rank=max(0, *ranks))
 
 
+def limits(plain: ir.Plain) -> tuple[Expr, Expr]:
+    """The ends of the support."""
+    family = FAMILIES[plain.family]
+    return (
+        ir.const(family.support.lower) if family.lower is None else plain.arguments[family.lower],
+        ir.const(family.support.upper) if family.upper is None else plain.arguments[family.upper],
+    )
+
+
 def only_where(conditions: list[Expr], density: Expr) -> Expr:
     return apply("where", reduce(Expr.__mul__, conditions), density, IMPOSSIBLE) if conditions else density
 

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from modelspec import ir, library
+from modelspec.analysis.missing import covered_rows
 from modelspec.library.operations import OPERATIONS
 from modelspec.lowering.backend import Tensor
 from modelspec.lowering.building import Building
 from modelspec.lowering.classes import Argument, as_call
 from modelspec.lowering.helpers import given_density
-from modelspec.lowering.parts import Part, covered, event_rank, part_where, parts_of
+from modelspec.lowering.parts import Part, event_rank, part_where, parts_of
 from modelspec.lowering.tensors import Tensors
 from modelspec.messages import Problem, SpecError
 
@@ -69,18 +70,19 @@ def _observed_apart(building: Building, outcome: ir.Outcome, parts: list[Part]) 
 
 def _add_observed(building: Building, outcome: ir.Outcome, part: Part, name: str) -> None:
     part = _on_own_scale(building, outcome, part)
-    rank, whole = part.mask.ndim, building.facts.value(part.value).shape == building.model.shape(outcome.dims)
     call = as_call(building.facts, part.distribution, part.value) if part.kept.all() else None
     if not call and (event_rank(outcome) or not part.kept.all()):
         return _add_potential(building, outcome, part, name)
-    observed = building.backend.observed(building.tensors(part.value, part.rows))
-    options = {"observed": observed, **(building.sized(outcome.dims, part.rows) if whole else {})}
+    tensors, computed = building.tensors, part.log_slope or len(outcome.columns) > 1
+    label = f"{outcome.transform}_{name}" if part.log_slope else name
+    observed = tensors.constant(part.value, part.rows, label) if computed else tensors(part.value, part.rows)
+    options = {"observed": observed, **building.sized(outcome.dims, part.rows)}
     if not call:
         return _add_custom(building, part, name, options)
     if part.log_slope:
-        building.potential(building.fresh(f"{name}_jacobian"), part_density(building.tensors, part, part.log_slope))
-        name = building.fresh(f"{outcome.transform}_{name}")
-    building.random(name, call, rank, part.rows, **options)
+        building.potential(building.fresh(f"{name}_jacobian"), part_density(tensors, part, part.log_slope))
+        name = building.fresh(label)
+    building.random(name, call, part.mask.ndim, part.rows, **options)
     return None
 
 
@@ -110,7 +112,7 @@ def add_unobserved(building: Building, outcome: ir.Outcome) -> None:
     value = None
     for number, case in enumerate(outcome.cases, start=1):
         itself = ir.Ref(outcome.columns[0], rank=len(outcome.dims))
-        part = part_where(covered(building.facts, outcome, case), outcome.name, case.distribution, itself, None)
+        part = part_where(covered_rows(building.model, outcome, case), outcome.name, case.distribution, itself, None)
         distribution = case.distribution.base if isinstance(case.distribution, ir.Censored) else case.distribution
         if not (call := as_call(building.facts, distribution, itself)):
             message = f"PyMC can't simulate `{outcome.name}`, and there are no data for it."

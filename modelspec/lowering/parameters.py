@@ -9,45 +9,49 @@ from modelspec.library import FAMILIES
 from modelspec.lowering.backend import Tensor
 from modelspec.lowering.building import Building
 from modelspec.lowering.classes import Call, as_call
-from modelspec.lowering.densities import effective_bounds, log_density, log_mass
+from modelspec.lowering.densities import log_density
 from modelspec.lowering.facts import EVERYWHERE
-from modelspec.lowering.formulas import only_where
+from modelspec.lowering.formulas import limits, only_where
 from modelspec.lowering.helpers import between
 from modelspec.lowering.starts import start_of
 
 
 def add_parameter(building: Building, parameter: ir.Parameter) -> None:
-    facts, prior = building.facts, parameter.prior
-    itself = ir.Ref(parameter.name, rank=len(parameter.dims))
-    name, sizes = ir.stored_name(parameter.name), building.sized(parameter.dims)
-    own, bounds = facts.support(prior), facts.bounds(itself)
-    structured = isinstance(prior, ir.Plain) and FAMILIES[prior.family].support.structure is not None
-    unchanged = isinstance(prior, ir.Plain) and bounds == own and not parameter.ordered
-    call = as_call(facts, prior, itself) if building.backend.idiomatic or isinstance(prior, ir.Plain) else None
-    lowers, uppers = ([one for one in side if facts.number(one) is None] for side in facts.limits(prior))
-    extra = None
-    if call and (unchanged or structured):
-        variable = building.random(name, call, 0, **sizes)
-        extra = None if unchanged else _wall(itself, *bounds)
-    elif lowers or uppers:
-        variable = _with_varying_bounds(building, parameter, lowers, uppers, sizes)
-        extra = log_density(facts, prior, itself)
-    else:
-        if not building.backend.idiomatic and isinstance(prior, ir.Truncated) and isinstance(prior.base, ir.Plain):
-            call = as_call(facts, prior.base, itself)
-            extra = call and -log_mass(facts, prior.base, *effective_bounds(facts, prior))
-        variable = building.random(
-            name, call or Call("Flat", {}), 0, **sizes, **_restricted(building, parameter, *bounds)
-        )
-        extra = extra if call else log_density(facts, prior, itself)
+    variable, rest = _free_variable(building, parameter, ir.Ref(parameter.name, rank=len(parameter.dims)))
     building.tensors.variables[parameter.name] = variable
-    if extra:
-        shape = building.model.shape(parameter.dims)
-        density = building.tensors(extra)
-        elementwise = not structured and not any(FAMILIES[plain.family].rank for plain in ir.families_of(prior))
-        building.potential(
-            building.fresh(f"{name}_prior"), building.tensors.spread(density, shape) if elementwise else density
-        )
+    if rest:
+        building.potential(building.fresh(f"{parameter.name}_prior"), building.tensors(rest))
+
+
+def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr) -> tuple[Tensor, ir.Expr | None]:
+    """The variable, and any part of its log density that the variable's own class leaves out."""
+    facts, prior, lean = building.facts, parameter.prior, not building.backend.idiomatic
+    name, sizes, bounds = ir.stored_name(parameter.name), building.sized(parameter.dims), facts.bounds(itself)
+    call = None if lean and not isinstance(prior, ir.Plain) else as_call(facts, prior, itself)
+    if call and isinstance(prior, ir.Plain):
+        if bounds == ir.static_bounds(prior) and not parameter.ordered:
+            return building.random(name, call, 0, **sizes), None
+        if FAMILIES[prior.family].support.structure:
+            return building.random(name, call, 0, **sizes), _wall(itself, *bounds)
+    lowers, uppers = _varying_limits(prior)
+    if lowers or uppers:
+        return _with_varying_bounds(building, parameter, lowers, uppers, sizes), log_density(facts, prior, itself)
+    variable = building.random(name, call or Call("Flat", {}), 0, **sizes, **_restricted(building, parameter, *bounds))
+    return variable, None if call else log_density(facts, prior, itself)
+
+
+def _varying_limits(prior: ir.Distribution) -> tuple[list[ir.Expr], list[ir.Expr]]:
+    """The lower and the upper bounds that are not plain numbers."""
+    pairs: list[tuple[ir.Expr | None, ir.Expr | None]] = []
+    while isinstance(prior, ir.Truncated):
+        pairs.append((prior.lower, prior.upper))
+        prior = prior.base
+    pairs += [limits(prior)] if isinstance(prior, ir.Plain) else []
+    lowers, uppers = (
+        [bound for pair in pairs if (bound := pair[side]) and (bound.rank or not isinstance(bound, ir.Const))]
+        for side in (0, 1)
+    )
+    return lowers, uppers
 
 
 def _wall(value: ir.Expr, lower: float, upper: float) -> ir.Expr:
@@ -74,10 +78,10 @@ def _with_varying_bounds(
     building: Building, parameter: ir.Parameter, lowers: list[ir.Expr], uppers: list[ir.Expr], sizes: dict[str, Any]
 ) -> Tensor:
     def tightest(operation: str, varying: list[ir.Expr], fixed: float) -> Tensor:
-        limits = varying if math.isinf(fixed) else [*varying, ir.const(fixed)]
-        return building.tensors(reduce(lambda a, b: ir.apply(operation, a, b), limits)) if limits else None
+        every = varying if math.isinf(fixed) else [*varying, ir.const(fixed)]
+        return building.tensors(reduce(lambda a, b: ir.apply(operation, a, b), every)) if every else None
 
     lower, upper = building.facts.bounds(ir.Ref(parameter.name))
-    limits = tightest("maximum", lowers, lower), tightest("minimum", uppers, upper)
+    ends = tightest("maximum", lowers, lower), tightest("minimum", uppers, upper)
     name, order = ir.stored_name(parameter.name), {"ordered": True} if parameter.ordered else {}
-    return building.backend.keep(building.backend.helper(between)(name, *limits, **order, **sizes), name)
+    return building.backend.keep(building.backend.helper(between)(name, *ends, **order, **sizes), name)

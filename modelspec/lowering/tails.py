@@ -52,7 +52,7 @@ _logistic = _standard(lambda z: -apply("softplus", -z))
 
 def _ordinal(noise: Callable[..., Expr]) -> Callable[..., Expr]:
     def tail(facts: Facts, side: float, k: Expr, eta: Expr, cutpoints: Expr) -> Expr:
-        place = apply("minimum", apply("maximum", apply("floor", k), -1.0), facts.last_size(cutpoints)) + 1
+        place = apply("minimum", apply("maximum", apply("floor", k), -1.0), ir.last_size(facts.model, cutpoints)) + 1
         return noise(facts, side, entry(padded(cutpoints), place), eta, ir.const(1.0))
 
     return tail

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.library.operations import OPERATIONS
-from modelspec.lowering.backend import Backend, Tensor
+from modelspec.lowering.backend import Backend, Tensor, real
 from modelspec.lowering.classes import Argument, plain_call
 from modelspec.lowering.expansion import expand
 from modelspec.lowering.facts import Facts
@@ -53,6 +53,11 @@ class Tensors:
         """An argument of a distribution whose rows have `rank` axes."""
         return self(argument.value, rows if argument.value.rank - argument.rank == rank else None)
 
+    def constant(self, node: ir.Expr, rows: Rows | None, name: str = "") -> Tensor:
+        """A known expression as an array or a number."""
+        values = _picked(self.facts.value(node), rows)
+        return self.backend.array(values, name or self._name_for(node, "values")) if values.ndim else values[()]
+
     def spread(self, value: Tensor, shape: tuple[int, ...]) -> Tensor:
         """`value` broadcast to `shape`, if it needs to be."""
         own = _static_shape(value)
@@ -62,7 +67,7 @@ class Tensors:
 
     def _plan(self, node: ir.Expr, rows: Rows | None) -> Plan:
         if self._is_constant(node):
-            return (), lambda: self._constant(node, rows)
+            return (), lambda: self.constant(node, rows)
         match node:
             case ir.Data(name):
                 return (), lambda: self._select(self.backend.array(self.facts.value(node), name), rows)
@@ -95,10 +100,6 @@ class Tensors:
         if isinstance(node, ir.Apply):
             return OPERATIONS[node.operation].pytensor is None
         return isinstance(node, ir.Const | ir.Lookup | ir.LogDensity) and self.facts.known(node)
-
-    def _constant(self, node: ir.Expr, rows: Rows | None) -> Tensor:
-        values = _picked(self.facts.value(node), rows)
-        return self.backend.array(values, self._name_for(node, "values")) if values.ndim else values[()]
 
     def _name_for(self, node: ir.Expr, kind: str) -> str:
         """A name for an array that was worked out from the data."""
@@ -233,5 +234,5 @@ def _picked(values: NDArray, rows: Rows | None) -> NDArray:
 
 
 def _static_shape(value: Tensor) -> tuple[int | None, ...]:
-    value = getattr(value, "stands_for", value)
+    value = real(value)
     return value.type.shape if hasattr(value, "type") else np.shape(value)

@@ -144,7 +144,7 @@ def padded(cutpoints: Expr) -> Expr:
 
 def _ordinal(facts: Facts, k: Expr, eta: Expr, cutpoints: Expr, logistic: bool) -> Expr | None:
     """Reads only the two cutpoints round each row's category."""
-    count = facts.last_size(cutpoints) + 1
+    count = ir.last_size(facts.model, cutpoints) + 1
     if (facts.value(k) >= count).any():
         return None
     cuts = padded(cutpoints)
@@ -162,7 +162,7 @@ def _ordinal(facts: Facts, k: Expr, eta: Expr, cutpoints: Expr, logistic: bool) 
 
 def _categorical(facts: Facts, k: Expr, p: Expr) -> Expr | None:
     scores = facts.inside(p, "softmax")
-    if not scores or (facts.value(k) >= facts.last_size(scores)).any():
+    if not scores or (facts.value(k) >= ir.last_size(facts.model, scores)).any():
         return None
     shifted = scores - apply("column", apply("max", scores))
     return entry(shifted, k) - apply("log", apply("sum", apply("exp", shifted)))
@@ -178,7 +178,7 @@ def _multivariate_normal(facts: Facts, x: Expr, mean: Expr, factor: Expr) -> Exp
 
 
 def _lkj(facts: Facts, factor: Expr, eta: Expr, of_factor: bool) -> Expr:
-    below = ir.const(np.arange(facts.last_size(factor))[::-1])
+    below = ir.const(np.arange(ir.last_size(facts.model, factor))[::-1])
     powers = apply("column", 2 * eta - 2) + (below if of_factor else 0.0)
     shapes = apply("column", eta) + (below - 1) / 2
     log_betas = apply("lgamma", apply("where", below, shapes, 1.0)) - apply("lgamma", shapes + 0.5) + math.lgamma(0.5)
