@@ -98,7 +98,9 @@ class LinearReader:
             case "neg":
                 return linear(first).times(-ONE)
             case "mul":
-                return self._multiply([*map(self._factor, arguments)])
+                return self._multiply(
+                    [*map(self._factor if len(self._unknown & {*arguments}) > 1 else linear, arguments)]
+                )
             case "div" if last not in self._unknown:
                 return linear(first).times(np.asarray(1 / self._value(last)))
             case "div" if last not in self._along_rows:
@@ -118,7 +120,7 @@ class LinearReader:
         return None
 
     def _factor(self, node: ir.Expr) -> Linear:
-        """Nothing is gained by multiplying out a sum of single numbers."""
+        """In a product of unknowns, nothing is gained by multiplying out a sum of single numbers."""
         linear = self._linear(node)
         return self.whole(node) if not node.rank and len(linear.terms) + bool(linear.offset) > 1 else linear
 

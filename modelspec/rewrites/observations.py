@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.analysis.missing import covered_rows
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 
@@ -35,7 +36,7 @@ def _observations(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> Observ
     plain, column = case.distribution, model.data[outcome.name].values
     if not isinstance(plain, ir.Plain):
         return None
-    kept = ~np.isnan(column) & (ir.known_value(model, case.where) != 0 if case.where else True)
+    kept = ~np.isnan(column) & covered_rows(model, outcome, case)
     values, log_slope, links = column[kept] - outcome.first_category, 0.0, [outcome.transform]
     if plain.family == "LogNormal":
         plain, links = ir.Plain("Normal", plain.arguments), [*links, "log"]

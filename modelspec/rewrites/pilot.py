@@ -11,7 +11,9 @@ from modelspec.rewrites.design import Columns
 from modelspec.rewrites.effects import Effect
 from modelspec.rewrites.predictors import Predictor
 
-ROUNDS = 7
+ROUNDS = 12
+FEWEST_ROUNDS = 3
+SETTLED = 0.001  # mean squared change of the predictors in a round, in units of a row's own variance
 DENSE_WORK = 2e6  # rows times columns squared, below which dense arrays cost less than sparse ones
 MOST_DENSE = 400  # columns of a system that is solved directly
 LEAST_POOLED = 0.2  # an effect's variance is kept above this share of its groups' sampling variance
@@ -36,7 +38,7 @@ def fit_pilot(predictors: list[Predictor], effects: list[Effect], columns: Colum
     fits = [_Rows(one, design.toarray() if small else design) for one, design in zip(predictors, designs, strict=True)]
     groups = [columns.spans[effect.atom].start + places for effect in effects for places in _sharing_a_scale(effect)]
     coefficients, variances = np.zeros(columns.size), np.full(len(groups), np.nan)
-    for _ in range(ROUNDS):
+    for done in range(1, ROUNDS + 1):
         parts, targets = zip(*(fit.normal_equations() for fit in fits), strict=True)
         information, squares = sum(parts[1:], parts[0]), sum(fit.ridge for fit in fits)
         diagonal = information.diagonal()
@@ -49,8 +51,8 @@ def fit_pilot(predictors: list[Predictor], effects: list[Effect], columns: Colum
         learnt = diagonal / (diagonal + precision)
         variances = np.array([(coefficients[places] ** 2).sum() / learnt[places].sum() for places in groups])
         dispersions = [fit.dispersion for fit in fits]
-        for fit in fits:
-            fit.update(coefficients, learnt)
+        if max([fit.update(coefficients, learnt) for fit in fits]) < SETTLED and done >= FEWEST_ROUNDS:
+            break
     return Pilot(coefficients, information, precision, dispersions)
 
 
@@ -79,13 +81,15 @@ class _Rows:
         weighted = (self.design * weights[:, None]).T
         return weighted @ self.design, weighted @ (self.eta + self.steps - self.predictor.linear.offset)
 
-    def update(self, coefficients: Array, learnt: Array) -> None:
-        self.eta = self.design @ coefficients + self.predictor.linear.offset
+    def update(self, coefficients: Array, learnt: Array) -> float:
+        """Returns how far the predictor moved."""
+        before, self.eta = self.eta, self.design @ coefficients + self.predictor.linear.offset
         self.weights, self.steps = self.predictor.scoring(self.eta)
         if self.predictor.dispersed:
             weights = self.used_weights * self.dispersion if self.predictor.heavy_tails else self.weights
             freedom = max(len(self.eta) - learnt[self.used].sum(), 0.2 * len(self.eta))
             self.dispersion = max(float(weights @ self.steps**2) / freedom, 1e-3 * self.dispersion)
+        return float(np.mean(self.used_weights * (self.eta - before) ** 2))
 
 
 def _solve(information: Matrix, precision: Array, target: Array, guess: Array) -> Array:

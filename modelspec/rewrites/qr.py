@@ -11,7 +11,7 @@ from modelspec.rewrites.cells import Cells
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.linear import Linear, Term
 
-BLOCK_ENTRIES = 200_000  # a block of rows that stays in cache
+BLOCK_ENTRIES = 8000  # a block that stays in cache, and is too small for BLAS to start threads
 ROUNDING = 1e-14
 
 

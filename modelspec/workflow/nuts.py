@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, rewrites
 from modelspec.engine.density import Density
+from modelspec.engine.graphs import graph_work
 from modelspec.engine.reference import sample_with_pymc
 from modelspec.engine.sampling import sample
 from modelspec.engine.settings import Draws, Settings
@@ -51,7 +53,7 @@ class _Run:
 def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> Posterior:
     """Without `optimize`, PyMC samples the model as written."""
     if not optimize:
-        draws = sample_with_pymc(lower(model).pymc, settings)
+        draws = sample_with_pymc(_lowered(model, idiomatic=True), settings)
         return Posterior(model, "nuts", _by_name(model, draws), settings.seed, draws.stats, draws.notes)
     others = rewrites.forms(model)
     first = _first_run(model, next(others), settings)
@@ -68,8 +70,13 @@ def _by_name(model: ir.Model, draws: Draws) -> dict[str, NDArray[np.float64]]:
     return {parameter.name: draws.values[ir.stored_name(parameter.name)] for parameter in model.parameters}
 
 
+def _lowered(model: ir.Model, idiomatic: bool = False) -> Any:
+    with graph_work():
+        return lower(model, deterministics=idiomatic).pymc
+
+
 def _run(form: rewrites.Form, settings: Settings) -> _Run:
-    density = Density(lower(rewrites.compress(form.model)).pymc)
+    density = Density(_lowered(rewrites.compress(form.model)))
     return _Run(form, density, settings, sample(density, settings))
 
 
@@ -77,7 +84,7 @@ def _first_run(model: ir.Model, form: rewrites.Form, settings: Settings) -> _Run
     try:
         return _run(form, settings)
     except SpecError:  # As written, it either starts or is refused in the user's own names.
-        density = Density(lower(model).pymc)
+        density = Density(_lowered(model))
         return _Run(rewrites.Form(model), density, settings, sample(density, settings))
 
 

@@ -33,10 +33,10 @@ def model(text, **sizes):
 class Reference:
     """A model's log density on its parameters' own scales, from PyMC run in plain Python."""
 
-    def __init__(self, model):
-        lowered = lower(model)
-        self.pymc, self.rvs = lowered.pymc, lowered.rvs
+    def __init__(self, model, idiomatic=False):
         with graph_work():
+            lowered = lower(model, deterministics=idiomatic)
+            self.pymc, self.rvs = lowered.pymc, lowered.rvs
             self.logp = self.pymc.compile_logp(jacobian=False, mode="FAST_COMPILE")
 
     def __call__(self, values):
@@ -82,7 +82,7 @@ def log_jacobian(written, rewritten, point):
 
 
 def assert_same_density(written, rewritten):
-    before, after, rng = Reference(written), Reference(rewritten), np.random.default_rng(1)
+    before, after, rng = Reference(written, idiomatic=True), Reference(rewritten), np.random.default_rng(1)
     for _ in range(2):
         point = random_point(rewritten, rng)
         expected = before(rewrites.recover(written, rewritten, point)) + log_jacobian(written, rewritten, point)
