@@ -104,7 +104,8 @@ class Fit:
         from modelspec.workflow.prediction import predict
 
         seed = None if seed is None else options.seed_or_random(seed)
-        return predict(self.posterior, _optional_table(data), new_groups=new_groups, seed=seed)
+        index = getattr(data, "index", None) if hasattr(data, "iloc") else None  # a pandas frame's
+        return predict(self.posterior, _optional_table(data), new_groups=new_groups, seed=seed, index=index)
 
 
 def _optional_table(data: object) -> Table | None:

@@ -58,7 +58,8 @@ def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, 
     wanted = {dim for name in names for dim in model.dims_of(name)}
     rows = {name for name, axis in model.axes.items() if axis.kind == "rows"}
     moved = {name for name in rows if name in wanted or name not in model.coupled}
-    upstream, held = upstream_columns(model), set()
+    upstream = upstream_columns(model)
+    held: set[str] = set()
     for outcome in [one for one in model.outcomes if one.columns[0] in upstream]:
         given = list(filter(new.has, outcome.columns))
         if 0 < len(given) < len(outcome.columns):
@@ -70,7 +71,8 @@ def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, 
     if not scored:
         model, measured = given_measurements(model, new, held)
         held |= measured
-    return model, held, {name for name in held if new.has(name) and new.has_gaps(name)}, moved
+    imputed = {one.imputes for one in model.parameters if one.imputes}
+    return model, held, {name for name in held | imputed if new.has(name) and new.has_gaps(name)}, moved
 
 
 def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool) -> Rebound:
@@ -120,4 +122,6 @@ def _same_rows(new: NewTable, names: Sequence[str], needs: Needs, moved: set[str
     fix = (
         "Pass no data, for the fitted rows. For new ones, add them to the data with the outcome missing, and fit again."
     )
+    if any(ir.event_rank(one.cases[0].distribution) for one in model.outcomes):
+        fix += " That needs the process as a parameter: `y ~ Normal(f, sigma)` with `f ~ MvNormal(0, S)`."
     raise DataError(Problem("coupled", message, fix=fix))

@@ -28,7 +28,7 @@ def uncensored(distribution: ir.Distribution) -> ir.Distribution:
 def upstream_columns(model: ir.Model) -> set[str]:
     """The columns of outcomes that another `~` line reads."""
     found: set[str] = set()
-    formulas = {one.name: one.expressions for one in (*model.parameters, *model.outcomes)}
+    formulas = {name: one.expressions for name, one in model.variables.items() if not isinstance(one, ir.Definition)}
     read = {name: model.ancestors(*expressions) for name, expressions in formulas.items()}
     for outcome in model.outcomes:
         if any(not names.isdisjoint(outcome.columns) for name, names in read.items() if name != outcome.name):
@@ -77,6 +77,9 @@ class Needs:
         )
 
     def _formulas(self, owner: ir.Variable) -> list[ir.Expr]:
+        if isinstance(owner, ir.Parameter) and owner.imputes in self.with_gaps:
+            lines = [one for one in self.model.factors if owner.name in self.model.ancestors(one.value)]
+            return [expression for line in lines for expression in line.expressions]
         if isinstance(owner, ir.Parameter):
             return owner.expressions if any(dim in self.changed for dim in owner.dims) else []
         if isinstance(owner, ir.Definition):

@@ -19,8 +19,9 @@ type Columns = dict[str, NDArray]
 
 
 def block_values(names: list[str], forward: Forward) -> Pooled:
-    """The draws of `names`. An outcome also has its `mean`, the `chance` of each category, and where it is `impossible`."""
-    model, found = forward.model, forward.get(names)
+    """The draws of `names`. For an outcome also its mean, each category's chance, and where it is impossible."""
+    model = forward.model
+    found: Columns = forward.get(names)
     for outcome in [one for one in model.outcomes if one.columns[0] in names]:
         found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator).items()}
         found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)

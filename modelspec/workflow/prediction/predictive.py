@@ -15,6 +15,7 @@ from modelspec.messages import DataError, Problem, listing
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
 from modelspec.workflow.simulation.forward import Forward, shown_name
+from modelspec.workflow.simulation.gaps import joint_line
 from modelspec.workflow.simulation.laws import CannotSimulate
 
 type Task = Callable[[Forward], Pooled]
@@ -97,7 +98,7 @@ class Predictive:
 
     def _check_can_draw(self, parameter: ir.Parameter) -> None:
         model, name = self.model, shown_name(self.model, parameter)
-        if not all(model.shape(parameter.dims)):
+        if not all(model.shape(parameter.dims)) or joint_line(model, parameter):
             return
         if parameter.ordered and parameter.dims[-1] in self.rebound.moved | self.rebound.grown:
             raise CannotSimulate(f"`{name}` is ordered, and a new element has no place in the order", parameter.span)

@@ -29,7 +29,7 @@ def predict(
     model, notes = _without_custom(posterior.model)
     upstream = upstream_columns(posterior.model)
     outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
-    per_row = [one.name for one in (*model.definitions, *model.parameters) if _is_shown_per_row(model, one)]
+    per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
     final = [name for name in outcomes if name not in upstream] or per_row
     if not final:
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
@@ -46,6 +46,19 @@ def predict(
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 
 
+def rebound_for(
+    model: ir.Model, names: Sequence[str], table: Table | None = None, *, new_groups: bool = False
+) -> Rebound:
+    """On the fitted rows, only the outcomes that `names` mention are new observations."""
+    if table is not None:
+        return rebind(NewTable(model, table), names, new_groups=new_groups)
+    formulas = [one.value for one in model.definitions if one.name in names]
+    named = {*names, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
+    return as_fitted(
+        model, names, [column for one in model.outcomes if named.isdisjoint(one.columns) for column in one.columns]
+    )
+
+
 def draws_for(
     posterior: Posterior,
     names: Sequence[str],
@@ -55,14 +68,7 @@ def draws_for(
     seed: int | None = None,
 ) -> tuple[ir.Model, Pooled]:
     """The model on the table's rows, and pooled draws of `names`. An outcome that they name is a new observation."""
-    model = posterior.model
-    if table is None:
-        formulas = [one.value for one in model.definitions if one.name in names]
-        named = {*names, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
-        held = [column for one in model.outcomes if named.isdisjoint(one.columns) for column in one.columns]
-        rebound = as_fitted(model, names, held)
-    else:
-        rebound = rebind(NewTable(model, table), names, new_groups=new_groups)
+    rebound = rebound_for(posterior.model, names, table, new_groups=new_groups)
     predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
     check_cells(rebound.model, names, predictive.draws, "Ask about fewer rows, or use `predict(...).summary()`.")
     return rebound.model, predictive.run(lambda forward: forward.get(names))
@@ -91,8 +97,10 @@ def _seed_for(posterior: Posterior, rebound: Rebound, seed: int | None) -> int:
     return posterior.seed * 2**32 + checksum
 
 
-def _is_shown_per_row(model: ir.Model, variable: ir.Definition | ir.Parameter) -> bool:
+def _is_shown_per_row(model: ir.Model, variable: ir.Variable) -> bool:
     """Of the matrices along the rows, only those that the spec stores: they can be as large as rows by rows."""
+    if isinstance(variable, ir.Outcome):
+        return False
     shown = variable.stored or len(variable.dims) == 1 if isinstance(variable, ir.Definition) else not variable.hidden
     return shown and model.row_axis(variable.dims) is not None
 

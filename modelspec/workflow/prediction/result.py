@@ -37,7 +37,8 @@ class Prediction:
     @cached_property
     def draws(self) -> "xr.Dataset":
         """The outcomes and the per-row definitions, as (chain, draw, row)."""
-        model, found = self._model, {}
+        model = self._model
+        found: Pooled = {}
         names = [name for names in self._names.values() for name in names]
         check_cells(model, names, self._predictive.draws, "Use `.summary()`, or predict for fewer rows at a time.")
         for axis, names in self._names.items():

@@ -1,16 +1,16 @@
 """Whole data sets from the prior or from fixed values, in a form that can be fitted."""
 
-import secrets
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis import analyse
 from modelspec.library.operations import Array
-from modelspec.messages import Problem, SpecError
+from modelspec.messages import DataError, Problem, SpecError
 from modelspec.tables import Column, Table
 from modelspec.workflow.idata import in_users_coding, shown_values
 from modelspec.workflow.posterior import generator
@@ -58,21 +58,17 @@ def simulate(
     table: Table | None = None,
     fix: Mapping[str, Any] | None = None,
     draws: int = 1,
-    seed: int | None = None,
+    seed: int = 0,
 ) -> Any:
     """One data set: a data frame, or a mapping where the data aren't one table. For more `draws`, a `Simulations`;
     or, where each is only single values, a data frame with a row for each. `.attrs["parameters"]` has the values used.
+
+    `table` is the one that `model` was analysed with.
     """
-    if isinstance(draws, bool) or not isinstance(draws, int | np.integer) or draws < 1:
-        raise SpecError(Problem("bad-setting", f"`draws` must be a whole number, 1 or more, but is {draws!r}."))
-    if table is not None and table.names:
-        weights = model.inputs.weights if model.inputs.weights in table.names else None
-        model = analyse(model.spec, table, weights=weights, dropna=model.inputs.dropna)
     if not model.outcomes:
         fix_it = "Add a line such as `y ~ Normal(mu, sigma)`."
         raise SpecError(Problem("no-outcome", "The model has no outcome to simulate.", fix=fix_it))
-    check_cells(model, [one.name for one in (*model.parameters, *model.outcomes)], draws, "Ask for fewer draws.")
-    seed = secrets.randbits(63) if seed is None else seed
+    check_cells(model, model.variables.keys() - {one.name for one in model.definitions}, draws, "Ask for fewer draws.")
     try:
         pooled = draw_prior(model, draws, generator(seed, "prior"), fix)
         outcomes = simulate_outcomes(model, pooled, generator(seed, "prior predictive"), draws=draws)
@@ -83,6 +79,7 @@ def simulate(
     _check_possible(model, pooled | outcomes)
     own = {one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter}
     parameters = {name: value for name, value in shown_values(model, pooled | outcomes).items() if name in own}
+    model = model if table is None else _with_other_columns(model, table)
     simulations = Simulations(model, parameters, outcomes)
     if draws == 1:
         return simulations[0]
@@ -91,6 +88,19 @@ def simulate(
     frame = _as_data(model, as_recorded(model, outcomes))
     frame.attrs = {"parameters": {name: value.tolist() for name, value in parameters.items()}}
     return frame
+
+
+def _with_other_columns(model: ir.Model, table: Table) -> ir.Model:
+    """Columns that the spec doesn't name go along, for other models to use. Unreadable ones are passed over."""
+    rows = [axis for axis in model.axes.values() if axis.kind == "rows"]
+    read = {*model.owners, *model.data, *(column.name for column in model.inputs.columns.values())}
+    data, columns = dict(model.data), dict(model.inputs.columns)
+    for header in [header for header in table.names if header not in read and table.length and len(rows) == 1]:
+        with suppress(DataError):
+            column = columns[header] = table.column(header)
+            if column.values.shape == (table.length,):
+                data[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
+    return replace(model, data=data, inputs=replace(model.inputs, columns=columns))
 
 
 def _check_possible(model: ir.Model, values: Pooled) -> None:

@@ -10,6 +10,7 @@ from modelspec.analysis.rebind import generating_expressions
 from modelspec.library.operations import Array
 from modelspec.workflow.posterior import generator
 from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.simulation.gaps import draw_gaps, joint_line
 from modelspec.workflow.simulation.laws import CannotSimulate, drawing
 from modelspec.workflow.simulation.outcomes import draw_outcome, with_uncovered_rows
 from modelspec.workflow.simulation.parameters import Restricted, pieces_of
@@ -98,6 +99,8 @@ class Forward:
             values[name] = self._parameter(owner)
 
     def _parameter(self, parameter: ir.Parameter) -> Array:
+        if not self.weighted and (line := joint_line(self.model, parameter)):
+            return draw_gaps(parameter, line, self.evaluator, self.draws, generator(self.seed, parameter.name))
         pieces = pieces_of(self.model, parameter)
         prior = Restricted(parameter, pieces, self.evaluator, self.draws)
         with drawing(shown_name(self.model, parameter), parameter.span):

@@ -83,6 +83,7 @@ class Restricted:
         best = np.full(self.shape[:-1], -np.inf)
         for _ in range(0 if self._vector_weight is None else CANDIDATES):
             candidate = self.draw(rng)
+            assert self._vector_weight is not None
             key = self._vector_weight + rng.gumbel(size=best.shape)
             value, best = np.where((key > best)[..., None], candidate, value), np.fmax(key, best)
         return value if self._vector_weight is None else np.where(np.isfinite(best)[..., None], value, np.nan)

@@ -91,6 +91,6 @@ def _too_narrow(model: ir.Model, values: Pooled) -> CannotSimulate:
         one for one in model.parameters if one.ordered or math.isfinite(one.lower) or math.isfinite(one.upper)
     ]
     dependent = [one for one in restricted if one.ordered or not all(map(model.is_known, one.expressions))]
-    span = next(one.span for one in (*model.factors, *dependent, *model.parameters))
+    span = model.factors[0].span if model.factors else [*dependent, *model.parameters][0].span
     reason = f"`{model.text(span)}` narrows the other priors so much that too few of their draws agree with it"
     return CannotSimulate(reason, span)

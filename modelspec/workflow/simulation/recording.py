@@ -1,6 +1,6 @@
 """Simulated outcomes as the columns that the spec reads, so that fitting them is fitting what was simulated."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from modelspec.library.operations import Array
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.outcomes import with_uncovered_rows
 
-_INVERSES = {
+_INVERSES: dict[str, Callable[[Array], Array]] = {
     "log": np.exp,
     "exp": np.log,
     "sqrt": np.square,
@@ -37,7 +37,7 @@ def as_recorded(model: ir.Model, outcomes: Mapping[str, Array]) -> Pooled:
 
 def _censoring(model: ir.Model, outcome: ir.Outcome, censored: ir.Censored, columns: Pooled) -> Pooled:
     """Values are cut at a limit that the spec gives. A column that flags censored rows is set to flag none."""
-    changed = {}
+    changed: Pooled = {}
     for condition, cut in ((censored.left, np.maximum), (censored.right, np.minimum)):
         match condition:
             case ir.Apply("ge" | "le" | "eq", (ir.Data(outcome.name), limit)) if model.is_known(limit):
