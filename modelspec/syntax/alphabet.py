@@ -15,7 +15,7 @@ GREEK = dict(
     )
 )
 GREEK_NAMES = frozenset(GREEK.values())
-MACRON = "\u0304"
+MACRON, OVERLINE = "\u0304", "\u0305"
 
 _SPELLINGS = {
     "-": "−–—‐‑‒",
@@ -37,7 +37,7 @@ _SPELLINGS = {
     ".*": "⊙∘",
     "...": "…⋯",
     " Inf ": "∞",
-    MACRON: "\u0305",
+    MACRON: OVERLINE,
     "\n": "\r\v\f\x1c\x1d\x1e\x85\u2028\u2029",
 }
 _PLAIN = {char: plain for plain, chars in _SPELLINGS.items() for char in chars}

@@ -63,7 +63,7 @@ def mark_statement(tokens: list[Token]) -> list[Token]:
             if tokens[position - 1].type in OPERAND_ENDS:
                 marked[position] = replace(token, type="TRUNCATE")
         elif in_custom and token.type == "!" and following.is_word("Y") and type_at(tokens, position + 2) != "(":
-            marked[position] = replace(token, type="OUTCOME")
+            marked[position] = replace(token, type="OUTCOME", value="!")
     return marked
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from modelspec.messages import Span
-from modelspec.syntax.alphabet import GREEK, MACRON, MATHEMATICAL_SIGNS, fold, shape, spell_out
+from modelspec.syntax.alphabet import GREEK, MACRON, MATHEMATICAL_SIGNS, OVERLINE, fold, shape, spell_out
 from modelspec.syntax.tokens import Token
 from modelspec.syntax.verbatim import VERBATIM, read_verbatim
 
@@ -36,9 +36,9 @@ _PLAIN = {
 }
 _LATEX = {
     "verbatim": VERBATIM,
-    "font": r"\\(?:math[a-z]+|operatorname\*?|boldsymbol|bm) *\{(?:[A-Za-z0-9éα. -]|\\[_ ,])++\}",
+    "font": r"\\(?:math[a-z]+|operatorname\*?|boldsymbol|bm) *\{(?! *-)(?:[A-Za-z0-9éα. -]|\\[_ ,])++\}",
     "layout": r"\\(?:begin *\{(?:array|alignat\*?|alignedat)\}|label|tag\*?|[hv]space\*?|h?phantom|color|textcolor)"
-    r" *\{[^{}\n]*+\}|\\(?:left|right)\.|%(?!\*%).*",
+    r" *\{[^{}\n]*+\}|\\(?:left|right)\.|(?<![0-9])%(?!\*%).*",
     "row": r"\\\\(?:\[[-0-9. ]+[a-z]{2}\])?|\\(?:begin|end) *\{(?:align|eqn|equation|gather|split|array|multline|"
     r"displaymath|flalign)[a-z]*\*?\}|\$+|\\[\[\]()]",
     "MACRO": r"\\(?:[A-Za-z]+|.)",
@@ -100,7 +100,7 @@ class Lexer:
             case "verbatim":
                 yield read_verbatim(written, span)
             case "font":
-                yield Token("NAME", spell_out(re.sub(r"\\[ ,]|[\\ ]", "", text.partition("{")[2][:-1])), span, "font")
+                yield _in_font(text, span)
             case _:
                 yield Token({"row": "NEWLINE", "underscore": "_"}.get(kind, kind), text, span)
 
@@ -116,8 +116,18 @@ class Lexer:
         letters = unicodedata.normalize("NFD", text)
         if letters[1:] == MACRON:
             return Token("BAR", spell_out(letters[0]), span)
+        if len(text) > 1 and self._source[span.end - 1] == OVERLINE:
+            return Token("BAR", spell_out(text[:-1]), span)
         name = spell_out(text)
         return Token("NAME", name, span, "symbol" if text[0] in GREEK and name[0].isascii() else "bare")
+
+
+def _in_font(text: str, span: Span) -> Token:
+    command, _, content = text[:-1].partition("{")
+    word = spell_out(re.sub(r"\\[ ,]|[\\ ]", "", content))
+    if re.fullmatch(_PLAIN["NUMBER"], word):
+        return Token("NUMBER", word, span)
+    return Token("NAME", word, span, "function" if "operatorname" in command else "font")
 
 
 def _is_prose(match: re.Match[str]) -> bool:

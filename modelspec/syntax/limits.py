@@ -6,6 +6,7 @@ MOST_CHARACTERS = 500_000
 MOST_STATEMENTS = 10_000
 MOST_NESTING = 50  # of brackets, and of the tree, so that later stages can recurse freely
 MOST_PASTED_VALUES = 500_000
+MOST_MISTAKES = 200  # reading stops after this many
 
 
 def too_long() -> SpecError:
@@ -16,6 +17,11 @@ def too_long() -> SpecError:
 def too_many_statements(span: Span) -> Problem:
     fix = "give many parameters one line, as in `a[group] ~ Normal(0, 1)`"
     return Problem("too-many-statements", f"A spec can have at most {MOST_STATEMENTS:,} statements.", span, fix)
+
+
+def too_many_values(span: Span) -> Problem:
+    message = f"A pasted call can hold at most {MOST_PASTED_VALUES:,} values."
+    return Problem("too-many-values", message, span, "give the data as a table or a file")
 
 
 def too_deep(span: Span) -> Problem:

@@ -1,36 +1,107 @@
+"""Text to tree: the passes in order, and every mistake gathered."""
+
+from typing import Any
+
 from modelspec.messages import Problem, SpecError
-from modelspec.syntax.context import *
+from modelspec.syntax.commands import translate
+from modelspec.syntax.context import join_hyphenated, mark_density_bars, mark_statement
+from modelspec.syntax.dummies import index_priors
 from modelspec.syntax.grammar import Unexpected, build
+from modelspec.syntax.groups import read_groups
+from modelspec.syntax.habits import LIKELY, UNMISTAKABLE, find_habit
 from modelspec.syntax.lexer import Lexer
-from modelspec.syntax.statements import *
+from modelspec.syntax.limits import MOST_CHARACTERS, MOST_MISTAKES, MOST_STATEMENTS, too_long, too_many_statements
+from modelspec.syntax.pasted import unwrap
+from modelspec.syntax.products import spell_products
+from modelspec.syntax.settings import Settings
+from modelspec.syntax.slips import UNREADABLE, Stop, unreadable
+from modelspec.syntax.statements import check_brackets, split_statements
+from modelspec.syntax.tokens import Token
 from modelspec.syntax.tree import Expr, Spec
 
 
-def _build(tokens, start):
-    check_brackets(tokens)
-    try:
-        return build(mark_density_bars(list(join_hyphenated(tokens))), start)
-    except Unexpected as error:
-        raise SpecError(
-            Problem("unexpected", "Not expected here.", tokens[min(error.position, len(tokens) - 1)].span)
-        ) from None
-
-
 def parse(text: str) -> Spec:
-    tokens = Lexer(text).tokens
-    solid = [i for i, token in enumerate(tokens) if token.type != "NEWLINE"]
-    if len(solid) > 2 and tokens[solid[0]].is_word("alist") and tokens[solid[1]].type == "(":
-        tokens = tokens[solid[1] + 1 : solid[-1]]
+    """The tree of a spec in any spelling. Raises `SpecError` with all of its syntax errors."""
     try:
-        return Spec(tuple(_build(mark_statement(part), "statement") for part in split_statements(tokens)), source=text)
+        return _Reader(text).spec()
     except SpecError as error:
         raise SpecError(error.problems, text) from None
 
 
 def parse_expression(text: str) -> Expr:
-    return _build(Lexer(text).tokens, "expression")
+    """The tree of one expression, such as `a + b > 0`."""
+    try:
+        return _Reader(text).expression()
+    except SpecError as error:
+        raise SpecError(error.problems, text) from None
 
 
 def canonical_name(text: str) -> str:
-    tokens = Lexer(text).tokens
+    r"""The one spelling of a name: `mu` for `μ` and `\mu`. Any other text comes back as it is."""
+    try:
+        tokens = _Reader(text).tokens
+    except SpecError:
+        return text
     return tokens[0].value if len(tokens) == 1 and tokens[0].type == "NAME" else text
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise too_long()
+        self.text = text
+        self.lexer = lexer = Lexer(text)
+        self.tokens = read_groups(translate(lexer.tokens, lexer.latex)) if lexer.mathematical else lexer.tokens
+
+    def spec(self) -> Spec:
+        pasted = unwrap(self.tokens)
+        parts = list(split_statements(pasted.body))
+        if len(parts) > MOST_STATEMENTS:
+            raise SpecError(too_many_statements(parts[MOST_STATEMENTS][0].span))
+        statements, settings, problems = [], Settings(), pasted.problems
+        for position, part in enumerate([*parts, *pasted.arguments]):
+            try:
+                if position >= len(parts):
+                    settings.read_argument(part)
+                elif part[0].type == "SETTING":
+                    settings.read_row(part)
+                else:
+                    statements.append(self._read(part, "statement"))
+            except SpecError as error:
+                problems += error.problems
+                if len(problems) >= MOST_MISTAKES:
+                    break
+        problems = problems or [unreadable(token) for token in pasted.body if token.type == "}"]
+        if problems or not statements:
+            fix = "write one statement a line, such as `y ~ Normal(mu, sigma)`"
+            raise SpecError(problems or Problem("empty", "The spec has no statements.", fix=fix))
+        if any(token.type == "_" for token in self.lexer.tokens):
+            statements = index_priors(statements)
+        data = tuple(settings.data.items())
+        return Spec(tuple(statements), tuple(settings.constraints), data, settings.notes(), self.text)
+
+    def expression(self) -> Expr:
+        if not (tokens := [token for token in self.tokens if token.type != "NEWLINE"]):
+            raise SpecError(Problem("empty", "The expression is empty.", fix="write one such as `a + b` or `b > 0`"))
+        return self._read(tokens, "expression")
+
+    def _read(self, tokens: list[Token], start: str) -> Any:
+        if habit := find_habit(tokens, UNMISTAKABLE):
+            raise SpecError(habit)
+        try:
+            return self._build(tokens, start)
+        except SpecError as error:
+            raise SpecError(find_habit(tokens, LIKELY) or error.problems) from None
+
+    def _build(self, tokens: list[Token], start: str) -> Any:
+        if stray := next((token for token in tokens if token.type in UNREADABLE), None):
+            raise SpecError(unreadable(stray))
+        check_brackets(tokens)
+        tokens = list(join_hyphenated(tokens))
+        tokens = list(mark_density_bars(mark_statement(tokens) if start == "statement" else tokens))
+        if self.lexer.mathematical:
+            tokens = list(spell_products(tokens, self.lexer.latex))
+        try:
+            return build(tokens, start)
+        except Unexpected as error:
+            raise SpecError(Stop(tokens, error.position, self.text, start == "statement").explain()) from None

@@ -24,9 +24,9 @@ def _statement_end(tokens: Sequence[Token], start: int) -> int:
     complete = tokens[start].is_word("expect") and type_at(tokens, start + 1) not in (",", "[", "|")
     for position in range(start, len(tokens)):
         kind = tokens[position].type
-        if kind in (";", "}") or (kind == "," and complete and not depth):
+        if not depth and (kind in (";", "}") or (kind == "," and complete)):
             return position
-        if kind in ("{", "UNCLOSED", "FOREIGN"):
+        if kind in ("UNCLOSED", "FOREIGN") or (kind == "{" and not depth and not complete):
             return position + 1
         if kind == "~" and last_break and (depth or complete):
             return last_break  # an earlier line was left unfinished, and this one starts afresh
@@ -34,7 +34,7 @@ def _statement_end(tokens: Sequence[Token], start: int) -> int:
             if not depth and not _goes_on(tokens, position):
                 return position
             last_break = position
-        depth = max(0, depth + (kind in CLOSER) - (kind in CLOSER.values()))
+        depth = max(0, depth + (kind in ("(", "[", "{")) - (kind in (")", "]", "}")))
         complete = complete or (kind in BINDERS and not depth)
     return len(tokens)
 
@@ -57,17 +57,21 @@ def check_brackets(tokens: Sequence[Token]) -> None:
                 raise SpecError(too_deep(token.span))
         elif token.type in CLOSER.values():
             _check_pair(opened.pop() if opened else None, token)
-    if opened and tokens[-1].type not in ("UNCLOSED", "FOREIGN", "{"):
+    if opened:
         raise SpecError(unclosed(opened[-1]))
 
 
 def _check_pair(opener: Token | None, closer: Token) -> None:
     if opener is None:
-        fix = "remove it, or add the opening bracket that it belongs to"
-        raise mistake("unmatched-bracket", f"This `{closer.type}` closes nothing.", closer, fix)
+        raise SpecError(closes_nothing(closer))
     if (wanted := CLOSER[opener.type]) != closer.type:
         message = f"This `{closer.type}` comes while a `{opener.type}` is still open."
         raise mistake("unmatched-bracket", message, closer, f"close the `{opener.type}` with `{wanted}`")
+
+
+def closes_nothing(closer: Token) -> Problem:
+    fix = "remove it, or add the opening bracket that it belongs to"
+    return Problem("unmatched-bracket", f"This `{closer.type}` closes nothing.", closer.span, fix)
 
 
 def unclosed(opener: Token) -> Problem:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 
 from modelspec.syntax import tree
-from modelspec.syntax.alphabet import GREEK, MACRON
+from modelspec.syntax.alphabet import GREEK, MACRON, OVERLINE
 from modelspec.syntax.context import DENSITY_ENDINGS, HYPHENATED
 from modelspec.syntax.lexer import Lexer
 from modelspec.syntax.precedence import AND, ATOM, OR, POWER, SIGN, level
 from modelspec.syntax.tree import Expr, Spec, Statement
 
-_ASCII_NAME = re.compile(r"[A-Za-z_]\w*(?:\.\w+)*", re.ASCII)
+ASCII_NAME = re.compile(r"[A-Za-z_]\w*(?:\.\w+)*", re.ASCII)
 _LETTERS = {name: letter for letter, name in GREEK.items()}
 
 
@@ -82,7 +82,7 @@ def _optional(node: Expr | None) -> str:
 
 
 def _name(name: str) -> str:
-    if _ASCII_NAME.fullmatch(name):
+    if ASCII_NAME.fullmatch(name):
         return name
     is_bare = [(token.type, token.value) for token in Lexer(name).tokens] == [("NAME", name)]
     return name if is_bare else _quoted(name, "`")
@@ -90,7 +90,7 @@ def _name(name: str) -> str:
 
 def _bar(name: str) -> str:
     letter = _LETTERS.get(name, name)
-    return letter + MACRON if len(letter) == 1 and letter.isalpha() else f"bar‹{_name(name)}›"
+    return letter + MACRON if len(letter) == 1 and letter.isalpha() else _name(name) + OVERLINE
 
 
 def _quoted(text: str, quote: str) -> str:
@@ -114,20 +114,27 @@ def _target(target: tree.Target) -> str:
 def _call(spec: Spec) -> str:
     """Only a pasted call can hold data and constraints."""
     lines = ",\n".join(f"    {to_text(statement)}" for statement in spec.statements)
-    data = ", ".join(f"{_name(name)} = {_literal(value)}" for name, value in spec.data)
-    constraints = ", ".join(f"{to_text(entry.name)} = {_bounds(entry)}" for entry in spec.constraints)
-    lists = [
-        f", {name} = list({entries})" for name, entries in (("data", data), ("constraints", constraints)) if entries
-    ]
-    return f"ulam(alist(\n{lines}\n){''.join(lists)})"
+    lists = "".join(f", {entry.function.id} = list({_arguments(entry)})" for entry in settings(spec))
+    return f"ulam(alist(\n{lines}\n){lists})"
 
 
-def _literal(value: float | str | None | tuple[float | str | None, ...]) -> str:
+def settings(spec: Spec) -> list[tree.Call]:
+    """The spec's data and constraints, if it has any, as calls of those names."""
+    lists = {
+        "data": tuple(tree.Keyword(name, _literal(value)) for name, value in spec.data),
+        "constraints": tuple(tree.Keyword(entry.name.id, _bounds(entry)) for entry in spec.constraints),
+    }
+    return [tree.Call(tree.Name(name), (), entries) for name, entries in lists.items() if entries]
+
+
+def _literal(value: float | str | None | tuple[float | str | None, ...]) -> Expr:
     if isinstance(value, tuple):
-        return f"c({', '.join(map(_literal, value))})"
-    return "NA" if value is None else _quoted(value, '"') if isinstance(value, str) else number_text(value)
+        return tree.Call(tree.Name("c"), tuple(map(_literal, value)))
+    if value is None or isinstance(value, str):
+        return tree.Name("NA") if value is None else tree.Text(value)
+    return tree.Unary("-", tree.Number(-value)) if value < 0 else tree.Number(abs(value))
 
 
-def _bounds(constraint: tree.Constraint) -> str:
+def _bounds(constraint: tree.Constraint) -> tree.Text:
     ends = (("lower", constraint.lower), ("upper", constraint.upper))
-    return _quoted(",".join(f"{end}={number_text(value)}" for end, value in ends if value is not None), '"')
+    return tree.Text(",".join(f"{end}={number_text(value)}" for end, value in ends if value is not None))
