@@ -13,10 +13,11 @@ from modelspec.lowering.tails import tuned_tail
 from modelspec.lowering.tuned import tuned_lpdf
 
 
-def expand(facts: Facts, node: ir.LogDensity) -> Expr:
+def expand(facts: Facts, node: ir.LogDensity, lean: bool) -> Expr:
     """An equal expression. Where PyMC's density is to be used as it is, that is `node` or holds `node`."""
     if node.kind == "lpdf":
-        formula = tuned_lpdf(facts, node.family, node.value, *node.arguments)
+        wanted = lean or FAMILIES[node.family].pymc is None
+        formula = tuned_lpdf(facts, node.family, node.value, *node.arguments) if wanted else None
     else:
         formula = tuned_tail(facts, node.family, node.kind == "lccdf", node.value, *node.arguments)
     result = node if formula is None else only_where(_conditions(facts, node), formula)

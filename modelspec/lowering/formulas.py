@@ -62,9 +62,8 @@ def log_difference(larger: Expr, smaller: Expr) -> Expr:
 
 
 def log_sum(*terms: Expr) -> Expr:
-    """log(sum(exp(terms))), written so that it is stable with no help from PyTensor's rewrites."""
-    largest = apply("maximum", reduce(lambda a, b: apply("maximum", a, b), terms), -1e300)
-    return largest + apply("log", apply("add", *(apply("exp", term - largest) for term in terms)))
+    """log(sum(exp(terms))). Its gradient is finite while any term is."""
+    return apply("logaddexp", *terms) if len(terms) == 2 else apply("logsumexp", apply("stack", *terms))
 
 
 def entry(table: Expr, position: Operand) -> Expr:

@@ -12,10 +12,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.lowering.recording import literal
-
-WIDTH = 100
-MOST_LISTED = 1000  # a larger array is packed
+MOST_LISTED = 2000  # a larger array is packed
 
 UNPACK = '''def unpack(text):
     """An array too long to list. To use your own table, replace each call with one of its columns."""
@@ -44,6 +41,18 @@ class Identifiers:
         return name
 
 
+def literal(value: object) -> str:
+    """Source for a number, a text or another constant. `repr` is what keeps a user's text from becoming code."""
+    if isinstance(value, str):
+        text = repr(str(value))
+        return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
+    if isinstance(value, float):
+        if np.isfinite(value):
+            return repr(float(value)).removesuffix(".0")
+        return "np.nan" if np.isnan(value) else "np.inf" if value > 0 else "-np.inf"
+    return "..." if value is Ellipsis else repr(value)
+
+
 def array_source(values: NDArray) -> str:
     if values.size > MOST_LISTED:
         buffer = io.BytesIO()
@@ -51,8 +60,12 @@ def array_source(values: NDArray) -> str:
         return f'unpack("{base64.b64encode(zlib.compress(buffer.getvalue())).decode()}")'
     if not values.ndim:
         return f"np.array({literal(values.item())}, dtype=float)"
+    if values.size > 1 and (values == values.flat[0]).all() and values.flat[0] in (0, 1) and values.dtype.kind == "f":
+        return f"np.{'ones' if values.flat[0] else 'zeros'}({values.shape if values.ndim > 1 else len(values)})"
+    if values.ndim == 2 and np.array_equal(values, np.eye(len(values))):
+        return f"np.eye({len(values)})"
     whole = values.dtype.kind == "f" and (values == values.round()).all()
-    listed = f"np.array({_listed(map(literal, values.ravel().tolist()))}{', dtype=float' if whole else ''})"
+    listed = f"np.array({_listed(values.ravel().tolist())}{', dtype=float' if whole else ''})"
     return listed + (f".reshape{values.shape}" if values.ndim > 1 else "")
 
 
@@ -60,19 +73,11 @@ def labels_source(labels: list) -> str:
     if len(labels) > 3 and isinstance(first := labels[0], int) and labels == list(range(first, first + len(labels))):
         return f"range({first}, {first + len(labels)})"
     numbers = len(labels) > MOST_LISTED and not isinstance(labels[0], str)
-    return array_source(np.array(labels)) if numbers else _listed(map(literal, labels), depth=2)
+    return array_source(np.array(labels)) if numbers else _listed(labels)
 
 
-def _listed(items: Iterable[str], depth: int = 1) -> str:
-    """A list, on several lines if it is long."""
-    lines, indent = [""], "    " * depth
-    for item in items:
-        if lines[-1] and len(indent) + len(lines[-1]) + len(item) + 1 > WIDTH:
-            lines.append("")
-        lines[-1] += f"{item}, "
-    if len(lines) == 1 and len(lines[0]) < WIDTH - 30:
-        return f"[{lines[0][:-2]}]"
-    return "[\n" + "".join(f"{indent}{line[:-1]}\n" for line in lines) + indent[4:] + "]"
+def _listed(items: Iterable[object]) -> str:
+    return f"[{', '.join(map(literal, items))}]"
 
 
 def comment(text: str) -> str:

@@ -33,7 +33,7 @@ def add_outcome(building: Building, outcome: ir.Outcome) -> None:
         if not building.backend.idiomatic or outcome.counts:
             _add_potential(building, outcome, part, stored if number == 1 else building.fresh(stored))
         elif not building.facts.known(part.value):
-            _add_potential(building, outcome, part, building.fresh(f"{stored}_missing"))
+            _add_potential(building, outcome, part, building.fresh(f"{outcome.imputed}_prior"))
         else:
             _add_observed(building, outcome, part, building.fresh(f"{stored}_{number}") if several else stored)
 

@@ -4,6 +4,8 @@ import math
 from functools import reduce
 from typing import Any
 
+import numpy as np
+
 from modelspec import ir
 from modelspec.library import FAMILIES
 from modelspec.lowering.backend import Tensor
@@ -14,6 +16,7 @@ from modelspec.lowering.facts import EVERYWHERE
 from modelspec.lowering.formulas import limits, only_where
 from modelspec.lowering.helpers import between
 from modelspec.lowering.starts import start_of
+from modelspec.lowering.transforms import UnitRows
 
 
 def add_parameter(building: Building, parameter: ir.Parameter) -> None:
@@ -27,6 +30,10 @@ def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr)
     """The variable, and any part of its log density that the variable's own class leaves out."""
     facts, prior, lean = building.facts, parameter.prior, not building.backend.idiomatic
     name, sizes, bounds = ir.stored_name(parameter.name), building.sized(parameter.dims), facts.bounds(itself)
+    if lean and isinstance(prior, ir.Plain) and prior.family == "LKJCholesky" and bounds == ir.static_bounds(prior):
+        shape = building.model.shape(parameter.dims)  # PyMC's class builds a whole sampler as a graph
+        options = building.backend.starting(UnitRows(shape[-1]), np.broadcast_to(np.eye(shape[-1]), shape).copy())
+        return building.random(name, Call("Flat", {}), 0, **sizes, **options), log_density(facts, prior, itself)
     call = None if lean and not isinstance(prior, ir.Plain) else as_call(facts, prior, itself)
     if call and isinstance(prior, ir.Plain):
         if bounds == ir.static_bounds(prior) and not parameter.ordered:

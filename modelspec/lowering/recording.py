@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from modelspec.lowering.backend import Backend, Tensor, real
+from modelspec.lowering.literals import array_source, literal
 
 
 class StandIn:
@@ -72,18 +73,6 @@ def _unwrapped(value: Any) -> Any:
     return type(value)(map(_unwrapped, value)) if isinstance(value, list | tuple) else real(value)
 
 
-def literal(value: Any) -> str:
-    """Source for a number, a text or another constant. `repr` is what keeps a user's text from becoming code."""
-    if isinstance(value, str):
-        text = repr(str(value))
-        return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
-    if isinstance(value, float):
-        if np.isfinite(value):
-            return repr(float(value)).removesuffix(".0")
-        return "np.nan" if np.isnan(value) else "np.inf" if value > 0 else "-np.inf"
-    return "..." if value is Ellipsis else repr(value)
-
-
 def _constant(value: Any) -> ast.expr:
     text = literal(value)
     return ast.UnaryOp(ast.USub(), ast.Name(text[1:])) if text.startswith("-") else ast.Name(text)
@@ -109,10 +98,8 @@ class Recorder(Backend):
         match value:
             case StandIn():
                 return value
-            case np.ndarray() if value.ndim and value.size > 6:
-                return self.array(value, "values")
             case np.ndarray() if value.ndim:
-                return StandIn(self, value, lambda rows: ast.Call(ast.Name("np.array"), [rows], []), value.tolist())
+                return self.array(value, "values")
             case list() | tuple():
                 kind = ast.List if isinstance(value, list) else ast.Tuple
                 return StandIn(self, value, lambda *items: kind(list(items)), *value)
@@ -124,6 +111,8 @@ class Recorder(Backend):
         return StandIn(self, value, lambda: _constant(plain))
 
     def array(self, values: NDArray, name: str) -> Tensor:
+        if name in ("values", "start") and values.size < 1000 and len(source := array_source(values)) < 60:
+            return self._global(values, source)  # it has no name worth a line
         key = (name, values.dtype, values.shape, values.tobytes())
         if key not in self.arrays:
             self.arrays[key] = self._global(values, name)
@@ -148,4 +137,4 @@ class Recorder(Backend):
         return {}
 
     def starting(self, transform: Any, start: NDArray) -> dict[str, Any]:
-        return super().starting(transform, self.array(start, "start") if start.size > 6 else start)
+        return super().starting(transform, self.array(start, "start") if start.ndim else start)

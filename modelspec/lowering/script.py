@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.lowering.driver import build
-from modelspec.lowering.literals import UNPACK, WIDTH, Identifiers, array_source, comment, labels_source
-from modelspec.lowering.recording import Recorder, StandIn, literal
+from modelspec.lowering.literals import UNPACK, Identifiers, array_source, comment, labels_source, literal
+from modelspec.lowering.recording import Recorder, StandIn
 
+WIDTH = 100
 LARGEST_EXPRESSION = 60  # stand-ins on one line
 
 _HEADER = '"""A PyMC model.\n\nRun this file to sample, or import `model` from it.\n"""'

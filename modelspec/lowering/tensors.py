@@ -32,6 +32,7 @@ class Tensors:
         self.variables: dict[str, Tensor] = {}
         self._done: dict[Task, Tensor] = {}
         self._definitions: dict[tuple[str, Rows | None], Tensor] = {}
+        self._columns: dict[str, ir.Expr] = {}
         self._expanded: dict[ir.Expr, ir.Expr] = {}
 
     def __call__(self, expression: ir.Expr, rows: Rows | None = None) -> Tensor:
@@ -83,10 +84,15 @@ class Tensors:
                 return _same_as(grouped, rows)
         elif node.operation == "where" and (plan := self._branches(node, rows)):
             return plan
-        elif node.operation == "fill":
-            return self._filled(*node.arguments, rows=rows)
-        operation = OPERATIONS[node.operation]
-        return self._by_operands(node, rows, lambda *operands: operation.on_tensors(self.backend.pt, *operands))
+        elif node.operation == "fill" and not rows:
+            return self._filled(*node.arguments)
+        return self._by_operands(node, rows, lambda *operands: self._operate(node.operation, operands))
+
+    def _operate(self, operation: str, operands: Sequence[Tensor]) -> Tensor:
+        if operation == "stack" and len(shapes := set(map(_static_shape, operands))) == 1:
+            if None not in (shape := shapes.pop()):  # nothing to broadcast
+                return self.backend.pt.stack(list(operands), **({"axis": -1} if shape else {}))
+        return OPERATIONS[operation].on_tensors(self.backend.pt, *operands)
 
     def _by_operands(self, node: ir.Apply | ir.LogDensity, rows: Rows | None, combine: Callable[..., Tensor]) -> Plan:
         carried = along_rows(node)
@@ -98,7 +104,7 @@ class Tensors:
         if self.backend.precomputes:
             return self.facts.known(node)
         if isinstance(node, ir.Apply):
-            return OPERATIONS[node.operation].pytensor is None
+            return OPERATIONS[node.operation].pytensor is None or all(isinstance(one, ir.Const) for one in node.operands)
         return isinstance(node, ir.Const | ir.Lookup | ir.LogDensity) and self.facts.known(node)
 
     def _name_for(self, node: ir.Expr, kind: str) -> str:
@@ -124,10 +130,10 @@ class Tensors:
         if node.name in self.variables and not (rows and isinstance(owner, ir.Definition)):
             return (), lambda: self._select(self.variables[node.name], rows)
         if isinstance(owner, ir.Outcome):
-            column = ir.Data(node.name, rank=node.rank)
+            column: ir.Expr = ir.Data(node.name, rank=node.rank)
             if owner.imputed:
-                return self._filled(column, ir.Ref(owner.imputed, rank=1), rows=rows)
-            return _same_as(column, rows)
+                column = ir.apply("fill", column, ir.Ref(owner.imputed, rank=1))
+            return _same_as(self._columns.setdefault(node.name, column), rows)
         assert isinstance(owner, ir.Definition)
         shape = self.model.shape(owner.dims)
         shape = (len(rows.index), *shape[1:]) if rows else shape
@@ -139,11 +145,12 @@ class Tensors:
 
         return [_task(owner.value, rows if owner.value.rank == len(shape) else None)], define
 
-    def _filled(self, column: ir.Expr, gaps: ir.Expr, rows: Rows | None) -> Plan:
+    def _filled(self, column: ir.Expr, gaps: ir.Expr) -> Plan:
         def fill(values: Tensor, imputed: Tensor) -> Tensor:
             missing = np.nonzero(np.isnan(self.facts.value(column)))
             index = tuple(self._index(one, self._name_for(column, "missing"), alone=False) for one in missing)
-            return self._select(self.backend.pt.as_tensor(values)[index].set(imputed), rows)
+            filled = self.backend.pt.as_tensor(values)[index].set(imputed)
+            return self.backend.named(filled, self._name_for(column, "filled"))
 
         return [(column, None), (gaps, None)], fill
 
@@ -165,7 +172,7 @@ class Tensors:
         if (missing := np.isnan(sum(found))).any():
             blank = np.where(missing, np.nan, 0.0).reshape(missing.shape + (1,) * (node.rank - rank))
             return [(node.base, None)], lambda base: base[index] + self.backend.array(blank, "unlabelled")
-        return [(node.base, None)], lambda base: base[index]
+        return [(node.base, None)], lambda base: base if _is_everything(index, base) else base[index]
 
     def _take_unknown(self, base: Tensor, positions: Sequence[Tensor]) -> Tensor:
         pt = self.backend.pt
@@ -203,7 +210,7 @@ class Tensors:
         if not isinstance(node, _InPyMC):
             if node not in self._expanded:
                 own = _InPyMC(node.kind, node.family, node.value, node.arguments, rank=node.rank)
-                self._expanded[node] = expand(self.facts, own)
+                self._expanded[node] = expand(self.facts, own, lean=not self.backend.idiomatic)
             return _same_as(self._expanded[node], rows)
         call = plain_call(self.facts, ir.Plain(node.family, node.arguments), node.value)
         assert call is not None
@@ -231,6 +238,10 @@ def _same_as(node: ir.Expr, rows: Rows | None) -> Plan:
 
 def _picked(values: NDArray, rows: Rows | None) -> NDArray:
     return values[rows.index] if rows and values.ndim and len(values) > 1 else values
+
+
+def _is_everything(index: tuple, base: Tensor) -> bool:
+    return isinstance(index[0], slice) and index[0] == slice(0, _static_shape(base)[0])
 
 
 def _static_shape(value: Tensor) -> tuple[int | None, ...]:
