@@ -1,0 +1,74 @@
+"""The `expect` lines as limits on quantities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec import ir
+
+LINK_RANGES = {"inv_logit": (0, 1), "normal_cdf": (0, 1), "exp": (0, np.inf)}
+
+
+@dataclass(frozen=True, eq=False)
+class Bound:
+    """`quantity` is expected above `limit` if `side` is 1, and below it if -1."""
+
+    quantity: ir.Expr
+    side: int
+    limit: float
+    expectation: int  # its position in the model
+
+
+def bounds_of(model: ir.Model) -> list[Bound]:
+    """The comparisons with a single number that an expectation requires all of."""
+    bounds = []
+    for position, expectation in enumerate(model.expectations):
+        pending = [expectation.condition]
+        while pending:
+            match pending.pop():
+                case ir.Apply("minimum", parts):
+                    pending += parts
+                case ir.Apply("lt" | "le" | "gt" | "ge" as operation, (left, right)):
+                    side = 1 if operation[0] == "g" else -1
+                    for quantity, limit, sign in ((left, right, side), (right, left, -side)):
+                        if _is_number(model, limit) and not _is_number(model, quantity):
+                            bounds.append(Bound(quantity, sign, float(ir.known_value(model, limit)), position))
+    return [bound for bound in bounds if np.isfinite(bound.limit)]
+
+
+def always_met(model: ir.Model) -> list[int]:
+    """The expectations that a link meets by itself, such as `0 < p < 1`."""
+
+    def is_met(bound: Bound) -> bool:
+        value = bound.quantity
+        while isinstance(value, ir.Ref) and isinstance(owner := model.owners[value.name], ir.Definition):
+            value = owner.value
+        lower, upper = LINK_RANGES.get(getattr(value, "operation", ""), (-np.inf, np.inf))
+        return bound.limit <= lower if bound.side > 0 else bound.limit >= upper
+
+    bounds = bounds_of(model)
+    return sorted({one.expectation for one in bounds} - {one.expectation for one in bounds if not is_met(one)})
+
+
+def by_quantity(bounds: list[Bound]) -> list[list[Bound]]:
+    groups: dict[object, list[Bound]] = {}
+    for bound in bounds:
+        groups.setdefault(ir.fold(bound.quantity, _structure), []).append(bound)
+    return list(groups.values())
+
+
+def tightest(bounds: list[Bound], side: int) -> Bound | None:
+    return max((one for one in bounds if one.side == side), key=lambda one: side * one.limit, default=None)
+
+
+def _is_number(model: ir.Model, expression: ir.Expr) -> bool:
+    return (
+        not expression.rank
+        and model.is_known(expression)
+        and model.ancestors(expression).isdisjoint(column for outcome in model.outcomes for column in outcome.columns)
+    )
+
+
+def _structure(node: ir.Expr, operands: list[object]) -> object:
+    own = node.value.tobytes() if isinstance(node, ir.Const) else getattr(node, "name", getattr(node, "operation", ""))
+    return type(node), own, *operands
