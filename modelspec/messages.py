@@ -107,10 +107,10 @@ def _excerpt(source: str, span: Span) -> list[str]:
     marked = after[: min(span.end - span.start, room)]
     line = before + (after if len(after) <= room else after[:room] + " ...")
     printable = "".join(" " if unicodedata.category(char) == "Cc" else char for char in line)
-    return [f"    {printable}", f"    {' ' * _columns(before)}{'^' * max(1, _columns(marked))}"]
+    return [f"    {printable}", f"    {' ' * terminal_width(before)}{'^' * max(1, terminal_width(marked))}"]
 
 
-def _columns(text: str) -> int:
+def terminal_width(text: str) -> int:
     """The width of `text` in a terminal."""
     visible = (char for char in text if unicodedata.category(char) not in ("Mn", "Cf"))
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in visible)

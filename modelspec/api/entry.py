@@ -7,7 +7,8 @@ from modelspec.api import options
 from modelspec.api.fitted import Fit
 from modelspec.api.model import Model, SpecLike, parsed, table_for
 from modelspec.api.report import Report
-from modelspec.display.progress import reporting
+from modelspec.display.progress import Reporter, reporting
+from modelspec.display.subject import Subject
 from modelspec.engine.settings import Settings
 from modelspec.workflow.fitting import check_draws, check_method, fit_posterior
 
@@ -29,8 +30,9 @@ def check(
     from modelspec.workflow.checks.prior import check_prior
     from modelspec.workflow.groups import prior_tree
 
-    checked = check_prior(model, int(draws), options.seed_or_random(seed))
-    return Report([*checked.findings, *model.notes], lambda: prior_tree(checked))
+    subject = Subject(model, options.seed_or_random(seed))
+    checked = check_prior(model, int(draws), subject.seed)
+    return Report([*checked.findings, *model.notes], lambda: prior_tree(checked), subject)
 
 
 def fit(
@@ -45,7 +47,7 @@ def fit(
     checks: bool = True,
     weights: str | None = None,
     dropna: bool = False,
-    progress: bool | None = None,
+    progress: bool | Reporter | None = None,
     optimize: bool = True,
     tune: int | None = None,
     target_accept: float | None = None,

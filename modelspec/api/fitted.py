@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from modelspec.api import options
 from modelspec.api.model import Model
 from modelspec.api.report import Report
+from modelspec.display import contents, terminal
+from modelspec.display.subject import Subject
+from modelspec.messages import Finding
 from modelspec.tables import Table, as_table
 from modelspec.workflow.posterior import Posterior
 
@@ -73,13 +76,28 @@ class Fit:
         """The verdicts on the prior, the sampler and the posterior."""
         return self._report
 
+    @property
+    def findings(self) -> list[Finding]:
+        """Those of `check()`. A fit made without checks has only its notes and the verdict on the sampler."""
+        return self.check().findings if self.has_checks else self._run_findings
+
     @cached_property
-    def _report(self) -> Report:
+    def _run_findings(self) -> list[Finding]:
         from modelspec.workflow.checks.sampler import check_sampler
 
-        posterior = self.posterior
-        findings = [*self.prior_check.findings, *posterior.model.notes, *posterior.notes, *check_sampler(posterior)]
-        return Report([*findings, *self.posterior_check.findings], lambda: self.idata)
+        return [*self.posterior.model.notes, *self.posterior.notes, *check_sampler(self.posterior)]
+
+    @cached_property
+    def _report(self) -> Report:
+        findings = [*self.prior_check.findings, *self._run_findings, *self.posterior_check.findings]
+        return Report(findings, lambda: self.idata, self._subject)
+
+    @property
+    def _subject(self) -> Subject:
+        return Subject(self.posterior.model, self.seed, self.posterior)
+
+    def __repr__(self) -> str:
+        return terminal.fit_text(self.posterior, contents.summary_grid(self.summary(), self.method), self.findings)
 
     def estimate(self, expr: str, data: object = None) -> "Estimate":
         """Point estimates and intervals for an expression in the spec's language."""

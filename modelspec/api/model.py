@@ -10,6 +10,7 @@ from modelspec import ir as representation
 from modelspec import syntax
 from modelspec.analysis import analyse, require_fittable
 from modelspec.api import options
+from modelspec.display import terminal
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table, as_table
@@ -54,6 +55,9 @@ class Model:
     def text(self) -> str:
         """The spec as it was written."""
         return self.spec.source
+
+    def __repr__(self) -> str:
+        return terminal.model_text(self.spec, vars(self).get("ir"))
 
     def fittable(self) -> representation.Model:
         require_fittable(self.ir, self.table.names)

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from modelspec.display import terminal
+from modelspec.display.subject import Subject
 from modelspec.messages import Finding
 
 if TYPE_CHECKING:
@@ -13,9 +15,9 @@ if TYPE_CHECKING:
 class Report:
     """The verdicts of a check, and the draws behind them."""
 
-    def __init__(self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"]) -> None:
+    def __init__(self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"], subject: Subject) -> None:
         self.findings = list(dict.fromkeys(findings))
-        self._make_idata = make_idata
+        self._make_idata, self.subject = make_idata, subject
 
     @property
     def ok(self) -> bool:
@@ -25,3 +27,6 @@ class Report:
     @cached_property
     def idata(self) -> "xr.DataTree":
         return self._make_idata()
+
+    def __repr__(self) -> str:
+        return terminal.report_text(self.findings, self.subject)

@@ -1,0 +1,209 @@
+"""The commands."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import modelspec as ms
+from modelspec.cli import inputs, options, records, sheets
+from modelspec.cli.streams import FAILED, painted, show, show_document, tell, to_terminal
+from modelspec.messages import Problem, SpecError, counted
+from modelspec.workflow.writing import replacing
+
+app = typer.Typer(
+    help="Check and fit a Bayesian model that is written as a textbook prints it.",
+    epilog="Exit status: 1 if `check` finds a failure or `fit`'s draws can't be trusted, 2 for bad input.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        show(f"modelspec {ms.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def check(
+    model: options.Model,
+    data: options.Data = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    weights: options.Weights = None,
+    dropna: options.Dropna = False,
+    draws: options.PriorDraws = 1000,
+    seed: options.Seed = None,
+    report: options.Report = None,
+    json: options.Json = False,
+) -> None:
+    """Simulate from the priors, and say whether they make sense."""
+    text = inputs.spec_text(model)
+    inputs.check_outputs([report], [model, data])
+    table = inputs.table(data, sheet, values)
+    from modelspec.display.terminal import report_text
+
+    found = ms.check(text, table, draws=draws, seed=seed, weights=weights, dropna=dropna)
+    if json:
+        show(records.as_json(records.verdicts(found.findings) | {"seed": found.subject.seed}))
+    else:
+        show(report_text(found.findings, found.subject, painted))
+    if report:
+        found.to_html(report)
+    raise typer.Exit(0 if found.ok else FAILED)
+
+
+@app.command()
+def fit(
+    model: options.Model,
+    data: options.Data = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    weights: options.Weights = None,
+    dropna: options.Dropna = False,
+    output: options.FitOutput = None,
+    report: options.Report = None,
+    json: options.Json = False,
+    conditions: options.Conditions = None,
+    expressions: options.Expressions = None,
+    ci_prob: options.CiProb = 0.89,
+    ci_kind: options.CiKind = "eti",
+    var_names: options.VarNames = None,
+    all_rows: options.AllRows = False,
+    method: options.Method = "auto",
+    seed: options.Seed = None,
+    draws: options.Draws = 1000,
+    chains: options.Chains = 4,
+    cores: options.Cores = None,
+    tune: options.Tune = None,
+    target_accept: options.TargetAccept = None,
+    checks: options.Checks = True,
+    optimize: options.Optimize = True,
+    progress: options.Progress = None,
+) -> None:
+    """Find the posterior, check it and summarise it."""
+    text = inputs.spec_text(model)
+    inputs.check_outputs([output, report], [model, data])
+    table = inputs.table(data, sheet, values)
+    from modelspec.cli.questions import Questions
+    from modelspec.display.progress import Reporter
+
+    analysed = ms.Model(text, table, weights=weights, dropna=dropna)
+    questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, var_names, all_rows)
+    questions.check(analysed)
+    found = ms.fit(
+        analysed, method=method, draws=draws, chains=chains, cores=cores, seed=seed, checks=checks,
+        progress=Reporter(progress, summary_follows=not json), optimize=optimize, tune=tune, target_accept=target_accept,
+    )  # fmt: skip
+    if output:
+        found.save(output)
+    show(questions.as_json(found) if json else questions.as_text(found))
+    if report:
+        found.check().to_html(report, ci_prob=ci_prob, ci_kind=ci_kind)
+    faults = [one for one in found.findings if one.severity == "fail" and one.code.startswith(("sampler-", "quap-"))]
+    raise typer.Exit(FAILED if faults else 0)
+
+
+@app.command()
+def suggest(
+    model: options.Model,
+    data: options.Data = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    seed: options.Seed = 0,
+    output: options.TextOutput = None,
+) -> None:
+    """Fill in each `?`, so that the priors meet the `expect` lines."""
+    text = inputs.spec_text(model)
+    inputs.check_outputs([output], [model, data])
+    _deliver(ms.suggest(text, inputs.table(data, sheet, values), seed=seed or 0), output)
+
+
+@app.command()
+def predict(
+    saved: options.SavedFit,
+    data: options.NewData,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    new_groups: options.NewGroups = False,
+    ci_prob: options.CiProb = 0.89,
+    seed: options.Seed = None,
+    output: options.TableOutput = None,
+    json: options.Json = False,
+) -> None:
+    """Predict the outcome for new rows, from a saved fit."""
+    sheets.check_format(output)
+    inputs.check_outputs([output], [saved, data])
+    prediction = ms.load(saved).predict(inputs.table(data, sheet, values), new_groups=new_groups, seed=seed)
+    frame = prediction.summary(ci_prob)
+    for note in prediction.notes:
+        tell(note.message)
+    if output:
+        sheets.write_table(frame, output)
+        tell(f"Wrote {counted(len(frame), 'row')} to {output}.")
+    if json:
+        show(records.as_json(frame.to_dict("records")))
+    elif not output and to_terminal():
+        from modelspec.display import contents, terminal
+
+        grid = contents.frame_grid(frame.set_axis(frame.index + 1))
+        show(terminal.paragraphs(terminal.grid_lines(grid), ["`-o FILE` writes every row."] if grid.is_cut else []))
+    elif not output:
+        show_document(sheets.as_csv(frame))
+
+
+@app.command()
+def compare(saved: options.SavedFits, json: options.Json = False) -> None:
+    """Rank saved fits by how well they predict rows left out."""
+    stems = [Path(path).stem for path in saved]
+    names = stems if len(set(stems)) == len(stems) else saved
+    if len(set(names)) < max(2, len(saved)):
+        fix = "Name each fit once, as in `modelspec compare simple.nc full.nc`."
+        raise SpecError(Problem("bad-option", "A comparison needs two or more different fits.", fix=fix))
+    from modelspec.display import contents, terminal
+
+    frame = ms.compare({name: ms.load(path) for name, path in zip(names, saved, strict=True)})
+    notes = [getattr(note, "message", note) for note in frame.attrs.get("notes", ())]
+    if json:
+        show(records.as_json({"comparison": frame.to_dict("index"), "notes": notes}))
+    else:
+        show(
+            terminal.paragraphs(terminal.grid_lines(contents.frame_grid(frame, len(frame))), terminal.sentences(notes))
+        )
+
+
+@app.command()
+def code(
+    model: options.Model,
+    data: options.Data = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    weights: options.Weights = None,
+    dropna: options.Dropna = False,
+    output: options.TextOutput = None,
+) -> None:
+    """Write the model as a PyMC script."""
+    text = inputs.spec_text(model)
+    inputs.check_outputs([output], [model, data])
+    _deliver(ms.Model(text, inputs.table(data, sheet, values), weights=weights, dropna=dropna).code(), output)
+
+
+def _deliver(text: str, output: str | None) -> None:
+    if output is None:
+        show_document(text)
+        return
+    with replacing(output) as draft:
+        draft.write_bytes(text.removesuffix("\n").encode() + b"\n")

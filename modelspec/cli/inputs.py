@@ -1,0 +1,78 @@
+"""The files and values named on the command line."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from modelspec.messages import DataError, Problem, SpecError
+from modelspec.workflow.writing import require_writable
+
+if TYPE_CHECKING:
+    from modelspec.tables import Table
+
+DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".rds", ".nc")
+
+
+def spec_text(path: str) -> str:
+    """The text, once it is known to parse."""
+    from modelspec.syntax import parse, read_spec
+
+    if Path(path).suffix.lower() in DATA_SUFFIXES:
+        fix = "Name the model's file first, and the data second."
+        raise SpecError(Problem("spec-file", f"`{path}` is data, where the model should be.", fix=fix))
+    if "~" in path[1:] and not os.path.lexists(path):
+        fix = "Save the model as a text file, such as `my.model`, and give that name."
+        raise SpecError(Problem("spec-file", f"There is no file called `{path}`.", fix=fix))
+    return parse(read_spec(path)).source
+
+
+def table(path: str | None, sheet: str | None, values: Sequence[str] | None = None) -> "Table":
+    given: dict[str, object] = {}
+    for name, value in map(_name_and_value, values or ()):
+        if name in given:
+            raise DataError(Problem("bad-option", f"`--set` gives `{name}` twice.", fix="Keep one of them."))
+        given[name] = value
+    from modelspec.tables import as_table
+
+    return as_table(path, sheet=sheet).with_values(given)
+
+
+def _name_and_value(entry: str) -> tuple[str, object]:
+    name, _, text = (part.strip() for part in entry.partition("="))
+    if not (name and text):
+        fix = "Write it with no spaces, as in `--set W=6` or `--set y=1,0,1`."
+        raise DataError(Problem("bad-option", f"`--set {entry}` needs a name and a value.", fix=fix))
+    cells = [cell.strip() for cell in text.split(",")]
+    if any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells[1:]):
+        message = f"`--set {entry}` could be one number or a list, since commas separate values."
+        raise DataError(Problem("bad-option", message, fix="Write a number with no commas, as in 1000 or 1.05."))
+    values = [_value(cell) for cell in cells]
+    return name, values if len(values) > 1 else values[0]
+
+
+def _value(text: str) -> float | str | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None if text in ("", "NA") else text
+
+
+def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str | None]) -> None:
+    """Before any work: each output can be written, and is neither an input nor another output."""
+    taken = {path: "an input" for path in inputs if path is not None}
+    for output in (path for path in outputs if path is not None):
+        for other, role in taken.items():
+            if _same_file(output, other):
+                message = f"`{output}` is {role} of this command, and would be overwritten."
+                raise DataError(Problem("cannot-write", message, fix="Choose another name for the output."))
+        require_writable(output)
+        taken[output] = "another output"
+
+
+def _same_file(first: str, second: str) -> bool:
+    one, other = Path(first).expanduser(), Path(second).expanduser()
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)

@@ -1,0 +1,52 @@
+"""The arguments and options of the commands."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[str, Argument(metavar="MODEL", help="The file that holds the model.")]
+Data = Annotated[str | None, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet, JSON or .rds file.")]
+NewData = Annotated[str, Argument(metavar="DATA", help="The rows to predict for. They need no outcome column.")]
+SavedFit = Annotated[str, Argument(metavar="FIT", help="A fit saved by `modelspec fit -o`.")]
+SavedFits = Annotated[list[str], Argument(metavar="FIT", help="Two or more fits of the same outcome.")]
+
+Values = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Data, as W=6 or y=1,0,1. Can be repeated.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet: its name, or its position from 1.")]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column that says how many times each row counts.")]
+Dropna = Annotated[bool, Option("--dropna", help="Leave out rows with a missing value.")]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same draws.")]
+
+Method = Annotated[str, Option(metavar="auto|nuts|quap|exact", help="auto is exact where it can be, else NUTS.")]
+PriorDraws = Annotated[int, Option(metavar="N", help="Draws from the prior.")]
+Draws = Annotated[int, Option(metavar="N", help="Draws in each chain.")]
+Chains = Annotated[int, Option(metavar="N", help="The number of chains.")]
+Cores = Annotated[int | None, Option(metavar="N", help="Chains run at once. It never changes the draws.")]
+Tune = Annotated[int | None, Option(metavar="N", help="Tuning steps in each chain.")]
+TargetAccept = Annotated[float | None, Option(metavar="P", help="Nearer to 1 gives smaller steps.")]
+Checks = Annotated[bool, Option(help="Check the prior and the posterior.")]
+Optimize = Annotated[bool, Option(help="Without it, PyMC samples the model as written.")]
+Progress = Annotated[bool | None, Option(help="By default, a bar appears on a terminal in a long run.")]
+NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels that the fit has not seen.")]
+
+Conditions = Annotated[
+    list[str] | None, Option("--prob", metavar="CONDITION", help='The probability of, say, "b > 0". Can be repeated.')
+]
+Expressions = Annotated[
+    list[str] | None, Option("--estimate", metavar="EXPRESSION", help='Estimate, say, "exp(b)". Can be repeated.')
+]
+CiProb = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
+CiKind = Annotated[str, Option(metavar="eti|hdi", help="Equal-tailed or highest-density intervals.")]
+VarNames = Annotated[
+    list[str] | None, Option("--var-names", metavar="NAME", help="Summarise only this, in full. Can be repeated.")
+]
+AllRows = Annotated[bool, Option("--all-rows", help="Don't cut a long summary.")]
+
+Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
+Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with the verdicts and plots.")]
+FitOutput = Annotated[str | None, Option("--output", "-o", metavar="FIT", help="Save the fit, as a netCDF file.")]
+TextOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")]
+TableOutput = Annotated[
+    str | None, Option("--output", "-o", metavar="FILE", help="Write to this .csv, .tsv, .json or .parquet file.")
+]

@@ -1,0 +1,74 @@
+"""What `modelspec fit` was asked about the posterior, and the answers."""
+
+from dataclasses import dataclass
+
+from modelspec.analysis import analyse_query
+from modelspec.api import Fit, Model
+from modelspec.cli import records
+from modelspec.cli.streams import painted
+from modelspec.display import contents, terminal
+from modelspec.display.numbers import figure, spread_of
+from modelspec.messages import Problem, SpecError
+from modelspec.workflow import intervals
+
+
+@dataclass(frozen=True)
+class Questions:
+    conditions: list[str]
+    expressions: list[str]
+    ci_prob: float
+    ci_kind: str
+    var_names: list[str] | None
+    all_rows: bool
+
+    def check(self, model: Model) -> None:
+        """Find the slips in them before the wait for a fit."""
+        intervals.require_probability(self.ci_prob, "--ci-prob")
+        intervals.interval_kind(self.ci_kind)
+        analysed = model.fittable()
+        for text in self.expressions:
+            analyse_query(analysed, text)
+        for text in self.conditions:
+            if not analyse_query(analysed, text).is_condition:
+                fix = f'Write a comparison in quotes, as in `--prob "{text} > 0"`, or use `--estimate`.'
+                raise SpecError(Problem("not-a-condition", f"`--prob` needs a condition, but got `{text}`.", fix=fix))
+        if self.var_names:
+            from modelspec.workflow.summary.table import choose_rows
+
+            choose_rows(analysed, self.var_names)
+
+    def as_json(self, fit: Fit) -> str:
+        summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
+        record = {"summary": summary.to_dict("index"), **records.verdicts(fit.findings)}
+        record |= {"method": fit.method, "seed": fit.seed}
+        if self.conditions:
+            record["prob"] = {text: records.probability(fit.prob(text)) for text in self.conditions}
+        if self.expressions:
+            record["estimate"] = {text: records.estimate(fit.estimate(text), self.ci_prob) for text in self.expressions}
+        return records.as_json(record)
+
+    def as_text(self, fit: Fit) -> str:
+        summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
+        most = None if self.all_rows or self.var_names else contents.MOST_ROWS
+        answers = [str(fit.prob(text)) for text in self.conditions]
+        answers += [self._estimate(fit, text) for text in self.expressions]
+        grid = contents.summary_grid(summary, fit.method, most)
+        return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
+
+    def _estimate(self, fit: Fit, text: str) -> str:
+        found, kind = fit.estimate(text), intervals.interval_kind(self.ci_kind)
+        regions = found.hpd(self.ci_prob) if kind == "hdi" else found.eti(self.ci_prob)
+        if hasattr(found.mean, "iloc"):
+            ends = regions if kind == "hdi" else [[pair] for pair in zip(*regions, strict=True)]
+            rows = zip(found.mean.index, found.mean, found.median, found.sd, ends, strict=True)
+            return "\n".join(f"{found.text} [{label}]: {self._figures(*figures)}" for label, *figures in rows)
+        region = regions if kind == "hdi" else [regions]
+        return f"{found.text}: {self._figures(found.mean, found.median, found.sd, region)}"
+
+    def _figures(self, mean: float, median: float, sd: float, region: list[tuple[float, float]]) -> str:
+        def shown(value: float) -> str:
+            return figure(value, spread_of(sd, region[0][0], region[-1][1]), 3)
+
+        kind = contents.INTERVALS[intervals.interval_kind(self.ci_kind)]
+        parts = " and ".join(f"{shown(lower)} to {shown(upper)}" for lower, upper in region)
+        return f"mean {shown(mean)}, median {shown(median)}, sd {shown(sd)}, {100 * self.ci_prob:g}% {kind} {parts}"

@@ -1,0 +1,43 @@
+"""Results as strict JSON."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from modelspec.messages import Finding
+
+if TYPE_CHECKING:
+    from modelspec.workflow.queries import Estimate, Probability
+
+
+def as_json(record: object) -> str:
+    return json.dumps(_plain(record), indent=2, allow_nan=False)
+
+
+def verdicts(findings: Sequence[Finding]) -> dict[str, object]:
+    return {"ok": all(one.severity != "fail" for one in findings), "findings": [asdict(one) for one in findings]}
+
+
+def probability(found: "Probability") -> dict[str, object]:
+    return {name: getattr(found, name) for name in ("value", "odds", "mcse", "prior", "bayes_factor")}
+
+
+def estimate(found: "Estimate", ci_prob: float) -> dict[str, object]:
+    figures = {name: getattr(found, name) for name in ("mean", "median", "mode", "sd", "mcse")}
+    return figures | {"ci_prob": ci_prob, "eti": found.eti(ci_prob), "hpd": found.hpd(ci_prob)}
+
+
+def _plain(value: Any) -> object:
+    """JSON has no NaN or infinity, so they become null. A pandas Series becomes an object."""
+    if isinstance(value, Mapping) or hasattr(value, "iloc"):
+        return {_key(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    number = value.item() if hasattr(value, "dtype") else value
+    return None if isinstance(number, float) and not math.isfinite(number) else number
+
+
+def _key(key: object) -> str:
+    return ", ".join(map(str, key)) if isinstance(key, tuple) else str(key)

@@ -1,0 +1,113 @@
+"""Models, reports and fits as plain text. Nothing here reads markup."""
+
+import shutil
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
+
+from modelspec import ir
+from modelspec.display import contents
+from modelspec.display.characters import printable, shortened
+from modelspec.display.contents import Grid
+from modelspec.display.subject import Subject
+from modelspec.messages import Finding, terminal_width
+from modelspec.syntax import to_text, tree
+from modelspec.workflow.posterior import Posterior
+
+type Paint = Callable[[str, str], str]  # a tag and its severity, to the tag in colour
+
+TAGS = {"fail": "FAIL", "warning": "warn", "note": "note", "pass": "ok  "}
+NARROWEST, WIDEST_PROSE = 30, 100
+LONGEST_NAME = 40
+
+
+def unpainted(tag: str, severity: str) -> str:
+    return tag
+
+
+def model_text(spec: tree.Spec, model: ir.Model | None) -> str:
+    """The statements under their line numbers. `model` is None where the data are still to come."""
+    digits = len(str(max((statement.span.line for statement in spec.statements), default=1)))
+    lines = [_wrapped(to_text(one), f"{one.span.line:>{digits}}  ", hang=4) for one in spec.statements]
+    if model is None:
+        return paragraphs(lines)
+    roles = [_wrapped(names, f"{role + ':':<12}") for role, names in contents.roles(model).items()]
+    return paragraphs(lines, roles, _verdicts(model.notes, unpainted))
+
+
+def report_text(findings: Sequence[Finding], subject: Subject, paint: Paint = unpainted) -> str:
+    title = "Checks of the fit" if subject.posterior else subject.title
+    return paragraphs([_wrapped(f"{title}: {contents.overall(findings)}.")], _verdicts(findings, paint))
+
+
+def fit_text(
+    posterior: Posterior,
+    summary: Grid,
+    findings: Sequence[Finding],
+    answers: Iterable[str] = (),
+    paint: Paint = unpainted,
+    more: str = "`.summary()` has every row.",
+) -> str:
+    """A failed prior check comes first, since all that follows rests on the prior."""
+    done, verdicts = contents.what_was_done(posterior, findings)
+    first = [one for one in verdicts if one.severity == "fail" and one.code.startswith("prior-")]
+    rest = [one for one in verdicts if one not in first and one.code != "sampler-independent"]
+    return paragraphs(
+        _verdicts(first, paint),
+        [_wrapped(contents.method_line(posterior)), *(_wrapped(_located(note), "- ") for note in done)],
+        [*grid_lines(summary), *([_wrapped(more)] if summary.is_cut else [])],
+        [printable(answer, lines=True) if "\n" in answer else _wrapped(answer, hang=2) for answer in answers],
+        _verdicts(rest, paint),
+    )
+
+
+def paragraphs(*groups: Sequence[str]) -> str:
+    return "\n\n".join("\n".join(lines) for lines in groups if lines)
+
+
+def sentences(texts: Iterable[str]) -> list[str]:
+    return [_wrapped(text) for text in texts]
+
+
+def grid_lines(grid: Grid) -> list[str]:
+    """Columns that don't fit the terminal go on in a further table below."""
+    longest = min(LONGEST_NAME, _width() // 2)
+    rows = [[printable(cell) for cell in row] for row in (grid.header, *grid.rows)]
+    if len({shortened(row[0], longest) for row in rows}) == len({row[0] for row in rows}):
+        rows = [[shortened(row[0], longest), *row[1:]] if len(row) > 1 else row for row in rows]
+    widths = [max(terminal_width(row[at]) for row in rows if len(row) > 1) for at in range(len(grid.header))]
+    lines, start = [], 1
+    while start < len(widths):
+        fitting = sum(widths[0] + used <= _width() for used in accumulate(width + 2 for width in widths[start:]))
+        shown = range(start, start + max(fitting, 1))
+        lines += ["", *(_grid_line(row, widths, shown) for row in rows)]
+        start = shown.stop
+    return lines[1:]
+
+
+def _grid_line(row: list[str], widths: list[int], shown: range) -> str:
+    if len(row) == 1:
+        return row[0]
+    padding = [" " * (width - terminal_width(cell)) for cell, width in zip(row, widths, strict=True)]
+    return "  ".join([row[0] + padding[0], *(padding[at] + row[at] for at in shown)])
+
+
+def _verdicts(findings: Iterable[Finding], paint: Paint) -> list[str]:
+    lines = []
+    for finding in contents.worst_first(findings):
+        tag = TAGS[finding.severity]
+        lines.append(paint(tag, finding.severity) + _wrapped(_located(finding), f"{tag}  ")[len(tag) :])
+    return lines
+
+
+def _located(finding: Finding) -> str:
+    return f"line {finding.line}: {finding.message}" if finding.line else finding.message
+
+
+def _wrapped(text: str, lead: str = "", hang: int = 0) -> str:
+    width, indent = min(_width(), WIDEST_PROSE), " " * (len(lead) + hang)
+    return textwrap.fill(printable(text), width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def _width() -> int:
+    return max(NARROWEST, shutil.get_terminal_size((WIDEST_PROSE, 24)).columns)
