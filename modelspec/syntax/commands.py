@@ -71,6 +71,8 @@ def _commands(row: Sequence[Token]) -> Iterator[Token]:
             yield sign(")", token)
         elif (token.type, token.value) == ("STRAY", "√"):
             yield Token("NAME", "sqrt", token.span, "function")
+        elif token.type in ("WORDS", "NAME") and not token.value:
+            continue
         elif token.type != "MACRO":
             yield token
         elif not _UNSEEN.fullmatch(token.value[1:]):

@@ -15,7 +15,7 @@ _FRACTIONS = (r"\frac", r"\dfrac", r"\tfrac")
 _BARS = (r"\bar", r"\overline")
 _ACCENTS = {r"\hat": "hat", r"\widehat": "hat", r"\tilde": "tilde", r"\widetilde": "tilde"}
 _TRANSPOSES = (r"\top", r"\intercal", r"\prime")
-_RAISED_FUNCTIONS = {("logit", "-1"): "inv_logit", ("Phi", "-1"): "probit"}
+_INVERSES = {"logit": "inv_logit", "Phi": "probit"}
 
 
 @dataclass(frozen=True)
@@ -125,11 +125,8 @@ def _superscript(mark: Token, queue: _Queue) -> list[Token]:
 
 def _with_scripts(name: Token, queue: _Queue) -> list[Token]:
     """A name with its subscripts, which either join it or index it."""
-    if _next(queue) == "^" and isinstance(above := queue[1] if len(queue) > 1 else None, _Group):
-        raised = (name.value, "".join(token.value for token in above.tokens))
-        if raised in _RAISED_FUNCTIONS and _next(queue, 2) == "(":
-            del queue[1], queue[0]
-            return [Token("NAME", _RAISED_FUNCTIONS[raised], cover(name, above), "font")]
+    if function := _raised_function(name, queue):
+        return function
     power: _Queue = deque()
     if _next(queue) == "^" and _next(queue, 1) in ("GROUP", "NUMBER") and _next(queue, 2) == "_":
         power.extend([queue.popleft(), queue.popleft()])  # `\sigma^2_a` is `\sigma_a^2`
@@ -144,6 +141,21 @@ def _with_scripts(name: Token, queue: _Queue) -> list[Token]:
     is_letter = name.style == "bare" and len(name.value) == 1 and len(words) > 1
     value = ("" if name.style == "function" else "_").join(words)
     return [Token(name.type, value, span, "symbol" if is_letter else name.style), *indexes]
+
+
+def _raised_function(name: Token, queue: _Queue) -> list[Token]:
+    """An inverse link, or an upright `e` to a power."""
+    if _next(queue) != "^" or len(queue) < 2 or not isinstance(above := queue[1], _Group):
+        return []
+    inverse = _INVERSES.get(name.value) if [token.value for token in above.tokens] == ["-", "1"] else None
+    if inverse and _next(queue, 2) == "(":
+        tokens = [Token("NAME", inverse, cover(name, above), "font")]
+    elif (name.value, name.style) == ("e", "font"):
+        tokens = _call("exp", name, above)
+    else:
+        return []
+    del queue[1], queue[0]
+    return tokens
 
 
 def _subscript(below: _Group) -> tuple[list[str], list[Token]]:

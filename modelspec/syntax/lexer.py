@@ -12,7 +12,7 @@ from modelspec.syntax.tokens import Token
 from modelspec.syntax.verbatim import VERBATIM, read_verbatim
 
 _SYNONYMS = {"**": "^", "||": "|", "&&": "&", ".^": "^", ":=": "=", "’": "'", "′": "'"}
-_ESCAPES = {"n": "\n", "r": "\r"}
+_ESCAPE = re.compile(r"""\\(?:([\\"'`])|(?:u|U00(?:0[0-9a-f]|10))[0-9a-fA-F]{4})""")
 _STRING = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'|["“”„＂][^"“”＂\n]*+["“”＂]|['‘’＇][^'‘’＇\n]*+['‘’＇]"""
 _QUOTED = r"`(?:[^`\\\n]|\\.)++`|｀[^｀\n]++｀"
 _PRIME = r"(?<=[\w)\]}`'’′])['’′]"
@@ -139,7 +139,7 @@ def _with_neighbour(match: re.Match[str]) -> tuple[int, int]:
 
 
 def _unquote(written: str) -> str:
-    return re.sub(r"""\\([\\"'`nr])""", lambda escape: _ESCAPES.get(escape[1], escape[1]), written[1:-1])
+    return _ESCAPE.sub(lambda found: found[1] or chr(int(found[0][2:], 16)), written[1:-1])
 
 
 def _script(mark: str, text: str, span: Span) -> Iterator[Token]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from modelspec.syntax import tree
-from modelspec.syntax.alphabet import GREEK, MACRON, OVERLINE
+from modelspec.syntax.alphabet import GREEK, MACRON, OVERLINE, fold
 from modelspec.syntax.context import DENSITY_ENDINGS, HYPHENATED
 from modelspec.syntax.lexer import Lexer
 from modelspec.syntax.precedence import AND, ATOM, OR, POWER, SIGN, level
@@ -94,8 +94,15 @@ def _bar(name: str) -> str:
 
 
 def _quoted(text: str, quote: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace(quote, "\\" + quote).replace("\n", "\\n").replace("\r", "\\r")
-    return quote + escaped + quote
+    return quote + "".join(_escaped(char, quote) for char in text) + quote
+
+
+def _escaped(char: str, quote: str) -> str:
+    if char in ("\\", quote):
+        return "\\" + char
+    if char.isprintable() and fold(char) not in ("\\", quote):
+        return char
+    return f"\\u{ord(char):04x}" if ord(char) <= 0xFFFF else f"\\U{ord(char):08x}"
 
 
 def _target(target: tree.Target) -> str:

@@ -4,9 +4,10 @@ Renderers disagree about escapes inside `\\text`, so each special character is s
 """
 
 import re
-import unicodedata
+from itertools import groupby
 
 from modelspec.messages import Span
+from modelspec.syntax.alphabet import fold
 from modelspec.syntax.tokens import Token
 
 _SYMBOLS = {char: f"\\{char}" for char in "_%$#&{}"} | {
@@ -36,12 +37,12 @@ def write_label(label: str) -> str:
 
 
 def _pieces(text: str) -> str:
-    pieces = (rf"\text{{{char}}}" if _is_safe(char) else _symbol(char) for char in text)
-    return re.sub(r"(?<=[^\\}])\}\\text\{", "", "".join(pieces))
+    runs = ((is_safe, "".join(run)) for is_safe, run in groupby(text, _is_safe))
+    return "".join(rf"\text{{{run}}}" if is_safe else "".join(map(_symbol, run)) for is_safe, run in runs)
 
 
 def _is_safe(char: str) -> bool:
-    return char == " " or (char not in _SYMBOLS and char not in "“”`" and unicodedata.category(char)[0] not in "CZ")
+    return char.isprintable() and char not in _SYMBOLS and char not in "“”`" and fold(char) not in ("{", "}", "\\")
 
 
 def _symbol(char: str) -> str:
