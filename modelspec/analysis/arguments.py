@@ -125,7 +125,7 @@ def _converted(scope: Scope, binding: "library.Binding", values: list[Typed]) ->
     if any(argument.rank for argument in binding.form.arguments):
         by_expression = {typed.expr: typed for typed in values}
         return [by_expression[result] for result in binding.form.convert(*by_expression)]  # only reordered
-    expressions, _ = broadcast(values)
+    expressions = broadcast(values)[0] if values else []
     converted = []
     for argument, result in zip(binding.family.arguments, binding.form.convert(*expressions), strict=True):
         expression = ir.as_expr(result)
