@@ -1,0 +1,119 @@
+"""Run chains with nutpie. This file alone uses the names that nutpie doesn't promise to keep.
+
+Each chain is a sampler of its own, with its own workspace, so no number of cores can change a draw.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow
+from numpy.typing import NDArray
+from nutpie import _lib
+
+from modelspec.engine.density import Floats
+from modelspec.engine.machine.codes import Frame
+from modelspec.engine.machine.loading import load_machine
+from modelspec.engine.whitening import Whitening
+
+_SECONDS_BETWEEN_REPORTS = 0.1
+STATS = {  # ArviZ's names for nutpie's
+    "diverging": "diverging",
+    "energy": "energy",
+    "tree_depth": "depth",
+    "reached_max_treedepth": "maxdepth_reached",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "lp": "logp",
+    "acceptance_rate": "mean_tree_accept",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Callback:
+    """A C function for a log density and the data to call it with. `owner` keeps both alive."""
+
+    address: int
+    data: int
+    frame: NDArray[np.int64]
+    owner: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Chain:
+    """`start` is in whitened coordinates."""
+
+    whitening: Whitening
+    start: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Unconstrained points as (chain, draw, coordinate) and statistics as (chain, draw), after tuning."""
+
+    points: Floats
+    stats: dict[str, NDArray]
+
+
+def run_chains(
+    chains: Sequence[Chain],
+    new_callback: Callable[[], Callback],
+    options: dict[str, Any],
+    rng: np.random.Generator,
+    cores: int | None,
+    report: Callable[[int], None],
+) -> Trace:
+    """`options` are nutpie's settings. `report` is given the number of draws so far, on the calling thread."""
+    callbacks = [new_callback() for _ in chains]
+    seeds = rng.integers(2**63, size=len(chains)).tolist()
+    with ThreadPoolExecutor(cores or os.cpu_count()) as pool:
+        try:
+            runs = [pool.submit(_run, *each, options) for each in zip(chains, callbacks, seeds, strict=True)]
+            unfinished = set(runs)
+            while unfinished:
+                finished, unfinished = wait(unfinished, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
+                for run in finished:
+                    run.result()
+                report(sum(int(callback.frame[Frame.DRAWS_DONE]) for callback in callbacks))
+        finally:  # on Ctrl-C, every chain stops at its next gradient
+            for callback in callbacks:
+                callback.frame[Frame.STOP] = 1
+    points, stats = zip(*(run.result() for run in runs), strict=True)
+    return Trace(np.stack(points), {name: np.stack([each[name] for each in stats]) for name in STATS})
+
+
+def _run(chain: Chain, callback: Callback, seed: int, options: dict[str, Any]) -> tuple[Floats, dict[str, NDArray]]:
+    settings = _lib.PyNutsSettings.Diag(seed)
+    settings.update({**options, "num_chains": 1})
+    model = _model(chain, callback)
+    sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
+    sampler.wait(None)
+    (draws,), (stats,) = sampler.take_results().get_arrow_trace()
+    tune = options["num_tune"]
+    points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(-1, chain.start.size)[tune:]
+    return points, {name: stats.column(column).to_numpy()[tune:] for name, column in STATS.items()}
+
+
+def _model(chain: Chain, callback: Callback) -> Any:
+    size, whitening, frame = chain.start.size, chain.whitening, callback.frame
+    frame[Frame.SHIFT :] = (
+        whitening.shift.ctypes.data,
+        whitening.scales.ctypes.data,
+        whitening.dense.size,
+        whitening.dense.ctypes.data,
+        whitening.columns.ctypes.data,
+    )
+    sizes: dict[str, int] = {}
+    return _lib.PyMcModel(
+        _lib.LogpFunc(callback.address, callback.data, callback),
+        _lib.ExpandFunc(size, size, load_machine().record_draw.address, frame.ctypes.data, (chain, callback)),
+        _lib.PyVariable.new_variables(["x"], ["float64"], [(size,)], sizes, {}),
+        size,
+        sizes,
+        {},
+        lambda _: chain.start.copy(),
+        None,
+    )

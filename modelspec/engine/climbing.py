@@ -1,0 +1,111 @@
+"""Climb a log density: Newton's method, with BFGS updates between Hessians where those are costly."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from modelspec.engine.curvature import Target, hessian_in, improved
+from modelspec.engine.density import Floats
+
+_MOST_HESSIANS = 60
+_DIFFERENCE = 1e-4
+_LEVEL = 1e-3  # the squared distance left to the top, in standard deviations, that counts as none
+_SHORTER = (4.0 ** -np.arange(1, 4), 4.0 ** -np.arange(4, 20, 1.5))
+_LONGER = 2.0 ** np.arange(1, 7, 1.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """Where a climb has got to. `reached`: the density is level there, and curves down in every direction."""
+
+    point: Floats
+    value: float
+    gradient: Floats
+    basis: Floats
+    reached: bool = False
+
+    @cached_property
+    def log_mass(self) -> float:
+        return self.value + np.linalg.slogdet(self.basis)[1]
+
+    @cached_property
+    def inverse_basis(self) -> Floats:
+        return np.linalg.inv(self.basis)
+
+    def covers(self, other: "Peak") -> bool:
+        """Whether `other` is in the bulk of this peak, at the height that the curvature predicts."""
+        squared = np.square(self.inverse_basis @ (other.point - self.point)).sum()
+        return bool(squared < self.point.size + 2 and abs(self.value - other.value - squared / 2) < 0.5 + squared / 4)
+
+
+def climb_from_each(target: Target, starts: Floats) -> list[Peak]:
+    """A peak for each start. Climbs that meet share one."""
+    peaks: list[Peak] = []
+    for start in starts:
+        peaks.append(climb(target, start, [peak for peak in dict.fromkeys(peaks) if peak.reached]))
+    return peaks
+
+
+def climb(target: Target, start: Floats, known: Sequence[Peak] = ()) -> Peak:
+    """Ends early on one of the `known` peaks, whose curvature also guides the first steps."""
+    values, gradients = target(start[None])
+    here = Peak(start, values[0], gradients[0], known[0].basis if known else np.eye(start.size))
+    steps_between = 1 + start.size // 4
+    for round_ in range(max(12, _MOST_HESSIANS - start.size // 4)):
+        distance = np.inf
+        if round_ or not known:
+            basis, distance = improved(
+                here.basis, hessian_in(here.basis, target, here.point, _DIFFERENCE, here.gradient)
+            )
+            here = replace(here, basis=basis)
+        if _is_level(here) and distance < 4:
+            return replace(_step(target, here) or here, basis=here.basis, reached=True)
+        for step in range(steps_between):
+            moved = _step(target, here)
+            if moved is None:
+                if step == 0 and round_ > 4:
+                    return here
+                break
+            here = moved
+            if met := next((peak for peak in known if peak.covers(here)), None):
+                return met
+            if _is_level(here):
+                break
+    return here
+
+
+def _is_level(here: Peak) -> bool:
+    return bool(np.square(here.gradient @ here.basis).sum() < _LEVEL)
+
+
+def _step(target: Target, here: Peak) -> Peak | None:
+    """A Newton step, made shorter or longer until it gains. None if none does."""
+    slope = here.gradient @ here.basis
+    direction, promised = here.basis @ slope, slope @ slope
+
+    def best_of(lengths: Floats) -> tuple[float, float, Floats]:
+        values, gradients = target(here.point + lengths[:, None] * direction)
+        values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf
+        best = values.argmax()
+        return values[best], lengths[best], gradients[best]
+
+    value, length, gradient = best_of(np.ones(1))
+    if value > here.value and gradient @ direction > 0.3 * promised:
+        value, length, gradient = max((value, length, gradient), best_of(_LONGER), key=lambda trial: trial[0])
+    for lengths in _SHORTER:
+        if not value > here.value:
+            value, length, gradient = best_of(lengths)
+    if not value > here.value:
+        return None
+    basis = _updated(here.basis, length * slope, slope - gradient @ here.basis)
+    return Peak(here.point + length * direction, value, gradient, basis)
+
+
+def _updated(basis: Floats, move: Floats, change: Floats) -> Floats:
+    """The BFGS update in product form, for a move and the fall in the gradient, both in the basis."""
+    bend = move @ change
+    if not 1e-6 * np.linalg.norm(move) * np.linalg.norm(change) < bend < np.inf or bend < 1e-6 * (move @ move):
+        return basis
+    return basis + np.outer(basis @ move, move / np.sqrt(bend * (move @ move)) - change / bend)

@@ -1,0 +1,89 @@
+"""A PyMC model's log density and gradient, as functions of one unconstrained vector."""
+
+from functools import cached_property, reduce
+from math import prod
+
+import numpy as np
+import pymc as pm
+import pytensor
+from numpy.typing import NDArray
+from pymc.pytensorf import rewrite_pregrad
+
+from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, traced_inputs
+from modelspec.engine.graphs import graph_work
+from modelspec.engine.runner import run
+from modelspec.engine.tape.arithmetic import add
+from modelspec.engine.tape.bounds import FINITE
+from modelspec.engine.tape.gradient import gradient
+from modelspec.engine.tape.indexing import concatenate
+from modelspec.engine.tape.nodes import Untraceable, number, recording
+from modelspec.engine.tape.program import Program, assemble
+from modelspec.engine.tape.reductions import sum_over
+from modelspec.engine.tape.tensors import to_node
+from modelspec.engine.tape.tracing import Tracer
+from modelspec.engine.terms import density_terms, rewritten_parts, unconstrained_shapes
+
+type Floats = NDArray[np.float64]
+
+
+class Density:
+    """The vector holds the model's value variables end to end. Safe to use from several threads.
+
+    If the tape lacks an operation of the model's, `program` is None, `lacks` names it, and PyTensor does the work.
+    """
+
+    def __init__(self, model: pm.Model, jacobian: bool = True) -> None:
+        self.model, self.jacobian = model, jacobian
+        self.program: Program | None = None
+        self.lacks = ""
+        with graph_work():
+            self.shapes = unconstrained_shapes(model)
+            self.size = sum(map(prod, self.shapes.values()))
+            try:
+                self.program, self._constrain = self._traced()
+            except Untraceable as missing:
+                self.lacks = str(missing)
+                self._constrain = function_of_rows(self.shapes, model.replace_rvs_by_values(model.free_RVs))
+
+    @property
+    def on_tape(self) -> bool:
+        return self.program is not None
+
+    def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
+        values, gradients = self.values_and_gradients(np.reshape(point, (1, -1)))
+        return float(values[0]), gradients[0]
+
+    def values_and_gradients(self, points: Floats) -> tuple[Floats, Floats]:
+        """For each row of `points`. A value that would be NaN is -inf."""
+        if self.program is not None:
+            results = run(self.program, points)
+        else:
+            results = np.hstack([part.reshape(len(points), -1) for part in self._in_python(points)])
+        return np.fmax(results[:, 0], -np.inf), results[:, 1:]
+
+    def constrain(self, points: Floats) -> dict[str, Floats]:
+        """Each free variable on its own scale, for each row of `points`."""
+        return {rv.name: draws for rv, draws in zip(self.model.free_RVs, self._constrain(points), strict=True)}
+
+    def terms(self, points: Floats) -> dict[str, Floats]:
+        """What each variable adds to the log density, for each row of `points`."""
+        with graph_work():
+            parts = rewritten_parts(self.model, self.jacobian)
+            sums = function_of_rows(self.shapes, [part.sum() for _, part in parts])(points)
+        return {name: values for (name, _), values in zip(parts, sums, strict=True)}
+
+    def _traced(self) -> tuple[Program, OnRows]:
+        terms = density_terms(self.model, self.jacobian)
+        with recording():
+            point, inputs = traced_inputs(self.shapes, FINITE)
+            tracer = Tracer(inputs, terms.values)
+            value = reduce(add, (to_node(sum_over(tracer.value(part), None)) for _, part in terms.parts), number(0.0))
+            constrain = on_tape(point, [tracer.value(rv) for rv in self.model.free_RVs])
+            return assemble(point, concatenate([value, gradient(value, point)])), constrain
+
+    @cached_property
+    def _in_python(self) -> OnRows:
+        with graph_work():
+            value = rewrite_pregrad(self.model.logp(jacobian=self.jacobian))
+            slopes = pytensor.grad(value, list(self.shapes), disconnected_inputs="ignore")
+            return in_python(self.shapes, [value, *slopes])

@@ -1,0 +1,1 @@
+"""The native code that runs any tape. Numba compiles it once for an installation."""

@@ -1,0 +1,68 @@
+"""The ways into a tape: for many points from Python, and for one whitened point from nutpie."""
+
+import math
+
+from modelspec.engine.machine.codes import Frame
+from modelspec.engine.machine.elementwise import copy
+from modelspec.engine.machine.native import Pointer, after, call_routine, floats_at, inlined, integers_at, kernel
+from modelspec.engine.machine.rows import add_multiple, dot
+
+_FINE, _NOT_FINITE, _FATAL = 0, 4, -1  # as nutpie reads them
+
+
+@inlined
+def _run(frame: Pointer) -> Pointer:
+    call_routine(frame[Frame.RUN.value], (frame[Frame.CODE.value], frame[Frame.LENGTH.value], _workspace(frame)))
+    return floats_at(frame[Frame.RESULT.value])
+
+
+@inlined
+def _workspace(frame: Pointer) -> Pointer:
+    return floats_at(frame[Frame.WORKSPACE.value])
+
+
+@kernel
+def run_points(frame: Pointer, count: int, points: Pointer, results: Pointer) -> None:
+    inputs, outputs = frame[Frame.INPUTS.value], frame[Frame.OUTPUTS.value]
+    for i in range(count):
+        copy(inputs, _workspace(frame), after(points, i * inputs), 1)
+        copy(outputs, after(results, i * outputs), _run(frame), 1)
+
+
+@inlined
+def _dense_part(frame: Pointer) -> tuple[Pointer, Pointer]:
+    return integers_at(frame[Frame.DENSE_INDEX.value]), floats_at(frame[Frame.DENSE_COLUMNS.value])
+
+
+@kernel
+def _unwhiten(frame: Pointer, size: int, z: Pointer, x: Pointer) -> None:
+    shift, scales = floats_at(frame[Frame.SHIFT.value]), floats_at(frame[Frame.SCALES.value])
+    for i in range(size):
+        x[i] = shift[i] + scales[i] * z[i]
+    index, dense = _dense_part(frame)
+    for j in range(frame[Frame.DENSE.value]):
+        add_multiple(size, x, z[index[j]], after(dense, j * size))
+
+
+@kernel
+def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame: Pointer) -> int:
+    """For a tape whose results are a log density and then its gradient."""
+    if frame[Frame.STOP.value]:
+        return _FATAL
+    _unwhiten(frame, size, z, _workspace(frame))
+    results = _run(frame)
+    value[0], slope = results[0], after(results, 1)
+    scales = floats_at(frame[Frame.SCALES.value])
+    for i in range(size):
+        gradient[i] = scales[i] * slope[i]
+    index, dense = _dense_part(frame)
+    for j in range(frame[Frame.DENSE.value]):
+        gradient[index[j]] += dot(size, after(dense, j * size), slope)
+    return _FINE if math.isfinite(value[0] + dot(size, gradient, gradient)) else _NOT_FINITE
+
+
+@kernel
+def record_draw(size: int, z: Pointer, x: Pointer, frame: Pointer) -> int:
+    frame[Frame.DRAWS_DONE.value] += 1
+    _unwhiten(frame, size, z, x)
+    return _FATAL if frame[Frame.STOP.value] else _FINE

@@ -1,0 +1,209 @@
+"""Elementwise instructions: on one value, and as vector loops."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from modelspec.engine.machine import exponentials
+from modelspec.engine.machine.codes import Op
+from modelspec.engine.machine.native import Pointer, call_function, inlined, kernel
+
+
+@inlined
+def _plain(op: int, a: float, b: float) -> float:
+    """The operations that take a processor an instruction or two."""
+    if op == Op.ADD:
+        return a + b
+    if op == Op.SUB:
+        return a - b
+    if op == Op.MUL:
+        return a * b
+    if op == Op.DIV:
+        return a / b
+    if op == Op.CHAIN:
+        return 0.0 if a == 0.0 else a * b
+    if op == Op.LESS:
+        return 1.0 if a < b else 0.0
+    if op == Op.AT_MOST:
+        return 1.0 if a <= b else 0.0
+    if op == Op.EQUAL:
+        return 1.0 if a == b else 0.0
+    if op == Op.MAX:
+        return a if (a > b) | (a != a) else b
+    if op == Op.MIN:
+        return a if (a < b) | (a != a) else b
+    if op == Op.NEG:
+        return -a
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.SQRT:
+        return math.sqrt(a)
+    if op == Op.ANCHOR:
+        return a if abs(a) < math.inf else 0.0
+    return a
+
+
+@kernel
+def _costly(op: int, a: float, b: float, c: float, function: int, arity: int) -> float:
+    if op == Op.EXP:
+        return math.exp(a)
+    if op == Op.LOG:
+        return math.log(a)
+    if op == Op.LOG1P:
+        return math.log1p(a)
+    if op == Op.SIGMOID:
+        return 1.0 / (1.0 + math.exp(-a))
+    if op == Op.SOFTPLUS:
+        return (a if a > 0.0 else 0.0) + math.log1p(math.exp(-abs(a)))
+    if op == Op.POW:
+        return a**b
+    if op == Op.EXPM1:
+        return math.expm1(a)
+    if op == Op.FLOOR:
+        return np.floor(a)
+    if op == Op.ROUND:
+        return np.rint(a)
+    if op == Op.SIN:
+        return math.sin(a)
+    if op == Op.COS:
+        return math.cos(a)
+    if op == Op.TANH:
+        return math.tanh(a)
+    if op == Op.ARCTAN2:
+        return math.atan2(a, b)
+    dispatch = np.int32(0)  # Cython's own last argument
+    if arity == 1:
+        return call_function(function, (a, dispatch))
+    if arity == 2:
+        return call_function(function, (a, b, dispatch))
+    return call_function(function, (a, b, c, dispatch))
+
+
+@inlined
+def one_value(op: int, a: float, b: float, c: float, function: int, arity: int) -> float:
+    if op <= Op.SQRT or op == Op.ANCHOR:
+        return _plain(op, a, b)
+    if op == Op.SELECT or op == Op.GUARD:
+        return b if a != 0.0 else c
+    return _costly(op, a, b, c, function, arity)
+
+
+def _binary_loop(op: Op) -> Any:
+    @kernel
+    def loop(n: int, out: Pointer, a: Pointer, b: Pointer, a_step: int, b_step: int) -> None:
+        first_a, first_b = a[0], b[0]
+        if not a_step:
+            for i in range(n):
+                out[i] = _plain(op.value, first_a, b[i])
+        elif not b_step:
+            for i in range(n):
+                out[i] = _plain(op.value, a[i], first_b)
+        else:
+            for i in range(n):
+                out[i] = _plain(op.value, a[i], b[i])
+
+    return loop
+
+
+def _unary_loop(function: Callable[[float], float]) -> Any:
+    @kernel
+    def loop(n: int, out: Pointer, a: Pointer) -> None:
+        for i in range(n):
+            out[i] = function(a[i])
+
+    return loop
+
+
+def _plain_loop(op: Op) -> Any:
+    return _unary_loop(inlined(lambda a: _plain(op.value, a, 0.0)))
+
+
+_add, _sub, _mul, _div, _chain = map(_binary_loop, (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.CHAIN))
+_less, _at_most, _equal, _max, _min = map(_binary_loop, (Op.LESS, Op.AT_MOST, Op.EQUAL, Op.MAX, Op.MIN))
+_neg, _abs, _sqrt, _anchor = map(_plain_loop, (Op.NEG, Op.ABS, Op.SQRT, Op.ANCHOR))
+_exp, _log, _log1p = map(_unary_loop, (exponentials.exp, exponentials.log, exponentials.log1p))
+_sigmoid, _softplus = map(_unary_loop, (exponentials.sigmoid, exponentials.softplus))
+
+
+@kernel
+def copy(n: int, out: Pointer, a: Pointer, step: int) -> None:
+    first = a[0]
+    if step:
+        for i in range(n):
+            out[i] = a[i]
+    else:
+        for i in range(n):
+            out[i] = first
+
+
+@kernel
+def _select(n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, b_step: int, c_step: int) -> None:
+    copy(n, out, c, c_step)
+    first = b[0]
+    if b_step:
+        for i in range(n):
+            chosen, other = b[i], out[i]
+            out[i] = chosen if a[i] != 0.0 else other
+    else:
+        for i in range(n):
+            other = out[i]
+            out[i] = first if a[i] != 0.0 else other
+
+
+@inlined
+def many_values(
+    op: int, n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, steps: Any, function: int, arity: int
+) -> None:
+    """`steps` has 1 for each operand that is a vector, and 0 for each that is one value."""
+    a_step, b_step, c_step = steps
+    if op == Op.ADD:
+        _add(n, out, a, b, a_step, b_step)
+    elif op == Op.SUB:
+        _sub(n, out, a, b, a_step, b_step)
+    elif op == Op.MUL:
+        _mul(n, out, a, b, a_step, b_step)
+    elif op == Op.DIV:
+        _div(n, out, a, b, a_step, b_step)
+    elif op == Op.CHAIN:
+        _chain(n, out, a, b, a_step, b_step)
+    elif op == Op.LESS:
+        _less(n, out, a, b, a_step, b_step)
+    elif op == Op.AT_MOST:
+        _at_most(n, out, a, b, a_step, b_step)
+    elif op == Op.EQUAL:
+        _equal(n, out, a, b, a_step, b_step)
+    elif op == Op.MAX:
+        _max(n, out, a, b, a_step, b_step)
+    elif op == Op.MIN:
+        _min(n, out, a, b, a_step, b_step)
+    elif op == Op.COPY:
+        copy(n, out, a, a_step)
+    elif op == Op.NEG:
+        _neg(n, out, a)
+    elif op == Op.ABS:
+        _abs(n, out, a)
+    elif op == Op.SQRT:
+        _sqrt(n, out, a)
+    elif op == Op.EXP:
+        _exp(n, out, a)
+    elif op == Op.LOG:
+        _log(n, out, a)
+    elif op == Op.LOG1P:
+        _log1p(n, out, a)
+    elif op == Op.SIGMOID:
+        _sigmoid(n, out, a)
+    elif op == Op.SOFTPLUS:
+        _softplus(n, out, a)
+    elif op == Op.ANCHOR:
+        _anchor(n, out, a)
+    elif op > Op.GUARD:
+        for i in range(n):
+            out[i] = _costly(op, a[i * a_step], b[i * b_step], c[i * c_step], function, arity)
+    elif a_step:
+        _select(n, out, a, b, c, b_step, c_step)
+    elif a[0] != 0.0:
+        copy(n, out, b, b_step)
+    else:
+        copy(n, out, c, c_step)

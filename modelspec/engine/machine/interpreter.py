@@ -1,0 +1,85 @@
+"""The loop that runs a tape."""
+
+from modelspec.engine.machine import matrices, rows
+from modelspec.engine.machine.codes import BLOCK, LOCAL, MOVES, VECTOR, WIDTH, Op
+from modelspec.engine.machine.elementwise import copy, many_values, one_value
+from modelspec.engine.machine.native import Pointer, address_of, floats_at, inlined, integers_at, kernel, reference
+
+
+@inlined
+def _operand(word: int, workspace: int, start: int) -> Pointer:
+    return floats_at((word & ~7) + (workspace if word & LOCAL else 0) + (8 * start if word & MOVES else 0))
+
+
+@inlined
+def _step(word: int) -> int:
+    return 1 if word & VECTOR else 0
+
+
+@inlined
+def _sum(op: int, n: int, a: Pointer, b: Pointer) -> float:
+    if op == Op.SUM:
+        return rows.total(n, a)
+    if op == Op.DOT:
+        return rows.masked_dot(n, a, b)
+    if op == Op.SUM_LOG1P:
+        return rows.sum_log1p(n, a)
+    return rows.sum_softplus(n, a, b)
+
+
+@inlined
+def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
+    """Run one instruction on `n` rows from `start`. Sums begin afresh at row 0."""
+    op, p, q = instruction[0], instruction[6], instruction[7]
+    out, a = _operand(instruction[2], workspace, start), _operand(instruction[3], workspace, start)
+    b, c = _operand(instruction[4], workspace, start), _operand(instruction[5], workspace, start)
+    if op <= Op.SPECIAL:
+        if n == 1:
+            out[0] = one_value(op, a[0], b[0], c[0], p, q)
+        else:
+            steps = (_step(instruction[3]), _step(instruction[4]), _step(instruction[5]))
+            many_values(op, n, out, a, b, c, steps, p, q)
+    elif op == Op.GATHER:
+        rows.gather(n, out, a, integers_at(address_of(b)))
+    elif op == Op.LINEAR:
+        rows.linear(n, out, a, b, _step(instruction[4]), integers_at(p), q, start)
+    elif op <= Op.SUM_SOFTPLUS:
+        out[0] = _sum(op, n, a, b) + (out[0] if start else 0.0)
+    elif op <= Op.PROJECT:
+        if start == 0:
+            copy(q, out, reference(0.0), 0)
+        if op == Op.SCATTER:
+            rows.scatter(n, out, a, integers_at(address_of(b)))
+        else:
+            rows.project(n, out, a, integers_at(p), q, start)
+    elif op == Op.ADD_TO:
+        rows.add_multiple(n, out, 1.0, a)
+    elif op == Op.CUMSUM:
+        rows.cumsum(n, out, a, p, q)
+    elif op == Op.MATMUL:
+        matrices.matmul(out, a, b, integers_at(p), q)
+    elif op == Op.SOLVE:
+        matrices.solve(out, a, b, integers_at(p), q)
+    elif op == Op.CHOLESKY:
+        matrices.cholesky(out, a, p, q)
+    else:
+        matrices.inverse(out, a, p, q)
+
+
+@kernel
+def run(code: int, length: int, workspace: int) -> None:
+    """LOOP repeats the instructions that follow it for each block of its rows."""
+    position = start = count = loop_first = loop_end = 0
+    while position < length:
+        instruction = integers_at(code + 8 * WIDTH * position)
+        position += 1
+        if instruction[0] == Op.LOOP:
+            count, loop_first, loop_end = instruction[1], position, position + instruction[6]
+            continue
+        _execute(instruction, min(BLOCK, count - start) if count else instruction[1], workspace, start)
+        if position == loop_end:
+            start += BLOCK
+            if start < count:
+                position = loop_first
+            else:
+                start = count = 0

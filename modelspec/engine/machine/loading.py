@@ -1,0 +1,87 @@
+"""Compile the native code, or load it from Numba's cache."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from zlib import crc32
+
+from numba import cfunc, types
+from numba.core import event
+
+from modelspec.engine.machine import callbacks, interpreter
+from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, integers_at
+
+FIRST_USE = "Compiling the sampler. This happens once after installing, and takes a few seconds."
+
+_LOCK = Lock()
+
+
+@dataclass(frozen=True)
+class Machine:
+    """C functions, each with `.address` and `.ctypes`."""
+
+    run: Any
+    run_points: Any
+    log_density: Any
+    record_draw: Any
+
+
+class _Announcer(event.Listener):
+    def __init__(self, announce: Callable[[str], None] | None) -> None:
+        self._announce = announce
+
+    def on_start(self, _: event.Event) -> None:
+        announce, self._announce = self._announce, None
+        if announce is not None:
+            announce(FIRST_USE)
+
+    def on_end(self, _: event.Event) -> None:
+        """Only the start matters."""
+
+
+def load_machine(announce: Callable[[str], None] | None = None) -> Machine:
+    """`announce` is called if there is compiling to wait for."""
+    if _machine.cache_info().currsize:
+        return _machine()
+    with _LOCK, event.install_listener("numba:compile", _Announcer(announce)):
+        return _machine()
+
+
+@cache
+def _machine() -> Machine:
+    # Numba's cache watches only this file and what a function closes over, so each closes over the sources' checksum.
+    version = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+    def run(code: int, length: int, workspace: int) -> None:
+        _ = version
+        interpreter.run(code, length, workspace)
+
+    def run_points(frame: int, count: int, points: int, results: int) -> None:
+        _ = version
+        callbacks.run_points(integers_at(frame), count, floats_at(points), floats_at(results))
+
+    def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame: int) -> int:
+        _ = version
+        return callbacks.log_density(size, z, gradient, value, integers_at(frame))
+
+    def record_draw(size: int, recorded_size: int, z: Pointer, x: Pointer, frame: int) -> int:
+        _ = version
+        return callbacks.record_draw(size, z, x, integers_at(frame))
+
+    word, floats = types.int64, types.CPointer(types.float64)
+    return Machine(
+        _compiled(run, types.void(word, word, word)),
+        _compiled(run_points, types.void(word, word, word, word)),
+        _compiled(log_density, word(word, floats, floats, floats, word)),
+        _compiled(record_draw, word(word, word, floats, floats, word)),
+    )
+
+
+def _compiled(function: Callable[..., Any], signature: Any) -> Any:
+    with suppress(RuntimeError, OSError):  # there is no folder that a cache can be written to
+        return cfunc(signature, cache=True, **OPTIONS)(function)
+    return cfunc(signature, **OPTIONS)(function)

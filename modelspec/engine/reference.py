@@ -1,0 +1,64 @@
+"""PyMC's own sampler on the model as it stands: slow, and the standard that the engine is checked against."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+import numpy as np
+import pymc as pm
+
+from modelspec.engine.batch import split
+from modelspec.engine.chains import STATS
+from modelspec.engine.density import Density
+from modelspec.engine.graphs import graph_work
+from modelspec.engine.machine.loading import load_machine
+from modelspec.engine.settings import Draws, Settings
+from modelspec.engine.starts import find_starts
+
+_TUNE = 1000
+
+
+def sample_with_pymc(model: pm.Model, settings: Settings) -> Draws:
+    """Chains run one after another: PyMC's parallel chains are processes, which need a `__main__` guard."""
+    load_machine(settings.announce)
+    density, rng = Density(model), np.random.default_rng(settings.seed)
+    starts = split(find_starts(density, settings.chains, rng), list(density.shapes.values()))
+    tune = _TUNE if settings.tune is None else settings.tune
+    total, done = settings.chains * (tune + settings.draws), count(1)
+    progress = settings.progress or (lambda done, total: None)
+    names = [value.name for value in density.shapes]
+    with graph_work(), _quiet():
+        result = pm.sample(
+            draws=settings.draws,
+            tune=tune,
+            chains=settings.chains,
+            cores=1,
+            random_seed=rng,
+            target_accept=settings.target_accept or 0.8,
+            nuts_sampler="pymc",
+            init="adapt_diag",
+            initvals=[dict(zip(names, parts, strict=True)) for parts in zip(*starts, strict=True)],
+            var_names=[rv.name for rv in model.free_RVs],
+            progressbar=False,
+            compute_convergence_checks=False,
+            callback=lambda **_: progress(next(done), total),
+            model=model,
+        )
+    if next(done) <= total:  # PyMC swallows Ctrl-C, and returns the draws so far
+        raise KeyboardInterrupt
+    values = {rv.name: result.posterior[rv.name].to_numpy() for rv in model.free_RVs}
+    return Draws(values, {name: result.sample_stats[name].to_numpy() for name in STATS})
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    logger = logging.getLogger("pymc")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logger.setLevel(level)

@@ -1,0 +1,1 @@
+"""A PyTensor graph as a flat list of vector instructions, with its gradient."""

@@ -1,0 +1,79 @@
+"""A linear change of coordinates that undoes a posterior's correlations, at a cost that its gradient can bear."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.engine.density import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Whitening:
+    """x = shift + scales * z + z[dense] @ columns, with `scales` 0 at the `dense` coordinates."""
+
+    shift: Floats
+    scales: Floats
+    dense: NDArray[np.int64]
+    columns: Floats
+
+    def to_points(self, z: Floats) -> Floats:
+        return self.shift + self.scales * z + z[..., self.dense] @ self.columns
+
+    def from_points(self, points: Floats) -> Floats:
+        moves = points - self.shift
+        leading = np.linalg.solve(self.columns[:, self.dense].T, moves[..., self.dense].T).T
+        z = (moves - leading @ self.columns) / np.where(self.scales == 0, 1.0, self.scales)
+        z[..., self.dense] = leading
+        return z
+
+    def slopes(self, gradients: Floats) -> Floats:
+        """Gradients with respect to z."""
+        slopes = self.scales * gradients
+        slopes[..., self.dense] = gradients @ self.columns.T
+        return slopes
+
+
+def of_block(shift: Floats, block: NDArray[np.int64], basis: Floats) -> Whitening:
+    """Whitens the coordinates in `block`, and turns them as little as it can, so that each z stays near its x."""
+    scales, columns = np.ones(shift.size), np.zeros((block.size, shift.size))
+    scales[block] = 0.0
+    if block.size:
+        sds = np.linalg.norm(basis, axis=1)
+        directions, lengths, _ = np.linalg.svd(basis / sds[:, None])
+        columns[:, block] = (directions * lengths) @ directions.T * sds
+    return Whitening(shift, scales, block, columns)
+
+
+def cheapest(shift: Floats, basis: Floats, step_cost: int) -> Whitening:
+    """The whitening that should need the least work for a draw from a normal with covariance `basis @ basis.T`.
+
+    Each dense column takes out all correlation with one coordinate, and adds to the cost of every step.
+    """
+    size = shift.size
+    best, least = of_block(shift, np.arange(size), basis), (step_cost + 2 * size**2) * size**0.25
+    if 2 * size**2 < step_cost / 8:
+        return best
+    rest, dense, columns = basis @ basis.T, [], np.empty((size // 2, size))
+    free = np.ones(size, dtype=bool)
+    for count in range(size // 2):
+        cost, sds = step_cost + 2 * size * count, np.sqrt(rest.diagonal()[free])
+        if cost * size**0.25 >= least or not (sds > 0).all():
+            break
+        correlation = rest[np.ix_(free, free)] / sds / sds[:, None]
+        if count.bit_count() <= 1 and (work := cost * _steps(correlation, count)) < least:
+            scales = np.zeros(size)
+            scales[free] = sds
+            best, least = Whitening(shift, scales, np.array(dense, dtype=np.int64), columns[:count].copy()), work
+        pivot = np.flatnonzero(free)[np.square(correlation).sum(axis=0).argmax()]
+        columns[count] = rest[pivot] * free / np.sqrt(rest[pivot, pivot])
+        rest -= np.outer(columns[count], columns[count])
+        dense.append(pivot)
+        free[pivot] = False
+    return best
+
+
+def _steps(correlation: Floats, uncorrelated: int) -> float:
+    """In proportion to the leapfrog steps for a draw: Langmore and others (2019), "A condition number for HMC"."""
+    variances = np.concatenate([np.linalg.eigvalsh(correlation), np.ones(uncorrelated)])
+    return np.square(variances.max() / variances).sum() ** 0.25 if variances.min() > 0 else np.inf
