@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from scipy import integrate, stats
+from scipy import stats
 
 from modelspec.engine.settings import Settings
 from modelspec.messages import SpecError
@@ -126,10 +126,9 @@ def test_an_imputed_predictor_has_no_closed_form():
 
 @pytest.mark.parametrize("line", ["log(t) ~ Normal(p, n)", "t ~ LogNormal(p, n)"])
 def test_a_normal_on_the_log_scale_agrees_with_integration(line):
-    def density(p):
-        return stats.norm(1, 2).pdf(p) * stats.norm(p, TRIALS["n"]).pdf(np.log(TRIALS["t"])).prod()
-
-    total, first, second = (integrate.quad(lambda p, k=k: p**k * density(p), -20, 20, epsabs=0)[0] for k in range(3))
+    p = np.linspace(-20, 20, 2001)
+    density = stats.norm.pdf(p, 1, 2) * stats.norm.pdf(np.log(TRIALS["t"]), p[:, None], TRIALS["n"]).prod(axis=1)
+    total, first, second = (p**power @ density for power in range(3))
     law = exact(f"{line}; p ~ Normal(1, 2)").analytic.marginals["p"]
     assert (law.mean, law.sd**2) == pytest.approx((first / total, second / total - (first / total) ** 2))
 

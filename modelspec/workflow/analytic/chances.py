@@ -55,7 +55,7 @@ def _edges(reduced: Reduced, law: Law) -> Array | None:
         for gap in gaps:
             split |= _unsettled(reduced.at(edges, gap), turning=round_ < TURNING_ROUNDS)
         if split.sum() > MOST_CELLS:
-            return None
+            return edges if round_ > ROUNDS // 2 else None  # late on, it is only rounding that makes them cross
         edges = np.union1d(edges, edges[:-1][split, None] + np.diff(edges)[split, None] * PARTS)
     return edges
 

@@ -1,7 +1,7 @@
 """One element of an expression, as a function of a single quantity whose distribution is known."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass
 from functools import reduce
 
@@ -45,10 +45,12 @@ class _NoClosedForm(Exception):
 
 
 class Reducer:
-    """An outcome's name stands for a new observation, and `predict` gives its distribution."""
+    """The outcome columns that are `new` have the distributions that `predict` gives, and the rest are data."""
 
-    def __init__(self, model: ir.Model, joint: Joint, predict: Predict | None = None) -> None:
-        self.model, self.joint, self.predict = model, joint, predict
+    def __init__(
+        self, model: ir.Model, joint: Joint, new: Set[str] = frozenset(), predict: Predict | None = None
+    ) -> None:
+        self.model, self.joint, self.new, self.predict = model, joint, new, predict
         self._evaluator = ir.Evaluator(model)
         self._known: dict[ir.Expr, Array | None] = {}
         self._scalars: dict[tuple[ir.Expr | str, tuple[int, ...]], ir.Expr] = {}
@@ -95,7 +97,11 @@ class Reducer:
             weights = sums[node]
             return ir.const(weights[None]) if weights else node.with_operands(tuple(operands))
 
-        return Reduced(self.model, self._law_of_sum(direction), ir.fold(scalar, rebuild), lines.get(scalar))
+        if len(self._unknowns) == 1:  # as written, so that `y / 10 == 0.3` rounds as the user expects
+            expression = ir.substitute(scalar, lambda node: X if node in direction else node)
+        else:
+            expression = ir.fold(scalar, rebuild)
+        return Reduced(self.model, self._law_of_sum(direction), expression, lines.get(scalar))
 
     def _law_of_sum(self, weights: dict[ir.Expr, float]) -> Law | Discrete:
         if len(weights) == 1:
@@ -114,12 +120,18 @@ class Reducer:
                 scalar = self._unknown((name, index), self.joint.marginals[name][index])
             elif isinstance(owner, ir.Definition):
                 scalar = self._of(owner.value, index, depth + 1)
-            elif isinstance(owner, ir.Outcome) and self.predict and (found := self.predict(owner, index)) and found[0]:
+            elif name in self.new and (found := self._predicted(owner, index)) and found[0]:
                 scalar = found[1](self._unknown((name, index), found[0]))
             else:
                 raise _NoClosedForm
             self._scalars[name, index] = scalar
         return self._scalars[name, index]
+
+    def _predicted(self, outcome: ir.Variable, index: tuple[int, ...]) -> Predictive | None:
+        if not (self.predict and isinstance(outcome, ir.Outcome)):
+            return None
+        chained = any(outcomes_read(self.model, expression) & self.new for expression in outcome.expressions)
+        return None if chained else self.predict(outcome, index)
 
     def _unknown(self, element: Element, law: Law | Discrete) -> ir.Expr:
         unknown = ir.Ref(f"{element}")
@@ -132,7 +144,9 @@ class Reducer:
         if depth > DEEPEST:
             raise _NoClosedForm
         if (value := self._value(node)) is not None:
-            return ir.const(value[_within(index, value.shape)])
+            if np.isnan(element := value[_within(index, value.shape)]):
+                raise _NoClosedForm
+            return ir.const(element)
         if (node, index) not in self._scalars:
             self._scalars[node, index] = self._of_unknown(node, index, depth + 1)
         return self._scalars[node, index]
@@ -161,9 +175,9 @@ class Reducer:
         raise _NoClosedForm
 
     def _value(self, node: ir.Expr) -> Array | None:
-        """None unless the data settle it, with no outcome."""
+        """None unless the data settle it, with no new observation."""
         if node not in self._known:
-            settled = self.model.is_known(node) and not outcomes_read(self.model, node)
+            settled = self.model.is_known(node) and not outcomes_read(self.model, node) & self.new
             self._known[node] = self._evaluator(node)[0] if settled else None
         return self._known[node]
 

@@ -19,7 +19,7 @@ type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered,
 
 
 class Predictor:
-    """For a model whose parameters are independent and have the `laws`, and in which no line reads an outcome."""
+    """For a model whose parameters are independent and have the `laws`. What a line reads of other outcomes is data."""
 
     def __init__(self, model: ir.Model, laws: Mapping[str, Law]) -> None:
         self.model, self.laws = model, laws

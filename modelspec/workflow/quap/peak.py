@@ -14,6 +14,7 @@ from modelspec.workflow.quap.cautions import group_scales
 
 USE_NUTS = 'Use `method="nuts"`, which needs no mode.'
 STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
+FAR = 25.0  # this near a bound, rounding can put the density at nothing
 LEVEL = 1e-3  # a fall in log density that counts as none
 PROBE = 0.05  # sds, for the test of smoothness
 
@@ -38,7 +39,7 @@ def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
         )
     if problem:
         raise SpecError(problem, model.spec.source)
-    return Peak(model, density, mode.point, np.linalg.inv(np.linalg.cholesky(mode.hessian)).T)
+    return Peak(model, density, mode.point, mode.factor)
 
 
 def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:
@@ -72,27 +73,40 @@ def _moved(model: ir.Model, density: Density, start: Array, end: Array) -> list[
     return sorted(found, key=lambda one: -one.distance)
 
 
-def _flattest(mode: Mode) -> Array:
-    return np.linalg.eigh(np.nan_to_num(mode.hessian, posinf=0, neginf=0))[1][:, 0]
+def _flattest(density: Density, point: Array) -> Array:
+    """The direction that curves least, with each parameter in units of its own curvature."""
+    steps = 1e-4 * np.eye(len(point))
+    change = density.values_and_gradients(point - steps)[1] - density.values_and_gradients(point + steps)[1]
+    change = np.nan_to_num(change + change.T, posinf=0, neginf=0)
+    own = np.diag(change)
+    if own.min() <= 0:
+        return np.eye(len(point))[own.argmin()]
+    direction = np.linalg.eigh(change / np.sqrt(own) / np.sqrt(own)[:, None])[1][:, 0] / np.sqrt(own)
+    return direction / np.linalg.norm(direction)
 
 
 def _on_boundary(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
     """A bound lies at infinity: going on towards it costs no density, and hardly moves the parameters."""
     point, top = mode.point, _height(density, mode.point)
-    for direction in (*np.eye(len(point)), _flattest(mode)):
+    for direction in np.eye(len(point)):
         reach = point @ direction
-        onward = point + np.sign(reach) * STRIDE * direction
-        if abs(reach) < STRIDE or -np.inf < _height(density, onward) < top - LEVEL:
+        stride = np.sign(reach) * STRIDE * direction
+        if abs(reach) < STRIDE or (_height(density, point + stride) < top - LEVEL and (mode.sound or abs(reach) < FAR)):
             continue
-        back, on = (_moved(model, density, point, end) for end in (point - reach * direction, onward))
-        if back and (not on or on[0].distance < 0.06 * back[0].distance) and _is_pinned(density, point, onward, top):
-            return _boundary_problem(model, back)
-    return None
+        ends = (point + stride, point - stride, point - reach * direction)
+        onward, backward, whole_way = (_moved(model, density, point, end) for end in ends)
+        if whole_way and (not onward or (backward and onward[0].distance < 0.2 * backward[0].distance)):
+            return _boundary_problem(model, whole_way)
+    if mode.sound:
+        return None
+    moved = _moved(model, density, point, np.zeros_like(point))  # a simplex's bounds lie along no one axis
+    empty = [one for one in moved if _is_simplex(one.variable) and one.start < LEVEL / len(point)]
+    return _boundary_problem(model, empty) if empty else None
 
 
-def _is_pinned(density: Density, point: Array, onward: Array, top: float) -> bool:
-    """Very near a bound, rounding can put the density at nothing."""
-    return not _height(density, onward) < top - LEVEL or abs(onward - point) @ abs(point) > 25 * STRIDE
+def _is_simplex(variable: ir.Variable) -> bool:
+    families = ir.families_of(variable.prior) if isinstance(variable, ir.Parameter) else []
+    return any(plain.family == "Dirichlet" for plain in families)
 
 
 def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:
@@ -103,14 +117,14 @@ def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:
             f"`{scale.element}` shrinks to 0 and the groups of `{scales[scale.variable.name]}` become the same."
         )
         return Problem("quap-hierarchy", message, scale.variable.span, USE_NUTS)
-    at_end = min(moved, key=lambda one: abs(one.start)) if moved[0].variable.dims else moved[0]
+    at_end = min(moved, key=lambda one: one.start) if _is_simplex(moved[0].variable) else moved[0]
     variable = at_end.variable
     ordered = any(
         getattr(model.variables.get(name), "ordered", False) for name in model.ancestors(ir.Ref(variable.name))
     )
     where = f"`{variable.name}` is on its boundary, where two cutpoints meet"
     if not ordered:
-        where = f"`{at_end.element}` is on its boundary, at {round(at_end.start, 4) + 0:g}"
+        where = f"`{at_end.element}` is on its boundary, at {round(at_end.start, 3) + 0:g}"
     message = f"The mode of {where}, so there is no peak for the quadratic approximation to fit."
     return Problem("quap-boundary", message, variable.span, USE_NUTS)
 
@@ -125,7 +139,7 @@ def _unsettled(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
             f"`{scale}`, have no joint mode."
         )
         return Problem("quap-hierarchy", message, model.variables[scale].span, USE_NUTS)
-    moved = _moved(model, density, mode.point, mode.point + _flattest(mode))
+    moved = _moved(model, density, mode.point, mode.point + _flattest(density, mode.point))
     loose = [one for one in moved if not one.distance < 0.1 * moved[0].distance]
     message = (
         f"The posterior has no clear peak in {listing([f'`{one.element}`' for one in loose]) or 'some direction'}: "

@@ -115,7 +115,8 @@ def probability(posterior: Posterior, text: str, table: Table | None = None) -> 
 def _keeping_gaps(node: ir.Expr, operands: list[ir.Expr]) -> ir.Expr:
     """A comparison with something that has no value has none, where NumPy would call it false."""
     if isinstance(node, ir.Apply) and node.operation in COMPARISONS:
-        return ir.apply("where", ir.apply("is_missing", node.operands[0] - node.operands[1]), math.nan, node)
+        gap = node.operands[0] - node.operands[1]
+        return ir.apply("where", ir.apply("is_missing", gap), gap, node)
     joins = isinstance(node, ir.Apply) and node.operation in ("minimum", "maximum")
     return node.with_operands(tuple(operands)) if joins else node
 

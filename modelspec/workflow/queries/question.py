@@ -11,16 +11,16 @@ import pandas as pd
 
 from modelspec import ir
 from modelspec.analysis import analyse_query
-from modelspec.analysis.rebind import as_fitted, upstream_columns
+from modelspec.analysis.rebind import Rebound
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError
 from modelspec.tables import Table
 from modelspec.workflow.analytic import Independent
-from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise, outcomes_read
+from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise
 from modelspec.workflow.exact.predictive import Predictor
 from modelspec.workflow.idata import by_chain, coordinates
 from modelspec.workflow.posterior import Posterior
-from modelspec.workflow.prediction import draws_for
+from modelspec.workflow.prediction import draws_for, rebound_for
 
 MOST_NUMBERS = 25_000_000
 MOST_REPLICATES, REPLICATED_NUMBERS = 25, 2_000_000
@@ -50,12 +50,19 @@ class Question:
         return replace(self, posterior=replace(self.posterior, model=replace(model, variables=variables)))
 
     @cached_property
+    def _rebound(self) -> Rebound:
+        return rebound_for(self.posterior.model, [self.name], self.table)
+
+    @property
     def model(self) -> ir.Model:
         """On the rows that were asked about."""
-        if self.table is None:
-            return self.posterior.model
-        first = {name: value[:1, :1] for name, value in self.posterior.values.items()}
-        return draws_for(replace(self.posterior, values=first), [self.name], self.table, seed=self.posterior.seed)[0]
+        return self._rebound.model
+
+    @property
+    def _new(self) -> set[str]:
+        """The outcome columns that stand for new observations."""
+        outcomes = [one for one in self._rebound.needs.variables.values() if isinstance(one, ir.Outcome)]
+        return {column for outcome in outcomes for column in outcome.columns} - self._rebound.held
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -66,9 +73,8 @@ class Question:
         joint = self.posterior.analytic
         if joint is None:
             return None
-        predicts = isinstance(joint, Independent) and not upstream_columns(self.model)
-        reducer = Reducer(self.model, joint, Predictor(self.model, joint.marginals) if predicts else None)
-        return reducer.solve_each(self.name, solve)
+        predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
+        return Reducer(self.model, joint, self._new, predict).solve_each(self.name, solve)
 
     def draws(self) -> Array:
         """(element, chain, draw, replicate). Each draw of the parameters gives several new observations, if any."""
@@ -86,9 +92,9 @@ class Question:
 
     @property
     def _replicates(self) -> int:
-        if not outcomes_read(self.model, self.definition.value):
+        if not self._new:
             return 1
-        used = [*self.model.parameters, *as_fitted(self.model, [self.name], ()).needs.variables.values()]
+        used = [*self.model.parameters, *self._rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
         return int(
             np.clip(REPLICATED_NUMBERS // (each * math.prod(self.posterior.chains_and_draws)), 1, MOST_REPLICATES)
@@ -127,7 +133,7 @@ def ask(posterior: Posterior, text: str, table: Table | None) -> Question:
 
 def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:
     """Whether the answer is the same for every row, so that "a new observation" needs no more said."""
-    needs = as_fitted(model, [name], ()).needs
+    needs = rebound_for(model, [name]).needs
     if axis in model.coupled or _mixes_rows(model, name, axis):
         return False
     if any(isinstance(one, ir.Parameter) and axis in one.dims for one in needs.variables.values()):

@@ -32,7 +32,7 @@ def summarise(
     """
     intervals.require_probability(ci_prob, "ci_prob")
     kind = intervals.interval_kind(ci_kind)
-    chosen = _choose(posterior.model, var_names)
+    chosen = choose_rows(posterior.model, var_names)
     names = list(chosen)
     figures = _estimates(posterior, names, ci_prob, kind)
     interval = f"{kind}{100 * ci_prob:.10g}"
@@ -110,10 +110,13 @@ def _of_definition(posterior: Posterior, name: str, prob: float, kind: str) -> l
     return Reducer(posterior.model, posterior.analytic).solve_each(name, solve, MOST_DERIVED)
 
 
-def _choose(model: ir.Model, var_names: str | Iterable[str] | None) -> dict[str, set[str] | None]:
+def choose_rows(model: ir.Model, var_names: str | Iterable[str] | None) -> dict[str, set[str] | None]:
     """The variables asked for, each with the rows wanted of it, or None for all."""
     shown = [variable.name for variable in model.shown]
-    asked = [var_names] if isinstance(var_names, str) else [str(name) for name in var_names or ()]
+    if not isinstance(var_names, Iterable | None):
+        fix = f"For the interval's probability, write `ci_prob={var_names}`." if isinstance(var_names, float) else ""
+        raise SpecError(Problem("var-names", f"`var_names` is {var_names!r}, not a name or a list of names.", fix=fix))
+    asked = [var_names] if isinstance(var_names, str) else [] if var_names is None else list(map(str, var_names))
     left_out = {name: _find(model, name[1:]) for name in asked if name.startswith("~") and name not in shown}
     wanted = [_find(model, name) for name in asked if name not in left_out] or [(name, None) for name in shown]
     chosen: dict[str, set[str] | None] = {}
