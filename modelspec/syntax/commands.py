@@ -65,7 +65,7 @@ def translate(tokens: Sequence[Token], latex: bool) -> Iterator[Token]:
 def _commands(row: Sequence[Token]) -> Iterator[Token]:
     for position, token in enumerate(row):
         before = row[position - 1].value if position and row[position - 1].type == "MACRO" else ""
-        if token.type == "MACRO" and token.value == r"\lvert" or (before, token.type) == (r"\left", "|"):
+        if (token.type, token.value) == ("MACRO", r"\lvert") or (before, token.type) == (r"\left", "|"):
             yield from (Token("NAME", "abs", token.span, "font"), sign("(", token))
         elif (before, token.type) == (r"\right", "|"):
             yield sign(")", token)

@@ -130,7 +130,8 @@ def _with_scripts(name: Token, queue: _Queue) -> list[Token]:
     power: _Queue = deque()
     if _next(queue) == "^" and _next(queue, 1) in ("GROUP", "NUMBER") and _next(queue, 2) == "_":
         power.extend([queue.popleft(), queue.popleft()])  # `\sigma^2_a` is `\sigma_a^2`
-    words, indexes, span = [name.value], [], name.span
+    words, span = [name.value], name.span
+    indexes: list[Token] = []
     while _next(queue) == "_" and _next(queue, 1) in ("GROUP", "NAME", "NUMBER") and not indexes:
         queue.popleft()
         below = _argument(queue) or _Group([], span)

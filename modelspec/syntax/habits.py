@@ -30,6 +30,12 @@ _PRECISION = "BUGS and JAGS give `dnorm` a precision, and here it takes an sd: w
 # These would parse, or would be blamed on something less to the point.
 UNMISTAKABLE = (
     Habit(
+        "bugs-habit",
+        r"(?<=\) )[TI] \((?=(?: [^ ()]+){0,4} ,)",
+        "The bounds of a truncation go in square brackets.",
+        "write `T[0, ]` for a lower bound of 0, or `T[0, 1]` for both bounds",
+    ),
+    Habit(
         "r-code",
         r"([slvmt]?apply|replicate|Map|Reduce|do\.call|function) \(",
         "`{0}` is R code, and a model's text is never run as R.",
@@ -56,7 +62,8 @@ UNMISTAKABLE = (
     Habit("python-habit", rf"({_MODULES})\.(\w+) \(", "Functions need no `{0}.` here.", "write `{1}(...)`"),
     Habit(
         "formula-habit",
-        rf"(?<=[+~] )\( [01] (?:\+ {_NAME} ){{0,20}}\| {_NAME}|(?:brm|bf|g?lm|g?lmer|stan_g?lm(?:er)?) \((?= {_NAME} [~|])",
+        rf"(?<=[+~] )\( [01] (?:\+ {_NAME} ){{0,20}}\| {_NAME}"
+        rf"|(?:brm|bf|g?lm|g?lmer|stan_g?lm(?:er)?) \((?= {_NAME} [~|])",
         "This is a regression formula, as in brms or lme4. A spec names the distribution and every coefficient.",
         f"write {_REGRESSION}",
     ),
@@ -87,12 +94,6 @@ LIKELY = (
         rf"^for (?:\( )?{_NAME} in",
         "A spec has no loops: each line applies to every row.",
         "remove the loop and its braces. Write `y ~ Normal(mu, sigma)` for rows, and `a[group] ~ ...` for groups",
-    ),
-    Habit(
-        "bugs-habit",
-        r"(?<=\) )[TI] \(",
-        "The bounds of a truncation go in square brackets.",
-        "write `T[0, ]` for a lower bound of 0, or `T[0, 1]` for both bounds",
     ),
     Habit(
         "stan-habit",

@@ -85,8 +85,8 @@ def _expression(node: Expr) -> str:
         case tree.Slice(first, last):
             return f"{_optional(first)}{{:}}{_optional(last)}" if first or last else ""
         case Index(Name(name), (Name("i") | Index(Name(), (Name("i"),)) as index,)) if "_" not in name:
-            below = f"{_expression(index.base)}[{ROW}]" if isinstance(index, Index) else ROW
-            return f"{_name(name)}_{{{below}}}"
+            subscript = f"{_expression(index.base)}[{ROW}]" if isinstance(index, Index) else ROW
+            return f"{_name(name)}_{{{subscript}}}"
         case Index(base, subscripts):
             return f"{_base(base)}[{_listed(subscripts)}]"
     return "{?}"

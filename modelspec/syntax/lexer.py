@@ -6,8 +6,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
 
-from modelspec.messages import Span
+from modelspec.messages import Span, SpecError
 from modelspec.syntax.alphabet import GREEK, MACRON, MATHEMATICAL_SIGNS, OVERLINE, fold, shape, spell_out
+from modelspec.syntax.limits import LONGEST_NAME, name_too_long
 from modelspec.syntax.tokens import Token
 from modelspec.syntax.verbatim import VERBATIM, read_verbatim
 
@@ -19,7 +20,7 @@ _PRIME = r"(?<=[\w)\]}`'’′])['’′]"
 
 # These match the text's shape (see `alphabet.shape`), and are tried in order.
 _PLAIN = {
-    "space": r"[ \t]+|#.*",
+    "space": r"[ \t]+|#.*|(?<![^\n])```[a-z]*(?![^\n])",
     "NEWLINE": r"\n",
     "prime": _PRIME,
     "STRING": _STRING,
@@ -86,7 +87,11 @@ class Lexer:
             return
         text, span = self._text[start:end], self._span(start, end)
         written = self._source[span.start : span.end]
+        if kind in ("name", "font") and len(text) > LONGEST_NAME:
+            raise SpecError(name_too_long(span))
         match kind:
+            case "name" if self._text[start - 1 : end] == "`" + MACRON:
+                pass
             case "name":
                 yield from self._names(start, end)
             case "sign" | "prime":
@@ -94,7 +99,7 @@ class Lexer:
             case "STRING":
                 yield Token("STRING", _unquote(written), span)
             case "quoted":
-                yield Token("NAME", _unquote(written), span, "quoted")
+                yield Token("BAR" if self._text[end : end + 1] == MACRON else "NAME", _unquote(written), span, "quoted")
             case "subscript" | "superscript":
                 yield from _script("_" if kind == "subscript" else "^", text, span)
             case "verbatim":

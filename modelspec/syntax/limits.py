@@ -3,6 +3,7 @@
 from modelspec.messages import Problem, Span, SpecError
 
 MOST_CHARACTERS = 500_000
+LONGEST_NAME = 1_000
 MOST_STATEMENTS = 10_000
 MOST_NESTING = 50  # of brackets, and of the tree, so that later stages can recurse freely
 MOST_PASTED_VALUES = 500_000
@@ -12,6 +13,10 @@ MOST_MISTAKES = 200  # reading stops after this many
 def too_long() -> SpecError:
     fix = "keep the data in a table of its own, and index parameters by a column, as in `a[group]`"
     return SpecError(Problem("too-long", f"A spec can have at most {MOST_CHARACTERS:,} characters.", fix=fix))
+
+
+def name_too_long(span: Span) -> Problem:
+    return Problem("name-too-long", f"A name can have at most {LONGEST_NAME:,} characters.", span, "shorten it")
 
 
 def too_many_statements(span: Span) -> Problem:

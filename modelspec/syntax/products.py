@@ -59,7 +59,8 @@ def _is_function(token: Token) -> bool:
 
 def _lists(tokens: Sequence[Token]) -> set[int]:
     """Where the brackets open that can only hold a call's arguments."""
-    lists, opened = set(), []
+    lists: set[int] = set()
+    opened: list[int] = []
     for position, token in enumerate(tokens):
         if opened and (token.type in (",", "=", "GIVEN") or (token.type == ")" and opened[-1] == position - 1)):
             lists.add(opened[-1])

@@ -49,10 +49,13 @@ def unreadable(token: Token) -> Problem:
 
 
 def _unknown_command(token: Token) -> Problem:
+    if token.value in (r"\sum", r"\prod"):
+        fix = r"write the terms out, or use a function of a vector, as in `\operatorname{sum}(v)` or `X @ \beta`"
+        return Problem("latex-command", f"A spec has no `{token.value}` over an index.", token.span, fix)
     if token.value in _ARGUMENTS:
         fix = f"write it as in `{_ARGUMENTS[token.value]}`"
         return Problem("latex-command", f"What follows `{token.value}` can't be read.", token.span, fix)
-    close = nearest(token.value[1:], [*sorted(GREEK_NAMES, reverse=True), "sim", "times", "cdot", "frac", "sqrt"])
+    close = nearest(token.value[1:], [*sorted(GREEK_NAMES, reverse=True), "times", "cdot", "frac", "sqrt"])
     fix = f"write `\\{close}`" if close else r"write it with signs, or as a function: `\operatorname{sum}(x)`"
     return Problem(
         "latex-command", f"The LaTeX command `{token.value}` is not one that a spec can use.", token.span, fix
@@ -141,7 +144,7 @@ class Stop:
             "<-": ("`<-` makes a definition, and can't stand here.", "to compare, leave a space: `x < -1`"),
             "=": ("`=` makes a definition, and can't stand here.", "write `==` to compare, or start a new line"),
             "~": ("A statement has one `~` or one `=`, and this is a second.", "give each statement its own line"),
-            ",": ("This comma is not between a function's arguments.", "write `c(a, b)` for a list of values"),
+            ",": ("This comma is not between a function's arguments.", "write `Normal(0, 1)`, or `c(a, b)` for a list"),
             ":": ("A range such as `1:3` can only be an index.", "write `x[1:3]`, or list the values: `c(1, 2, 3)`"),
         }
         if token.type not in messages:
@@ -167,6 +170,8 @@ class Stop:
             fix = "write the distribution's name as one word and its arguments in brackets, as in `HalfNormal(1)`"
         elif opener is not None and type_at(self.tokens, opener - 1) == "NAME" and not before.touches(token):
             fix = f"put a comma between arguments, as in `{left}, {right}`, or a `*` to multiply"
+        elif before.type == token.type == "NUMBER":
+            fix = "write a number with no spaces in it, or put a sign between two numbers"
         else:
             fix = f"write `{left} * {right}` to multiply"
             fix += f", or {_BACK_QUOTES}" if before.type == token.type == "NAME" else ""

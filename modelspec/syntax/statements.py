@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax.limits import MOST_NESTING, too_deep
-from modelspec.syntax.tokens import BINDERS, CLOSER, INFIX, Token, mistake, type_at
+from modelspec.syntax.tokens import BINDERS, CLOSER, INFIX, OPERAND_ENDS, Token, mistake, type_at
 
 
 def split_statements(tokens: Sequence[Token]) -> Iterator[list[Token]]:
@@ -28,7 +28,7 @@ def _statement_end(tokens: Sequence[Token], start: int) -> int:
             return position
         if kind in ("UNCLOSED", "FOREIGN") or (kind == "{" and not depth and not complete):
             return position + 1
-        if kind == "~" and last_break and (depth or complete):
+        if last_break and (depth or complete) and _binds_afresh(tokens, position, last_break, depth):
             return last_break  # an earlier line was left unfinished, and this one starts afresh
         if kind == "NEWLINE" and tokens[position - 1].type != "NEWLINE":
             if not depth and not _goes_on(tokens, position):
@@ -37,6 +37,17 @@ def _statement_end(tokens: Sequence[Token], start: int) -> int:
         depth = max(0, depth + (kind in ("(", "[", "{")) - (kind in (")", "]", "}")))
         complete = complete or (kind in BINDERS and not depth)
     return len(tokens)
+
+
+def _binds_afresh(tokens: Sequence[Token], position: int, line_end: int, depth: int) -> bool:
+    """Whether this is the `~` or `=` of a new statement, not a keyword's `=` or a mistyped `x < -1`."""
+    kind = tokens[position].type
+    if kind not in BINDERS or not depth:
+        return kind == "~"
+    if kind == "=":
+        is_keyword = tokens[position - 1].type == "NAME" and tokens[position - 2].type in (",", "(")
+        return tokens[line_end - 1].type in OPERAND_ENDS and tokens[line_end + 1].type == "NAME" and not is_keyword
+    return kind != "<-" or not tokens[position - 1].touches(tokens[position])
 
 
 def _goes_on(tokens: Sequence[Token], line_end: int) -> bool:

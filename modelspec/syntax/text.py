@@ -7,6 +7,7 @@ from modelspec.syntax import tree
 from modelspec.syntax.alphabet import GREEK, MACRON, OVERLINE, fold
 from modelspec.syntax.context import DENSITY_ENDINGS, HYPHENATED
 from modelspec.syntax.lexer import Lexer
+from modelspec.syntax.limits import LONGEST_NAME
 from modelspec.syntax.precedence import AND, ATOM, OR, POWER, SIGN, level
 from modelspec.syntax.tree import Expr, Spec, Statement
 
@@ -84,7 +85,9 @@ def _optional(node: Expr | None) -> str:
 def _name(name: str) -> str:
     if ASCII_NAME.fullmatch(name):
         return name
-    is_bare = [(token.type, token.value) for token in Lexer(name).tokens] == [("NAME", name)]
+    is_bare = len(name) <= LONGEST_NAME and [(token.type, token.value) for token in Lexer(name).tokens] == [
+        ("NAME", name)
+    ]
     return name if is_bare else _quoted(name, "`")
 
 
@@ -134,7 +137,7 @@ def settings(spec: Spec) -> list[tree.Call]:
     return [tree.Call(tree.Name(name), (), entries) for name, entries in lists.items() if entries]
 
 
-def _literal(value: float | str | None | tuple[float | str | None, ...]) -> Expr:
+def _literal(value: float | str | tuple[float | str | None, ...] | None) -> Expr:
     if isinstance(value, tuple):
         return tree.Call(tree.Name("c"), tuple(map(_literal, value)))
     if value is None or isinstance(value, str):

@@ -1,7 +1,5 @@
 """Printing then parsing gives the same tree, and any text gives a tree or a SpecError."""
 
-import re
-
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -12,13 +10,14 @@ seeded = settings(
     max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 
-WORDS = "a b x y i e c t T N mu beta Phi Gamma beta_1 b_age x_i sigma_alpha a_bar log.pop log_pop_2 _z expect log and Inf 身高"
+WORDS = "a b x i e c t T N mu beta Phi beta_1 b_age x_i s_mu a_bar log.pop log_n_2 _z expect log and Inf 身高"
+FUNCTIONS = "Normal log-Normal exp log sqrt abs t c fn beta inv_logit normal_lpdf 平均"
 names = (
     st.sampled_from(WORDS.split())
     | st.sampled_from(["μ", "Body mass (g)", r"\frac{$}%&"])
     | st.text(min_size=1, max_size=4)
 )
-functions = st.sampled_from(re.split(" ", "Normal log-Normal exp log sqrt abs t c fn beta inv_logit normal_lpdf 平均"))
+functions = st.sampled_from(FUNCTIONS.split())
 name_nodes = st.builds(tree.Name, names)
 numbers = st.builds(tree.Number, st.integers(0, 99).map(float) | st.floats(0, allow_infinity=False).map(abs))
 bars = st.builds(tree.Bar, st.sampled_from(["x", "alpha", "weight", "x_1"]))
@@ -70,8 +69,10 @@ statements = st.one_of(
 )
 specs = st.builds(tree.Spec, tuples(statements, 1))
 
-PIECES = r"""y a x i T U c 1 0.5 1e999 L expect alist( ulam( list( data= constraints= Normal( custom( normal_lpdf( ( ) [ ] { }
-~ = <- <<- + - * / ^ | & ! , ; : > < ? ' " ` # $ $$ % _ . .. \ \\ \sim \frac \sqrt \bar \hat \log \left \right \mu \text{ \mathrm{
+PIECES = r"""y a x i T U c 1 0.5 1e999 L expect alist( ulam( list( data= constraints= Normal( custom(
+normal_lpdf( ( ) [ ] { }
+~ = <- <<- + - * / ^ | & ! , ; : > < ? ' " ` # $ $$ % _ . .. \ \\ \sim \frac \sqrt \bar \hat \log \left \right
+\mu \text{ \mathrm{
 \mathtt{ \begin{aligned} \text{data:} \overset \top μ ² ᵢ x̄ √ × “ ” for model vector gq if np.exp( pm.Normal("""
 texts = st.lists(st.sampled_from([*PIECES.split(), " ", "\n", "y ~ "]) | st.characters(), max_size=14).map("".join)
 
