@@ -51,7 +51,7 @@ class Fit:
     def posterior_check(self) -> "Checked":
         from modelspec.workflow.checks.posterior import check_posterior
 
-        return check_posterior(self.posterior, self.prior_check)
+        return check_posterior(self.posterior)
 
     @cached_property
     def idata(self) -> "xr.DataTree":

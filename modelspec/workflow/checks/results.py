@@ -8,7 +8,7 @@ from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.messages import Finding
 
-type Group = Literal["prior", "prior_predictive", "posterior_predictive", "log_likelihood"]
+type Group = Literal["prior", "prior_predictive", "posterior_predictive"]
 
 
 @dataclass(frozen=True, eq=False)

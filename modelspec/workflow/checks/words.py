@@ -9,12 +9,12 @@ from modelspec.messages import Span, listing
 LONGEST_QUOTE = 60
 
 
-def number(value: float, digits: int = 3) -> str:
-    """Rounded to `digits` figures, with an exponent only where it is very large or small."""
+def number(value: float, digits: int = 3, commas: bool = True) -> str:
+    """Rounded to `digits` figures, with an exponent only where it is very large or small. A spec takes no `commas`."""
     if not math.isfinite(value):
         return "-infinity" if value < 0 else "infinity"
     rounded = float(f"{value:.{digits}g}") + 0.0
-    return f"{rounded:,.0f}" if 10**digits <= abs(rounded) < 1e9 else f"{rounded:.{digits}g}"
+    return f"{rounded:{',' if commas else ''}.{max(digits, 9)}g}"
 
 
 def digits_for(size: float, spread: float) -> int:

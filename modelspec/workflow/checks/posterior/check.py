@@ -1,0 +1,120 @@
+"""Running the posterior checks, each on as many rows and draws as it needs."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.messages import Finding
+from modelspec.workflow.checks.posterior.beliefs import beliefs_of
+from modelspec.workflow.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
+from modelspec.workflow.checks.posterior.identification import confounded, uninformed
+from modelspec.workflow.checks.posterior.leave_out import LeftOut
+from modelspec.workflow.checks.posterior.predictive import held_out_pit, influential_rows, judge
+from modelspec.workflow.checks.posterior.residuals import residuals_of
+from modelspec.workflow.checks.posterior.series import series_of, why_unchecked
+from modelspec.workflow.checks.posterior.significance import LEVEL
+from modelspec.workflow.checks.results import Checked
+from modelspec.workflow.checks.roles import Roles
+from modelspec.workflow.checks.subsets import (
+    MOST_CELLS,
+    MOST_ROWS,
+    has_custom,
+    on_fewer_rows,
+    sampled_rows,
+    thinned,
+    without_custom,
+)
+from modelspec.workflow.posterior import Posterior, generator
+from modelspec.workflow.simulation import CannotSimulate, simulate_outcomes
+from modelspec.workflow.simulation.blocks import Pooled, count_draws, widest
+
+RESIDUAL_ROWS = 10_000
+RESIDUAL_CELLS, RESIDUAL_DRAWS = 60_000, (30, 200)
+PARAMETER_DRAWS = 2000
+FEWEST_DRAWS = 100
+
+
+@np.errstate(all="ignore")
+def check_posterior(posterior: Posterior) -> Checked:
+    model, pooled, seed = posterior.model, posterior.pooled, posterior.seed
+    wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
+    narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
+    replicates = _replicates(narrow, narrow_draws, seed)
+    if (draws := count_draws(pooled)) < FEWEST_DRAWS:
+        message = f"The posterior was not checked: that takes {FEWEST_DRAWS} draws, not {draws}."
+        return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": replicates})
+    outcomes = [outcome for outcome in wide.outcomes if outcome.observed]
+    level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
+    count = np.clip(RESIDUAL_CELLS // widest(wide, [outcome.name for outcome in outcomes]), *RESIDUAL_DRAWS)
+    evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
+    findings = []
+    for outcome in outcomes:
+        left_out = LeftOut(narrow, outcome, narrow_draws)
+        findings += _outcome_findings(outcome, evaluator, left_out, replicates, level, seed)
+    findings += _parameter_findings(model, thinned(pooled, PARAMETER_DRAWS))
+    if rows := sampled_rows(model, narrow):
+        message = (
+            f"Calibration and influence were checked on {rows}, and residuals on {sampled_rows(model, wide) or 'all'}."
+        )
+        findings.append(Finding("posterior-subsample", "note", message))
+    return Checked(tuple(findings), narrow, {"posterior_predictive": replicates})
+
+
+def _fits_in_memory(model: ir.Model, pooled: Pooled) -> bool:
+    return count_draws(pooled) * sum(math.prod(model.shape(outcome.dims)) for outcome in model.outcomes) <= MOST_CELLS
+
+
+def _replicates(model: ir.Model, pooled: Pooled, seed: int) -> Pooled:
+    """None are made where rows that can't be sampled make them too many."""
+    if not _fits_in_memory(model, pooled):
+        return {}
+    try:
+        found = simulate_outcomes(without_custom(model), pooled, generator(seed, "posterior_predictive"), chain=False)
+    except CannotSimulate:
+        return {}
+    return {column: found[column] for one in model.outcomes if not has_custom(one) for column in one.columns}
+
+
+def _outcome_findings(
+    outcome: ir.Outcome, evaluator: ir.Evaluator, left_out: LeftOut, replicates: Pooled, level: float, seed: int
+) -> Iterator[Finding]:
+    model, rng, told = evaluator.model, generator(seed, f"residuals of {outcome.name}"), []
+    reason = why_unchecked(model, outcome)
+    pairs = [] if reason else zip(series_of(model, outcome), series_of(left_out.model, outcome), strict=True)
+    for series, fewer in pairs:
+        residuals = residuals_of(series, evaluator, rng) if series.cells.size else None
+        if residuals is None:
+            reason = "the draws give it no distribution in the rows that were observed"
+            continue
+        pit = held_out_pit(residuals, fewer, left_out, replicates.get(series.column), rng)
+        findings, rows = judge(residuals, left_out, pit, level)
+        told += rows
+        yield from findings
+    if reason:
+        message = f"`{outcome.name}` was not checked against the model's predictions, because {reason}."
+        yield Finding("posterior-skipped", "note", message, outcome.span.line)
+    yield from influential_rows(left_out, outcome, told)
+
+
+def _parameter_findings(model: ir.Model, pooled: Pooled) -> list[Finding]:
+    """At most one finding for each prior."""
+    roles = Roles(model)
+    beliefs = [*beliefs_of(roles, pooled)]
+    elements = sum(belief.values.shape[1] for belief in beliefs)
+    observations = sum(model.data[one.columns[0]].values.size for one in model.outcomes if one.observed)
+    ridges = [*confounded(beliefs, roles)]
+    findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
+    for belief in beliefs:
+        found = [*at_a_bound(belief, roles), *in_the_tail(belief, elements)]
+        if not found and belief.name not in on_ridge:
+            found = [*uninformed(belief, roles, observations)] or [*sensitivity(belief, beliefs)]
+        findings += sorted(found, key=lambda finding: finding.severity != "warning")[:1]
+    if any(belief.law for belief in beliefs) and not findings:
+        return [
+            Finding(
+                "posterior-priors", "pass", "The priors and the data agree, and no estimate leans heavily on a prior."
+            )
+        ]
+    return findings

@@ -1,0 +1,85 @@
+"""Simulating again with some priors changed, to see what each does to a symptom."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec import ir, library
+from modelspec.library.operations import Array
+from modelspec.workflow.checks.prior.symptoms import Symptom
+from modelspec.workflow.checks.roles import Roles, bounds_of, is_structured
+from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, thinned
+from modelspec.workflow.posterior import generator
+from modelspec.workflow.simulation.blocks import Pooled, count_draws, widest
+from modelspec.workflow.simulation.forward import Forward
+from modelspec.workflow.simulation.laws import law_of
+
+ROWS, DRAWS, CELLS = 60, 400, 400_000
+
+
+@dataclass(frozen=True)
+class Change:
+    """A prior's width is multiplied by `width`, and it is moved by `shift`: on the log scale, if it is positive."""
+
+    width: float = 1.0
+    shift: float = 0.0
+
+
+PINNED = Change(width=1e-6)
+
+
+class Trials:
+    """Every trial reuses the same random numbers, so differences between them are the priors' doing."""
+
+    def __init__(self, symptom: Symptom, model: ir.Model, prior: Pooled, seed: int) -> None:
+        self.symptom, self.seed, self.roles = symptom, seed, Roles(model)
+        read = model.ancestors(*map(ir.Ref, symptom.reads), through=(ir.Definition, ir.Parameter, ir.Outcome))
+        self.suspects = [one for one in self.roles.stated if one.name in read and not is_structured(one)]
+        self.model, roots = on_fewer_rows(model, {one.name: prior[one.name] for one in self.roles.roots}, ROWS, seed)
+        self.roots = thinned(roots, min(DRAWS, max(20, CELLS // widest(self.model, read))))
+        self.medians = {one.name: self._median(one) for one in self.suspects}
+        self.scales = {one.name for one in self.suspects if self.roles.is_scale(one)}
+        self.held = [column for one in model.outcomes if has_custom(one) for column in one.columns]
+
+    def _median(self, parameter: ir.Parameter) -> Array:
+        """Exact where it can be: the error in a sample's median, times a large predictor, would pass for a fault."""
+        prior, unrestricted = parameter.prior, bounds_of(parameter) == ir.static_bounds(parameter.prior)
+        if (
+            isinstance(prior, ir.Plain)
+            and library.FAMILIES[prior.family].proper
+            and unrestricted
+            and not parameter.ordered
+        ):
+            law = law_of(prior, ir.Evaluator(self.model), len(parameter.dims))
+            return (law.mean() if law.rank else law.quantile(np.full(1, 0.5)))[0]
+        return np.median(self.roots[parameter.name], axis=0)
+
+    def share(self, changes: Mapping[str, Change]) -> float:
+        return self.symptom.share(self._simulate(changes))
+
+    def median(self, changes: Mapping[str, Change]) -> float:
+        assert self.symptom.quantity is not None
+        values = self._simulate(changes)(self.symptom.quantity)
+        values = values[~np.isnan(values)]
+        return float(np.median(values)) if values.size else math.nan
+
+    def changed(self, parameter: ir.Parameter, change: Change) -> Array:
+        values, median = self.roots[parameter.name], self.medians[parameter.name]
+        if parameter.name in self.scales:
+            return values * (change.width * np.exp(change.shift))
+        if is_positive(parameter):
+            return median * (values / median) ** change.width * np.exp(change.shift)
+        return median + change.width * (values - median) + change.shift
+
+    def _simulate(self, changes: Mapping[str, Change]) -> ir.Evaluator:
+        given = {one.name: self.changed(one, changes[one.name]) for one in self.suspects if one.name in changes}
+        rng = generator(self.seed, "prior trials")
+        forward = Forward(self.model, {**self.roots, **given}, count_draws(self.roots), rng, self.held)
+        forward.prepare(self.symptom.reads)
+        return forward.evaluator
+
+
+def is_positive(parameter: ir.Parameter) -> bool:
+    return bounds_of(parameter) == (0, math.inf)
