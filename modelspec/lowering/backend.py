@@ -28,6 +28,10 @@ class Backend:
     def array(self, values: NDArray, name: str) -> Tensor:
         return values
 
+    def positions(self, values: NDArray, name: str) -> Tensor:
+        """An index. PyTensor would look through a bare array element by element."""
+        return pt.constant(values)
+
     def named(self, value: Tensor, name: str) -> Tensor:
         return value
 

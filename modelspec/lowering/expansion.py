@@ -39,6 +39,8 @@ def _settled_outside(facts: Facts, node: ir.LogDensity, tail: Expr) -> Expr:
     """A tail is 0 or 1 beyond the support, whatever the arguments."""
     family, x = FAMILIES[node.family], node.value
     lower, upper = limits(ir.Plain(node.family, node.arguments))
+    if family.categories is not None:
+        upper = ir.const(ir.last_size(facts.model, node.arguments[-1]) - family.categories - 1)
     before, after = (IMPOSSIBLE, ir.const(0.0)) if node.kind == "lcdf" else (ir.const(0.0), IMPOSSIBLE)
     lowest_has_mass = family.support.whole or family.zeros_of
     for bound, test, value in ((lower, "lt" if lowest_has_mass else "le", before), (upper, "ge", after)):

@@ -69,6 +69,11 @@ class Facts:
             return max(lower, owner.lower), min(upper, owner.upper)
         return _RESULTS.get(expression.operation, EVERYWHERE) if isinstance(expression, ir.Apply) else EVERYWHERE
 
+    def surely_ordered(self, expression: ir.Expr) -> bool:
+        expression = self.resolved(expression)
+        owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
+        return self.known(expression) or (isinstance(owner, ir.Parameter) and owner.ordered)
+
     def surely_within(self, expression: ir.Expr, allowed: Range) -> bool:
         if (allowed.lower, allowed.upper) == EVERYWHERE:
             return True

@@ -122,7 +122,7 @@ def add_unobserved(building: Building, outcome: ir.Outcome) -> None:
         drawn = building.random(name, call, part.mask.ndim, part.rows, **building.sized(outcome.dims, part.rows))
         if part.rows:
             value = pt.full(building.model.shape(outcome.dims), np.nan) if value is None else value
-            drawn = value[building.backend.array(part.rows.index, part.rows.name)].set(drawn)
+            drawn = value[building.backend.positions(part.rows.index, part.rows.name)].set(drawn)
         value = drawn
     if outcome.transform:
         value = library.LINKS[outcome.transform].inverse(lambda name, *x: OPERATIONS[name].on_tensors(pt, *x), value)

@@ -119,6 +119,9 @@ class Recorder(Backend):
             self.arrays[key].name = name
         return self.arrays[key]
 
+    def positions(self, values: NDArray, name: str) -> Tensor:
+        return self.array(values, name)
+
     def named(self, value: Tensor, name: str) -> Tensor:
         if isinstance(value, StandIn):
             value.name = value.name or name

@@ -10,7 +10,7 @@ from modelspec.ir import Expr, apply
 from modelspec.library import FAMILIES
 from modelspec.lowering.facts import Facts
 from modelspec.lowering.formulas import density_of, entry, log, log1m_exp, log_complement, log_difference, log_sum
-from modelspec.lowering.tuned import excess_lccdf, log_delay, padded
+from modelspec.lowering.tuned import excess_lccdf, log_delay
 
 QUADRATURE_POINTS = 200  # enough for a VonMises with a concentration in the thousands
 
@@ -52,15 +52,15 @@ _logistic = _standard(lambda z: -apply("softplus", -z))
 
 def _ordinal(noise: Callable[..., Expr]) -> Callable[..., Expr]:
     def tail(facts: Facts, side: float, k: Expr, eta: Expr, cutpoints: Expr) -> Expr:
-        place = apply("minimum", apply("maximum", apply("floor", k), -1.0), ir.last_size(facts.model, cutpoints)) + 1
-        return noise(facts, side, entry(padded(cutpoints), place), eta, ir.const(1.0))
+        place = apply("minimum", apply("maximum", apply("floor", k), 0.0), ir.last_size(facts.model, cutpoints) - 1)
+        return noise(facts, side, entry(cutpoints, place), eta, ir.const(1.0))
 
     return tail
 
 
 def _skew_normal(facts: Facts, side: float, x: Expr, location: Expr, scale: Expr, shape: Expr) -> Expr:
     z = (x - location) / scale
-    return apply("log", apply("normal_cdf", side * z) - 2 * side * apply("owens_t", z, shape))
+    return apply("log", apply("maximum", apply("normal_cdf", side * z) - 2 * side * apply("owens_t", z, shape), 1e-300))
 
 
 def _ex_gaussian(facts: Facts, side: float, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:

@@ -124,7 +124,7 @@ class Tensors:
             return int(positions)
         if alone and positions.ndim == 1 and len(positions) and (np.diff(positions) == 1).all():
             return slice(int(positions[0]), int(positions[-1]) + 1)
-        return self.backend.array(positions.astype(np.intp), name)
+        return self.backend.positions(positions.astype(np.intp), name)
 
     def _reference(self, node: ir.Ref, owner: ir.Variable, rows: Rows | None) -> Plan:
         if node.name in self.variables and not (rows and isinstance(owner, ir.Definition)):

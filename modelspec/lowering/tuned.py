@@ -24,7 +24,6 @@ from modelspec.lowering.formulas import (
 )
 
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-BEYOND = 1e100  # the cutpoints before the first and after the last; finite, so that gradients are too
 POISSON_LIMIT = 1e10  # a larger dispersion loses digits and changes nothing
 
 
@@ -134,30 +133,33 @@ def _with_zeros(facts: Facts, name: str, x: Expr, p_zero: Expr, *rest: Expr) -> 
     return apply("where", is_zero, at_zero, other + density_of("lpdf", base.name, x, *rest))
 
 
-def padded(cutpoints: Expr) -> Expr:
-    """Category k lies between entries k and k + 1."""
-    ends = [ir.const(np.full((1,) * cutpoints.rank, end)) for end in (-BEYOND, BEYOND)]
-    if cutpoints.rank > 1:
-        ends = [apply("column", apply("sum", cutpoints)) * 0.0 + end for end in ends]
-    return apply("concatenate", ends[0], cutpoints, ends[1])
-
-
 def _ordinal(facts: Facts, k: Expr, eta: Expr, cutpoints: Expr, logistic: bool) -> Expr | None:
     """Reads only the two cutpoints round each row's category."""
-    count = ir.last_size(facts.model, cutpoints) + 1
-    if (facts.value(k) >= count).any():
+    last = ir.last_size(facts.model, cutpoints)
+    if (facts.value(k) > last).any():
         return None
-    cuts = padded(cutpoints)
-    low, high = entry(cuts, k) - eta, entry(cuts, k + 1) - eta
-    if not logistic:
-        ends = (apply("minimum", high, -low), apply("minimum", low, -high))
-        return log_difference(*(apply("log_normal_cdf", end) for end in ends))
-    if cuts.rank == 1:
-        places = ir.const(np.arange(count))
-        width = entry(log1m_exp(entry(cuts, places) - entry(cuts, places + 1)), k)
+    low = entry(cutpoints, apply("maximum", k - 1, 0.0)) - eta
+    high = entry(cutpoints, apply("minimum", k, last - 1)) - eta
+    has_low, has_high = apply("gt", k, 0.0), apply("lt", k, last)
+    if logistic:
+        density = -(has_low * apply("softplus", low) + has_high * apply("softplus", -high))
+        if last > 1:
+            density = density + has_low * has_high * _log_widths(cutpoints, k, last)
     else:
-        width = log1m_exp(low - high)
-    return width - apply("softplus", low) - apply("softplus", -high)
+        ends = (apply("minimum", high, -low), apply("minimum", low, -high))
+        inner = log_difference(*(apply("log_normal_cdf", end) for end in ends))
+        above_first = apply("where", has_high, inner, apply("log_normal_cdf", -low))
+        density = apply("where", has_low, above_first, apply("log_normal_cdf", high))
+    rising = (apply("lt", entry(cutpoints, place), entry(cutpoints, place + 1)) for place in range(last - 1))
+    return only_where([] if facts.surely_ordered(cutpoints) else list(rising), density)
+
+
+def _log_widths(cutpoints: Expr, k: Expr, last: int) -> Expr:
+    """log(1 - exp(-the gap between a category's cutpoints)), worked out once for each gap where rows share them."""
+    gap = apply("minimum", apply("maximum", k - 1, 0.0), last - 2)
+    at = ir.const(np.arange(last - 1)) if cutpoints.rank == 1 else gap
+    widths = log1m_exp(entry(cutpoints, at) - entry(cutpoints, at + 1))
+    return entry(widths, gap) if cutpoints.rank == 1 else widths
 
 
 def _categorical(facts: Facts, k: Expr, p: Expr) -> Expr | None:

@@ -5,6 +5,7 @@ import pytensor
 import pytensor.tensor as pt
 from pymc.logprob.utils import ParameterValueError
 from pytensor.compile.mode import Mode
+from pytensor.graph.replace import graph_replace
 
 from modelspec import ir
 from modelspec.engine.graphs import graph_work
@@ -27,7 +28,7 @@ def unconstrained(pymc_model, point):
     for rv, value in zip(free, own, strict=True):
         transform = pymc_model.rvs_to_transforms[rv]
         forward.append(transform.forward(value, *rv.owner.inputs) if transform else value)
-    forward = pytensor.graph_replace(forward, dict(zip(free, own, strict=True)), strict=False)
+    forward = graph_replace(forward, dict(zip(free, own, strict=True)), strict=False)
     return evaluate(own, forward, values)
 
 
