@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from modelspec.syntax.alphabet import GREEK_NAMES
-from modelspec.syntax.tokens import INFIX, Token, sign, type_at
+from modelspec.syntax.tokens import BINDERS, INFIX, NUMBER, Token, sign, type_at
 
 SIGNS = {
     "~": "sim thicksim",
@@ -56,10 +56,8 @@ def translate(tokens: Sequence[Token], latex: bool) -> Iterator[Token]:
         if is_break:
             yield row[0]
             continue
-        if any(token.value == r"\sim" for token in row):
-            row = [token for token in row if token.type != "~"]  # LaTeX's fixed space
         row = _without_remark(list(_commands(row)))
-        yield from map(_words, _without_alignment(row) if latex else row)
+        yield from map(_words, _without_alignment(_without_ties(row)) if latex else row)
 
 
 def _commands(row: Sequence[Token]) -> Iterator[Token]:
@@ -106,6 +104,16 @@ def _spelling(token: Token) -> str:
     return {"DOTS": "…", "(": "(", ")": ")"}.get(token.type, token.value)
 
 
+def _without_ties(row: Sequence[Token]) -> list[Token]:
+    """A bare `~` after a comma, or beside another `~` or an `=`, is LaTeX's fixed space."""
+    return [
+        token
+        for position, token in enumerate(row)
+        if (token.type, token.value) != ("~", "~")
+        or not (type_at(row, position - 1) in BINDERS | {","} or type_at(row, position + 1) in BINDERS)
+    ]
+
+
 def _without_alignment(row: Sequence[Token]) -> Iterator[Token]:
     """A bare `&` between two values is "and". Any other only lines up the rows."""
     edges = INFIX | {"", "{", "}", ","}
@@ -120,6 +128,8 @@ def _words(token: Token) -> Token:
     """What is in `\\text{...}`."""
     if token.type != "WORDS":
         return token
+    if re.fullmatch(NUMBER, token.value):
+        return replace(token, type="NUMBER")
     if token.value in _SETTINGS:
         return Token("SETTING", token.value[:-1], token.span)
     if token.value in ("and", "or"):

@@ -109,7 +109,7 @@ def _reads_as_product(left: Expr, right: str) -> bool:
     if right.startswith(("(", r"\left(")):
         return name in GREEK_NAMES and name.islower()
     is_short = isinstance(left, tree.Number) or _is_symbol(name.partition("_")[0])
-    return is_short and bool(re.match(r"(?!T|\\frac|\\text|\\mathtt|\\mathrm\{[0-9])[A-Za-z\\]", right))
+    return is_short and bool(re.match(r"(?!T|\\frac|\\text|\\mathtt)[A-Za-z\\]", right))
 
 
 def _operand(node: Expr, least: int) -> str:
@@ -155,7 +155,7 @@ def _optional(node: Expr | None) -> str:
 
 def _number(value: float) -> str:
     decimal = format(Decimal(text := number_text(value)), "f")
-    return decimal if "e" not in text or len(decimal) <= _LONGEST_DECIMAL else rf"\mathrm{{{text.replace('+', '')}}}"
+    return decimal if "e" not in text or len(decimal) <= _LONGEST_DECIMAL else rf"\text{{{text.replace('+', '')}}}"
 
 
 def _is_symbol(name: str) -> bool:

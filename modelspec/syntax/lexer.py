@@ -9,7 +9,7 @@ from functools import cache
 from modelspec.messages import Span, SpecError
 from modelspec.syntax.alphabet import GREEK, MACRON, MATHEMATICAL_SIGNS, OVERLINE, fold, shape, spell_out
 from modelspec.syntax.limits import LONGEST_NAME, name_too_long
-from modelspec.syntax.tokens import Token
+from modelspec.syntax.tokens import NUMBER, Token
 from modelspec.syntax.verbatim import VERBATIM, read_verbatim
 
 _SYNONYMS = {"**": "^", "||": "|", "&&": "&", ".^": "^", ":=": "=", "’": "'", "′": "'"}
@@ -27,7 +27,7 @@ _PLAIN = {
     "quoted": _QUOTED,
     "UNCLOSED": r"""["“”„＂'‘’＇`｀].*""",
     "FOREIGN": r"//.*|/\*.*",
-    "NUMBER": r"(?:[0-9]+(?:\.(?![.*])[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?",
+    "NUMBER": NUMBER,
     "name": r"[A-Za-z_éα][A-Za-z0-9_éα]*(?:\.[A-Za-z0-9_éα]+)*",
     "subscript": r"₀+",
     "superscript": r"⁰+",
@@ -130,7 +130,7 @@ class Lexer:
 def _in_font(text: str, span: Span) -> Token:
     command, _, content = text[:-1].partition("{")
     word = spell_out(re.sub(r"\\[ ,]|[\\ ]", "", content))
-    if re.fullmatch(_PLAIN["NUMBER"], word):
+    if re.fullmatch(NUMBER, word):
         return Token("NUMBER", word, span)
     return Token("NAME", word, span, "function" if "operatorname" in command else "font")
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 
 from modelspec.messages import Finding, SpecError, listing
 from modelspec.syntax.limits import MOST_PASTED_VALUES, too_many_values
-from modelspec.syntax.tokens import Token, cover, mistake, split_at_commas, type_at, with_depths
+from modelspec.syntax.tokens import NUMBER, Token, cover, mistake, split_at_commas, type_at, with_depths
 from modelspec.syntax.tree import Constraint, Name
 
 type Value = float | str | None
 
 _WORDS: dict[str, Value] = {"TRUE": 1.0, "FALSE": 0.0, "NA": None}
-_BOUND = re.compile(r"(lower|upper)=([-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?)")
+_BOUND = re.compile(rf"(lower|upper)=([-+]?{NUMBER})")
 
 
 @dataclass

@@ -45,8 +45,8 @@ def _binds_afresh(tokens: Sequence[Token], position: int, line_end: int, depth: 
     if kind not in BINDERS or not depth:
         return kind == "~"
     if kind == "=":
-        is_keyword = tokens[position - 1].type == "NAME" and tokens[position - 2].type in (",", "(")
-        return tokens[line_end - 1].type in OPERAND_ENDS and tokens[line_end + 1].type == "NAME" and not is_keyword
+        is_keyword = tokens[position - 2].type in (",", "(") or tokens[position - 1].type == "NEWLINE"
+        return tokens[line_end - 1].type in OPERAND_ENDS and not is_keyword
     return kind != "<-" or not tokens[position - 1].touches(tokens[position])
 
 

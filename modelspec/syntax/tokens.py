@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from modelspec.messages import Problem, Span, SpecError
 
+NUMBER = r"(?:[0-9]+(?:\.(?![.*])[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 CLOSER = {"(": ")", "[": "]"}
 BINDERS = frozenset({"~", "=", "<-", "<<-"})
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})

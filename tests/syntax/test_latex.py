@@ -13,7 +13,7 @@ ROWS = [
     ("log(m) <- a[g[i]] + b_age * x", r"\log(m) &\leftarrow a_{g[i]} + b_{\mathrm{age}}\,x"),
     ("m <<- A @ b .* d * 2", r"m &\twoheadleftarrow A \mathbin{@} b \odot d \cdot 2"),
     ("s = sqrt(x) / (1 + x^2)", r"s &= \frac{\sqrt{x}}{1 + x^{2}}"),
-    ("s = 1e-5 + 2e-30", r"s &= 0.00001 + \mathrm{2e-30}"),
+    ("s = 1e-5 + 2e-30", r"s &= 0.00001 + \text{2e-30}"),
     ('y | g != "a" ~ Exp(1) T[0, ]', r"y \mid g \neq \text{“a”} &\sim \operatorname{Exp}(1) \; \mathrm{T}[0, ]"),
     ("expect 0 <= log_pop", r"\text{expect} &\quad 0 \leq \mathrm{log\_pop}"),
     ("`mass (%)` = 1", r"\mathtt{\text{mass (}\%\text{)}} &= 1"),

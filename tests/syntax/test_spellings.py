@@ -74,6 +74,7 @@ LATEX = [
     (r"\mathbf{m} = X^\top \boldsymbol{\beta}", "m = t(X) * beta"),
     (r"X \mid \theta ~\sim~ \text{Bin}(n, \theta)", "X | theta ~ Bin(n, theta)"),
     (r"y \overset{iid}{\sim} \text{Half-Normal}(1) && \text{[likelihood]} % note", "y ~ Half-Normal(1)"),
+    (r"y \sim Normal(\mu,~1); \mu ~ Exp(1)", "y ~ Normal(mu, 1); mu ~ Exp(1)"),
     (r"z = \alpha > 0 & b_age > 0", "z = alpha > 0 & b_age > 0"),
     ("\\begin{align*}\nm &= a \\\\[2pt]\n&\\quad - b \\\\\nd &= 1\n\\end{align*}", "m = a - b\nd = 1"),
     (
