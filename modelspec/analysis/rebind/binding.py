@@ -122,6 +122,4 @@ def _same_rows(new: NewTable, names: Sequence[str], needs: Needs, moved: set[str
     fix = (
         "Pass no data, for the fitted rows. For new ones, add them to the data with the outcome missing, and fit again."
     )
-    if any(ir.event_rank(one.cases[0].distribution) for one in model.outcomes):
-        fix += " That needs the process as a parameter: `y ~ Normal(f, sigma)` with `f ~ MvNormal(0, S)`."
     raise DataError(Problem("coupled", message, fix=fix))

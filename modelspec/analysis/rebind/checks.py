@@ -37,9 +37,8 @@ def _needed_part(model: ir.Model, needs: Needs) -> ir.Model:
         if name not in needs.variables and name not in imputed:
             continue
         if isinstance(one, ir.Parameter):
-            variables[name] = (
-                one if any(dim in needs.changed for dim in one.dims) else replace(one, prior=ir.Plain("Flat"))
-            )
+            drawn = any(dim in needs.changed for dim in one.dims)
+            variables[name] = replace(one, prior=_less_measurements(one.prior, needs) if drawn else ir.Plain("Flat"))
         elif isinstance(one, ir.Definition):
             variables[name] = replace(one, stored=name not in used)
         elif needs.scored or name in needs.with_gaps:
@@ -56,6 +55,15 @@ def _needed_part(model: ir.Model, needs: Needs) -> ir.Model:
     }
     tables = {name: replace(one, values=_without_gaps(one.values)) for name, one in data.items() if one.source}
     return replace(model, variables=variables, data=levels | data | tables, factors=())
+
+
+def _less_measurements(prior: ir.Distribution, needs: Needs) -> ir.Distribution:
+    """A prior that was conditioned on a measurement allows for its gaps."""
+
+    def change(node: ir.Expr) -> ir.Expr:
+        return ir.const(0) if isinstance(node, ir.Data) and node.name in needs.with_gaps else node
+
+    return ir.map_expressions(prior, lambda expression: ir.substitute(expression, change))
 
 
 def _without_gaps(values: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def block_values(names: list[str], forward: Forward) -> Pooled:
     model = forward.model
     found: Columns = forward.get(names)
     for outcome in [one for one in model.outcomes if one.columns[0] in names]:
-        found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator).items()}
+        found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator, fill=True).items()}
         found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
         for code, _ in enumerate(_categories(model, outcome)):
             chance = partial(_chance, np.full((1,) * (len(outcome.dims) + 1), float(code)))

@@ -32,7 +32,16 @@ def count_draws(pooled: Mapping[str, Array]) -> int:
 
 def widest(model: ir.Model, names: Iterable[str]) -> int:
     """The most elements that one draw of any of the variables has."""
-    return max([1, *(math.prod(model.shape(model.owners[name].dims)) for name in names if name in model.owners)])
+    return max([1, *(_cells(model, model.owners[name]) for name in names if name in model.owners)])
+
+
+def _cells(model: ir.Model, variable: ir.Variable) -> int:
+    """A long vector that is drawn as one, such as a Gaussian process, has a covariance matrix behind it."""
+    shape = model.shape(variable.dims)
+    lines = [case.distribution for case in getattr(variable, "cases", ())] + (
+        [variable.prior] if isinstance(variable, ir.Parameter) else []
+    )
+    return max(math.prod(shape), shape[-1] ** 2 if any(map(ir.event_rank, lines)) else 0)
 
 
 def in_blocks(pooled: Mapping[str, Array], draws: int, width: int, compute: Callable[[Pooled, int], Pooled]) -> Pooled:

@@ -112,7 +112,9 @@ class Forward:
     def _outcome(self, outcome: ir.Outcome) -> Pooled:
         if outcome.name not in self._outcomes:
             rng = generator(self.seed, outcome.name)
-            self._outcomes[outcome.name] = draw_outcome(outcome, self.evaluator, self.draws, rng)
+            self._outcomes[outcome.name] = draw_outcome(
+                outcome, self.evaluator, self.draws, rng, fill=not self.weighted
+            )
         return self._outcomes[outcome.name]
 
 

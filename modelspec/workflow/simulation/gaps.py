@@ -5,7 +5,7 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.workflow.simulation.laws import FamilyLaw, law_of
+from modelspec.workflow.simulation.laws import given_the_rest, law_of
 from modelspec.workflow.simulation.parameters import Piece, pieces_of
 
 
@@ -18,20 +18,11 @@ def joint_line(model: ir.Model, parameter: ir.Parameter) -> Piece | None:
 
 
 def draw_gaps(parameter: ir.Parameter, piece: Piece, evaluator: ir.Evaluator, draws: int, rng: Generator) -> Array:
-    """A draw of each whole row, moved by its regression on the values that are there."""
     model, law = evaluator.model, law_of(piece.distribution, evaluator, 2)
-    assert isinstance(law, FamilyLaw) and piece.factor is not None
+    assert piece.factor is not None
     undrawn = {one.name: np.full((1, *model.shape(one.dims)), np.nan) for one in model.parameters if one.imputes}
     given = ir.Evaluator(model, undrawn | evaluator.values)(piece.factor.value)
-    rows = np.array(law.draw(rng, (draws, *piece.slots.shape)))
-    covariance = law.arguments[1] @ law.arguments[1].mT
-    patterns, which = np.unique(~np.isnan(given[0]), axis=0, return_inverse=True)
-    for number, there in enumerate(patterns):
-        if there.any() and not there.all():
-            at = which == number
-            own = covariance if covariance.shape[1] == 1 else covariance[:, at]
-            slopes = np.linalg.solve(own[..., there, :][..., there], own[..., there, :])
-            rows[:, at] += np.vecmat((given[:, at] - rows[:, at])[..., there], slopes)
+    rows = given_the_rest(law, law.draw(rng, (draws, *piece.slots.shape)), given)
     gaps = np.empty((draws, *model.shape(parameter.dims)))
     gaps[:, piece.slots[piece.slots >= 0]] = rows[:, piece.slots >= 0]
     return gaps

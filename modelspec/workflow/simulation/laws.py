@@ -282,6 +282,28 @@ def truncated(base: Law, lower: Array, upper: Array) -> Law:
     return TruncatedLaw(base, lower, upper)
 
 
+def given_the_rest(law: Law, values: Array, given: Array) -> Array:
+    """Draws or means of a joint Normal, with those that are missing in `given` moved by their regression on the rest."""
+    if not (isinstance(law, FamilyLaw) and law.family.name == "MvNormal"):
+        return values
+    factor = law.arguments[1]
+    shape = (max(len(values), len(given), len(factor)), *given.shape[1:])
+    rows, given = (
+        np.array(np.broadcast_to(values, shape)).reshape(shape[0], -1, shape[-1]),
+        given.reshape(len(given), -1, shape[-1]),
+    )
+    factor = factor.reshape(len(factor), -1, *factor.shape[-2:])
+    patterns, which = np.unique(~np.isnan(given[0]), axis=0, return_inverse=True)
+    for number, there in enumerate(patterns):
+        if there.any() and not there.all():
+            at = which == number
+            own = factor if factor.shape[1] == 1 else factor[:, at]
+            covariance = own[..., there, :] @ own.mT
+            slopes = np.linalg.solve(covariance[..., there], covariance[..., ~there])
+            rows[np.ix_(range(len(rows)), at, ~there)] += np.vecmat((given[:, at] - rows[:, at])[..., there], slopes)
+    return rows.reshape(shape)
+
+
 def law_of(distribution: ir.Distribution, evaluator: ir.Evaluator, rank: int) -> Law:
     """For values with `rank` axes after that of the draws. A censored value's law is that of the true value."""
     match distribution:

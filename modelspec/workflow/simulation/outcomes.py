@@ -11,7 +11,7 @@ from modelspec import ir, library
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.blocks import Pooled, count_draws, in_blocks, widest
-from modelspec.workflow.simulation.laws import FamilyLaw, Law, Mask, drawing, law_of
+from modelspec.workflow.simulation.laws import FamilyLaw, Law, Mask, drawing, given_the_rest, law_of
 
 POWER_TAILS = ("StudentT", "HalfStudentT", "Cauchy", "HalfCauchy", "Pareto", "LogNormal", "InverseGamma")
 
@@ -41,17 +41,32 @@ def simulate_outcomes(
     return in_blocks(given, draws or count_draws(pooled), widest(model, model.variables), simulate)
 
 
-def draw_outcome(outcome: ir.Outcome, evaluator: ir.Evaluator, draws: int, rng: Generator) -> Pooled:
+def draw_outcome(
+    outcome: ir.Outcome, evaluator: ir.Evaluator, draws: int, rng: Generator, fill: bool = False
+) -> Pooled:
+    """With `fill`, the missing parts of a joint Normal value are drawn given the parts that were observed."""
     shape = (draws, *evaluator.model.shape(outcome.dims))
-    return by_case(outcome, evaluator, lambda law: _own_scale(outcome, law.draw(rng, shape)))
+
+    def draw(law: Law) -> Array:
+        value = law.draw(rng, shape)
+        return _own_scale(outcome, _filled(evaluator.model, outcome, law, value) if fill else value)
+
+    return by_case(outcome, evaluator, draw)
 
 
-def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator) -> Pooled:
+def _filled(model: ir.Model, outcome: ir.Outcome, law: Law, value: Array) -> Array:
+    if not (law.rank and outcome.observed):
+        return value
+    missing = np.isnan(given := model.observed(outcome))
+    return given_the_rest(law, value, given[None]) if missing.any() and not missing.all() else value
+
+
+def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = False) -> Pooled:
     """The mean of a new observation in each draw; NaN where it has none."""
 
     def mean(law: Law) -> Array:
         if outcome.transform is None:
-            return _own_scale(outcome, law.mean())
+            return _own_scale(outcome, _filled(evaluator.model, outcome, law, law.mean()) if fill else law.mean())
         logged = {"log": 1.0, "log10": np.log(10)}.get(outcome.transform)
         if logged and isinstance(law, FamilyLaw) and law.family.name == "Normal":
             return _own_scale(outcome, law.arguments[0] + logged * law.arguments[1] ** 2 / 2)

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
 from modelspec.workflow.simulation.fixed import fixed_values
 from modelspec.workflow.simulation.forward import Forward, shown_name
 from modelspec.workflow.simulation.laws import CannotSimulate, distribution_log_density
@@ -42,6 +42,24 @@ def draw_prior(model: ir.Model, draws: int, rng: Generator, fix: Mapping[str, ob
 
 def _propose(model: ir.Model, fixed: Pooled, draws: int, rng: Generator) -> Proposal:
     """Forward draws, and the log of their weights under the prior, unless these are all equal."""
+    weights: list[Array] = []
+    weighted: list[bool] = []
+
+    def block(given: Pooled, count: int) -> Pooled:
+        values, log_weight = _propose_block(model, given, count, rng)
+        weights.append(np.zeros(count) if log_weight is None else log_weight)
+        weighted.append(log_weight is not None)
+        return values
+
+    formulas = [one for parameter in model.parameters for one in parameter.expressions]
+    read = model.ancestors(*formulas, *(one for factor in model.factors for one in factor.expressions))
+    values = in_blocks(
+        fixed, draws, widest(model, read | {one.name for one in model.parameters if not one.imputes}), block
+    )
+    return values, np.concatenate(weights) if any(weighted) else None
+
+
+def _propose_block(model: ir.Model, fixed: Pooled, draws: int, rng: Generator) -> Proposal:
     forward = Forward(model, fixed, draws, rng, weighted=True)
     names = [parameter.name for parameter in model.parameters]
     values = forward.get(names + [column for one in model.outcomes if one.imputed for column in one.columns])
@@ -66,19 +84,19 @@ def _by_rejection(propose: Callable[[], Proposal], draws: int, batches: int, rng
     """Keep the proposals with the highest weight / uniform. That is rejection sampling, with the lowest kept
     ratio as its bound, so it is exact once no weight is above that."""
     kept: Pooled = {}
-    keys, log_weights = np.empty(0), []
+    keys, log_weights, highest = np.empty(0), [], -np.inf
     for _ in range(batches):
         values, log_weight = propose()
         log_weights.append(np.zeros(len(next(iter(values.values())))) if log_weight is None else log_weight)
         keys = np.concatenate([keys, log_weights[-1] + rng.exponential(size=len(log_weights[-1]))])
         best = np.sort(np.argpartition(-keys, draws - 1)[:draws])
         kept = {name: np.concatenate([kept.get(name, value[:0]), value])[best] for name, value in values.items()}
-        keys = keys[best]
-        if keys.min() > max(-np.inf, *(one.max() for one in log_weights)):
+        keys, highest = keys[best], max(highest, log_weights[-1].max())
+        if keys.min() > highest:
             return kept
     every = np.concatenate(log_weights)
     with np.errstate(all="ignore"):
-        weights, bound = np.exp(every - every.max()), np.exp(keys.min() - every.max())
+        weights, bound = np.exp(every - highest), np.exp(keys.min() - highest)
     return kept if np.maximum(weights - bound, 0).sum() < MOST_CLIPPED * weights.sum() else None
 
 
