@@ -12,7 +12,7 @@ from modelspec.library.operations import Array
 from modelspec.workflow.idata import in_users_coding
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.forward import Forward
-from modelspec.workflow.simulation.laws import Law
+from modelspec.workflow.simulation.numeric import Law
 from modelspec.workflow.simulation.outcomes import by_case, impossible_values, outcome_mean
 
 type Columns = dict[str, NDArray]

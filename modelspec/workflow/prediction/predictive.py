@@ -14,9 +14,9 @@ from modelspec.analysis.rebind import Rebound
 from modelspec.messages import DataError, Problem, listing
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
+from modelspec.workflow.simulation.errors import CannotSimulate
 from modelspec.workflow.simulation.forward import Forward, shown_name
 from modelspec.workflow.simulation.gaps import joint_line
-from modelspec.workflow.simulation.laws import CannotSimulate
 
 type Task = Callable[[Forward], Pooled]
 type Rows = slice

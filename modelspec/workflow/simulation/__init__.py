@@ -2,7 +2,8 @@
 
 from modelspec.workflow.simulation.blocks import row_sample
 from modelspec.workflow.simulation.datasets import Simulations, simulate
-from modelspec.workflow.simulation.laws import CannotSimulate, distribution_cdf, distribution_mean, draw_distribution
+from modelspec.workflow.simulation.errors import CannotSimulate
+from modelspec.workflow.simulation.laws import distribution_cdf, distribution_mean, draw_distribution
 from modelspec.workflow.simulation.outcomes import share_met, simulate_outcomes
 from modelspec.workflow.simulation.prior import draw_prior
 

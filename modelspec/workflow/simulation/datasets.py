@@ -15,8 +15,8 @@ from modelspec.tables import Column, Table
 from modelspec.workflow.idata import in_users_coding, shown_values
 from modelspec.workflow.posterior import generator
 from modelspec.workflow.simulation.blocks import Pooled, check_cells
+from modelspec.workflow.simulation.errors import CannotSimulate
 from modelspec.workflow.simulation.fixed import by_label
-from modelspec.workflow.simulation.laws import CannotSimulate
 from modelspec.workflow.simulation.outcomes import as_counts, impossible_values, simulate_outcomes
 from modelspec.workflow.simulation.prior import draw_prior
 from modelspec.workflow.simulation.recording import as_recorded

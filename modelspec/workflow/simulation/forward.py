@@ -10,8 +10,8 @@ from modelspec.analysis.rebind import generating_expressions
 from modelspec.library.operations import Array
 from modelspec.workflow.posterior import generator
 from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.simulation.errors import CannotSimulate, drawing
 from modelspec.workflow.simulation.gaps import draw_gaps, joint_line
-from modelspec.workflow.simulation.laws import CannotSimulate, drawing
 from modelspec.workflow.simulation.outcomes import draw_outcome, with_uncovered_rows
 from modelspec.workflow.simulation.parameters import Restricted, pieces_of
 
@@ -79,8 +79,7 @@ class Forward:
         source = self._imputed_from.get(name, owner)
         if isinstance(source, ir.Parameter):
             formulas = [one for piece in pieces_of(self.model, source) for one in ir.expressions_of(piece.distribution)]
-            read = self.model.ancestors(*formulas) & self.model.owners.keys() - {name}
-            return sorted(used for used in read if not isinstance(self.model.owners[used], ir.Definition))
+            return sorted(drawn_inputs(self.model, formulas) - {name})
         formulas = generating_expressions(source) if isinstance(source, ir.Outcome) else source.expressions
         return [node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref)]
 
@@ -116,6 +115,14 @@ class Forward:
                 outcome, self.evaluator, self.draws, rng, fill=not self.weighted
             )
         return self._outcomes[outcome.name]
+
+
+def drawn_inputs(model: ir.Model, formulas: list[ir.Expr]) -> set[str]:
+    """The parameters and outcome columns that `formulas` read, leaving out columns that they read as given."""
+    owners = [model.owners.get(name) for name in model.ancestors(*formulas)]
+    every = ir.nodes(*formulas, *(owner.value for owner in owners if isinstance(owner, ir.Definition)))
+    names = {node.name for node in every if isinstance(node, ir.Ref)}
+    return {name for name in names if not isinstance(model.owners[name], ir.Definition)}
 
 
 def stands_for(model: ir.Model, parameter: ir.Parameter) -> list[ir.Definition]:

@@ -5,7 +5,8 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.workflow.simulation.laws import given_the_rest, law_of
+from modelspec.workflow.simulation.laws import law_of
+from modelspec.workflow.simulation.numeric import given_the_rest
 from modelspec.workflow.simulation.parameters import Piece, pieces_of
 
 

@@ -11,7 +11,9 @@ from modelspec import ir, library
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.blocks import Pooled, count_draws, in_blocks, widest
-from modelspec.workflow.simulation.laws import FamilyLaw, Law, Mask, drawing, given_the_rest, law_of
+from modelspec.workflow.simulation.errors import drawing
+from modelspec.workflow.simulation.laws import law_of
+from modelspec.workflow.simulation.numeric import FamilyLaw, Law, Mask, given_the_rest
 
 POWER_TAILS = ("StudentT", "HalfStudentT", "Cauchy", "HalfCauchy", "Pareto", "LogNormal", "InverseGamma")
 

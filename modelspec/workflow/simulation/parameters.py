@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.workflow.simulation.laws import CannotSimulate, FamilyLaw, Law, TruncatedLaw, law_of, truncated
+from modelspec.workflow.simulation.errors import CannotSimulate
+from modelspec.workflow.simulation.laws import law_of
+from modelspec.workflow.simulation.numeric import FamilyLaw, Law
+from modelspec.workflow.simulation.truncation import TruncatedLaw, truncated
 
 REARRANGING = ("transpose", "stack", "column", "concatenate", "flatten", "fill")
 CANDIDATES = 100

@@ -9,9 +9,10 @@ from numpy.random import Generator
 from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
+from modelspec.workflow.simulation.errors import CannotSimulate
 from modelspec.workflow.simulation.fixed import fixed_values
-from modelspec.workflow.simulation.forward import Forward, shown_name
-from modelspec.workflow.simulation.laws import CannotSimulate, distribution_log_density
+from modelspec.workflow.simulation.forward import Forward, drawn_inputs, shown_name
+from modelspec.workflow.simulation.laws import distribution_log_density
 
 BATCH = 4000  # proposals at a time, where they have weights
 MOST_PROPOSED_CELLS = 10_000_000
@@ -67,7 +68,7 @@ def _propose_block(model: ir.Model, fixed: Pooled, draws: int, rng: Generator) -
     for factor in model.factors:
         free = model.ancestors(factor.value) & set(names) - fixed.keys()
         if free and not any(factor is drawn for drawn in forward.factors_drawn):
-            forward.prepare(sorted(model.ancestors(*factor.expressions) & model.owners.keys()))
+            forward.prepare(sorted(drawn_inputs(model, factor.expressions)))
             terms.append(
                 distribution_log_density(factor.distribution, forward.evaluator, forward.evaluator(factor.value))
             )
