@@ -15,6 +15,7 @@ from modelspec.workflow.posterior import Posterior
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.figure import Figure
 
     from modelspec.workflow.checks.results import Checked
     from modelspec.workflow.prediction import Prediction
@@ -95,6 +96,21 @@ class Fit:
     @property
     def _subject(self) -> Subject:
         return Subject(self.posterior.model, self.seed, self.posterior)
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """`"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"posterior_predictive"`,
+        `"curve"`, `"residuals"`, `"prior"`, `"prior_predictive"`, `"prior_lines"` or `"graph"`.
+
+        The options, where they apply, are `var_names`, `outcome`, `x`, `by` and `ci_prob`.
+        """
+        from modelspec.display.plots import plot
+
+        return plot(self._subject, kind, **options)
+
+    def _repr_html_(self) -> str:
+        from modelspec.display.pages import fit_view
+
+        return fit_view(self.findings, self._subject)
 
     def __repr__(self) -> str:
         return terminal.fit_text(self.posterior, contents.summary_grid(self.summary(), self.method), self.findings)

@@ -56,6 +56,14 @@ class Model:
         """The spec as it was written."""
         return self.spec.source
 
+    def _repr_html_(self) -> str:
+        from modelspec.display.pages import model_view
+
+        return model_view(self.spec, vars(self).get("ir"))
+
+    def _repr_latex_(self) -> str:
+        return f"$$\n{self.latex()}\n$$"
+
     def __repr__(self) -> str:
         return terminal.model_text(self.spec, vars(self).get("ir"))
 

@@ -1,8 +1,9 @@
 """`ms.Report`."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from modelspec.display import terminal
 from modelspec.display.subject import Subject
@@ -10,6 +11,7 @@ from modelspec.messages import Finding
 
 if TYPE_CHECKING:
     import xarray as xr
+    from matplotlib.figure import Figure
 
 
 class Report:
@@ -27,6 +29,23 @@ class Report:
     @cached_property
     def idata(self) -> "xr.DataTree":
         return self._make_idata()
+
+    def plot(self, kind: str | None = None, **options: Any) -> "Figure":
+        """As `Fit.plot`. A prior check has `"prior_predictive"`, `"prior_lines"`, `"prior"` and `"graph"`."""
+        from modelspec.display.plots import plot
+
+        return plot(self.subject, kind, **options)
+
+    def to_html(self, path: str | os.PathLike[str], *, ci_prob: float = 0.89, ci_kind: str = "eti") -> None:
+        """Write one page that works offline: the verdicts, the model, any summary, and plots."""
+        from modelspec.display.pages import write_page
+
+        write_page(path, self.findings, self.subject, ci_prob, ci_kind)
+
+    def _repr_html_(self) -> str:
+        from modelspec.display.pages import report_view
+
+        return report_view(self.findings, self.subject)
 
     def __repr__(self) -> str:
         return terminal.report_text(self.findings, self.subject)

@@ -1,0 +1,98 @@
+"""The figure, its panels and colours, and users' names as labels."""
+
+import io
+import math
+from functools import cache
+
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from modelspec.display.characters import shortened, visible
+from modelspec.messages import Problem, SpecError
+
+PRIOR, POSTERIOR, LIKELIHOOD, DATA, ALERT, FAINT = "#e08a1e", "#1f6fb2", "#1b9e77", "#222222", "#d1263b", "#8a8f98"
+SERIES = ("#1f6fb2", "#e08a1e", "#1b9e77", "#a05fb4", "#d1263b", "#56b4e9", "#8c6d31", "#555555")
+WIDTH = 7.0  # inches
+DOTS_PER_INCH = 130
+USUAL_FONT = "DejaVu Sans"
+
+
+class Plot(Figure):
+    """A notebook shows it once, as a cell's value. Without pyplot it needs no display, and is freed like any object."""
+
+    def png(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": None})
+        return image.getvalue()
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        return self.png(), {"width": round(self.get_figwidth() * 96)}
+
+    def show(self, warn: bool = True) -> None:
+        """Open a window."""
+        from matplotlib import pyplot
+
+        pyplot.figure(self)
+        pyplot.show()
+
+
+def inapplicable(message: str, fix: str = "") -> SpecError:
+    return SpecError(Problem("plot-inapplicable", message, fix=fix))
+
+
+def new_plot(height: float, width: float = WIDTH) -> Plot:
+    return Plot(figsize=(width, height), layout="constrained", facecolor="white")
+
+
+def panels(count: int, most_across: int = 3, shared: bool = False) -> tuple[Plot, list[Axes]]:
+    across = 2 if count == 4 else min(count, most_across)
+    down = math.ceil(count / across)
+    plot = new_plot(4.2 if count == 1 else 0.7 + down * (2.6 if across < 3 else 1.9))
+    axes: list[Axes] = []
+    for place in range(count):
+        first = axes[0] if shared and axes else None
+        axes.append(plot.add_subplot(down, across, place + 1, sharex=first, sharey=first))
+    return plot, axes
+
+
+def without_height(axes: Axes) -> None:
+    """For densities, whose scale says little."""
+    axes.set_yticks([])
+    axes.set_ylim(bottom=0)
+    axes.spines["left"].set_visible(False)
+
+
+def finished(plot: Plot, title: str, *notes: str) -> Plot:
+    """Add the title, one legend for all the panels, and fonts for other scripts."""
+    entries = {}
+    for axes in plot.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=9)
+        entries |= {text: handle for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)}
+    if entries:
+        across = max(1, min(len(entries), 5, 85 // (max(map(len, entries)) + 5)))
+        plot.legend(entries.values(), entries, loc="outside lower center", ncols=across, frameon=False, fontsize=9)
+    plot.suptitle("\n".join([title, *(f"({note})" for note in notes if note)]), fontsize=10.5)
+    for text in plot.findobj(Text):
+        if others := {_font_with(char) for char in text.get_text() if not char.isascii()} - {USUAL_FONT, None}:
+            text.set_fontfamily([USUAL_FONT, *sorted(map(str, others))])
+    return plot
+
+
+def label(text: object, most: int = 32) -> str:
+    """Never mathematics. A character that no installed font has is written as its code."""
+    plain = shortened(visible(text), most)
+    drawn = (char if char.isascii() or _font_with(char) else char.encode("unicode_escape").decode() for char in plain)
+    return "".join(drawn).replace("$", r"\$")
+
+
+@cache
+def _font_with(char: str) -> str | None:
+    fonts = [font for font in font_manager.fontManager.ttflist if font.style == "normal" and font.weight in (400, 500)]
+    for font in sorted(fonts, key=lambda one: (one.name != USUAL_FONT, one.name)):
+        is_placeholder = "lastresort" in font.name.lower().replace(" ", "")
+        if not is_placeholder and font_manager.get_font(font.fname).get_char_index(ord(char)):
+            return font.name
+    return None

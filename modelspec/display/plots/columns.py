@@ -1,0 +1,158 @@
+"""Outcomes and predictors, as a plot needs to know them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from matplotlib.axis import Axis
+
+from modelspec import ir, library
+from modelspec.analysis.rebind import generating_expressions
+from modelspec.display.plots.canvas import label
+from modelspec.library.operations import Array
+from modelspec.workflow.simulation.outcomes import is_whole
+
+MOST_TICKS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A column along an outcome's rows. One that `is_label` has no values between those that it takes."""
+
+    name: str
+    values: Array
+    levels: Sequence[object] | None
+    is_label: bool
+
+    @cached_property
+    def distinct(self) -> Array:
+        return np.unique(self.values[~np.isnan(self.values)])
+
+    def text(self, value: float) -> str:
+        return str(self.levels[int(value)]) if self.levels else f"{value:.15g}" if value % 1 == 0 else f"{value:.4g}"
+
+    def typical(self, rows: Array) -> float:
+        """The commonest label, or the median, among `rows`."""
+        known = self.values[rows & ~np.isnan(self.values)]
+        values, counts = np.unique(known if known.size else self.distinct, return_counts=True)
+        return float(values[counts.argmax() if self.is_label else np.searchsorted(counts.cumsum(), counts.sum() / 2)])
+
+    def places(self, values: Array) -> Array:
+        """Where values go along an axis."""
+        return np.searchsorted(self.distinct, values).astype(float) if self.is_label else values
+
+    def name_axis(self, axis: Axis) -> None:
+        axis.set_label_text(label(self.name))
+        if self.is_label:
+            label_ticks(axis, np.arange(len(self.distinct)), [self.text(value) for value in self.distinct])
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """One column of an outcome."""
+
+    model: ir.Model
+    outcome: ir.Outcome
+    name: str
+
+    @property
+    def observed(self) -> Array | None:
+        return self.model.data[self.name].values if self.outcome.observed else None
+
+    @property
+    def axis(self) -> str | None:
+        """The rows, if it has one number for each."""
+        dims = self.model.dims_of(self.name)
+        return self.model.row_axis(dims) if len(dims) == 1 else None
+
+    @property
+    def is_whole(self) -> bool:
+        return is_whole(self.model, self.name)
+
+    @property
+    def is_binary(self) -> bool:
+        return self._family.name == "Bernoulli" or (self.trials is not None and bool((self.trials == 1).all()))
+
+    @cached_property
+    def trials(self) -> Array | None:
+        """For a count out of a known number."""
+        count = self._trials_expression
+        return None if count is None or not self.model.is_known(count) else ir.known_value(self.model, count)
+
+    @property
+    def categories(self) -> dict[int, str]:
+        """The name of each value of an ordinal or categorical outcome."""
+        if self._family.categories is None:
+            return {}
+        count, first = ir.last_size(self.model, self._plain.arguments[-1]) - self._family.categories, self.first
+        return {first + code: self.text(first + code) for code in range(count)}
+
+    @property
+    def first(self) -> int:
+        return self.outcome.first_category
+
+    def text(self, value: float) -> str:
+        levels = self.model.data[self.name].levels if self.name in self.model.data else None
+        return str(levels[int(value)] if levels and value < len(levels) else f"{value:.12g}")
+
+    def censoring(self) -> tuple[Array, Array]:
+        """The rows whose true value is at most, and those whose true value is at least, the recorded one."""
+        sides = np.zeros((2, *self.model.shape(self.model.dims_of(self.name))), bool)
+        for case in self.outcome.cases if self.outcome.observed else ():
+            if isinstance(case.distribution, ir.Censored):
+                covered = True if case.where is None else ir.known_value(self.model, case.where) != 0
+                for side, condition in enumerate((case.distribution.left, case.distribution.right)):
+                    sides[side] |= condition is not None and (ir.known_value(self.model, condition) != 0) & covered
+        return sides[0], sides[1]
+
+    @cached_property
+    def reads(self) -> set[str]:
+        """The variables and data that its distribution depends on."""
+        return self.model.ancestors(*generating_expressions(self.outcome), through=(ir.Definition, ir.Parameter))
+
+    @cached_property
+    def predictors(self) -> dict[str, Predictor]:
+        """In the order of the data. The number of trials is not one."""
+        model, count = self.model, self._trials_expression
+        used = self.reads - set(self.outcome.columns) - (model.ancestors(count) if count else set())
+        formulas = [part for name in self.reads if name in model.owners for part in model.owners[name].expressions]
+        indexes = {
+            node.column
+            for node in ir.nodes(*generating_expressions(self.outcome), *formulas)
+            if isinstance(node, ir.Lookup)
+        }
+        found = {}
+        for name, column in model.data.items():
+            if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
+                is_label = name in indexes or column.levels is not None or bool(np.isin(known, (0, 1)).all())
+                found[name] = Predictor(name, column.values, column.levels, is_label)
+        return found
+
+    @property
+    def _plain(self) -> ir.Plain:
+        return ir.families_of(self.outcome.cases[0].distribution)[0]
+
+    @property
+    def _family(self) -> library.Family:
+        return library.FAMILIES[self._plain.family]
+
+    @property
+    def _trials_expression(self) -> ir.Expr | None:
+        bound = self._family.upper
+        has_one = bound is not None and self._family.support.whole and len(self.outcome.cases) == 1
+        return self._plain.arguments[bound or 0] if has_one else None
+
+
+def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None = None) -> list[Response]:
+    """`outcomes` may be those of the same model on other rows. Of a joint outcome, `only` picks one column."""
+    own = [one for one in model.outcomes if one.name in {outcome.name for outcome in outcomes}]
+    found = [Response(model, outcome, column) for outcome in own for column in outcome.columns]
+    return [one for one in found if one.name == only] or found
+
+
+def label_ticks(axis: Axis, places: Array, texts: Sequence[str]) -> None:
+    step = -(-len(texts) // MOST_TICKS)
+    shown = [label(text, 16) for text in texts[::step]]
+    is_crowded = len(shown) * max(map(len, shown)) > 60 / len(axis.figure.axes) ** 0.7
+    axis.set_ticks(places[::step], shown, **({"rotation": 45, "ha": "right"} if is_crowded else {}))

@@ -1,0 +1,155 @@
+"""The outcome against a predictor: lines from the prior, and the fitted curve with its bands."""
+
+from collections.abc import Callable
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from modelspec.display.plots import shapes
+from modelspec.display.plots.canvas import DATA, FAINT, POSTERIOR, PRIOR, SERIES, Plot, finished, label, panels
+from modelspec.display.plots.request import Request, Sample
+from modelspec.display.plots.sweeps import Sweep, Sweeps, sweeps
+from modelspec.library.operations import Array
+from modelspec.messages import listing
+
+LINES = 60
+MOST_INTERVALS = 300
+
+
+def prior_lines(request: Request) -> Plot:
+    sample = request.sample(prior=True)
+    found = sweeps(request, sample)
+
+    def draw(panel: Axes, sweep: Sweep) -> None:
+        x, lines = _in_order(found, sweep, next(iter(sweep.means().values()))[:LINES])
+        if np.isnan(lines).all():  # the distribution has no mean
+            x, lines = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("lines"))[:LINES])
+        lines = np.clip(lines, -shapes.LARGEST, shapes.LARGEST)
+        panel.plot(x, lines.T, color=PRIOR, linewidth=0.8, alpha=0.45)[0].set_label("the mean, in one draw")
+        y = _data(panel, request, found, sweep) if not found.response.categories else np.empty(0)
+        seen = [shapes.middle(y, 0)] if y.size else []
+        lower, upper = shapes.spanning(shapes.middle(lines, 0.01), *seen)
+        panel.set_ylim(lower - (upper - lower) / 20, upper + (upper - lower) / 20)
+
+    categories = list(found.response.categories.values())
+    y_name = f"P({label(f'{found.response.name} = {categories[0]}')})" if categories else _y_name(found)
+    return _figure(found, sample, draw, f"{LINES} lines from the prior", y_name)
+
+
+def curve(request: Request) -> Plot:
+    sample = request.sample(prior=False)
+    found = sweeps(request, sample)
+
+    def draw(panel: Axes, sweep: Sweep) -> None:
+        if found.response.categories:
+            _chances(panel, request, found, sweep)
+            return
+        x, mean = _in_order(found, sweep, sweep.means()[""])
+        _, new = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("curve")))
+        if not found.response.is_binary:
+            _band(panel, found, x, request.band(new), POSTERIOR, 0.16, f"{request.percent} of new observations")
+        if np.isnan(mean).all():
+            _line(panel, found, x, np.median(new, axis=0), POSTERIOR, "median")
+        else:
+            _band(panel, found, x, request.band(mean), POSTERIOR, 0.5, f"{request.percent} interval of the mean")
+            _line(panel, found, x, mean.mean(axis=0), POSTERIOR, "mean")
+        _data(panel, request, found, sweep)
+
+    title = f"Fitted {label(found.response.name)} against {label(found.x.name)}"
+    return _figure(found, sample, draw, title, _y_name(found))
+
+
+def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], title: str, y_name: str) -> Plot:
+    plot, axes = panels(len(found.panels), shared=True)
+    is_common = all(sweep.held == found.panels[0].held for sweep in found.panels)
+    for panel, sweep in zip(axes, found.panels, strict=True):
+        draw(panel, sweep)
+        found.x.name_axis(panel.xaxis)
+        panel.set_ylabel(y_name)
+        panel.set_title(label(sweep.title, 28), fontsize=9)
+        panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())
+        panel.yaxis.label.set_visible(panel.get_subplotspec().is_first_col())
+    held = found.panels[0].held
+    words = [label(f"{name} = {value}" if is_common else name, 24) for name, value in held.items()]
+    at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 3)} as typical of each panel"
+    notes = [at if held else "", "" if found.is_free else "at the rows of the data", label(found.note, 60), sample.note]
+    return finished(plot, title, *notes)
+
+
+def _y_name(found: Sweeps) -> str:
+    response = found.response
+    if response.categories:
+        return "probability"
+    if response.is_binary:
+        return f"P({label(f'{response.name} = {response.text(1)}')})"
+    return label(response.name) + ("" if response.trials is None else " / trials")
+
+
+def _in_order(found: Sweeps, sweep: Sweep, values: Array) -> tuple[Array, Array]:
+    if found.is_free:
+        return found.x.places(sweep.x), values
+    rows = sweep.rows if _is_smooth(found) else sweep.rows[:: -(-len(sweep.rows) // MOST_INTERVALS)]
+    return found.x.places(sweep.x[rows]), values[:, rows]
+
+
+def _is_smooth(found: Sweeps) -> bool:
+    response = found.response
+    is_process = response.axis in response.model.coupled and len(response.predictors) == 1
+    return not found.x.is_label and (found.is_free or is_process)
+
+
+def _band(panel: Axes, found: Sweeps, x: Array, ends: Array, colour: str, alpha: float, name: str | None) -> None:
+    if _is_smooth(found):
+        panel.fill_between(x, *ends, color=colour, alpha=alpha, linewidth=0, label=name)
+    else:
+        width = np.clip(200 / len(x) / len(found.panels) ** 0.5, 1, 14)
+        panel.vlines(x, *ends, color=colour, alpha=alpha, linewidth=width, label=name)
+
+
+def _line(panel: Axes, found: Sweeps, x: Array, y: Array, colour: str, name: str) -> None:
+    size = np.clip(200 / len(x), 3, 16)
+    panel.plot(x, y, "-" if _is_smooth(found) else "_", color=colour, linewidth=1.6, markersize=size, mew=2, label=name)
+
+
+def _chances(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> None:
+    """Each category's probability, and its observed share in groups of rows."""
+    response, rows = found.response, _observed_rows(found, sweep)
+    for number, ((value, name), chances) in enumerate(
+        zip(response.categories.items(), sweep.means().values(), strict=True)
+    ):
+        colour, (x, draws) = SERIES[number % len(SERIES)], _in_order(found, sweep, chances)
+        _band(panel, found, x, request.band(draws), colour, 0.25, None)
+        _line(panel, found, x, draws.mean(axis=0), colour, label(f"{response.name} = {name}"))
+        if response.observed is not None and rows.size:
+            places = found.x.places(found.x.values[rows])
+            most = len(found.x.distinct) if found.x.is_label else 8
+            panel.plot(*shapes.binned_means(places, response.observed[rows] == value, most)[:2], ".", color=colour)
+    panel.plot([], [], ".", color=FAINT, label="observed share")
+
+
+def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> Array:
+    """Draw the observations of this panel, and return their heights."""
+    response, rows = found.response, _observed_rows(found, sweep)
+    if response.observed is None or not rows.size:
+        return np.empty(0)
+    x = found.x.places(found.x.values[rows])
+    y = (response.observed if response.trials is None else response.observed / response.trials)[rows]
+    jitter = request.rng("jitter").uniform(-1, 1, (2, len(x)))
+    if response.is_binary:
+        most = len(found.x.distinct) if found.x.is_label else 10
+        panel.plot(*shapes.binned_means(x, y, most)[:2], "D", color=DATA, markersize=3.5, label="observed share")
+        y = y + 0.025 * jitter[1]
+    if found.x.is_label and len(np.unique(x)) < len(x):
+        x = x + 0.2 * jitter[0]
+    censored = np.logical_or(*response.censoring())[rows]
+    style = {"color": DATA, "markersize": np.clip(60 / len(x) ** 0.5, 2.2, 4.5), "linestyle": ""}
+    alpha = np.clip(12 / len(x) ** 0.5, 0.25, 0.8)
+    panel.plot(x[~censored], y[~censored], marker="o", markeredgewidth=0, alpha=alpha, label="data", **style)
+    if censored.any():
+        panel.plot(x[censored], y[censored], marker="x", markeredgewidth=0.7, alpha=alpha, label="censored", **style)
+    return y
+
+
+def _observed_rows(found: Sweeps, sweep: Sweep) -> Array:
+    rows = np.arange(len(found.x.values))[sweep.rows]
+    return rows[:0] if found.response.observed is None else rows[~np.isnan(found.response.observed[rows])]

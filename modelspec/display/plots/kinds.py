@@ -1,0 +1,74 @@
+"""The kinds of plot, and when each applies."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals
+from modelspec.display.plots.canvas import Plot, inapplicable
+from modelspec.display.plots.request import Request
+from modelspec.display.subject import Subject
+from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.workflow.intervals import require_probability
+from modelspec.workflow.simulation import CannotSimulate
+
+
+@dataclass(frozen=True)
+class Kind:
+    """`needs` names the part of the subject that it draws on, beyond the model."""
+
+    draw: Callable[[Request], Plot]
+    needs: Literal["model", "posterior", "ranks"]
+    options: tuple[str, ...] = ()
+
+
+KINDS = {
+    "prior": Kind(densities.prior, "model", ("var_names",)),
+    "prior_predictive": Kind(predictive.prior_predictive, "model", ("outcome",)),
+    "prior_lines": Kind(curves.prior_lines, "model", ("outcome", "x", "by")),
+    "graph": Kind(graph.graph, "model"),
+    "posterior": Kind(densities.posterior, "posterior", ("var_names", "ci_prob")),
+    "prior_posterior": Kind(densities.prior_posterior, "posterior", ("var_names",)),
+    "forest": Kind(forest.forest, "posterior", ("var_names", "ci_prob")),
+    "pairs": Kind(chains.pairs, "posterior", ("var_names",)),
+    "trace": Kind(chains.trace, "posterior", ("var_names",)),
+    "rank": Kind(chains.rank, "posterior", ("var_names",)),
+    "posterior_predictive": Kind(predictive.posterior_predictive, "posterior", ("outcome", "ci_prob")),
+    "curve": Kind(curves.curve, "posterior", ("outcome", "x", "by", "ci_prob")),
+    "residuals": Kind(residuals.residuals, "posterior", ("outcome", "x")),
+    "calibration": Kind(chains.calibration, "ranks", ("var_names",)),
+}
+ALIASES = {"ppc": "posterior_predictive", "pair": "pairs", "fit": "curve", "fitted": "curve", "dag": "graph"}
+
+
+def plot(subject: Subject, kind: str | None = None, **options: Any) -> Plot:
+    """With no `kind`, the plot that says most about such a subject."""
+    usual = "prior_posterior" if subject.posterior else "prior_predictive" if subject.ranks is None else "calibration"
+    name = _known(usual if kind is None else kind, subject)
+    for option in options.keys() - KINDS[name].options:
+        takes = listing([f"`{one}`" for one in KINDS[name].options]) or "none"
+        raise SpecError(Problem("bad-option", f'The "{name}" plot has no option `{option}`.', fix=f"It takes {takes}."))
+    request = Request(subject, **options)
+    require_probability(request.ci_prob, "ci_prob")
+    try:
+        with np.errstate(all="ignore"):
+            return KINDS[name].draw(request)
+    except CannotSimulate as reason:
+        raise inapplicable(f'The "{name}" plot needs simulated values, but {reason}.') from None
+
+
+def _known(kind: object, subject: Subject) -> str:
+    name = re.sub(r"[\s-]+", "_", str(kind).strip().lower())
+    name = ALIASES.get(name, name)
+    offered = [key for key, one in KINDS.items() if getattr(subject, one.needs) is not None]
+    choices = f"Use {listing([f'"{one}"' for one in offered], len(offered), 'or')}."
+    if name not in KINDS:
+        fix = f'Did you mean "{guess}"? {choices}' if (guess := nearest(name, offered)) else choices
+        raise SpecError(Problem("unknown-plot", f"There is no plot called {kind!r}.", fix=fix))
+    if name not in offered:
+        source = "`ms.fit`" if KINDS[name].needs == "posterior" else "`ms.calibrate`"
+        raise inapplicable(f'The "{name}" plot needs the result of {source}.', choices)
+    return name

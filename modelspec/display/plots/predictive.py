@@ -1,0 +1,209 @@
+"""Data simulated from the prior or the posterior, beside the observed data, in the form that suits their type."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy import stats
+
+from modelspec import ir
+from modelspec.display.plots import shapes
+from modelspec.display.plots.canvas import (
+    ALERT,
+    DATA,
+    FAINT,
+    POSTERIOR,
+    PRIOR,
+    Plot,
+    finished,
+    label,
+    panels,
+    without_height,
+)
+from modelspec.display.plots.columns import Response, label_ticks, responses
+from modelspec.display.plots.request import MOST_OUTCOMES, Request
+from modelspec.library.operations import Array
+from modelspec.workflow.analytic.reduction import COMPARISONS
+from modelspec.workflow.simulation import simulate_outcomes
+
+DATA_SETS = 40
+MOST_BARS = 40
+FEWEST_FOR_SHAPE = 8  # observations
+MOST_POOLED = 200_000
+
+
+def prior_predictive(request: Request) -> Plot:
+    return _predictive(request, prior=True)
+
+
+def posterior_predictive(request: Request) -> Plot:
+    return _predictive(request, prior=False)
+
+
+def _predictive(request: Request, prior: bool) -> Plot:
+    outcomes, sample = request.outcomes(), request.sample(prior)
+    simulated = simulate_outcomes(sample.model, sample.values, request.rng("data"), chain=prior, draws=sample.draws)
+    shown = responses(sample.model, outcomes, request.outcome)
+    plot, axes = panels(min(len(shown), MOST_OUTCOMES), most_across=2)
+    for panel, response in zip(axes, shown, strict=False):
+        panel.set_xlabel(label(response.name))
+        _draw(panel, request, response, simulated[response.name].reshape(sample.draws, -1), prior)
+    more = f"{MOST_OUTCOMES} of {len(shown)} outcomes; choose with outcome" if len(shown) > MOST_OUTCOMES else ""
+    return finished(plot, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
+
+
+def _draw(panel: Axes, request: Request, response: Response, simulated: Array, prior: bool) -> None:
+    observed = np.full(simulated.shape[1], np.nan) if response.observed is None else response.observed.ravel()
+    rows = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
+    left, right = (side.ravel()[rows] for side in response.censoring())
+    simulated, observed = simulated[:, rows] if rows.any() else simulated, observed[rows]
+    if response.is_binary and simulated.shape[1] >= FEWEST_FOR_SHAPE and prior:
+        _pooled(panel, simulated.mean(axis=1), observed.mean(keepdims=True)[: observed.size], PRIOR, (0, 1))
+        panel.set_xlabel(f"share of rows with {label(f'{response.name} = {response.text(1)}')}")
+    elif prior or len(observed) < FEWEST_FOR_SHAPE:
+        _all_together(panel, response, simulated, observed, PRIOR if prior else POSTERIOR)
+    elif left.any() or right.any():
+        _censored(panel, response, simulated, observed, left, right)
+    elif response.is_binary:
+        _calibration(panel, request, response, simulated, observed)
+    elif response.is_whole:
+        _frequencies(panel, request, response, simulated, observed)
+    else:
+        _densities(panel, simulated, observed)
+
+
+def _all_together(panel: Axes, response: Response, simulated: Array, observed: Array, colour: str) -> None:
+    """One histogram of every simulated value, with the limits that `expect` lines set."""
+    values = simulated[:: max(1, simulated.size // MOST_POOLED)].ravel()
+    expected = _expected_bounds(response.model, response.name)
+    limits = shapes.spanning(shapes.middle(values, 0.002), *((one, one) for one in (*_ends(observed), *expected)))
+    if response.is_whole and _is_compact(values, observed):
+        edges, names = _whole_bins(response, limits, values)
+        places = np.arange(len(names))
+        panel.bar(places, _counts(values, edges) / values.size, color=colour, alpha=0.55, label="simulated")
+        if len(observed) >= FEWEST_FOR_SHAPE:
+            panel.plot(places, _counts(observed, edges) / observed.size, "o", color=DATA, ms=4, label="observed")
+        for value in observed if len(observed) < FEWEST_FOR_SHAPE else ():
+            panel.axvline(np.searchsorted(edges, value) - 1, color=DATA, linewidth=1.5, label="observed")
+        label_ticks(panel.xaxis, places, names)
+        panel.set_ylabel("share of values")
+        expected = [(bound - edges[0]) / (edges[1] - edges[0]) - 0.5 for bound in expected]
+    elif _needs_log_scale(values, observed):
+        shift = 1 if response.is_whole else 0
+        _pooled(panel, np.log10(values + shift), np.log10(observed + shift), colour)
+        panel.set_xlabel(f"log10({label(response.name)}{' + 1' * shift})")
+        expected = [np.log10(bound + shift) for bound in expected if bound + shift > 0]
+    else:
+        _pooled(panel, values, observed, colour, limits)
+    for bound in expected:
+        panel.axvline(bound, color=ALERT, linestyle="--", linewidth=1, label="limit of an expect line")
+
+
+def _pooled(panel: Axes, values: Array, observed: Array, colour: str, limits: shapes.Limits | None = None) -> None:
+    """Each histogram is drawn to its own height, since a prior can be far wider than the data."""
+    limits = limits or shapes.spanning(shapes.middle(values, 0.002), *((one, one) for one in _ends(observed)))
+    counts, edges = np.histogram(shapes.drawable(values), 80 if values.size > 5000 else 25, limits)
+    panel.stairs(counts / max(counts.max(), 1), edges, fill=True, color=colour, alpha=0.55, label="simulated")
+    if len(observed) >= FEWEST_FOR_SHAPE:
+        counts = np.histogram(observed, edges)[0]
+        panel.stairs(counts / counts.max(), edges, color=DATA, linewidth=1.3, label="observed, to the same height")
+    for value in observed if len(observed) < FEWEST_FOR_SHAPE else ():
+        panel.axvline(value, color=DATA, linewidth=1.5, label="observed")
+    if (outside := np.mean((values < limits[0]) | (values > limits[1]))) >= 0.01:
+        panel.set_title(f"{outside:.0%} of the simulated values are off the scale", fontsize=8, loc="right")
+    without_height(panel)
+
+
+def _densities(panel: Axes, simulated: Array, observed: Array) -> None:
+    some = simulated[:: max(1, len(simulated) // DATA_SETS)]
+    if observed.min() > 0 and np.nanmin(some) > 0 and observed.max() > 30 * np.median(observed):
+        some, observed = np.log10(some), np.log10(observed)
+        panel.set_xlabel(f"log10({panel.get_xlabel()})")
+    limits = shapes.spanning(shapes.middle(some), shapes.middle(observed, 0))
+    for values in some:
+        panel.plot(*shapes.density(values, limits), color=POSTERIOR, linewidth=0.7, alpha=0.3, label="simulated")
+    panel.plot(*shapes.density(observed, limits), color=DATA, linewidth=2, label="observed")
+    without_height(panel)
+
+
+def _frequencies(panel: Axes, request: Request, response: Response, simulated: Array, observed: Array) -> None:
+    limits = shapes.spanning(shapes.middle(simulated, 0.002), shapes.middle(observed, 0))
+    edges, names = _whole_bins(response, (min(limits[0], observed.min()), limits[1]), np.append(simulated, observed))
+    counts, places = np.array([_counts(values, edges) for values in simulated]), np.arange(len(names))
+    panel.bar(places, _counts(observed, edges), color=FAINT, alpha=0.5, label="observed")
+    panel.vlines(places, *request.band(counts), color=POSTERIOR, label=f"simulated, {request.percent} interval")
+    panel.plot(places, counts.mean(axis=0), "o", color=POSTERIOR, markersize=4, label="simulated, mean")
+    label_ticks(panel.xaxis, places, names)
+    panel.set_ylabel("rows")
+
+
+def _calibration(panel: Axes, request: Request, response: Response, simulated: Array, observed: Array) -> None:
+    """Rows are grouped by their predicted probability, from other draws than those that give the intervals."""
+    chance = simulated[::2].mean(axis=0)
+    x, shares, _ = shapes.binned_means(chance, observed, 10)
+    again = np.array([shapes.binned_means(chance, values, 10)[1] for values in simulated[-1::-2][:300]])
+    panel.axline((0, 0), (1, 1), color=FAINT, linewidth=0.8)
+    name = f"simulated, {request.percent} interval"
+    panel.vlines(x, *request.band(again), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
+    panel.plot(x, shares, "o", color=DATA, markersize=4, label="observed")
+    event = label(f"{response.name} = {response.text(1)}")
+    panel.set(xlabel=f"predicted probability of {event}", ylabel=f"share of rows with {event}")
+
+
+def _censored(panel: Axes, response: Response, simulated: Array, observed: Array, left: Array, right: Array) -> None:
+    """Simulated values are never censored, so the data are shown by their Kaplan-Meier curve."""
+    sign, censored = (1, right) if right.any() else (-1, left)
+    curve = stats.ecdf(stats.CensoredData.right_censored(sign * observed, censored)).sf
+    # With both kinds, the curve holds only above the values that are censored on the left.
+    start = observed[left].max() if left.any() and right.any() else observed.min()
+    grid = np.linspace(start, observed.max(), 300)
+    for values in simulated[:: max(1, len(simulated) // DATA_SETS)]:
+        above = 1 - np.searchsorted(np.sort(sign * values), sign * grid, side="right") / len(values)
+        panel.plot(grid, above, color=POSTERIOR, linewidth=0.7, alpha=0.3, label="simulated")
+    panel.plot(grid, curve.evaluate(sign * grid), color=DATA, linewidth=2, label="observed, allowing for censoring")
+    panel.set(ylabel=f"share of rows with a {'higher' if sign > 0 else 'lower'} value", ylim=(0, 1.02))
+
+
+def _whole_bins(response: Response, limits: shapes.Limits, values: Array) -> tuple[Array, list[str]]:
+    """Edges between whole numbers, and each bin's name. The last bin is open if values lie beyond it."""
+    first, last = np.floor(limits[0]), np.ceil(limits[1])
+    if categories := response.categories:
+        return np.arange(min(categories), max(categories) + 2) - 0.5, list(categories.values())
+    first = max(first, np.nanmin(values))
+    width = np.ceil((last - first + 1) / MOST_BARS)
+    starts = np.arange(first, last + 1, width)
+    names = [response.text(start) if width == 1 else f"{start:.0f}–{start + width - 1:.0f}" for start in starts]
+    if np.nanmax(values) >= starts[-1] + width:
+        names[-1] = f"{starts[-1]:.0f}+"
+    return np.append(starts, starts[-1] + width) - 0.5, names
+
+
+def _counts(values: Array, edges: Array) -> Array:
+    return np.histogram(np.minimum(values[~np.isnan(values)], edges[-1]), edges)[0]
+
+
+def _ends(observed: Array) -> list[float]:
+    return [observed.min(), observed.max()] if observed.size else []
+
+
+def _is_compact(values: Array, observed: Array) -> bool:
+    kept = shapes.drawable(values)
+    return bool(kept.size and np.ptp([*np.quantile(kept, [0.02, 0.98]), *_ends(observed)]) < 3 * MOST_BARS)
+
+
+def _needs_log_scale(values: Array, observed: Array) -> bool:
+    """Where positive values run over many powers of ten."""
+    kept = values[~np.isnan(values)]
+    is_count = bool((kept[np.isfinite(kept)] % 1 == 0).all())
+    if not kept.size or min(kept.min(), *_ends(observed), 1) + is_count <= 0:
+        return False
+    median, high = np.quantile(np.minimum(kept, shapes.LARGEST), [0.5, 0.98])
+    return bool(max(high, *_ends(observed), 0) > 30 * max(min(median, *_ends(observed)[1:], np.inf), is_count))
+
+
+def _expected_bounds(model: ir.Model, name: str) -> list[float]:
+    bounds = []
+    for node in ir.nodes(*(expectation.condition for expectation in model.expectations)):
+        if isinstance(node, ir.Apply) and node.operation in COMPARISONS:
+            for one, other in (node.arguments, node.arguments[::-1]):
+                if isinstance(one, ir.Ref) and one.name == name and isinstance(other, ir.Const) and not other.rank:
+                    bounds.append(float(other.value))
+    return [bound for bound in bounds if np.isfinite(bound)]

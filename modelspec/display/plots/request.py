@@ -1,0 +1,145 @@
+"""What a plot was asked to show, and the draws that it is made from."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.display.plots.canvas import inapplicable
+from modelspec.display.subject import Subject
+from modelspec.library.operations import Array
+from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.syntax import canonical_name
+from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
+from modelspec.workflow.idata import by_chain, element_names
+from modelspec.workflow.posterior import Posterior, generator
+from modelspec.workflow.simulation import CannotSimulate, draw_prior
+from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.summary.table import choose_rows
+
+MOST_ROWS, MOST_DRAWS = 2000, 1000
+MOST_OUTCOMES = 6
+
+
+@dataclass(frozen=True)
+class Element:
+    """One number of a variable. `place` is its position in the flattened variable."""
+
+    name: str
+    variable: str
+    place: int
+
+    def of(self, values: Array, lead: int = 1) -> Array:
+        """Its draws among the variable's, which have `lead` axes of draws."""
+        return values[(..., *np.unravel_index(self.place, values.shape[lead:]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Pooled draws of the parameters, for a model on few enough rows to draw. `note` says if rows were left out."""
+
+    model: ir.Model
+    values: Pooled
+    draws: int
+    note: str
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    subject: Subject
+    var_names: str | list[str] | None = None
+    outcome: str | None = None
+    x: str | None = None
+    by: str | None = None
+    ci_prob: float = 0.89
+
+    @property
+    def model(self) -> ir.Model:
+        return self.subject.model
+
+    @property
+    def posterior(self) -> Posterior:
+        assert self.subject.posterior is not None
+        return self.subject.posterior
+
+    @property
+    def percent(self) -> str:
+        return f"{100 * self.ci_prob:g}%"
+
+    def rng(self, purpose: str) -> np.random.Generator:
+        return generator(self.subject.seed, f"plot {purpose}")
+
+    def band(self, draws: Array) -> Array:
+        """The interval's two ends, for each column."""
+        return np.quantile(draws, [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2], axis=0)
+
+    def elements(self) -> dict[str, list[Element]]:
+        """Those named in `var_names`, or else all, by variable."""
+        if not self.model.shown:
+            raise inapplicable("The model has no parameters to plot.", 'Try "prior_predictive".')
+        return {
+            variable: [
+                Element(name, variable, place)
+                for place, name in enumerate(element_names(self.model, variable))
+                if rows is None or name in rows
+            ]
+            for variable, rows in choose_rows(self.model, self.var_names).items()
+        }
+
+    def some_elements(self, most: int) -> tuple[list[Element], str]:
+        """Some of each variable, and a note if any were left out. Four times as many are allowed when named."""
+        varying = [self._without_repeats(group) for group in self.elements().values()]
+        turns = [(turn, order, one) for order, group in enumerate(varying) for turn, one in enumerate(group)]
+        kept = sorted(turns, key=lambda entry: entry[:2])[: most * (4 if self.var_names else 1)]
+        note = f"{len(kept)} of {len(turns):,}; choose with var_names" if len(kept) < len(turns) else ""
+        return [element for *_, element in sorted(kept, key=lambda entry: (entry[1], entry[0]))], note
+
+    def _without_repeats(self, group: list[Element]) -> list[Element]:
+        """Of a correlation matrix, the part above the diagonal."""
+        shape = self.model.shape(self.model.dims_of(group[0].variable)) if group else ()
+        if len(shape) != 2 or shape[0] != shape[1] or len(group) < math.prod(shape) or not self.subject.posterior:
+            return group
+        first = ir.Evaluator(self.model, thinned(self.posterior.pooled, 1)).variable(group[0].variable)[0]
+        if len(group) > 1 and np.allclose(first, first.T) and np.allclose(first.diagonal(), 1):
+            return [one for one in group if one.place // shape[0] < one.place % shape[0]]
+        return group
+
+    def chains(self, elements: list[Element]) -> list[Array]:
+        """The posterior draws of each, as (chain, draw)."""
+        evaluator = ir.Evaluator(self.model, self.posterior.pooled)
+        pooled = {str(at): one.of(evaluator.variable(one.variable)) for at, one in enumerate(elements)}
+        return list(by_chain(pooled, self.posterior.chains_and_draws).values())
+
+    def outcomes(self) -> list[ir.Outcome]:
+        """The one named, or else those that can be simulated."""
+        if self.outcome is not None:
+            columns = {column: one for one in self.model.outcomes for column in one.columns}
+            found = [columns[named("outcome", self.outcome, list(columns))]]
+        else:
+            found = self.model.outcomes
+        if not (found := [one for one in found if not has_custom(one)]):
+            reason = "a `custom` density can't be simulated" if self.model.outcomes else "the model has no outcome"
+            raise inapplicable(f"There is no outcome to draw, because {reason}.")
+        return found
+
+    def sample(self, prior: bool) -> Sample:
+        pooled = {} if prior else thinned(self.posterior.pooled, MOST_DRAWS)
+        model, values = on_fewer_rows(self.model, pooled, MOST_ROWS, self.subject.seed)
+        if prior:
+            try:
+                values = draw_prior(model, MOST_DRAWS, self.rng("prior"))
+            except CannotSimulate as reason:
+                raise inapplicable(f"The prior can't be drawn, because {reason}.") from None
+        draws = max(map(len, values.values()), default=MOST_DRAWS)
+        return Sample(without_custom(model), values, draws, sampled_rows(self.model, model) or "")
+
+
+def named(option: str, name: str, choices: list[str]) -> str:
+    """The one of `choices` that the user's `name` means."""
+    for spelling in (str(name), canonical_name(str(name))):
+        if spelling in choices:
+            return spelling
+    guess = nearest(str(name), choices)
+    fix = f"Did you mean `{guess}`?" if guess else f"Use {listing([f'`{one}`' for one in choices], 12, 'or')}."
+    raise SpecError(Problem("bad-option", f"`{option}` can't be `{name}` in this plot.", fix=fix if choices else ""))

@@ -1,0 +1,54 @@
+"""What the model leaves unexplained, against its fitted values and each predictor."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from modelspec.display.plots import shapes
+from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, finished, inapplicable, label, panels
+from modelspec.display.plots.columns import Predictor, responses
+from modelspec.display.plots.request import Request, named
+from modelspec.workflow.simulation import simulate_outcomes
+
+MOST_PANELS = 6
+
+
+def residuals(request: Request) -> Plot:
+    """A row's residual is its place among its own simulated values, as a standard Normal score. Ties are broken
+    at random, and a censored value is placed at random beyond its limit, so that it serves any type of outcome."""
+    outcomes, sample, rng = request.outcomes(), request.sample(prior=False), request.rng("residuals")
+    found = [one for one in responses(sample.model, outcomes, request.outcome) if one.axis and one.outcome.observed]
+    if not found:
+        raise inapplicable("Residuals need an outcome with one number in each row.", 'Try "posterior_predictive".')
+    response = found[-1]
+    simulated = simulate_outcomes(sample.model, sample.values, rng, chain=False)[response.name]
+    observed, (left, right) = sample.model.data[response.name].values, response.censoring()
+    below = np.where(left, 0, (simulated < observed).sum(axis=0))
+    upto = np.where(right, len(simulated), (simulated <= observed).sum(axis=0))
+    scores = ndtri(rng.uniform(below, upto + 1) / (len(simulated) + 1))
+    scored = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
+
+    spare = {name: Predictor(name, one.values, one.levels, True) for name, one in sample.model.spare.items()}
+    columns = response.predictors | {name: one for name, one in spare.items() if len(one.values) == len(observed)}
+    fitted = simulated.mean(axis=0) if response.is_whole else np.median(simulated, axis=0)
+    against = [Predictor(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []
+    against = [*against, *columns.values()] or [Predictor("row", np.arange(len(observed)) + 1.0, None, False)]
+    if request.x:
+        against = [columns[named("x", request.x, list(columns))]]
+
+    plot, axes = panels(min(len(against), MOST_PANELS))
+    for panel, predictor in zip(axes, against, strict=False):
+        rows = scored & np.isfinite(predictor.values)
+        x, y = predictor.places(predictor.values[rows]), scores[rows]
+        panel.axhline(0, color=FAINT, linewidth=0.8)
+        jitter = rng.uniform(-0.2, 0.2, len(x)) * predictor.is_label
+        panel.plot(
+            x + jitter, y, "o", color=DATA, markersize=2.8, mew=0, alpha=np.clip(9 / (len(x) + 1) ** 0.5, 0.2, 0.8)
+        )
+        if len(x) >= 24:
+            centres, means, errors = shapes.binned_means(x, y, len(predictor.distinct) if predictor.is_label else 10)
+            name = "mean of a group of rows, with 2 standard errors"
+            panel.errorbar(centres, means, 2 * errors, fmt="o", color=ALERT, markersize=3, linewidth=1, label=name)
+        predictor.name_axis(panel.xaxis)
+        panel.set_ylabel("quantile residual" if panel.get_subplotspec().is_first_col() else "")
+    more = f"{MOST_PANELS} of {len(against)} panels; choose with x" if len(against) > MOST_PANELS else ""
+    return finished(plot, f"Residuals of {label(response.name)}: they should show no pattern", sample.note, more)

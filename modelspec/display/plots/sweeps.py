@@ -1,0 +1,131 @@
+"""A model's outcome as one predictor runs over its range, with the others held."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.display.plots.canvas import inapplicable
+from modelspec.display.plots.columns import Predictor, Response, responses
+from modelspec.display.plots.request import Request, Sample, named
+from modelspec.library.operations import Array
+from modelspec.workflow.simulation.laws import Law
+from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean
+
+POINTS = 80
+MOST_PANELS = 6
+MOST_LABELS = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """The model at the values `x`, for the group of `rows` that `title` names. `held` are the other predictors."""
+
+    title: str
+    rows: Array
+    x: Array
+    response: Response
+    evaluator: ir.Evaluator
+    held: dict[str, str]
+
+    def means(self) -> dict[str, Array]:
+        """(draws, x) of the mean, under the name "", or of each category's probability under its name."""
+        response = self.response
+        if not response.categories:
+            return {"": self._scaled(outcome_mean(response.outcome, self.evaluator)[response.name])}
+        return {
+            name: by_case(response.outcome, self.evaluator, partial(_chance, value - response.first))[response.name]
+            for value, name in response.categories.items()
+        }
+
+    def new_observations(self, draws: int, rng: np.random.Generator) -> Array:
+        return self._scaled(draw_outcome(self.response.outcome, self.evaluator, draws, rng)[self.response.name])
+
+    def _scaled(self, values: Array) -> Array:
+        return values if self.response.trials is None else values / self.response.trials
+
+
+@dataclass(frozen=True, eq=False)
+class Sweeps:
+    """Unless `is_free`, the rows can't be varied, so each sweep is over the fitted rows as they are."""
+
+    response: Response
+    x: Predictor
+    panels: list[Sweep]
+    is_free: bool
+    note: str
+
+
+def sweeps(request: Request, sample: Sample) -> Sweeps:
+    response = _response(request, sample)
+    predictors = response.predictors
+    x = predictors[named("x", request.x, list(predictors))] if request.x else _best_x(response)
+    labels = {name: one for name, one in predictors.items() if one.is_label and one is not x and len(one.distinct) > 1}
+    by = labels[named("by", request.by, list(labels))] if request.by else _best_split(list(labels.values()))
+    known = ~np.isnan(x.values)
+    if not _can_vary(response, sample):
+        order = np.flatnonzero(known)[np.argsort(x.values[known], kind="stable")]
+        whole = Sweep("", known, x.values, response, ir.Evaluator(sample.model, sample.values), {})
+        return Sweeps(response, x, [replace(whole, rows=order)], False, "")
+    groups, note = {"": known}, ""
+    if by:
+        values, counts = np.unique(by.values[known & ~np.isnan(by.values)], return_counts=True)
+        largest = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_PANELS]])
+        groups = {f"{by.name} = {by.text(value)}": known & (by.values == value) for value in largest}
+        note = f"{len(largest)} of the {len(values):,} labels of {by.name}" if len(largest) < len(values) else ""
+    return Sweeps(response, x, [_sweep(sample, response, x, by, *group) for group in groups.items()], True, note)
+
+
+def _response(request: Request, sample: Sample) -> Response:
+    """Of several, the last: the others are likely to be its causes."""
+    found = [one for one in responses(sample.model, request.outcomes(), request.outcome) if one.axis and one.predictors]
+    if not found:
+        raise inapplicable("No outcome of this model has a column of predictors to be drawn against.")
+    return next((one for one in reversed(found) if request.x in one.predictors), found[-1])
+
+
+def _best_x(response: Response) -> Predictor:
+    """The number that goes most closely with the outcome, or else the labels."""
+
+    def closeness(predictor: Predictor) -> float:
+        if response.observed is None or predictor.is_label:
+            return 0
+        y = response.observed if response.trials is None else response.observed / response.trials
+        both = np.isfinite(predictor.values + y)
+        return float(np.nan_to_num(abs(np.corrcoef(predictor.values[both], y[both])[0, 1]))) if both.sum() > 2 else 0
+
+    return max(response.predictors.values(), key=lambda one: (not one.is_label, closeness(one), len(one.distinct)))
+
+
+def _best_split(labels: list[Predictor]) -> Predictor | None:
+    return max(labels, key=lambda one: (len(one.distinct) <= MOST_PANELS, len(one.distinct)), default=None)
+
+
+def _can_vary(response: Response, sample: Sample) -> bool:
+    """Not with a Gaussian process, a parameter for each row, or a matrix of predictors."""
+    model, axis = sample.model, response.axis
+    per_row = [one for one in model.parameters if one.name in response.reads and axis in one.dims]
+    matrices = [one for one in model.data.values() if one.name in response.reads and axis in one.dims and one.dims[1:]]
+    return axis not in model.coupled and not per_row and not matrices
+
+
+def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | None, title: str, rows: Array) -> Sweep:
+    grid = np.unique(x.values[rows])[:MOST_LABELS] if x.is_label else np.linspace(*x.distinct[[0, -1]], POINTS)
+    held = {name: one.typical(rows) for name, one in response.predictors.items() if one is not x}
+    candidates = np.flatnonzero(rows)
+    if response.trials is not None and response.trials.ndim:
+        candidates = candidates[np.argsort(response.trials[candidates])]
+    index = np.full(len(grid), candidates[len(candidates) // 2])
+    if x.is_label and response.trials is not None and len(grid) == rows.sum():  # each label has its own trials
+        index = np.flatnonzero(rows)[np.argsort(x.values[rows])]
+    model = ir.take_rows(sample.model, str(response.axis), index)
+    columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
+    model = replace(model, data={**model.data, **{k: replace(model.data[k], values=v) for k, v in columns.items()}})
+    values = {one.name: sample.values[one.name] for one in model.parameters if not one.imputes}
+    texts = {name: response.predictors[name].text(value) for name, value in held.items() if not by or name != by.name}
+    return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts)
+
+
+def _chance(code: int, law: Law) -> Array:
+    return np.exp(law.log("lpdf", np.full((1, 1), float(code))))
