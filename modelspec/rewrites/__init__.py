@@ -1,6 +1,6 @@
 """Pure passes from IR to IR, which make a model quicker to sample and leave its posterior as it is."""
 
-from modelspec.rewrites.passes import Form, compress, forms
+from modelspec.rewrites.passes import Form, can_learn, compress, forms, learnt_form
 from modelspec.rewrites.recovery import recover
 
-__all__ = ["Form", "compress", "forms", "recover"]
+__all__ = ["Form", "can_learn", "compress", "forms", "learnt_form", "recover"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.rewrites.editing import product, total
+from modelspec.rewrites.algebra import product, total
 
 type Change = tuple[ir.Expr, ir.Expr]
 

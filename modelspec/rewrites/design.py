@@ -7,7 +7,7 @@ from scipy import sparse
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.rewrites.editing import total
+from modelspec.rewrites.algebra import total
 from modelspec.rewrites.linear import Atom, Linear
 
 GATHER_COST = 8  # of one indexed element, in entries of a dense matrix

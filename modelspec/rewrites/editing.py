@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from graphlib import TopologicalSorter
 
 from modelspec import ir
@@ -10,8 +11,7 @@ from modelspec.ir.expressions import Operand
 from modelspec.library import FAMILIES
 from modelspec.library.ranges import REAL
 from modelspec.messages import Span
-
-MOST_OPERANDS = 10_000  # definitions that each use the last one twice double the count
+from modelspec.rewrites.algebra import ref
 
 
 def fresh_name(model: ir.Model, wanted: str) -> str:
@@ -47,14 +47,18 @@ def without_empty_outcomes(model: ir.Model) -> ir.Model:
     def as_data(node: ir.Expr) -> ir.Expr:
         return ir.Data(node.name, rank=node.rank) if isinstance(node, ir.Ref) and node.name in empty else node
 
-    def change(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, as_data)
+    variables = {name: variable for name, variable in model.variables.items() if name not in empty}
+    return pruned(substituted(replace(model, variables=variables), as_data))
 
-    variables = {name: _mapped(one, change) for name, one in model.variables.items() if name not in empty}
-    factors = tuple(
-        ir.Factor(change(f.value), ir.map_expressions(f.distribution, change), f.span) for f in model.factors
+
+def substituted(model: ir.Model, change_node: Callable[[ir.Expr], ir.Expr]) -> ir.Model:
+    """With every node of every expression passed through `change_node`."""
+    change = partial(ir.substitute, change=change_node)
+    factors = (
+        ir.Factor(change(one.value), ir.map_expressions(one.distribution, change), one.span) for one in model.factors
     )
-    return pruned(replace(model, variables=variables, factors=factors))
+    variables = {name: _mapped(variable, change) for name, variable in model.variables.items()}
+    return replace(model, variables=variables, factors=tuple(factors))
 
 
 def _mapped(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.Variable:
@@ -75,52 +79,6 @@ def pruned(model: ir.Model) -> ir.Model:
     needed = model.ancestors(*(expression for part in parts for expression in part.expressions))
     kept = {name: one for name, one in model.variables.items() if name in needed or not isinstance(one, ir.Definition)}
     return replace(model, variables=kept, expectations=())
-
-
-def resolved(model: ir.Model, expression: ir.Expr) -> ir.Expr:
-    """What `expression` is defined as, where it is only the name of a definition."""
-    while isinstance(expression, ir.Ref):
-        owner = model.owners[expression.name]
-        if not isinstance(owner, ir.Definition) or owner.value.rank != expression.rank:
-            break
-        expression = owner.value
-    return expression
-
-
-def operands_of(model: ir.Model, operation: str, expression: ir.Expr) -> list[ir.Expr]:
-    """The terms of a sum or the factors of a product, through brackets and definitions."""
-    found: list[ir.Expr] = []
-    pending = [expression]
-    while pending:
-        node = resolved(model, pending.pop())
-        if isinstance(node, ir.Apply) and node.operation == operation and len(found) + len(pending) < MOST_OPERANDS:
-            pending += reversed(node.arguments)
-        else:
-            found.append(node)
-    return found
-
-
-def ref(variable: ir.Parameter | ir.Definition) -> ir.Ref:
-    return ir.Ref(variable.name, rank=len(variable.dims))
-
-
-def total(terms: Iterable[Operand]) -> ir.Expr:
-    """The sum, with no node for a zero."""
-    return _combined("add", 0, terms)
-
-
-def product(factors: Iterable[Operand]) -> ir.Expr:
-    """The product, with no node for a one."""
-    return _combined("mul", 1, factors)
-
-
-def is_number(expression: ir.Expr, number: float) -> bool:
-    return isinstance(expression, ir.Const) and not expression.rank and expression.value == number
-
-
-def _combined(operation: str, neutral: float, operands: Iterable[Operand]) -> ir.Expr:
-    kept = [operand for operand in map(ir.as_expr, operands) if not is_number(operand, neutral)]
-    return ir.apply(operation, *kept) if len(kept) > 1 else kept[0] if kept else ir.const(neutral)
 
 
 def as_definition(parameter: ir.Parameter, value: ir.Expr) -> tuple[ir.Definition, ir.Factor]:

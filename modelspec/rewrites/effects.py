@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.library import FAMILIES
-from modelspec.rewrites.editing import is_number, is_unconstrained, operands_of, product, resolved, upstream
+from modelspec.rewrites.algebra import is_number, operands_of, product, resolved
+from modelspec.rewrites.editing import is_unconstrained, upstream
 from modelspec.rewrites.linear import Atom
 from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.non_centring import is_location_scale
@@ -78,14 +79,21 @@ def _correlated(read: LinearReader, atom: Atom, node: ir.Apply, others: ir.Expr)
 
 
 def _standard(model: ir.Model, expression: ir.Expr, atom: Atom) -> ir.Parameter | None:
-    """The parameter that `expression` names, if it has the atom's shape, location 0 and scale 1."""
+    """The parameter that `expression` names, if it is standard and has the atom's shape."""
     node = resolved(model, expression)
-    parameter = model.owners[node.name] if isinstance(node, ir.Ref) else None
-    if not isinstance(parameter, ir.Parameter) or not isinstance(prior := parameter.prior, ir.Plain):
-        return None
-    if not (is_unconstrained(parameter) and is_location_scale(prior) and model.shape(parameter.dims) == atom.shape):
-        return None
-    family = FAMILIES[prior.family]
-    wanted = {family.location: 0, family.scale: 1}
+    one = model.owners[node.name] if isinstance(node, ir.Ref) else None
+    return (
+        one
+        if isinstance(one, ir.Parameter) and has_standard_prior(one) and model.shape(one.dims) == atom.shape
+        else None
+    )
+
+
+def has_standard_prior(parameter: ir.Parameter) -> bool:
+    """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
+    prior = parameter.prior
+    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
+        return False
+    wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
     is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
-    return parameter if is_standard and (parameter.dims or parameter.hidden) else None
+    return is_standard and bool(parameter.dims or parameter.hidden)

@@ -7,16 +7,9 @@ from scipy import sparse
 
 from modelspec import ir
 from modelspec.library.operations import Array
+from modelspec.rewrites.algebra import ref, resolved
 from modelspec.rewrites.design import Columns
-from modelspec.rewrites.editing import (
-    as_definition,
-    fresh_name,
-    is_unconstrained,
-    ref,
-    resolved,
-    upstream,
-    with_variables,
-)
+from modelspec.rewrites.editing import as_definition, fresh_name, is_unconstrained, upstream, with_variables
 from modelspec.rewrites.linear import Atom, Linear, Term
 from modelspec.rewrites.linear_reader import LinearReader
 

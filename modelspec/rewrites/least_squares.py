@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.rewrites.algebra import total
 from modelspec.rewrites.cells import FEWEST_ROWS, MOST_KEPT, find_cells
 from modelspec.rewrites.design import GATHER_COST, Columns
-from modelspec.rewrites.editing import log_term, total, with_variables, without_empty_outcomes
+from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
 from modelspec.rewrites.linear import ONE, Linear, Term, add
 from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.observations import Observations, plain_observations

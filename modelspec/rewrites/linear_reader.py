@@ -21,9 +21,8 @@ class LinearReader:
 
     def __init__(self, model: ir.Model, rows: str | None = None) -> None:
         self.model, self.rows = model, rows
-        self._evaluate = ir.Evaluator(
-            model, {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}
-        )
+        any_values = {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}  # for shapes
+        self._evaluate = ir.Evaluator(model, any_values)
         self._unknown: set[ir.Expr] = set()
         self._along_rows: set[ir.Expr] = set()
         self._read: dict[ir.Expr, Linear | None] = {}  # None for what is known, or not linear

@@ -11,7 +11,8 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.library import FAMILIES
-from modelspec.rewrites.editing import fresh_name, log_term, ref, resolved, total, with_variables
+from modelspec.rewrites.algebra import ref, resolved, total
+from modelspec.rewrites.editing import fresh_name, log_term, with_variables
 
 STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
 

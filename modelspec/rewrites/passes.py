@@ -1,22 +1,22 @@
 """The passes, in order, and the forms of a model that they give."""
 
 import math
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial, reduce
 
 from modelspec import ir
 from modelspec.rewrites.editing import pruned
+from modelspec.rewrites.effects import find_effects, has_standard_prior
 from modelspec.rewrites.intercepts import move_intercepts
 from modelspec.rewrites.least_squares import reduce_normal_rows
+from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.non_centring import centred, non_centre, standard_name
+from modelspec.rewrites.predictors import Predictor, find_predictors
+from modelspec.rewrites.probing import Pooled, RowScorer, find_probes, measure
 from modelspec.rewrites.repeated_rows import merge_repeated_rows
 from modelspec.rewrites.standardising import standardise
 
-type Pass = Callable[[ir.Model], ir.Model]
-
-COMPRESSIONS: tuple[Pass, ...] = (pruned, reduce_normal_rows, merge_repeated_rows)
-RICH = 20  # rows for each group, from which an effect that can't be standardised stays centred
+RICH = 20  # rows for each group, from which an effect that isn't standardised stays centred
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,33 +30,61 @@ class Form:
 
 def compress(model: ir.Model) -> ir.Model:
     """The same parameters and density, on fewer rows where that can be."""
-    return _run(COMPRESSIONS, model)
+    for rewrite in (pruned, reduce_normal_rows, merge_repeated_rows):
+        model = rewrite(model)
+    return model
 
 
 def forms(model: ir.Model) -> Iterator[Form]:
     """The different ways to sample `model`, the likeliest to work first. Each is made only when asked for."""
-    best = _form(model, adapt=True)
+    best = _guessed_form(model, keep=())
     rich = [one.name for one in centred(model) if one.name in best.non_centred and _is_rich(model, one)]
-    yield (best := _form(model, adapt=True, keep=rich) if rich else best)
+    yield (best := _guessed_form(model, keep=rich) if rich else best)
     seen = {(best.standardised, best.non_centred)}
     for keep in ((), [parameter.name for parameter in centred(model)]):
-        other = _form(model, adapt=False, keep=keep)
+        other = _form(model, keep, _reader(model, keep), predictors=[])
         if (key := (other.standardised, other.non_centred)) not in seen:
             seen.add(key)
             yield other
 
 
-def _form(model: ir.Model, adapt: bool, keep: Collection[str] = ()) -> Form:
-    plain = _run([partial(non_centre, keep=keep), move_intercepts], model)
-    final = standardise(plain) if adapt else plain
-    written = {standard_name(model, one): one.name for one in centred(model) if one.name not in keep}
-    changed = [one.name for one in plain.parameters if isinstance(final.variables[one.name], ir.Definition)]
-    standardised = frozenset(written.get(name, name) for name in changed)
-    return Form(final, standardised, frozenset(written.values()) - standardised)
+def can_learn(model: ir.Model, form: Form) -> bool:
+    """Whether `learnt_form` would standardise an effect that `form` doesn't."""
+    candidates = [*centred(model), *filter(has_standard_prior, model.parameters)]
+    if form.standardised.issuperset(parameter.name for parameter in candidates):
+        return False
+    read = _reader(model, keep=())
+    effects = find_effects(read, (term.atom for probe in find_probes(model, read) for term in probe.linear.terms))
+    return not form.standardised >= _as_written(model, [effect.parameter.name for effect in effects])
 
 
-def _run(passes: Collection[Pass], model: ir.Model) -> ir.Model:
-    return reduce(lambda current, rewrite: rewrite(current), passes, model)
+def learnt_form(model: ir.Model, pooled: Pooled, scorer: RowScorer) -> Form:
+    """With the effects standardised by the likelihood's curvature at some draws of `model`'s parameters."""
+    read = _reader(model, keep=())
+    return _form(model, (), read, measure(model, find_probes(model, read), pooled, scorer))
+
+
+def _reader(model: ir.Model, keep: Collection[str]) -> LinearReader:
+    return LinearReader(move_intercepts(non_centre(model, keep)))
+
+
+def _guessed_form(model: ir.Model, keep: Collection[str]) -> Form:
+    read = _reader(model, keep)
+    return _form(
+        model, keep, read, find_predictors(read) if any(map(has_standard_prior, read.model.parameters)) else []
+    )
+
+
+def _form(model: ir.Model, keep: Collection[str], read: LinearReader, predictors: list[Predictor]) -> Form:
+    final = standardise(read, predictors)
+    changed = [one.name for one in read.model.parameters if isinstance(final.variables[one.name], ir.Definition)]
+    standardised = _as_written(model, changed)
+    return Form(final, standardised, frozenset(one.name for one in centred(model)) - standardised - {*keep})
+
+
+def _as_written(model: ir.Model, names: list[str]) -> frozenset[str]:
+    written = {standard_name(model, parameter): parameter.name for parameter in centred(model)}
+    return frozenset(written.get(name, name) for name in names)
 
 
 def _is_rich(model: ir.Model, parameter: ir.Parameter) -> bool:

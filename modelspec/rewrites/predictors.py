@@ -14,7 +14,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 from modelspec import ir
 from modelspec.library import FAMILIES
 from modelspec.library.operations import Array
-from modelspec.rewrites.editing import resolved, total
+from modelspec.rewrites.algebra import logarithm, resolved, total
 from modelspec.rewrites.least_squares import split_scale
 from modelspec.rewrites.linear import ONE, Linear
 from modelspec.rewrites.linear_reader import LinearReader
@@ -80,7 +80,7 @@ def _located(read: LinearReader, line: Observations) -> Predictor:
 def _logged(read: LinearReader, line: Observations) -> Predictor:
     family, values = line.plain.family, line.values
     signed = zip(LOG_MEANS[family], line.plain.arguments, strict=True)
-    log_mean = total(sign * _logarithm(read.model, argument) for sign, argument in signed if sign)
+    log_mean = total(sign * logarithm(read.model, argument) for sign, argument in signed if sign)
     counts = FAMILIES[family].support.whole
 
     def scoring(eta: Array) -> tuple[Array, Array]:
@@ -89,19 +89,6 @@ def _logged(read: LinearReader, line: Observations) -> Predictor:
 
     start = np.log((values + values.mean()) / 2 + (0.1 if counts else 0))
     return Predictor(read(log_mean).on_rows(line.kept), scoring, start, family in ("NegativeBinomial", "Gamma"))
-
-
-def _logarithm(model: ir.Model, expression: ir.Expr) -> ir.Expr:
-    match resolved(model, expression):
-        case ir.Apply("exp", (exponent,)):
-            return exponent
-        case ir.Apply("mul", factors):
-            return total(_logarithm(model, factor) for factor in factors)
-        case ir.Apply("div", (above, below)):
-            return _logarithm(model, above) - _logarithm(model, below)
-        case ir.Take(base, positions) if not model.is_known(base):
-            return ir.take(_logarithm(model, base), *positions)
-    return ir.apply("log", expression)
 
 
 def _proportion(read: LinearReader, line: Observations) -> Predictor | None:

@@ -10,8 +10,9 @@ from scipy.special import gammaln, xlogy
 
 from modelspec import ir
 from modelspec.library.operations import Array
+from modelspec.rewrites.algebra import operands_of, product, total
 from modelspec.rewrites.cells import data_cells
-from modelspec.rewrites.editing import fresh_name, log_term, operands_of, product, pruned, total, with_variables
+from modelspec.rewrites.editing import fresh_name, log_term, pruned, with_variables
 
 
 def merge_repeated_rows(model: ir.Model) -> ir.Model:

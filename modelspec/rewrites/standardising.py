@@ -13,12 +13,13 @@ from scipy import sparse
 from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.rewrites import conditionals
+from modelspec.rewrites.algebra import ref, total
 from modelspec.rewrites.design import Columns
-from modelspec.rewrites.editing import as_definition, fresh_name, log_term, ref, total, upstream, with_variables
+from modelspec.rewrites.editing import as_definition, fresh_name, log_term, upstream, with_variables
 from modelspec.rewrites.effects import MOST_JOINT, Effect, find_effects
 from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.pilot import Matrix, dense, fit_pilot
-from modelspec.rewrites.predictors import find_predictors
+from modelspec.rewrites.predictors import Predictor
 
 WEAK_COUPLING = 0.3  # below this spectral norm of their partial correlations, elements are taken one by one
 MOST_COUPLINGS = 2e7  # entries of a Schur complement
@@ -38,12 +39,9 @@ class _Likelihood:
     later: Columns
 
 
-def standardise(model: ir.Model) -> ir.Model:
+def standardise(read: LinearReader, predictors: list[Predictor]) -> ir.Model:
     """Effects are taken from the largest down: each given the later ones, and with the earlier ones averaged out."""
-    if not any(parameter.dims or parameter.hidden for parameter in model.parameters):
-        return model
-    read = LinearReader(model)
-    predictors = [one for one in find_predictors(read) if one.linear.terms]
+    model = read.model
     effects = find_effects(read, (term.atom for one in predictors for term in one.linear.terms))
     if not effects:
         return model

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, rewrites
+from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.reference import sample_with_pymc
@@ -16,11 +17,13 @@ from modelspec.engine.sampling import sample
 from modelspec.engine.settings import Draws, Settings
 from modelspec.lowering import lower
 from modelspec.messages import Finding, SpecError, counted, listing
+from modelspec.workflow.likelihood import pointwise_function
 from modelspec.workflow.posterior import Posterior
 
 SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
 LEAST_EFFICIENCY = 0.1  # effective draws for each draw
 MANY_DIVERGENCES = 0.02  # a share of the draws that calls for another form, not just a smaller step
+PILOT_TUNE, PILOT_DRAWS = 120, 30  # for a likelihood whose curvature has to be measured
 BATCHES = 10  # of each chain, for a quick estimate of its efficiency
 
 
@@ -55,15 +58,20 @@ def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> P
     if not optimize:
         draws = sample_with_pymc(_lowered(model, idiomatic=True), settings)
         return Posterior(model, "nuts", _by_name(model, draws), settings.seed, draws.stats, draws.notes)
-    others = rewrites.forms(model)
-    first = _first_run(model, next(others), settings)
-    best = _repaired(first, others)
-    chains_and_draws = best.draws.stats["diverging"].shape
-    pooled = {name: one.reshape(-1, *one.shape[2:]) for name, one in _by_name(best.form.model, best.draws).items()}
-    recovered = rewrites.recover(model, best.form.model, pooled)
-    values = {name: one.reshape(*chains_and_draws, *one.shape[1:]) for name, one in recovered.items()}
+    with one_blas_thread():
+        others = rewrites.forms(model)
+        first = _first_run(model, next(others), settings)
+        best = _repaired(first, others)
+        shape = best.draws.stats["diverging"].shape
+        values = {name: one.reshape(*shape, *one.shape[1:]) for name, one in _pooled(model, best).items()}
     notes = (*_form_notes(model, best.form), *_repair_notes(first, best), *best.draws.notes)
     return Posterior(model, "nuts", values, settings.seed, best.draws.stats, notes)
+
+
+def _pooled(model: ir.Model, run: _Run) -> dict[str, NDArray[np.float64]]:
+    """The draws of the written model's parameters."""
+    sampled = {name: one.reshape(-1, *one.shape[2:]) for name, one in _by_name(run.form.model, run.draws).items()}
+    return rewrites.recover(model, run.form.model, sampled)
 
 
 def _by_name(model: ir.Model, draws: Draws) -> dict[str, NDArray[np.float64]]:
@@ -82,6 +90,9 @@ def _run(form: rewrites.Form, settings: Settings) -> _Run:
 
 def _first_run(model: ir.Model, form: rewrites.Form, settings: Settings) -> _Run:
     try:
+        if rewrites.can_learn(model, form):
+            pilot = _run(form, replace(settings, chains=2, tune=PILOT_TUNE, draws=PILOT_DRAWS, progress=None))
+            form = rewrites.learnt_form(model, _pooled(model, pilot), pointwise_function)
         return _run(form, settings)
     except SpecError:  # As written, it either starts or is refused in the user's own names.
         density = Density(_lowered(model))
