@@ -60,7 +60,7 @@ def mark_statement(tokens: list[Token]) -> list[Token]:
         after_tilde = after_tilde or token.type == "~"
         in_custom = in_custom or (token.type == "~" and following.value.lower() in ("custom", "dcustom"))
         if after_tilde and not depth and token.is_word("T") and following.type == "[":
-            if tokens[position - 1].type in OPERAND_ENDS:
+            if tokens[position - 1].type in OPERAND_ENDS | {"?"}:
                 marked[position] = replace(token, type="TRUNCATE")
         elif in_custom and token.type == "!" and following.is_word("Y") and type_at(tokens, position + 2) != "(":
             marked[position] = replace(token, type="OUTCOME", value="!")

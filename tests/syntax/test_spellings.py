@@ -25,6 +25,7 @@ c(a, b)[g] ~ MvNormal(c(0, 0), Rho, s)
 gq> matrix[2, g]: v <<- t(z)
 real: x ~ log-Normal(0, sd = 1)
 x ~ Normal(0, 1) T[0, ]
+x ~ ? T[0, ]
 x ~ Normal(0, 1) T[, 2 * k]
 y | x > 0 & g == "a" ~ Exp(1)
 X | theta, n ~ Binomial(n, theta)
