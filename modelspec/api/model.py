@@ -79,13 +79,13 @@ class Model:
         with graph_work():
             return lower(self.ir, deterministics=True).pymc
 
-    def code(self) -> str:
-        """A PyMC script for the same model."""
+    def code(self, data_file: str | Path | None = None) -> str:
+        """A PyMC script for the same model. It holds its data, unless they are to be saved in `data_file` (`.npz`)."""
         from modelspec.engine.graphs import graph_work
         from modelspec.lowering import to_source
 
         with graph_work():
-            return to_source(self.ir)
+            return to_source(self.ir, data_file)
 
     def latex(self) -> str:
         """The model as mathematics, which `ms.Model` can read back."""

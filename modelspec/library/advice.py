@@ -30,6 +30,7 @@ _HABITS: dict[tuple[str | None, str], str] = {
     **{(family, "n"): "Leave it out: the size comes from the matrix's use." for family in ("LKJCorr", "LKJCholesky")},
     ("Exponential", "beta"): "Write `rate = ...`, as Stan means it, or `mean = ...`, as many textbooks do.",
     ("Exponential", "theta"): "Write `rate = ...` or `mean = ...`; textbooks use theta for either.",
+    ("Weibull", "beta"): "Write `scale = ...`, as PyMC means it, or `shape = ...`, as many textbooks do.",
     ("Weibull", "lambda"): "Write `scale = ...`. BUGS's lambda is `scale^-shape`.",
     ("InverseGamma", "rate"): "Write `scale = ...`, which is the rate of the Gamma that one over the value follows.",
     ("MvNormal", "tau"): "Give the covariance, which is the inverse of the precision, as `cov = ...`.",

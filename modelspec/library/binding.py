@@ -49,7 +49,7 @@ def _settled(call: tree.Call, meaning: Meaning, stan: bool) -> Form | None:
     first, second = readings.values()
     differing = [one.name != other.name for one, other in zip(first.arguments, second.arguments, strict=True)]
     standard_normal = meaning.family.name == "Normal" and call.arguments[1:] == (tree.Number(1.0),)
-    return second if standard_normal or not any(differing[: len(call.arguments)]) and call.keywords else None
+    return second if standard_normal or (not any(differing[: len(call.arguments)]) and call.keywords) else None
 
 
 def _match(call: tree.Call, form: Form, meaning: Meaning) -> tuple[tree.Expr, ...] | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from modelspec.library.operations import Array
 from modelspec.library.records import Law
@@ -113,13 +114,13 @@ def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callab
     )
 
 
-def poisson_counts(rng: Generator, shape: Shape, rate: Array) -> Array:
+def poisson_counts(rng: Generator, shape: Shape, rate: Array) -> NDArray:
     if (usual := rate < LARGEST_EXACT_COUNT).all():
         return rng.poisson(rate, shape)
     return np.where(usual, rng.poisson(np.where(usual, rate, 0), shape), rate)
 
 
-def binomial_counts(rng: Generator, shape: Shape, n: Array, p: Array) -> Array:
+def binomial_counts(rng: Generator, shape: Shape, n: Array, p: Array) -> NDArray:
     if (usual := n < LARGEST_EXACT_COUNT).all():
         return rng.binomial(n.astype(np.int64), p, shape)
     return np.where(usual, rng.binomial(np.where(usual, n, 0).astype(np.int64), p, shape), np.round(n * p))

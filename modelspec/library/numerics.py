@@ -115,7 +115,8 @@ def _bounds(family: Family, arguments: Sequence[Array]) -> tuple[Any, Any]:
 
 def _checked(family: Family, arguments: Sequence[ArrayLike], limits: bool = False) -> tuple[Mask, list[Array]]:
     """Where the arguments are valid, and the arguments with harmless values elsewhere."""
-    valid, safe = np.True_, []
+    valid: Mask = np.True_
+    safe = []
     for record, given in zip(family.arguments, arguments, strict=True):
         values = np.array(given, dtype=float, ndmin=record.rank, copy=None)
         if limits and record.range.open and record.range.lower == 0 and not values.all():

@@ -189,5 +189,5 @@ OPERATIONS: dict[str, Operation] = {
         rank=lambda factor, x: x,
     ),
     # A data column with its missing values replaced, in row order.
-    "fill": Operation(_fill, lambda pt, x, gaps: pt.as_tensor(x)[np.flatnonzero(np.isnan(x))].set(gaps)),
+    "fill": Operation(_fill, None),  # the lowering needs the column's values, so it does this itself
 }

@@ -103,7 +103,7 @@ def _where_possible(facts: Facts, component: ir.Distribution, value: Expr) -> Ex
 
 
 def _mixed(facts: Facts, weights: Expr, terms: list[Expr]) -> Expr:
-    if (first := first_of_two(facts, weights)) is not None:
+    if (first := _first_of_two(facts, weights)) is not None:
         mixed = log_sum(log(facts, first) + terms[0], log_complement(facts, first) + terms[1])
         lower, upper = facts.bounds(first)
         valid = facts.known(first) or (lower >= 0 and upper <= 1)
@@ -114,9 +114,9 @@ def _mixed(facts: Facts, weights: Expr, terms: list[Expr]) -> Expr:
     return only_where([sums_to_one, apply("ge", apply("min", weights), 0.0)], mixed)
 
 
-def first_of_two(facts: Facts, weights: Expr) -> Expr | None:
+def _first_of_two(facts: Facts, weights: Expr) -> Expr | None:
     """w, if the weights are (w, 1 - w)."""
     match facts.resolved(weights):
-        case ir.Apply("stack", (first, ir.Apply("sub", (one, again)))) if again is first and facts.number(one) == 1:
+        case ir.Apply("stack", (first, rest)) if facts.is_complement(rest, first):
             return first
     return None

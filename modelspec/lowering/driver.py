@@ -54,7 +54,11 @@ def _simulated(model: ir.Model, idiomatic: bool) -> set[str]:
     unobserved = {column for outcome in model.outcomes if not outcome.observed for column in outcome.columns}
     if not unobserved or (idiomatic and not any(outcome.observed for outcome in model.outcomes)):
         return unobserved
-    readers = [*model.parameters, *model.factors, *(outcome for outcome in model.outcomes if outcome.observed)]
+    readers: list[ir.Variable | ir.Factor] = [
+        *model.parameters,
+        *model.factors,
+        *(outcome for outcome in model.outcomes if outcome.observed),
+    ]
     roots = [expression for reader in readers for expression in reader.expressions]
     roots += [definition.value for definition in model.definitions if definition.stored and idiomatic]
     return unobserved & model.ancestors(*roots, through=(ir.Definition, ir.Outcome))

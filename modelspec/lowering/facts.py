@@ -58,6 +58,13 @@ class Facts:
             expression = expression.arguments[0]
         return expression
 
+    def is_complement(self, rest: ir.Expr, p: ir.Expr) -> bool:
+        """Whether `rest` is written as 1 - p."""
+        match rest:
+            case ir.Apply("sub", (one, again)):
+                return again is p and self.number(one) == 1
+        return False
+
     def bounds(self, expression: ir.Expr) -> Bounds:
         """Bounds that are plain from a parameter's prior or from the outermost function."""
         expression = self.resolved(expression)

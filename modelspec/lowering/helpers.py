@@ -19,7 +19,7 @@ def between(name: str, lower: Any, upper: Any, ordered: bool = False, **sizes: A
         return None if lower is None else low, None if upper is None else high
 
     def start(variable: Any, *inputs: Any) -> Any:
-        return transform.backward(pt.zeros_like(variable), *variable.owner.inputs)
+        return transform.backward(pt.zeros(variable.shape), *variable.owner.inputs)
 
     transform = pm.distributions.transforms.Interval(bounds_fn=bounds)
     if ordered:

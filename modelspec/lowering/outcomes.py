@@ -109,7 +109,7 @@ def _add_custom(building: Building, part: Part, name: str, options: dict[str, An
 def add_unobserved(building: Building, outcome: ir.Outcome) -> None:
     """An outcome with no data, as a free variable for PyMC to simulate."""
     stored, pt = ir.stored_name(outcome.name), building.backend.pt
-    value = None
+    value: Tensor = None
     for number, case in enumerate(outcome.cases, start=1):
         itself = ir.Ref(outcome.columns[0], rank=len(outcome.dims))
         part = part_where(covered_rows(building.model, outcome, case), outcome.name, case.distribution, itself, None)

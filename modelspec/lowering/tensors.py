@@ -89,8 +89,11 @@ class Tensors:
         return self._by_operands(node, rows, lambda *operands: self._operate(node.operation, operands))
 
     def _operate(self, operation: str, operands: Sequence[Tensor]) -> Tensor:
-        if operation == "stack" and len(shapes := set(map(_static_shape, operands))) == 1:
-            if None not in (shape := shapes.pop()):  # nothing to broadcast
+        if operation in ("add", "mul") and len(operands) > 2 and not self.backend.idiomatic:
+            return getattr(self.backend.pt, operation)(*operands)
+        if operation == "stack":
+            shape, *others = set(map(_static_shape, operands))
+            if not others and None not in shape:  # nothing to broadcast
                 return self.backend.pt.stack(list(operands), **({"axis": -1} if shape else {}))
         return OPERATIONS[operation].on_tensors(self.backend.pt, *operands)
 
@@ -101,11 +104,14 @@ class Tensors:
         return [_task(one, rows if along else None) for one, along in zip(node.operands, carried, strict=True)], combine
 
     def _is_constant(self, node: ir.Expr) -> bool:
-        if self.backend.precomputes:
-            return self.facts.known(node)
-        if isinstance(node, ir.Apply):
-            return OPERATIONS[node.operation].pytensor is None or all(isinstance(one, ir.Const) for one in node.operands)
-        return isinstance(node, ir.Const | ir.Lookup | ir.LogDensity) and self.facts.known(node)
+        """A script shows its work on the data where it can, so that other data can be put in."""
+        if not self.facts.known(node):
+            return False
+        if self.backend.precomputes or isinstance(node, ir.Const | ir.Lookup | ir.LogDensity):
+            return True
+        return isinstance(node, ir.Apply) and (
+            OPERATIONS[node.operation].pytensor is None or all(isinstance(one, ir.Const) for one in node.operands)
+        )
 
     def _name_for(self, node: ir.Expr, kind: str) -> str:
         """A name for an array that was worked out from the data."""

@@ -52,6 +52,11 @@ def _log_normal(facts: Facts, x: Expr, mean: Expr, sd: Expr) -> Expr | None:
     return _normal(facts, apply("log", x), mean, sd) - apply("log", x)
 
 
+def _skew_normal(facts: Facts, x: Expr, location: Expr, scale: Expr, shape: Expr) -> Expr:
+    """PyMC's loses its digits in the short tail."""
+    return _normal(facts, x, location, scale) + apply("log_normal_cdf", shape * (x - location) / scale) + math.log(2)
+
+
 def _ex_gaussian(facts: Facts, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
     """PyMC's drops the exponential part when that is small."""
     return log(facts, rate) + log_delay(x, mean, sd, rate)
@@ -81,10 +86,27 @@ def excess_lccdf(z: Expr, shape: Expr) -> Expr:
     return -apply("where", small, z * (1 - shape * z / 2), exact)
 
 
+def _log_choose(n: Expr, k: Expr) -> Expr:
+    return apply("lgamma", n + 1) - apply("lgamma", k + 1) - apply("lgamma", n - k + 1)
+
+
+def _beta_binomial(facts: Facts, k: Expr, n: Expr, a: Expr, b: Expr) -> Expr | None:
+    """Given a mean and a concentration, a + b is the concentration, which the rows usually share."""
+    match a, b:
+        case ir.Apply("mul", (p, total)), ir.Apply("mul", (rest, again)) if again is total:
+            if facts.is_complement(rest, p) and facts.known(n) and not (facts.value(k - n) > 0).any():
+                return _log_rising(a, k) + _log_rising(b, n - k) - _log_rising(total, n) + _log_choose(n, k)
+    return None
+
+
+def _log_rising(x: Expr, steps: Expr) -> Expr:
+    return apply("lgamma", x + steps) - apply("lgamma", x)
+
+
 def _binomial(facts: Facts, k: Expr, n: Expr, p: Expr) -> Expr | None:
     if not facts.known(n):
         return None
-    ways = apply("lgamma", n + 1) - apply("lgamma", k + 1) - apply("lgamma", n - k + 1)
+    ways = _log_choose(n, k)
     single = facts.number(n) == 1 and not (facts.value(k) > 1).any()
     if eta := facts.inside(p, "inv_logit"):
         return -apply("softplus", (1 - 2 * k) * eta) if single else k * eta - n * apply("softplus", eta) + ways
@@ -106,7 +128,7 @@ def _negative_binomial(facts: Facts, k: Expr, mean: Expr, dispersion: Expr) -> E
         return None
     phi = apply("minimum", dispersion, POISSON_LIMIT)
     odds = eta - apply("log", phi)
-    ways = apply("lgamma", k + phi) - apply("lgamma", phi) - apply("lgamma", k + 1)
+    ways = _log_rising(phi, k) - apply("lgamma", k + 1)
     return ways + k * odds - (k + phi) * apply("softplus", odds)
 
 
@@ -190,11 +212,13 @@ def _lkj(facts: Facts, factor: Expr, eta: Expr, of_factor: bool) -> Expr:
 _FORMULAS: dict[str, Callable[..., Expr | None]] = {
     "Normal": _normal,
     "LogNormal": _log_normal,
+    "SkewNormal": _skew_normal,
     "ExGaussian": _ex_gaussian,
     "GeneralizedNormal": _generalized_normal,
     "GeneralizedPareto": _generalized_pareto,
     "Bernoulli": lambda facts, k, p: _binomial(facts, k, ir.const(1.0), p),
     "Binomial": _binomial,
+    "BetaBinomial": _beta_binomial,
     "Poisson": _poisson,
     "NegativeBinomial": _negative_binomial,
     "OrderedLogistic": lambda *operands: _ordinal(*operands, logistic=True),  # type: ignore[misc]

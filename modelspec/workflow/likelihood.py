@@ -42,7 +42,7 @@ def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled],
             return np.require(results[0], float, "W")
         total = np.zeros((_count(pooled), *scored.shape))
         for part, result in zip(parts, results, strict=True):
-            total[:, *([part.rows.index] if part.rows else [])] += result
+            total[:, part.rows.index if part.rows else ...] += result
         total[:, ~scored] = 0
         return total
 

@@ -1,7 +1,7 @@
 """Each family and each form of it, beside an independent answer from SciPy or a closed form."""
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 
 class WithZeros:
@@ -23,7 +23,9 @@ class WithZeros:
         return np.where(np.less(x, 0), 1, self.share * self.base.sf(x))
 
     def ppf(self, q):
-        return np.where(np.less_equal(q, self.cdf(0)), 0, self.base.ppf((np.array(q) - self.p) / self.share + self.lost))
+        return np.where(
+            np.less_equal(q, self.cdf(0)), 0, self.base.ppf((np.array(q) - self.p) / self.share + self.lost)
+        )
 
     def mean(self):
         return self.share * self.base.mean()
@@ -44,7 +46,13 @@ class HalfT(stats.rv_continuous):
 
 
 class Angle(stats.rv_continuous):
-    """Integrated numerically from -pi."""
+    """A von Mises on -pi to pi, wherever its mean is."""
+
+    def _cdf(self, x):
+        return stats.vonmises.cdf(x - 0.5, 2) - stats.vonmises.cdf(-np.pi - 0.5, 2)
+
+    def _munp(self, n):
+        return integrate.quad(lambda x: x**n * self._pdf(x), -np.pi, np.pi)[0]
 
     def _pdf(self, x):
         return np.exp(2 * np.cos(x - 0.5)) / (2 * np.pi * special.i0(2))
@@ -152,7 +160,7 @@ _BASES = {
     "dgamma(3, 2)": gamma(3, 2),
     "dgamma2(6, 2)": stats.gamma(3, scale=2),
     "InverseGamma(mean = 1, sd = 0.5)": stats.invgamma(6, scale=5),
-    "Weibull(alpha = 1.5, beta = 2)": stats.weibull_min(1.5, scale=2),
+    "Weibull(alpha = 1.5, sigma = 2)": stats.weibull_min(1.5, scale=2),
     "dgpareto(1, 0.1, 2)": stats.genpareto(0.1, 1, 2),
     "dbeta2(0.25, 8)": stats.beta(2, 6),
     "Beta(mean = 0.3, sd = 0.1)": stats.beta(6, 14),

@@ -128,6 +128,7 @@ def test_a_density_function_has_stans_meaning(text, names):
         ("LogNormal(mean = 1, sd = 2)", "unknown-argument", "meanlog"),
         ("StudentT(3, 0, sd = 2)", "unknown-argument", "scale"),
         ("Exponential(beta = 2)", "unknown-argument", "`rate = ...`"),
+        ("Weibull(alpha = 1, beta = 2)", "unknown-argument", "`shape = ...`"),
         ("Normal(sd = 1, sd = 2)", "argument-twice", "Keep one"),
         ("Gamma(1.8, mode = 1)", "argument-names", "Gamma(mean = ..., mode = ...)"),
         ("Gamma(mean = 2, 3)", "argument-names", "Name each"),

@@ -135,7 +135,9 @@ def test_lkj_densities_are_normalised():
     uniform = library.log_density(FAMILIES["LKJCorr"], "lpdf", CORRELATION, 1)
     assert uniform == pytest.approx(-np.log(np.pi**2 / 2))  # the volume of the 3 x 3 correlation matrices
     factor = np.linalg.cholesky(CORRELATION)
-    assert library.log_density(FAMILIES["LKJCholesky"], "lpdf", factor, 1) == pytest.approx(uniform + np.log(factor[1, 1]))
+    assert library.log_density(FAMILIES["LKJCholesky"], "lpdf", factor, 1) == pytest.approx(
+        uniform + np.log(factor[1, 1])
+    )
 
 
 def test_flat_densities():

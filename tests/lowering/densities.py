@@ -58,7 +58,7 @@ def three_ways(model):
         return lower(model).pymc, lower(model, deterministics=True).pymc, run_script(to_source(model))
 
 
-def assert_density(model, expected, rtol=1e-9, **point):
+def assert_density(model, expected, rtol=1e-9, /, **point):
     """All three have the expected log density, and the lean one has a finite gradient."""
     point = {ir.stored_name(name): value for name, value in point.items()}
     lean, *others = three_ways(model)

@@ -1,11 +1,7 @@
 """Every family through the lowering: against SciPy, and the engine's tape against PyMC."""
 
 import numpy as np
-import pytensor.tensor as pt
 import pytest
-from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pytensor.graph.rewriting.basic import in2out
-from pytensor.graph.rewriting.utils import rewrite_graph
 
 from modelspec import library
 from modelspec.engine.density import Density
@@ -13,8 +9,18 @@ from modelspec.engine.graphs import graph_work
 from modelspec.library import FAMILIES
 from modelspec.lowering import lower
 from modelspec.workflow.likelihood import pointwise
-from tests.library.examples import CORRELATION, COVARIANCE, MEANS, MULTIVARIATE, SCALES, UNIVARIATE, log_density, typical
-from tests.lowering.densities import assert_density, evaluate, logp_at, three_ways
+from tests.engine.oracle import assert_matches_pymc
+from tests.library.examples import (
+    CORRELATION,
+    COVARIANCE,
+    MEANS,
+    MULTIVARIATE,
+    SCALES,
+    UNIVARIATE,
+    log_density,
+    typical,
+)
+from tests.lowering.densities import assert_density, logp_at, three_ways
 from tests.models import model_of
 
 EVERYDAY = ("Normal", "Gamma", "Binomial", "ZeroInflatedPoisson", "OrderedLogistic")
@@ -57,29 +63,15 @@ def one_draw(point):
     return {name: value[None] for name, value in point.items()}
 
 
-def in_pymc(pymc_model, points):
-    """PyMC's own value and gradient at each unconstrained point."""
-    with graph_work():
-        logp = rewrite_graph(pymc_model.logp(), include=(), custom_rewrite=in2out(local_check_parameter_to_ninf_switch))
-        inputs = pymc_model.value_vars
-        outputs = [logp, *pt.grad(logp, inputs)]
-    shapes = list(Density(pymc_model).shapes.values())
-    for point in points:
-        parts = np.split(point, np.cumsum([np.prod(shape, dtype=int) for shape in shapes])[:-1])
-        value, *slopes = evaluate(inputs, outputs, [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)])
-        yield np.fmax(value, -np.inf), np.concatenate([np.ravel(slope) for slope in slopes])
-
-
 def assert_tape_matches_pymc(model, points):
+    """PyMC's classes on the tape against PyMC itself, and the lean model against those."""
     with graph_work():
-        lean, idiomatic = lower(model).pymc, lower(model, deterministics=True).pymc
-    density = Density(lean)
-    assert density.on_tape, density.lacks
-    for point, (value, gradient) in zip(points, in_pymc(idiomatic, points), strict=True):
-        found, slopes = density.value_and_gradient(point)
-        np.testing.assert_allclose(found, value, rtol=1e-8)
-        if np.isfinite(value):
-            np.testing.assert_allclose(slopes, gradient, rtol=1e-8, atol=1e-8)
+        lean, idiomatic = Density(lower(model).pymc), lower(model, deterministics=True).pymc
+    assert lean.on_tape, lean.lacks
+    assert_matches_pymc(idiomatic, points := np.array(points))
+    (values, gradients), (expected, slopes) = (one.values_and_gradients(points) for one in (lean, Density(idiomatic)))
+    np.testing.assert_allclose(values, expected, rtol=1e-9)
+    np.testing.assert_allclose(gradients[expected > -np.inf], slopes[expected > -np.inf], rtol=1e-9, atol=1e-9)
 
 
 @pytest.mark.parametrize("linked", [False, True])
@@ -115,14 +107,19 @@ def test_as_a_prior_and_outside_the_support(name):
     prior = model_of(f"y ~ Normal(x, 1)\nx ~ {call}", y=[x])
     assert_density(prior, reference.logpdf(x) - np.log(2 * np.pi) / 2, x=x)
     assert_tape_matches_pymc(prior, [np.array([-0.4])])
+    outside = [value for value in (-4.0, 12.0) if reference.pdf(value) == 0]
     unbounded = model_of(f"y ~ Normal(x, 1)\nx ~ Flat()\nz = 0 + x\nz ~ {call}", y=[x])
-    assert_tape_matches_pymc(unbounded, [np.array([value]) for value in (x, -4.0, 12.0)])
+    assert_tape_matches_pymc(unbounded, [np.array([value]) for value in (x, *outside)])
 
 
 @pytest.mark.parametrize("kind", ["lcdf", "lccdf"])
 @pytest.mark.parametrize("name", UNIVARIATE)
 def test_tails_and_their_gradients(name, kind):
-    family, (arguments, priors, point), reference = FAMILIES[name], with_unknowns(name, linked=True), UNIVARIATE[name][1]
+    family, (arguments, priors, point), reference = (
+        FAMILIES[name],
+        with_unknowns(name, linked=True),
+        UNIVARIATE[name][1],
+    )
     y = np.concatenate([typical(reference), [-4, 12]])
     shown = "y + 1" if family.categories is not None else "y"
     model = model_of(f"y ~ custom({name}_{kind}({shown} | {arguments}))\n{priors}", y=y)
@@ -167,10 +164,12 @@ def test_lkj_prior_and_its_transform():
     y = MULTIVARIATE["MvNormal"][1].rvs(4, random_state=1)
     model = model_of("y ~ MvNormal(m, R, s)\nR ~ LKJCorr(2.5)", y=y, m=MEANS, s=SCALES)
     factor = np.linalg.cholesky(CORRELATION)
-    expected = MULTIVARIATE["MvNormal"][1].logpdf(y).sum() + library.log_density(FAMILIES["LKJCholesky"], "lpdf", factor, 2.5)
+    expected = MULTIVARIATE["MvNormal"][1].logpdf(y).sum() + library.log_density(
+        FAMILIES["LKJCholesky"], "lpdf", factor, 2.5
+    )
     lean, idiomatic, script = three_ways(model)
     for pymc_model in (lean, idiomatic, script):
         assert logp_at(pymc_model, {"R_cholesky": factor}) == pytest.approx(expected, rel=1e-10)
-    ((value, gradient),) = in_pymc(idiomatic, [np.full(3, 0.4)])  # the two order their free numbers differently
-    found, slopes = Density(lean).value_and_gradient(np.full(3, 0.4))
-    np.testing.assert_allclose([found, *np.sort(slopes)], [value, *np.sort(gradient)], rtol=1e-8)
+    assert_matches_pymc(lean, 2)
+    (value, gradient), (found, slopes) = (Density(one).value_and_gradient(np.full(3, 0.4)) for one in (idiomatic, lean))
+    np.testing.assert_allclose([found, *np.sort(slopes)], [value, *np.sort(gradient)], rtol=1e-8)  # in another order

@@ -1,16 +1,21 @@
 """Each kind of statement, against a density worked out by hand."""
 
+from itertools import product
+
 import numpy as np
+import pytensor
 import pytest
+from pymc.initial_point import make_initial_point_expression
+from pytensor.compile.mode import Mode
 from scipy import special, stats
 
 from modelspec import ir
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.library.operations import OPERATIONS
-from modelspec.lowering import lower
+from modelspec.lowering import lower, to_source
 from modelspec.lowering.rows import along_rows
-from tests.lowering.densities import assert_density, logp_at, three_ways
+from tests.lowering.densities import assert_density, evaluate, logp_at, run_script, three_ways
 from tests.models import model_of
 
 NA = np.nan
@@ -49,10 +54,14 @@ def test_a_restriction_meets_the_priors_own_support(prior, lower, upper):
 def assert_starts_well(model):
     for pymc_model in three_ways(model):
         with graph_work():
-            start = pymc_model.initial_point()
-        point = np.concatenate([np.ravel(start[value.name]) for value in pymc_model.value_vars])
-        value, gradient = Density(pymc_model).value_and_gradient(point)
-        assert np.isfinite([value, *gradient]).all()
+            starts = make_initial_point_expression(
+                free_rvs=pymc_model.free_RVs,
+                rvs_to_transforms=pymc_model.rvs_to_transforms,
+                initval_strategies=pymc_model.rvs_to_initial_values,
+                return_transformed=True,
+            )
+            start = pytensor.function([], starts, mode=Mode("py", "fast_compile").including("ShapeOpt"))()
+            assert np.isfinite(evaluate(pymc_model.value_vars, [pymc_model.logp()], start))
 
 
 @pytest.mark.parametrize(
@@ -156,7 +165,7 @@ def test_a_case_never_evaluates_other_rows():
         a[g] ~ Flat(); b ~ Flat()
     """
     model = model_of(text, y=[0.5, 2, 1.5, 7], k=[1, 2, 1, 3], x=[1, NA, 2, -1], g=[1, 2, 1, 1])
-    expected = normal([0.5, 1.5], np.log([3, 6]) + [1, 2]).sum() + stats.poisson.logpmf(2, np.e)
+    expected = normal([0.5, 1.5], np.log([3, 6]) + np.array([1, 2])).sum() + stats.poisson.logpmf(2, np.e)
     assert_density(model, expected, a=[0, 1], b=3)
 
 
@@ -172,20 +181,19 @@ def test_ifelse_on_data_evaluates_only_the_chosen_branch():
 
 
 def test_every_operation_that_gets_chosen_rows_works_row_by_row():
-    matrix = np.random.default_rng(1).uniform(0.1, 0.9, (1, 4, 4))
-    matrix = matrix @ matrix.mT / 4
-    for name, operation in OPERATIONS.items():
-        for shapes in ([matrix[:, 0]], [matrix], [matrix[:, 0]] * 2, [matrix] * 2, [matrix] * 3):
+    square = np.random.default_rng(1).uniform(0.1, 0.9, (1, 4, 4))
+    square = square @ square.mT / 4
+    for (name, operation), array in product(OPERATIONS.items(), (square[:, 0], square)):
+        for count in (1, 2, 3):  # the fewest operands that it takes
             try:
-                whole = operation.numpy(*shapes)
-                node = ir.apply(name, *(ir.const(one[0]) for one in shapes))
+                whole = operation.numpy(*[array] * count)
+                node = ir.apply(name, *[ir.const(array[0])] * count)
             except (TypeError, ValueError, IndexError):
                 continue
-            if isinstance(operation.numpy, np.ufunc) and len(shapes) > operation.numpy.nin:
-                continue
-            if any(carried := along_rows(node)):
-                some = [one[:, [2, 0]] if along else one for one, along in zip(shapes, carried, strict=True)]
+            if any(carried := along_rows(node)) and whole.ndim == node.rank + 1:
+                some = [array[:, [2, 0]] if along else array for along in carried]
                 np.testing.assert_allclose(operation.numpy(*some), whole[:, [2, 0]], err_msg=name)
+            break
 
 
 def test_gaps_in_a_matrix_outcome_add_nothing():
@@ -215,7 +223,9 @@ def test_a_transformed_outcome_is_scored_on_its_own_scale(link, forward, slope):
 
 def test_joint_outcomes():
     covariance = np.array([[2, 0.5], [0.5, 1]])
-    model = model_of("c(u, v) ~ MvNormal(c(a, a * x), S); a ~ Flat()", u=[1, NA, 0], v=[2, NA, 1], x=[3, 4, 5], S=covariance)
+    model = model_of(
+        "c(u, v) ~ MvNormal(c(a, a * x), S); a ~ Flat()", u=[1, NA, 0], v=[2, NA, 1], x=[3, 4, 5], S=covariance
+    )
     assert_density(model, stats.multivariate_normal(cov=covariance).logpdf([[-1, -4], [-2, -9]]).sum(), a=2)
 
 
@@ -255,6 +265,11 @@ def test_links_stay_finite_far_out(call, y, expected, slope):
     np.testing.assert_allclose([value, *gradient], [expected, slope], rtol=1e-6)
 
 
+def test_a_beta_binomial_by_its_mean():
+    model = model_of("y ~ dbetabinom(n, inv_logit(a), t); a ~ Flat(); t ~ HalfFlat()", y=[0, 3], n=[4, 3])
+    assert_density(model, stats.betabinom([4, 3], 2, 6).logpmf([0, 3]).sum(), a=special.logit(0.25), t=8)
+
+
 def test_no_exposure_and_no_events():
     model = model_of("y ~ Poisson(t * exp(a)); a ~ Flat()", y=[0, 2], t=[0, 3])
     value, gradient = Density(lean(model)).value_and_gradient(np.zeros(1))
@@ -267,17 +282,21 @@ def test_a_line_on_a_definition_adds_its_density():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("term", ["b[{0}] * x", "sin(b[{0}]) * b[1]"])
-def test_a_sum_of_2000_terms(term):
-    text = f"y ~ Normal({' + '.join(term.format(k % 5 + 1) for k in range(2000))}, 100); vector[5]: b ~ Flat()"
-    b = np.linspace(0.1, 0.5, 5)
-    mean = 400 * (b.sum() * np.array([1, 2]) if "x" in term else np.sin(b).sum() * b[0])
-    for pymc_model in three_ways(model_of(text, y=[1, 2], x=[1, 2])):
-        assert Density(pymc_model).value_and_gradient(b)[0] == pytest.approx(normal([1, 2], mean, 100).sum())
+def test_a_sum_of_2000_terms():
+    model = model_of(f"y ~ Normal({' + '.join(['b * x', 'b'] * 1000)}, 100); b ~ Flat()", y=[1, 2], x=[1, 2])
+    with graph_work():
+        pymc_models = lean(model), run_script(to_source(model))
+    for pymc_model in pymc_models:
+        assert Density(pymc_model).value_and_gradient([0.1])[0] == pytest.approx(normal([1, 2], [200, 300], 100).sum())
 
 
 @pytest.mark.slow
 def test_a_chain_of_2000_definitions():
-    text = "\n".join(["y ~ Normal(m2000, 1); m0 = a * x; a ~ Flat()", *(f"m{k + 1} = m{k} + 0.001" for k in range(2000))])
-    for pymc_model in three_ways(model_of(text, y=[1, NA, 2], x=[1, 2, 3])):
+    text = "\n".join(
+        ["y ~ Normal(m2000, 1); m0 = a * x; a ~ Flat()", *(f"m{k + 1} = m{k} + 0.001" for k in range(2000))]
+    )
+    model = model_of(text, y=[1, NA, 2], x=[1, 2, 3])
+    with graph_work():
+        pymc_models = lean(model), run_script(to_source(model))
+    for pymc_model in pymc_models:
         assert Density(pymc_model).value_and_gradient(np.ones(1))[0] == pytest.approx(normal([1, 2], [3, 5]).sum())

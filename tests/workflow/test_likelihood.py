@@ -17,7 +17,9 @@ def test_a_row_for_each_draw():
 
 
 def test_censored_rows_are_scored():
-    model = model_of("days ~ Censored(Exponential(r), right = done == 0); r ~ Gamma(1, 1)", days=[2, 5, 3], done=[1, 0, 1])
+    model = model_of(
+        "days ~ Censored(Exponential(r), right = done == 0); r ~ Gamma(1, 1)", days=[2, 5, 3], done=[1, 0, 1]
+    )
     np.testing.assert_allclose(pointwise(model, {"r": np.array([0.5])}, "days"), [[-1.6931, -2.5, -2.1931]], atol=1e-4)
 
 

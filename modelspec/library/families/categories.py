@@ -18,8 +18,8 @@ def _entry(table: Array, k: Array, before: float, after: float) -> Array:
     """Entry k along the last axis, or `before` or `after` where there is none."""
     padded = np.pad(table, [(0, 0)] * (table.ndim - 1) + [(1, 1)], constant_values=(before, after))
     index = (np.nan_to_num(k).clip(-1, table.shape[-1]).astype(np.intp) + 1)[..., None]
-    rank = max(index.ndim, padded.ndim)
-    return np.take_along_axis(*(np.array(one, ndmin=rank, copy=None) for one in (padded, index)), axis=-1)[..., 0]
+    extra = index.ndim - padded.ndim
+    return np.take_along_axis(padded[(None,) * extra], index[(None,) * -extra], axis=-1)[..., 0]
 
 
 def _passed(values: Array, steps: Array) -> Array:

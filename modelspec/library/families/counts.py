@@ -96,7 +96,9 @@ FAMILIES = (
         "Binomial(n, p), with a new p from Beta(a, b) for each value. The concentration is a + b.",
         Law(
             _beta_binomial_lpdf,
-            lambda rng, shape, n, a, b: binomial_counts(rng, shape, n, rng.beta(a.clip(max=1e300), b.clip(max=1e300), shape)),
+            lambda rng, shape, n, a, b: binomial_counts(
+                rng, shape, n, rng.beta(a.clip(max=1e300), b.clip(max=1e300), shape)
+            ),
             lambda n, a, b: n * a / (a + b),
             _beta_binomial_cdf,
             lambda k, n, a, b: _beta_binomial_cdf(n - k - 1, n, b, a),

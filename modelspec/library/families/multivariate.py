@@ -24,7 +24,7 @@ _MEAN = argument("mean mu Mu loc", rank=1)
 _FACTOR = argument("chol L cholesky scale_tril", COVARIANCE_FACTOR, rank=2)
 _SCALES = argument("sd sigma", POSITIVE, rank=1)
 _CORRELATION = argument("corr Rho R", CORRELATION, rank=2)
-_BY_COVARIANCE = Form((_MEAN, argument("cov Sigma sigma covariance", COVARIANCE, rank=2)))
+_BY_COVARIANCE = Form((_MEAN, argument("cov Sigma covariance", COVARIANCE, rank=2)))
 _BY_CORRELATION = Form((_MEAN, _CORRELATION, _SCALES))
 _BY_CORRELATION_FACTOR = Form((_MEAN, argument("corr_chol L_Rho", CORRELATION_FACTOR, rank=2), _SCALES))
 _ETA = argument("eta", POSITIVE)
@@ -116,7 +116,10 @@ FAMILIES = (
         location=0,
         aliases="MultiNormal MultivariateNormal MVN",
         spellings=(
-            Spelling("dmvnorm multinormal1"),
+            Spelling(
+                "dmvnorm multinormal1",
+                (Form((_MEAN, argument("cov Sigma sigma", COVARIANCE, rank=2))), _BY_CORRELATION),
+            ),
             Spelling("dmvnorm2", (Form((_MEAN, _SCALES, _CORRELATION)),)),
             Spelling("multi_normal_cholesky multinormal_chol", (Form((_MEAN, _FACTOR)), _BY_CORRELATION_FACTOR)),
         ),

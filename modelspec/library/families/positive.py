@@ -208,7 +208,6 @@ FAMILIES = (
         POSITIVE,
         scale=1,
         spellings=(Spelling("dweibull", defaults=(None, 1)),),
-        forms=(Form((argument("alpha", POSITIVE), argument("beta", POSITIVE))),),
     ),
     Family(
         "Pareto",
