@@ -79,6 +79,11 @@ def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = Fals
     return by_case(outcome, evaluator, mean)
 
 
+def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array) -> Pooled:
+    """For an outcome of one column."""
+    return by_case(outcome, evaluator, lambda law: _own_scale(outcome, law.quantile(share)))
+
+
 def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Law], Array]) -> Pooled:
     """`compute` of each line's law, in the rows that it covers, split into the outcome's columns."""
     joined = np.full((1,) * (len(outcome.dims) + 1), np.nan)
