@@ -1,5 +1,6 @@
 """Models, reports and fits as plain text. Nothing here reads markup."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
@@ -106,7 +107,12 @@ def _located(finding: Finding) -> str:
 
 def _wrapped(text: str, lead: str = "", hang: int = 0) -> str:
     width, indent = min(_width(), WIDEST_PROSE), " " * (len(lead) + hang)
-    return textwrap.fill(printable(text), width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
+    # Code in back-quotes is there to be copied, so it stays on one line where it can.
+    bound = re.sub(
+        "`[^`]*`", lambda code: code[0].replace(" ", "\0" if len(code[0]) < width / 2 else " "), printable(text)
+    )
+    lines = textwrap.fill(bound, width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
+    return lines.replace("\0", " ")
 
 
 def _width() -> int:

@@ -7,6 +7,7 @@ from functools import cache
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from modelspec.display.characters import shortened, visible
@@ -43,7 +44,7 @@ def inapplicable(message: str, fix: str = "") -> SpecError:
 
 
 def new_plot(height: float, width: float = WIDTH) -> Plot:
-    return Plot(figsize=(width, height), layout="constrained", facecolor="white")
+    return Plot(figsize=(width, height), layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.05), facecolor="white")
 
 
 def panels(count: int, most_across: int = 3, shared: bool = False) -> tuple[Plot, list[Axes]]:
@@ -55,6 +56,11 @@ def panels(count: int, most_across: int = 3, shared: bool = False) -> tuple[Plot
         first = axes[0] if shared and axes else None
         axes.append(plot.add_subplot(down, across, place + 1, sharex=first, sharey=first))
     return plot, axes
+
+
+def at_left(axes: Axes) -> bool:
+    place = axes.get_subplotspec()
+    return place is None or place.is_first_col()
 
 
 def without_height(axes: Axes) -> None:
@@ -72,7 +78,8 @@ def finished(plot: Plot, title: str, *notes: str) -> Plot:
         axes.tick_params(labelsize=9)
         entries |= {text: handle for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)}
     if entries:
-        across = max(1, min(len(entries), 5, 85 // (max(map(len, entries)) + 5)))
+        in_one_row = sum(len(text) + 7 for text in entries) < 105
+        across = len(entries) if in_one_row else max(1, 95 // (max(map(len, entries)) + 7))
         plot.legend(entries.values(), entries, loc="outside lower center", ncols=across, frameon=False, fontsize=9)
     plot.suptitle("\n".join([title, *(f"({note})" for note in notes if note)]), fontsize=10.5)
     for text in plot.findobj(Text):

@@ -13,6 +13,7 @@ from modelspec.display.plots.canvas import (
     SERIES,
     WIDTH,
     Plot,
+    at_left,
     finished,
     inapplicable,
     label,
@@ -30,7 +31,7 @@ BAND = 0.99
 
 
 def trace(request: Request) -> Plot:
-    elements, note = request.some_elements(MOST_TRACES)
+    elements, note = request.some_elements(MOST_TRACES, worst_mixed=True)
     plot = new_plot(1.0 + 1.15 * len(elements))
     rows = plot.subplots(len(elements), 2, squeeze=False, width_ratios=[5, 1], sharey="row")
     diverged = np.nonzero(_diverging(request))[1] + 1
@@ -55,7 +56,7 @@ def rank(request: Request) -> Plot:
     """Chains that agree have flat histograms of their ranks among all the draws."""
     if min(request.posterior.chains_and_draws) < 2:
         raise inapplicable("A rank plot compares chains, so it needs two or more, with several draws each.")
-    elements, note = request.some_elements(MOST_RANKS)
+    elements, note = request.some_elements(MOST_RANKS, worst_mixed=True)
     plot, axes = panels(len(elements))
     for panel, element, draws in zip(axes, elements, request.chains(elements), strict=True):
         ranks = array_stats.compute_ranks(draws.ravel()).reshape(draws.shape)[: len(SERIES)]
@@ -69,7 +70,7 @@ def rank(request: Request) -> Plot:
             panel.axhline(number + scale * heights.mean(), color="black", linewidth=0.6, linestyle="--")
         panel.set_yticks(np.arange(len(counts)) + 1.4, map(str, range(1, len(counts) + 1)))
         panel.set(xlabel=f"rank of {label(element.name, 20)}", xticks=[1, draws.size])
-        panel.set_ylabel("chain" if panel.get_subplotspec().is_first_col() else "")
+        panel.set_ylabel("chain" if at_left(panel) else "")
     return finished(plot, "Ranks of each chain's draws: flat where the chains agree", note, _chains_note(request))
 
 
@@ -90,11 +91,12 @@ def pairs(request: Request) -> Plot:
             without_height(panel)
         else:
             _scatter(panel, x, y, some, diverging)
+            panel.locator_params(axis="y", nbins=3)
             panel.set_ylim(shapes.spanning(shapes.middle(y, 0)))
             panel.set_ylabel(label(elements[row].name, 16), fontsize=9)
         panel.set_xlim(limits)
         panel.set_xlabel(label(elements[column].name, 16), fontsize=9)
-        panel.locator_params(nbins=3) if row != column else panel.locator_params(axis="x", nbins=3)
+        panel.locator_params(axis="x", nbins=2 if count > 4 else 4)
         panel.label_outer()
     plot.align_labels()
     return finished(plot, "Posterior draws, in pairs", note)
@@ -127,7 +129,7 @@ def calibration(request: Request) -> Plot:
         panel.fill_between(points, lower, upper, color=FAINT, alpha=0.25, linewidth=0, label=f"{BAND:.0%} band")
         panel.plot(points, gaps[name], color=POSTERIOR, label=f"{runs:,} runs")
         panel.set_xlabel(f"rank of the true {label(name, 16)}")
-        panel.set_ylabel("excess share below" if panel.get_subplotspec().is_first_col() else "")
+        panel.set_ylabel("excess share below" if at_left(panel) else "")
     note = f"the {len(worst)} of {len(names):,} that stray furthest" if len(worst) < len(names) else ""
     return finished(plot, "Calibration: each line should stay in its band", note)
 

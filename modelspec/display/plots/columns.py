@@ -1,5 +1,6 @@
 """Outcomes and predictors, as a plot needs to know them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,10 +11,9 @@ from matplotlib.axis import Axis
 from modelspec import ir, library
 from modelspec.analysis.rebind import generating_expressions
 from modelspec.display.plots.canvas import label
+from modelspec.display.plots.shapes import binned_means
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.outcomes import is_whole
-
-MOST_TICKS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class Predictor:
     def places(self, values: Array) -> Array:
         """Where values go along an axis."""
         return np.searchsorted(self.distinct, values).astype(float) if self.is_label else values
+
+    def binned(self, rows: Array, y: Array) -> tuple[Array, Array, Array]:
+        """`shapes.binned_means` of `y`, which goes with `rows`."""
+        return binned_means(self.places(self.values[rows]), y, len(self.distinct) if self.is_label else 10)
 
     def name_axis(self, axis: Axis) -> None:
         axis.set_label_text(label(self.name))
@@ -73,6 +77,10 @@ class Response:
     @property
     def is_binary(self) -> bool:
         return self._family.name == "Bernoulli" or (self.trials is not None and bool((self.trials == 1).all()))
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self._family.categories is not None and self._family.name != "Categorical"
 
     @cached_property
     def trials(self) -> Array | None:
@@ -129,6 +137,13 @@ class Response:
                 found[name] = Predictor(name, column.values, column.levels, is_label)
         return found
 
+    def sets_only_spread(self, name: str) -> bool:
+        """As a column of standard errors does."""
+        location = self._family.location
+        if location is None or len(self.outcome.cases) > 1:
+            return False
+        return name not in self.model.ancestors(self._plain.arguments[location], through=(ir.Definition, ir.Parameter))
+
     @property
     def _plain(self) -> ir.Plain:
         return ir.families_of(self.outcome.cases[0].distribution)[0]
@@ -144,6 +159,10 @@ class Response:
         return self._plain.arguments[bound or 0] if has_one else None
 
 
+def row_numbers(response: Response) -> Predictor:
+    return Predictor("row", response.model.axes[str(response.axis)].labels.astype(float), None, False)
+
+
 def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None = None) -> list[Response]:
     """`outcomes` may be those of the same model on other rows. Of a joint outcome, `only` picks one column."""
     own = [one for one in model.outcomes if one.name in {outcome.name for outcome in outcomes}]
@@ -152,7 +171,11 @@ def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None 
 
 
 def label_ticks(axis: Axis, places: Array, texts: Sequence[str]) -> None:
-    step = -(-len(texts) // MOST_TICKS)
-    shown = [label(text, 16) for text in texts[::step]]
-    is_crowded = len(shown) * max(map(len, shown)) > 60 / len(axis.figure.axes) ** 0.7
-    axis.set_ticks(places[::step], shown, **({"rotation": 45, "ha": "right"} if is_crowded else {}))
+    """As many as there is room for. Words that would collide are slanted."""
+    room = 70 * axis.axes.get_position().width / 0.78  # in characters
+    longest = min(max(map(len, texts)), 16)
+    slanted = longest > 3 and len(texts) * (longest + 1) > room
+    step = math.ceil(len(texts) * (2.5 if slanted else longest + 1.5) / room)
+    axis.set_ticks(places[::step], [label(text, 16) for text in texts[::step]])
+    for text in axis.get_ticklabels() if slanted else ():
+        text.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")

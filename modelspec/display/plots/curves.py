@@ -1,12 +1,25 @@
 """The outcome against a predictor: lines from the prior, and the fitted curve with its bands."""
 
 from collections.abc import Callable
+from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from modelspec.display.plots import shapes
-from modelspec.display.plots.canvas import DATA, FAINT, POSTERIOR, PRIOR, SERIES, Plot, finished, label, panels
+from modelspec.display.plots.canvas import (
+    ALERT,
+    DATA,
+    FAINT,
+    POSTERIOR,
+    PRIOR,
+    SERIES,
+    Plot,
+    at_left,
+    finished,
+    label,
+    panels,
+)
 from modelspec.display.plots.request import Request, Sample
 from modelspec.display.plots.sweeps import Sweep, Sweeps, sweeps
 from modelspec.library.operations import Array
@@ -20,19 +33,21 @@ def prior_lines(request: Request) -> Plot:
     sample = request.sample(prior=True)
     found = sweeps(request, sample)
 
-    def draw(panel: Axes, sweep: Sweep) -> None:
-        x, lines = _in_order(found, sweep, next(iter(sweep.means().values()))[:LINES])
-        if np.isnan(lines).all():  # the distribution has no mean
-            x, lines = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("lines"))[:LINES])
-        lines = np.clip(lines, -shapes.LARGEST, shapes.LARGEST)
-        panel.plot(x, lines.T, color=PRIOR, linewidth=0.8, alpha=0.45)[0].set_label("the mean, in one draw")
-        y = _data(panel, request, found, sweep) if not found.response.categories else np.empty(0)
-        seen = [shapes.middle(y, 0)] if y.size else []
-        lower, upper = shapes.spanning(shapes.middle(lines, 0.01), *seen)
-        panel.set_ylim(lower - (upper - lower) / 20, upper + (upper - lower) / 20)
+    response, ranges = found.response, []
+    unordered = [] if response.is_ordinal else list(response.categories.values())
 
-    categories = list(found.response.categories.values())
-    y_name = f"P({label(f'{found.response.name} = {categories[0]}')})" if categories else _y_name(found)
+    def draw(panel: Axes, sweep: Sweep) -> None:
+        name, values = "the mean, in one draw", next(iter(sweep.means().values()))
+        if np.isnan(values).all():  # the distribution has no mean
+            name, values = "one draw", sweep.new_observations(sample.draws, request.rng("lines"))
+        x, lines = _in_order(found, sweep, np.clip(values[:LINES], -shapes.LARGEST, shapes.LARGEST))
+        panel.plot(x, lines.T, color=PRIOR, linewidth=0.8, alpha=0.45)[0].set_label(name)
+        ranges.append(shapes.middle(lines, 0.002))
+        if not unordered and (y := _data(panel, request, found, sweep)).size:
+            ranges.append((y.min(), y.max()))
+        panel.set_ylim(shapes.padded(shapes.spanning(*ranges)))
+
+    y_name = f"P({label(f'{response.name} = {unordered[0]}')})" if unordered else _y_name(found)
     return _figure(found, sample, draw, f"{LINES} lines from the prior", y_name)
 
 
@@ -41,12 +56,12 @@ def curve(request: Request) -> Plot:
     found = sweeps(request, sample)
 
     def draw(panel: Axes, sweep: Sweep) -> None:
-        if found.response.categories:
+        if found.response.categories and not found.response.is_ordinal:
             _chances(panel, request, found, sweep)
             return
         x, mean = _in_order(found, sweep, sweep.means()[""])
-        _, new = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("curve")))
-        if not found.response.is_binary:
+        if not (found.response.is_binary or found.response.is_ordinal):
+            _, new = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("curve")))
             _band(panel, found, x, request.band(new), POSTERIOR, 0.16, f"{request.percent} of new observations")
         if np.isnan(mean).all():
             _line(panel, found, x, np.median(new, axis=0), POSTERIOR, "median")
@@ -66,9 +81,13 @@ def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], 
         draw(panel, sweep)
         found.x.name_axis(panel.xaxis)
         panel.set_ylabel(y_name)
+        if found.response.is_ordinal:
+            panel.set_yticks(
+                list(found.response.categories), [label(one) for one in found.response.categories.values()]
+            )
         panel.set_title(label(sweep.title, 28), fontsize=9)
-        panel.tick_params(labelleft=panel.get_subplotspec().is_first_col())
-        panel.yaxis.label.set_visible(panel.get_subplotspec().is_first_col())
+        panel.tick_params(labelleft=at_left(panel))
+        panel.yaxis.label.set_visible(at_left(panel))
     held = found.panels[0].held
     words = [label(f"{name} = {value}" if is_common else name, 24) for name, value in held.items()]
     at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 3)} as typical of each panel"
@@ -78,7 +97,7 @@ def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], 
 
 def _y_name(found: Sweeps) -> str:
     response = found.response
-    if response.categories:
+    if response.categories and not response.is_ordinal:
         return "probability"
     if response.is_binary:
         return f"P({label(f'{response.name} = {response.text(1)}')})"
@@ -94,7 +113,7 @@ def _in_order(found: Sweeps, sweep: Sweep, values: Array) -> tuple[Array, Array]
 
 def _is_smooth(found: Sweeps) -> bool:
     response = found.response
-    is_process = response.axis in response.model.coupled and len(response.predictors) == 1
+    is_process = response.axis in response.model.coupled and len(response.predictors) <= 1
     return not found.x.is_label and (found.is_free or is_process)
 
 
@@ -113,17 +132,14 @@ def _line(panel: Axes, found: Sweeps, x: Array, y: Array, colour: str, name: str
 
 def _chances(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> None:
     """Each category's probability, and its observed share in groups of rows."""
-    response, rows = found.response, _observed_rows(found, sweep)
-    for number, ((value, name), chances) in enumerate(
-        zip(response.categories.items(), sweep.means().values(), strict=True)
-    ):
-        colour, (x, draws) = SERIES[number % len(SERIES)], _in_order(found, sweep, chances)
+    response, rows, chances = found.response, _observed_rows(found, sweep), sweep.means()
+    rows = rows[sweep.alike[rows]]
+    for colour, (value, name) in zip(cycle(SERIES), response.categories.items()):
+        x, draws = _in_order(found, sweep, chances[name])
         _band(panel, found, x, request.band(draws), colour, 0.25, None)
         _line(panel, found, x, draws.mean(axis=0), colour, label(f"{response.name} = {name}"))
         if response.observed is not None and rows.size:
-            places = found.x.places(found.x.values[rows])
-            most = len(found.x.distinct) if found.x.is_label else 8
-            panel.plot(*shapes.binned_means(places, response.observed[rows] == value, most)[:2], ".", color=colour)
+            panel.plot(*found.x.binned(rows, response.observed[rows] == value)[:2], ".", color=colour)
     panel.plot([], [], ".", color=FAINT, label="observed share")
 
 
@@ -134,19 +150,22 @@ def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> Array:
         return np.empty(0)
     x = found.x.places(found.x.values[rows])
     y = (response.observed if response.trials is None else response.observed / response.trials)[rows]
-    jitter = request.rng("jitter").uniform(-1, 1, (2, len(x)))
-    if response.is_binary:
-        most = len(found.x.distinct) if found.x.is_label else 10
-        panel.plot(*shapes.binned_means(x, y, most)[:2], "D", color=DATA, markersize=3.5, label="observed share")
-        y = y + 0.025 * jitter[1]
-    if found.x.is_label and len(np.unique(x)) < len(x):
-        x = x + 0.2 * jitter[0]
+    jitter, alike = request.rng("jitter").uniform(-1, 1, (2, len(x))), sweep.alike[rows]
+    is_stepped = response.is_binary or response.is_ordinal
+    if is_stepped and alike.any():
+        means = found.x.binned(rows[alike], y[alike])[:2]
+        panel.plot(*means, "D", color=ALERT, markersize=3.5, zorder=4, label="observed mean")
+    y = y + jitter[1] * is_stepped * (0.025 if response.is_binary else 0.15)
+    x = x + jitter[0] * 0.2 * (found.x.is_label and len(np.unique(x)) < len(x))
     censored = np.logical_or(*response.censoring())[rows]
-    style = {"color": DATA, "markersize": np.clip(60 / len(x) ** 0.5, 2.2, 4.5), "linestyle": ""}
-    alpha = np.clip(12 / len(x) ** 0.5, 0.25, 0.8)
-    panel.plot(x[~censored], y[~censored], marker="o", markeredgewidth=0, alpha=alpha, label="data", **style)
-    if censored.any():
-        panel.plot(x[censored], y[censored], marker="x", markeredgewidth=0.7, alpha=alpha, label="censored", **style)
+    size, alpha = np.clip(60 / len(found.x.values) ** 0.5, 2.4, 4.5), np.clip(11 / len(x) ** 0.5, 0.25, 0.8)
+    for name, which, style in (
+        ("data", alike & ~censored, {"marker": "o", "mew": 0, "color": DATA}),
+        ("data with other labels", ~alike & ~censored, {"marker": "o", "mew": 0.5, "color": FAINT, "mfc": "none"}),
+        ("censored", censored, {"marker": "x", "mew": 0.7, "color": DATA}),
+    ):
+        if which.any():
+            panel.plot(x[which], y[which], linestyle="", markersize=size, alpha=alpha, label=name, **style)
     return y
 
 

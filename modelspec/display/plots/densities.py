@@ -87,7 +87,7 @@ def prior_posterior(request: Request) -> Plot:
             panel.plot(grid, height / np.trapezoid(height, grid), "--", color=LIKELIHOOD, label=name, zorder=3)
         x, height = after.outline(limits)
         shapes.filled(panel, x, height, POSTERIOR, "posterior")
-        panel.set_xlim(limits)
+        panel.set_xlim(shapes.padded(limits))
         panel.set_ylim(top=min(panel.get_ylim()[1], 3 * height.max(initial=0) or np.inf))
         _name(panel, element, before is not None)
     return finished(plot, "Prior, likelihood and posterior" if likelihood else "Prior and posterior", note)

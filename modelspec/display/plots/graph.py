@@ -12,6 +12,7 @@ from modelspec.display.plots.layout import Point, lay_out
 from modelspec.display.plots.request import Request
 from modelspec.messages import counted
 from modelspec.syntax import tree
+from modelspec.workflow.simulation.forward import stands_for
 
 FILLS = {"parameter": "#fdebd0", "definition": "white", "outcome": "#cfe2f3", "data": "#e8e8e8"}
 MOST_ALIKE, MOST_NODES = 5, 80
@@ -34,12 +35,9 @@ def graph(request: Request) -> Plot:
     edges = [(parent, child) for parent, child in edges if order[parent] < order[child]]
     widths = {name: 0.2 + CHARACTER_WIDTH * max(map(len, node.lines)) for name, node in nodes.items()}
     places, paths = lay_out(widths, edges)
-    left = min(
-        *(places[name][0] - width / 2 for name, width in widths.items()), *(x for path in paths for x, _ in path), 1e9
-    )
-    right = max(
-        *(places[name][0] + width / 2 for name, width in widths.items()), *(x for path in paths for x, _ in path), -1e9
-    )
+    sides = [places[name][0] + side * width / 2 for name, width in widths.items() for side in (-1, 1)]
+    sides += [x for path in paths for x, _ in path]
+    left, right = min(sides), max(sides)
     top, width = max(level for _, level in places.values()), max(right - left + 0.4, 5)
 
     plot = new_plot(LAYER_HEIGHT * (top + 1) + 0.7, width + 0.1)
@@ -72,24 +70,35 @@ def _half_height(node: _Node) -> float:
 
 
 def _nodes(model: ir.Model) -> dict[str, _Node]:
-    """Parents first. A variable that the user never named is passed over."""
-    hidden = {one.name for one in model.parameters if one.hidden or one.imputes}
-    names = {column: outcome.name for outcome in model.outcomes for column in outcome.columns}
-    names |= {name: column.source for name, column in model.data.items() if column.source}
-    priors = {factor.value.name: factor for factor in model.factors if isinstance(factor.value, ir.Ref)}
-
-    def reads(expressions: list[ir.Expr]) -> frozenset[str]:
-        direct = {node.name for node in ir.nodes(*expressions) if isinstance(node, ir.Ref | ir.Data)}
-        behind = [reads(model.variables[name].expressions) for name in direct & hidden]
-        return frozenset(names.get(name, name) for name in direct - hidden).union(*behind)
-
-    nodes = {}
-    for name, variable in model.variables.items():
-        if name not in hidden:
-            parents = reads(variable.expressions + (priors[name].expressions if name in priors else [])) - {name}
-            nodes[name] = _Node(_role(variable), _lines(model, variable), parents)
+    """Parents first. A parameter that the user never named is drawn as the ones that it stands for."""
+    names = {column: [outcome.name] for outcome in model.outcomes for column in outcome.columns}
+    names |= {name: [column.source] for name, column in model.data.items() if column.source}
+    names |= {one.name: [part.name for part in stands_for(model, one)] for one in model.parameters if one.hidden}
+    names |= {one.name: [] for one in model.parameters if one.imputes}
+    nodes: dict[str, _Node] = {}
+    for variable in model.variables.values():
+        direct = {node.name for node in ir.nodes(*variable.expressions) if isinstance(node, ir.Ref | ir.Data)}
+        for name in names.get(variable.name, [variable.name]):
+            if name not in nodes:
+                shown = model.variables[name]
+                read = direct | _written(model, shown)
+                parents = frozenset(parent for one in read for parent in names.get(one, [one])) - {name}
+                nodes[name] = _Node(_role(shown), _lines(model, shown), parents)
     given = sorted({parent for node in nodes.values() for parent in node.parents} - model.variables.keys())
     return {name: _Node("data", (label(name, 24),)) for name in given} | nodes
+
+
+def _statements(model: ir.Model, variable: ir.Variable) -> list[tree.Tilde | tree.Assign]:
+    own = variable.columns if isinstance(variable, ir.Outcome) else (variable.name,)
+    lines = [line for line in model.spec.statements if not isinstance(line, tree.Expect)]
+    return [line for line in lines if any(name.id in own for name in line.target.names)]
+
+
+def _written(model: ir.Model, variable: ir.Variable) -> set[str]:
+    """The names on its right sides, which include data that analysis has folded into constants."""
+    parts = [part for line in _statements(model, variable) for part in tree.walk(line.value)]
+    known = model.inputs.columns.keys() | model.owners.keys()
+    return {part.id for part in parts if isinstance(part, tree.Name)} & known
 
 
 def _role(variable: ir.Variable) -> str:
@@ -103,15 +112,9 @@ def _lines(model: ir.Model, variable: ir.Variable) -> tuple[str, ...]:
     name = ", ".join(variable.columns) if isinstance(variable, ir.Outcome) else variable.name
     sizes = [f"{model.axes[dim].size:,}" for dim in variable.dims]
     title = label(name, 24) + (f" [{' × '.join(sizes)}]" if sizes else "")
-    start = variable.span.start
-    for line in model.spec.statements if _role(variable) != "definition" else ():
-        if (
-            isinstance(line, tree.Tilde)
-            and isinstance(line.value, tree.Call)
-            and line.span.start <= start < line.span.end
-        ):
-            return title, f"~ {label(line.value.function.id, 22)}"
-    return (title,)
+    laws = [line.value for line in _statements(model, variable) if isinstance(line, tree.Tilde)]
+    called = dict.fromkeys(law.function.id for law in laws if isinstance(law, tree.Call))
+    return (title, f"~ {label(', '.join(called), 24)}") if called and _role(variable) != "definition" else (title,)
 
 
 def _merged(nodes: dict[str, _Node]) -> dict[str, _Node]:

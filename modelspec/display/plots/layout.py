@@ -21,7 +21,7 @@ def lay_out(
     order = {name: place for place, name in enumerate(widths)}
     for parent, child in sorted(edges, key=lambda edge: -order[edge[0]]):
         height[parent] = max(height[parent], height[child] + 1)
-    layer: dict[Hashable, int] = {**height}  # type: ignore[dict-item]
+    layer: dict[Hashable, int] = dict(height.items())
     paths = []
     for parent, child in edges:
         bends = {(parent, child, level): level for level in range(height[parent] - 1, height[child], -1)}

@@ -18,7 +18,7 @@ from modelspec.display.plots.canvas import (
     panels,
     without_height,
 )
-from modelspec.display.plots.columns import Response, label_ticks, responses
+from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
 from modelspec.library.operations import Array
 from modelspec.workflow.analytic.reduction import COMPARISONS
@@ -27,6 +27,7 @@ from modelspec.workflow.simulation import simulate_outcomes
 DATA_SETS = 40
 MOST_BARS = 40
 FEWEST_FOR_SHAPE = 8  # observations
+MOST_ONE_BY_ONE = 40
 MOST_POOLED = 200_000
 
 
@@ -58,6 +59,8 @@ def _draw(panel: Axes, request: Request, response: Response, simulated: Array, p
     if response.is_binary and simulated.shape[1] >= FEWEST_FOR_SHAPE and prior:
         _pooled(panel, simulated.mean(axis=1), observed.mean(keepdims=True)[: observed.size], PRIOR, (0, 1))
         panel.set_xlabel(f"share of rows with {label(f'{response.name} = {response.text(1)}')}")
+    elif not prior and _is_few_rows(response, len(observed)) and not (left | right).any():
+        _row_by_row(panel, request, response, simulated, observed, row_numbers(response).values[rows])
     elif prior or len(observed) < FEWEST_FOR_SHAPE:
         _all_together(panel, response, simulated, observed, PRIOR if prior else POSTERIOR)
     elif left.any() or right.any():
@@ -86,9 +89,10 @@ def _all_together(panel: Axes, response: Response, simulated: Array, observed: A
         label_ticks(panel.xaxis, places, names)
         panel.set_ylabel("share of values")
         expected = [(bound - edges[0]) / (edges[1] - edges[0]) - 0.5 for bound in expected]
-    elif _needs_log_scale(values, observed):
+    elif _needs_log_scale(values, observed, response.is_whole):
         shift = 1 if response.is_whole else 0
-        _pooled(panel, np.log10(values + shift), np.log10(observed + shift), colour)
+        spread = np.random.default_rng(0).random(values.size) * shift  # or small counts would leave gaps
+        _pooled(panel, np.log10(values + shift + spread), np.log10(observed + 1.5 * shift), colour)
         panel.set_xlabel(f"log10({label(response.name)}{' + 1' * shift})")
         expected = [np.log10(bound + shift) for bound in expected if bound + shift > 0]
     else:
@@ -102,14 +106,31 @@ def _pooled(panel: Axes, values: Array, observed: Array, colour: str, limits: sh
     limits = limits or shapes.spanning(shapes.middle(values, 0.002), *((one, one) for one in _ends(observed)))
     counts, edges = np.histogram(shapes.drawable(values), 80 if values.size > 5000 else 25, limits)
     panel.stairs(counts / max(counts.max(), 1), edges, fill=True, color=colour, alpha=0.55, label="simulated")
-    if len(observed) >= FEWEST_FOR_SHAPE:
-        counts = np.histogram(observed, edges)[0]
+    if len(observed) > MOST_ONE_BY_ONE:
+        counts, edges = np.histogram(observed, 16, shapes.spanning(shapes.middle(observed, 0)))
         panel.stairs(counts / counts.max(), edges, color=DATA, linewidth=1.3, label="observed, to the same height")
-    for value in observed if len(observed) < FEWEST_FOR_SHAPE else ():
-        panel.axvline(value, color=DATA, linewidth=1.5, label="observed")
+    elif observed.size:
+        panel.vlines(observed, 0, 1 if observed.size == 1 else 0.12, color=DATA, linewidth=1.3, label="observed")
     if (outside := np.mean((values < limits[0]) | (values > limits[1]))) >= 0.01:
         panel.set_title(f"{outside:.0%} of the simulated values are off the scale", fontsize=8, loc="right")
     without_height(panel)
+
+
+def _is_few_rows(response: Response, count: int) -> bool:
+    """Too few to have a shape. Counts with no predictors still do, as frequencies."""
+    has_frequencies = response.is_whole and not response.predictors and response.axis not in response.model.coupled
+    is_stepped = response.is_binary or response.categories or has_frequencies
+    return response.axis is not None and 1 < count <= MOST_ONE_BY_ONE and not is_stepped
+
+
+def _row_by_row(
+    panel: Axes, request: Request, response: Response, simulated: Array, observed: Array, rows: Array
+) -> None:
+    places, name = np.arange(len(rows)), f"simulated, {request.percent} interval"
+    panel.vlines(places, *request.band(simulated), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
+    panel.plot(places, observed, "o", color=DATA, markersize=4, label="observed")
+    label_ticks(panel.xaxis, places, [f"{row:.0f}" for row in rows])
+    panel.set(xlabel="row", ylabel=label(response.name))
 
 
 def _densities(panel: Axes, simulated: Array, observed: Array) -> None:
@@ -140,7 +161,7 @@ def _calibration(panel: Axes, request: Request, response: Response, simulated: A
     chance = simulated[::2].mean(axis=0)
     x, shares, _ = shapes.binned_means(chance, observed, 10)
     again = np.array([shapes.binned_means(chance, values, 10)[1] for values in simulated[-1::-2][:300]])
-    panel.axline((0, 0), (1, 1), color=FAINT, linewidth=0.8)
+    panel.axline((x[0], x[0]), slope=1, color=FAINT, linewidth=0.8)
     name = f"simulated, {request.percent} interval"
     panel.vlines(x, *request.band(again), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
     panel.plot(x, shares, "o", color=DATA, markersize=4, label="observed")
@@ -189,14 +210,13 @@ def _is_compact(values: Array, observed: Array) -> bool:
     return bool(kept.size and np.ptp([*np.quantile(kept, [0.02, 0.98]), *_ends(observed)]) < 3 * MOST_BARS)
 
 
-def _needs_log_scale(values: Array, observed: Array) -> bool:
+def _needs_log_scale(values: Array, observed: Array, is_count: bool) -> bool:
     """Where positive values run over many powers of ten."""
-    kept = values[~np.isnan(values)]
-    is_count = bool((kept[np.isfinite(kept)] % 1 == 0).all())
-    if not kept.size or min(kept.min(), *_ends(observed), 1) + is_count <= 0:
+    kept = np.minimum(values[~np.isnan(values)], shapes.LARGEST)
+    if not kept.size or kept.min() < 0 or (not is_count and (np.mean(kept == 0) > 0.01 or (observed <= 0).any())):
         return False
-    median, high = np.quantile(np.minimum(kept, shapes.LARGEST), [0.5, 0.98])
-    return bool(max(high, *_ends(observed), 0) > 30 * max(min(median, *_ends(observed)[1:], np.inf), is_count))
+    median, high = np.quantile(kept, [0.5, 0.98])
+    return bool(high > 30 * max(min(median, observed.max()) if observed.size else median, is_count))
 
 
 def _expected_bounds(model: ir.Model, name: str) -> list[float]:

@@ -16,6 +16,7 @@ from modelspec.workflow.idata import by_chain, element_names
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation import CannotSimulate, draw_prior
 from modelspec.workflow.simulation.blocks import Pooled
+from modelspec.workflow.summary import convergence
 from modelspec.workflow.summary.table import choose_rows
 
 MOST_ROWS, MOST_DRAWS = 2000, 1000
@@ -87,13 +88,20 @@ class Request:
             for variable, rows in choose_rows(self.model, self.var_names).items()
         }
 
-    def some_elements(self, most: int) -> tuple[list[Element], str]:
-        """Some of each variable, and a note if any were left out. Four times as many are allowed when named."""
-        varying = [self._without_repeats(group) for group in self.elements().values()]
-        turns = [(turn, order, one) for order, group in enumerate(varying) for turn, one in enumerate(group)]
-        kept = sorted(turns, key=lambda entry: entry[:2])[: most * (4 if self.var_names else 1)]
-        note = f"{len(kept)} of {len(turns):,}; choose with var_names" if len(kept) < len(turns) else ""
-        return [element for *_, element in sorted(kept, key=lambda entry: (entry[1], entry[0]))], note
+    def some_elements(self, most: int, worst_mixed: bool = False) -> tuple[list[Element], str]:
+        """Some of each variable, small ones first, and a note if any were left out. More are allowed when named."""
+        groups = [self._without_repeats(group) for group in self.elements().values()]
+        every = [element for group in groups for element in group]
+        turns = {element: (turn, len(group)) for group in groups for turn, element in enumerate(group)}
+        most *= 4 if self.var_names else 1
+        if len(every) <= most:
+            return every, ""
+        chosen, which = sorted(every, key=turns.__getitem__), ""
+        if worst_mixed and self.posterior.method == "nuts":
+            effective = convergence(self.posterior)["ess_bulk"].fillna(np.inf).to_dict()
+            chosen, which = sorted(chosen, key=lambda one: effective[one.name]), " with the fewest effective draws"
+        kept = set(chosen[:most])
+        return [one for one in every if one in kept], f"{most} of {len(every):,}{which}; choose with var_names"
 
     def _without_repeats(self, group: list[Element]) -> list[Element]:
         """Of a correlation matrix, the part above the diagonal."""

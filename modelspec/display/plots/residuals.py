@@ -3,9 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
-from modelspec.display.plots import shapes
-from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, finished, inapplicable, label, panels
-from modelspec.display.plots.columns import Predictor, responses
+from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, at_left, finished, inapplicable, label, panels
+from modelspec.display.plots.columns import Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
 from modelspec.workflow.simulation import simulate_outcomes
 
@@ -31,7 +30,7 @@ def residuals(request: Request) -> Plot:
     columns = response.predictors | {name: one for name, one in spare.items() if len(one.values) == len(observed)}
     fitted = simulated.mean(axis=0) if response.is_whole else np.median(simulated, axis=0)
     against = [Predictor(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []
-    against = [*against, *columns.values()] or [Predictor("row", np.arange(len(observed)) + 1.0, None, False)]
+    against = [*against, *columns.values()] or [row_numbers(response)]
     if request.x:
         against = [columns[named("x", request.x, list(columns))]]
 
@@ -45,10 +44,10 @@ def residuals(request: Request) -> Plot:
             x + jitter, y, "o", color=DATA, markersize=2.8, mew=0, alpha=np.clip(9 / (len(x) + 1) ** 0.5, 0.2, 0.8)
         )
         if len(x) >= 24:
-            centres, means, errors = shapes.binned_means(x, y, len(predictor.distinct) if predictor.is_label else 10)
+            centres, means, errors = predictor.binned(rows, y)
             name = "mean of a group of rows, with 2 standard errors"
             panel.errorbar(centres, means, 2 * errors, fmt="o", color=ALERT, markersize=3, linewidth=1, label=name)
         predictor.name_axis(panel.xaxis)
-        panel.set_ylabel("quantile residual" if panel.get_subplotspec().is_first_col() else "")
+        panel.set_ylabel("quantile residual" if at_left(panel) else "")
     more = f"{MOST_PANELS} of {len(against)} panels; choose with x" if len(against) > MOST_PANELS else ""
     return finished(plot, f"Residuals of {label(response.name)}: they should show no pattern", sample.note, more)

@@ -31,15 +31,23 @@ def spanning(*limits: Limits) -> Limits:
     return lower - margin, upper + margin
 
 
+def padded(limits: Limits) -> Limits:
+    margin = (limits[1] - limits[0]) / 25
+    return limits[0] - margin, limits[1] + margin
+
+
 def density(values: Array, limits: Limits) -> tuple[Array, Array]:
     """ArviZ's kernel density of the values within `limits`, weighted by their share. Equal values give a spike."""
     inside = values[(values >= limits[0]) & (values <= limits[1])]
     if inside.size < 3 or np.ptp(inside) <= 1e-12 * np.abs(inside).max():
         return np.repeat(inside[:1], 2), np.array([0, 4 / (limits[1] - limits[0])])[: 2 * min(inside.size, 1)]
     lower, width = inside.min(), np.ptp(inside)
-    spread = np.subtract(*np.quantile(inside, [0.75, 0.25])) / width
-    bandwidth = "silverman" if spread > 0.002 else "scott"
-    grid, heights, _ = array_stats.kde((inside - lower) / width, bw=bandwidth, grid_len=256)
+    scaled, few = (inside - lower) / width, max(0.02, min(4 / inside.size, 0.25))
+    first, low, high, last = np.quantile(scaled, [few, 0.25, 0.75, 1 - few])
+    bandwidth = max(float(array_stats.bw_silverman(scaled)), 0.004)
+    # The kernel is reflected at an end that the values press against, and tails off at any other.
+    below, above = (3 * bandwidth * (gap > 0.08 * (high - low)) for gap in (first, 1 - last))
+    grid, heights, _ = array_stats.kde(scaled, bw=bandwidth, grid_len=256, custom_lims=(-below, 1 + above))
     return lower + width * grid, heights / width * inside.size / np.isfinite(values).sum()
 
 

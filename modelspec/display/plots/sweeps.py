@@ -7,11 +7,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.display.plots.canvas import inapplicable
-from modelspec.display.plots.columns import Predictor, Response, responses
+from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.laws import Law
-from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean
+from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 
 POINTS = 80
 MOST_PANELS = 6
@@ -28,11 +28,12 @@ class Sweep:
     response: Response
     evaluator: ir.Evaluator
     held: dict[str, str]
+    alike: Array  # the rows that have the held labels
 
     def means(self) -> dict[str, Array]:
         """(draws, x) of the mean, under the name "", or of each category's probability under its name."""
         response = self.response
-        if not response.categories:
+        if response.is_ordinal or not response.categories:
             return {"": self._scaled(outcome_mean(response.outcome, self.evaluator)[response.name])}
         return {
             name: by_case(response.outcome, self.evaluator, partial(_chance, value - response.first))[response.name]
@@ -40,7 +41,12 @@ class Sweep:
         }
 
     def new_observations(self, draws: int, rng: np.random.Generator) -> Array:
-        return self._scaled(draw_outcome(self.response.outcome, self.evaluator, draws, rng)[self.response.name])
+        """Each draw has the same random number at every `x`, so that the quantiles make smooth curves."""
+        outcome, name = self.response.outcome, self.response.name
+        if len(outcome.columns) > 1 or ir.event_rank(outcome.cases[0].distribution):
+            return draw_outcome(outcome, self.evaluator, draws, rng)[name]
+        shares = (rng.permutation(draws)[:, None] + 0.5) / draws
+        return self._scaled(outcome_quantile(outcome, self.evaluator, shares)[name])
 
     def _scaled(self, values: Array) -> Array:
         return values if self.response.trials is None else values / self.response.trials
@@ -66,7 +72,7 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
     known = ~np.isnan(x.values)
     if not _can_vary(response, sample):
         order = np.flatnonzero(known)[np.argsort(x.values[known], kind="stable")]
-        whole = Sweep("", known, x.values, response, ir.Evaluator(sample.model, sample.values), {})
+        whole = Sweep("", known, x.values, response, ir.Evaluator(sample.model, sample.values), {}, known)
         return Sweeps(response, x, [replace(whole, rows=order)], False, "")
     groups, note = {"": known}, ""
     if by:
@@ -79,7 +85,8 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
 
 def _response(request: Request, sample: Sample) -> Response:
     """Of several, the last: the others are likely to be its causes."""
-    found = [one for one in responses(sample.model, request.outcomes(), request.outcome) if one.axis and one.predictors]
+    along_rows = [one for one in responses(sample.model, request.outcomes(), request.outcome) if one.axis]
+    found = [one for one in along_rows if one.predictors or not _can_vary(one, sample)]
     if not found:
         raise inapplicable("No outcome of this model has a column of predictors to be drawn against.")
     return next((one for one in reversed(found) if request.x in one.predictors), found[-1])
@@ -95,7 +102,10 @@ def _best_x(response: Response) -> Predictor:
         both = np.isfinite(predictor.values + y)
         return float(np.nan_to_num(abs(np.corrcoef(predictor.values[both], y[both])[0, 1]))) if both.sum() > 2 else 0
 
-    return max(response.predictors.values(), key=lambda one: (not one.is_label, closeness(one), len(one.distinct)))
+    def merit(one: Predictor) -> tuple[float, ...]:
+        return not response.sets_only_spread(one.name), not one.is_label, closeness(one), len(one.distinct)
+
+    return max(response.predictors.values(), key=merit, default=row_numbers(response))
 
 
 def _best_split(labels: list[Predictor]) -> Predictor | None:
@@ -117,14 +127,16 @@ def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | Non
     if response.trials is not None and response.trials.ndim:
         candidates = candidates[np.argsort(response.trials[candidates])]
     index = np.full(len(grid), candidates[len(candidates) // 2])
-    if x.is_label and response.trials is not None and len(grid) == rows.sum():  # each label has its own trials
-        index = np.flatnonzero(rows)[np.argsort(x.values[rows])]
+    if x.is_label and len(grid) == rows.sum():  # each label has one row, so nothing need be held
+        index, held = np.flatnonzero(rows)[np.argsort(x.values[rows])], {}
     model = ir.take_rows(sample.model, str(response.axis), index)
     columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
     model = replace(model, data={**model.data, **{k: replace(model.data[k], values=v) for k, v in columns.items()}})
     values = {one.name: sample.values[one.name] for one in model.parameters if not one.imputes}
     texts = {name: response.predictors[name].text(value) for name, value in held.items() if not by or name != by.name}
-    return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts)
+    matches = [one.values == held[name] for name, one in response.predictors.items() if one.is_label and name in held]
+    alike = np.logical_and.reduce([rows, *matches])
+    return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts, alike)
 
 
 def _chance(code: int, law: Law) -> Array:
