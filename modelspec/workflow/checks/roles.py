@@ -8,6 +8,7 @@ from modelspec.library.ranges import Range
 
 PRODUCTS = ("mul", "div", "matvec", "matmul")
 LINEAR = (*PRODUCTS, "add", "sub", "neg", "transpose", "column", "stack", "concatenate", "flatten")
+SCALE_ARGUMENTS = ("sdlog", "factor")  # besides those that a family records as its scale
 
 
 class Roles:
@@ -15,6 +16,7 @@ class Roles:
         self.model = model
         self.multipliers: dict[str, list[ir.Expr]] = defaultdict(list)  # the data that a slope is multiplied by
         self.partners: dict[str, set[str]] = defaultdict(set)  # the parameters that one is multiplied by
+        self.scaled: set[str] = set()  # those that are multiplied by anything unknown
         self.summed: set[str] = set()  # terms of a sum, and their factors
         self._terms: dict[ir.Expr, set[str]] = {}
         self._known: dict[ir.Expr, bool] = {}
@@ -35,7 +37,9 @@ class Roles:
             return set()
         found: set[str] = set().union(*(self._terms[operand] for operand in node.operands))
         if node.operation in PRODUCTS:
-            data = [one for one in node.operands if one.rank and self._is_data(one)]
+            unknown = [one for one in node.operands if not self._is_data(one)]
+            data = [one for one in node.operands if one.rank and one not in unknown]
+            self.scaled |= found if len(unknown) > 1 else set()
             for operand in node.operands:
                 for name in self._terms[operand]:
                     self.multipliers[name] += data
@@ -58,7 +62,7 @@ class Roles:
     def is_standardised(self, parameter: ir.Parameter) -> bool:
         """Standard normal effects that another parameter scales. Their prior is a device, and not a belief."""
         prior = parameter.prior
-        if not (parameter.dims and self.partners.get(parameter.name) and isinstance(prior, ir.Plain)):
+        if not (parameter.dims and parameter.name in self.scaled and isinstance(prior, ir.Plain)):
             return False
         values = [float(one.value) for one in prior.arguments if isinstance(one, ir.Const) and not one.rank]
         return prior.family == "Normal" and values == [0, 1]
@@ -82,13 +86,16 @@ class Roles:
         for plain in (plain for distribution in distributions for plain in ir.families_of(distribution)):
             family = library.FAMILIES[plain.family]
             for position, (value, argument) in enumerate(zip(plain.arguments, family.arguments, strict=True)):
-                is_scale = (position == family.scale and argument.name != "rate") or argument.name in (
-                    "sdlog",
-                    "factor",
-                )
+                is_scale = position == family.scale or argument.name in SCALE_ARGUMENTS
                 for name in self._terms.get(value, ()):
                     uses[name].append((argument.range, is_scale))
         return uses
+
+    @cached_property
+    def used(self) -> set[str]:
+        """The names that the outcomes depend on."""
+        roots = [part for outcome in self.model.outcomes for part in outcome.expressions]
+        return self.model.ancestors(*roots, through=(ir.Definition, ir.Parameter))
 
     @cached_property
     def stated(self) -> list[ir.Parameter]:

@@ -4,14 +4,18 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.special import ndtr
 
 from modelspec import ir
 from modelspec.messages import Finding
 from modelspec.workflow.checks.posterior.beliefs import beliefs_of
 from modelspec.workflow.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
 from modelspec.workflow.checks.posterior.identification import confounded, uninformed
+from modelspec.workflow.checks.posterior.idioms import with_idioms_read
+from modelspec.workflow.checks.posterior.influence import influential_rows
 from modelspec.workflow.checks.posterior.leave_out import LeftOut
-from modelspec.workflow.checks.posterior.predictive import held_out_pit, influential_rows, judge
+from modelspec.workflow.checks.posterior.patterns import FEWEST_ROWS
+from modelspec.workflow.checks.posterior.predictive import judge
 from modelspec.workflow.checks.posterior.residuals import residuals_of
 from modelspec.workflow.checks.posterior.series import series_of, why_unchecked
 from modelspec.workflow.checks.posterior.significance import LEVEL
@@ -38,7 +42,7 @@ FEWEST_DRAWS = 100
 
 @np.errstate(all="ignore")
 def check_posterior(posterior: Posterior) -> Checked:
-    model, pooled, seed = posterior.model, posterior.pooled, posterior.seed
+    model, pooled, seed = with_idioms_read(posterior.model), posterior.pooled, posterior.seed
     wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
     narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
     replicates = _replicates(narrow, narrow_draws, seed)
@@ -49,17 +53,29 @@ def check_posterior(posterior: Posterior) -> Checked:
     level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
     count = np.clip(RESIDUAL_CELLS // widest(wide, [outcome.name for outcome in outcomes]), *RESIDUAL_DRAWS)
     evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
-    findings = []
+    roles, findings = Roles(model), list[Finding]()
     for outcome in outcomes:
-        left_out = LeftOut(narrow, outcome, narrow_draws)
+        left_out = LeftOut(roles, narrow, outcome, narrow_draws)
         findings += _outcome_findings(outcome, evaluator, left_out, replicates, level, seed)
-    findings += _parameter_findings(model, thinned(pooled, PARAMETER_DRAWS))
+    observations = sum(model.data[outcome.columns[0]].values.size for outcome in outcomes)
+    of_parameters = _parameter_findings(roles, thinned(pooled, PARAMETER_DRAWS), observations)
+    findings = _joined(findings, of_parameters, observations)
     if rows := sampled_rows(model, narrow):
         message = (
             f"Calibration and influence were checked on {rows}, and residuals on {sampled_rows(model, wide) or 'all'}."
         )
         findings.append(Finding("posterior-subsample", "note", message))
     return Checked(tuple(findings), narrow, {"posterior_predictive": replicates})
+
+
+def _joined(of_outcomes: list[Finding], of_parameters: list[Finding], observations: int) -> list[Finding]:
+    """A prior that holds a parameter back leaves an offset or a trend, and makes a lone value look like an outlier."""
+    causes = ("posterior-prior-conflict", "posterior-at-bound")
+    effects = ["posterior-offset", "posterior-trend"]
+    effects += ["posterior-outliers", "posterior-predictive"] if observations < FEWEST_ROWS else []
+    if any(one.code in causes and one.severity == "warning" for one in of_parameters):
+        of_outcomes = [one for one in of_outcomes if one.code not in effects]
+    return [*of_outcomes, *of_parameters]
 
 
 def _fits_in_memory(model: ir.Model, pooled: Pooled) -> bool:
@@ -88,22 +104,21 @@ def _outcome_findings(
         if residuals is None:
             reason = "the draws give it no distribution in the rows that were observed"
             continue
-        pit = held_out_pit(residuals, fewer, left_out, replicates.get(series.column), rng)
+        pit = left_out.pit(fewer, replicates[series.column], rng) if series.column in replicates else None
+        pit = ndtr(residuals.scores[-1]) if pit is None else pit  # at one draw it is uniform too, under a sound model
         findings, rows = judge(residuals, left_out, pit, level)
         told += rows
         yield from findings
     if reason:
         message = f"`{outcome.name}` was not checked against the model's predictions, because {reason}."
         yield Finding("posterior-skipped", "note", message, outcome.span.line)
-    yield from influential_rows(left_out, outcome, told)
+    yield from influential_rows(left_out, told)
 
 
-def _parameter_findings(model: ir.Model, pooled: Pooled) -> list[Finding]:
+def _parameter_findings(roles: Roles, pooled: Pooled, observations: int) -> list[Finding]:
     """At most one finding for each prior."""
-    roles = Roles(model)
     beliefs = [*beliefs_of(roles, pooled)]
     elements = sum(belief.values.shape[1] for belief in beliefs)
-    observations = sum(model.data[one.columns[0]].values.size for one in model.outcomes if one.observed)
     ridges = [*confounded(beliefs, roles)]
     findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
     for belief in beliefs:

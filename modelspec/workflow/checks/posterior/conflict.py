@@ -51,7 +51,7 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
     if surprise[at] > critical_score(2 * LEVEL, tries) and abs(pull) > MATERIAL_PULL:
         message = (
             f"The data conflict with the prior {prior}: they push `{element}` {'up' if centre[at] > 0 else 'down'} to "
-            f"{shown}, and the prior holds it back by {number(abs(pull), 2)} posterior sds or more. Widen or move that "
+            f"{shown}, and the prior holds it back by at least {abs(pull):.1f} posterior sds. Widen or move that "
             "prior, or check the data's units."
         )
         yield Finding("posterior-prior-conflict", "warning", message, line)
@@ -83,7 +83,7 @@ def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
             continue
         elements, limit = names([belief.elements[at] for at in pressed]), number(bound, 6)
         if not chosen:
-            message = f"The posterior of {elements} piles up at its limit of {limit}, so quote an interval rather than a mean and sd."
+            message = f"The posterior of {elements} piles up at its limit of {limit}, so quote an interval, not a mean."
             yield Finding("posterior-at-bound", "note", message, line)
             continue
         message = (
@@ -102,7 +102,7 @@ def _is_chosen(belief: Belief, roles: Roles, bound: float) -> bool:
     ):
         return False
     if bound == 0 or bounds_of(belief.parameter) == (0, 1):
-        return belief.name in roles.summed and not roles.partners.get(belief.name)
+        return belief.name in roles.summed and belief.name not in roles.scaled
     return True
 
 
@@ -116,7 +116,7 @@ def sensitivity(belief: Belief, everyone: list[Belief]) -> Iterator[Finding]:
     if (size := sizes.max() * math.log(2)) > MATERIAL_PULL:
         message = (
             f"The answer leans on the prior {line_of(belief.model, belief.parameter.span)}: giving it twice or half "
-            f"the weight moves `{other.elements[sizes.argmax()]}` by about {number(size, 1)} posterior sd. That is fine "
-            "if you believe the prior; if not, try a wider one."
+            f"the weight moves `{other.elements[sizes.argmax()]}` by about {size:.1f} posterior sds. "
+            "That is fine if you believe the prior; if not, try a wider one."
         )
         yield Finding("posterior-prior-sensitive", "note", message, belief.parameter.span.line)

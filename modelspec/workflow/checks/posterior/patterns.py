@@ -1,6 +1,6 @@
 """What is left in the mean of the residuals: an offset, a trend, a curve, groups, or an interaction."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, product
 
@@ -11,29 +11,36 @@ from modelspec.messages import Finding
 from modelspec.workflow.checks.posterior.predictors import Grouping, Predictor
 from modelspec.workflow.checks.posterior.residuals import Residuals
 from modelspec.workflow.checks.posterior.significance import chi_squared, chi_squared_score
+from modelspec.workflow.checks.words import line_of, percent
 
 FEWEST_ROWS = 8
 MOST_REPORTED = 3
-LEAST_EXPLAINED = 0.01  # of the residuals' variance: a large table makes trifles significant
+REFITS = 8
+LEAST_EXPLAINED, SLIGHT = 0.01, 0.05  # of the residuals' variance: a large table makes trifles significant
 LARGEST_SCORE = 3.5  # so that one row can't make a pattern
 MOST_PAIRED = 8  # predictors, for interactions
 
 
 @dataclass(frozen=True, eq=False)
 class Pattern:
-    """`fitted` has its size in each row. `statistic` is chi-squared with `df` if there is no such pattern."""
+    """`fitted` has its size in each row. `statistic` is chi-squared with `df` if there is no such pattern.
+
+    `refit` finds the same kind of pattern in other residuals.
+    """
 
     statistic: float
     df: int
     fitted: Array
+    refit: Callable[["Scores"], "Pattern"]
     columns: tuple[Predictor | Grouping, ...] = ()
 
 
 class Scores:
     """Weighted least squares on residuals. Any extra variance in them raises the bar for every pattern."""
 
-    def __init__(self, residuals: Residuals) -> None:
-        self.values, self.weight = residuals.mean.clip(-LARGEST_SCORE, LARGEST_SCORE), residuals.weight
+    def __init__(self, residuals: Residuals, less: Array | float = 0.0) -> None:
+        self.weight = residuals.weight
+        self.values = (residuals.mean - less * self.weight).clip(-LARGEST_SCORE, LARGEST_SCORE)
         self.root, self.total = np.sqrt(self.weight), float(self.weight.sum())
         self.dispersion = max(1.0, float(self.values @ self.values) / self.total)
         self.ones = np.ones(len(self.values))
@@ -45,7 +52,8 @@ class Scores:
         new = abs(np.diagonal(triangle)) > 1e-7 * np.linalg.norm(design, axis=0)[: len(triangle)]
         basis = basis[:, len(given) :][:, new[len(given) :]] / self.root[:, None]
         sizes = self.values @ basis
-        return Pattern(float(sizes @ sizes) / self.dispersion, max(len(sizes), 1), basis @ sizes, columns)
+        statistic = float(sizes @ sizes) / self.dispersion
+        return Pattern(statistic, max(len(sizes), 1), basis @ sizes, lambda other: other.along(given, tested), columns)
 
     def between(self, grouping: Grouping, predictor: Predictor | None = None) -> Pattern:
         """Differences between groups: in level, or in their slopes on `predictor`."""
@@ -58,7 +66,8 @@ class Scores:
         sizes = np.where(informed, sums / information - sums.sum() / information.sum(), 0)
         columns = (grouping,) if predictor is None else (grouping, predictor)
         statistic = float(information @ sizes**2) / self.dispersion
-        return Pattern(statistic, max(int(informed.sum()) - 1, 1), sizes[codes] * x, columns)
+        df = max(int(informed.sum()) - 1, 1)
+        return Pattern(statistic, df, sizes[codes] * x, lambda other: other.between(grouping, predictor), columns)
 
 
 def mean_patterns(
@@ -66,16 +75,17 @@ def mean_patterns(
 ) -> tuple[list[Finding], Residuals]:
     """The strongest pattern is reported and taken out before the next is sought, so that one fault is told once.
 
-    Outliers pull the fit off the other rows, so an offset or a trend is not sought once any have been set aside.
+    A fault pulls the fit off the other rows, so an offset or a trend is not sought once one has been taken out.
     """
     findings: list[Finding] = []
     told: set[tuple[str, ...]] = set()
-    straight = not residuals.adjusted
+    if residuals.adjusted and residuals.size >= FEWEST_ROWS:
+        residuals = residuals.less(Scores(residuals).along([], _line(residuals, predictors)).fitted)
     while residuals.size >= FEWEST_ROWS and len(findings) < MOST_REPORTED:
         scores = Scores(residuals)
         clear = [
             (code, pattern)
-            for code, tried in _candidates(scores, predictors, groupings, straight).items()
+            for code, tried in _candidates(scores, predictors, groupings, straight=not residuals.adjusted).items()
             for pattern in tried
             if chi_squared(pattern.statistic, pattern.df) < level / len(tried)
             and pattern.statistic - pattern.df > LEAST_EXPLAINED * scores.total
@@ -84,12 +94,25 @@ def mean_patterns(
         if not clear:
             break
         code, pattern = max(clear, key=lambda one: chi_squared_score(one[1].statistic, one[1].df))
-        findings.append(
-            Finding(code, "warning", _MESSAGES[code](residuals, pattern), residuals.series.outcome.span.line)
-        )
+        explained, message = (pattern.statistic - pattern.df) / scores.total, _MESSAGES[code](residuals, pattern)
+        slight = f" It accounts for only {percent(explained)} of the residuals' variance." if explained < SLIGHT else ""
+        findings.append(Finding(code, "note" if slight else "warning", message + slight, residuals.series.line))
         told.add(tuple(column.name for column in pattern.columns))
-        residuals = residuals.less(pattern.fitted)
+        residuals = _taken_out(residuals, pattern, predictors)
     return findings, residuals
+
+
+def _line(residuals: Residuals, predictors: list[Predictor]) -> list[Array]:
+    return [np.ones(residuals.size), *(one.standard for one in predictors)][: residuals.size // 4]
+
+
+def _taken_out(residuals: Residuals, pattern: Pattern, predictors: list[Predictor]) -> Residuals:
+    """The slopes that were fitted have absorbed some of the pattern, so they are fitted again along with it."""
+    line, total = _line(residuals, predictors), pattern.fitted
+    for _ in range(REFITS):
+        total = total + Scores(residuals, total).along([], line).fitted
+        total = total + pattern.refit(Scores(residuals, total)).fitted
+    return residuals.less(total)
 
 
 def _candidates(
@@ -134,10 +157,13 @@ def _offset(residuals: Residuals, pattern: Pattern) -> str:
 def _trend(residuals: Residuals, pattern: Pattern) -> str:
     (x,) = pattern.columns
     assert isinstance(x, Predictor)
-    return (
-        f"Where `{x.name}` is high, {_runs(residuals, pattern.fitted @ x.standard)}, so some of its effect is missed. "
-        f"Give `{x.name}` a slope, or if it has one, check that its prior isn't holding it back."
-    )
+    runs, advice = _runs(residuals, np.dot(pattern.fitted, x.standard)), f"Give `{x.name}` a slope."
+    if x.slope:
+        uncentred = f", or centre `{x.name}`" if abs(x.values.mean()) > 3 * x.values.std() else ""
+        advice = (
+            f"A prior may be holding its slope back: widen {line_of(residuals.series.model, x.slope.span)}{uncentred}."
+        )
+    return f"Where `{x.name}` is high, {runs}, so some of its effect is missed. {advice}"
 
 
 def _curve(residuals: Residuals, pattern: Pattern) -> str:
@@ -145,7 +171,7 @@ def _curve(residuals: Residuals, pattern: Pattern) -> str:
     assert isinstance(x, Predictor)
     shape, advice = "the model misses first one way and then the other", f"Try `spline({x.name}, 6)`"
     if pattern.df == 1:
-        shape = f"at both ends, {_runs(residuals, pattern.fitted @ x.standard**2)}"
+        shape = f"at both ends, {_runs(residuals, np.dot(pattern.fitted, x.standard**2))}"
         logged = f"`log({x.name})`, " if x.values.min() > 0 else ""
         advice = f"Try {logged}a term in `{x.name}^2` or `spline({x.name}, 5)`"
     return f"A curve is left in the residuals of `{residuals.series.name}` against `{x.name}`: {shape}. {advice}."

@@ -11,16 +11,18 @@ from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.workflow.checks.posterior.series import Series
 from modelspec.workflow.checks.posterior.significance import ranks
+from modelspec.workflow.checks.roles import Roles
 
 MOST_PREDICTORS = 30
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """A column of numbers, with its mean in place of any gap."""
+    """A column of numbers, with its mean in place of any gap, and the parameter that is its `slope`, if one is."""
 
     name: str
     values: Array
+    slope: ir.Parameter | None = None
 
     @cached_property
     def standard(self) -> Array:
@@ -45,7 +47,7 @@ class Grouping:
     used: bool
 
 
-def columns_for(series: Series) -> tuple[list[Predictor], list[Grouping]]:
+def columns_for(series: Series, roles: Roles) -> tuple[list[Predictor], list[Grouping]]:
     """The numbers that the outcome's lines read, and every column of labels on its rows.
 
     Whatever is made from the outcome itself, or modelled on it, is left out: it would follow the residuals.
@@ -59,7 +61,9 @@ def columns_for(series: Series) -> tuple[list[Predictor], list[Grouping]]:
     barred = own.union(*(names for names in parts if names & own), _censoring_columns(series) - read)
     barred |= {column for outcome in model.outcomes for column in outcome.columns} - read
     indexes = _index_columns(model)
-    predictors, groupings = [], []
+    slopes = {column: one for one in roles.stated[::-1] if one.name in read for column in roles.columns(one.name)}
+    predictors: list[Predictor] = []
+    groupings = []
     for name, column in {**model.data, **model.spare}.items():
         if name in barred or column.dims[:1] != (axis.name,) or column.source:
             continue
@@ -67,7 +71,7 @@ def columns_for(series: Series) -> tuple[list[Predictor], list[Grouping]]:
         if values.ndim == 1 and (column.levels or name in indexes):
             groupings.append(_grouping(name, values, column, name in read))
         elif name in read:
-            predictors += _numbers(name, values)
+            predictors += _numbers(name, values, slopes.get(name))
     return predictors[:MOST_PREDICTORS], [one for one in groupings if 1 < len(one.labels) < len(one.codes)]
 
 
@@ -76,8 +80,12 @@ def _uncensored(distribution: ir.Distribution) -> ir.Distribution:
 
 
 def _censoring_columns(series: Series) -> set[str]:
-    wrappers = [case.distribution for case in series.outcome.cases if isinstance(case.distribution, ir.Censored)]
-    return series.model.ancestors(*(side for one in wrappers for side in (one.left, one.right) if side is not None))
+    """Those that say which rows are censored, be it by choosing a line."""
+    cases = series.outcome.cases
+    wrappers = [case.distribution for case in cases if isinstance(case.distribution, ir.Censored)]
+    conditions = [side for one in wrappers for side in (one.left, one.right)]
+    conditions += [case.where for case in cases if wrappers]
+    return series.model.ancestors(*filter(None, conditions))
 
 
 def _index_columns(model: ir.Model) -> set[str]:
@@ -94,10 +102,12 @@ def _grouping(name: str, values: Array, column: ir.Values, used: bool) -> Groupi
     return Grouping(name, codes, labels, used)
 
 
-def _numbers(name: str, values: Array) -> Iterator[Predictor]:
+def _numbers(name: str, values: Array, slope: ir.Parameter | None) -> Iterator[Predictor]:
     for position, column in enumerate(values.reshape(len(values), -1).T[:MOST_PREDICTORS], start=1):
         known = np.isfinite(column)
         if known.any() and np.ptp(column[known]) > 0:
             yield Predictor(
-                name if values.ndim == 1 else f"{name}[, {position}]", np.where(known, column, column[known].mean())
+                name if values.ndim == 1 else f"{name}[, {position}]",
+                np.where(known, column, column[known].mean()),
+                slope,
             )

@@ -58,7 +58,7 @@ def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Res
     """None where no row can be scored. Rows that no line covers are left out, and so are impossible draws."""
     observed = series.model.observed(series.outcome)
     upper = lower = series.cdf(evaluator, observed)
-    if any(family.support.whole or family.zeros_of for family in series.families):
+    if series.has_ties:
         lower = series.cdf(evaluator, observed, strictly=True)
     at_most, at_least = series.censored
     if at_most.any() or at_least.any():
@@ -70,7 +70,7 @@ def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Res
         return None
     exact = lower is upper
     if gaps.any():
-        series, lower, upper = series.only(rows), lower[np.ix_(draws, rows)], upper[np.ix_(draws, rows)]
+        series, lower, upper = series.only(rows), lower[draws][:, rows], upper[draws][:, rows]
     if exact:
         scores = _score(upper)
         mean = scores.mean(axis=0)

@@ -58,6 +58,15 @@ class Series:
         return [library.FAMILIES[plain.family] for plain in plains]
 
     @property
+    def line(self) -> int:
+        return self.outcome.span.line
+
+    @property
+    def has_ties(self) -> bool:
+        """Whether single values have a chance of their own."""
+        return any(family.support.whole or family.zeros_of for family in self.families)
+
+    @property
     def family(self) -> str:
         return self.families[0].name
 

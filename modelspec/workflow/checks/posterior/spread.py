@@ -18,7 +18,7 @@ from modelspec.workflow.checks.posterior.significance import (
 from modelspec.workflow.checks.words import number
 
 LEAST_RATIO = 1.1  # of standard deviations: a large table makes trifles significant
-LEAST_CHANGE = 1.25
+LEAST_CHANGE, SLIGHT_CHANGE = 1.25, 1.5
 FEWEST_ROWS, FEWEST_IN_GROUP = 20, 5
 LARGEST_SIZE = 3.0  # so that one row can't make a pattern
 
@@ -40,7 +40,7 @@ def dispersion(residuals: Residuals, level: float) -> Iterator[Finding]:
     variance = float(np.median(residuals.scores.var(axis=1, ddof=1)))
     if chi_squared_either_way(df * variance, df) >= level:
         return
-    ratio, line, other = np.sqrt(variance), series.outcome.span.line, WIDER_FAMILIES.get(series.family)
+    ratio, line, other = np.sqrt(variance), series.line, WIDER_FAMILIES.get(series.family)
     rescale = "Estimate its scale rather than fixing it, or check that scale's prior."
     if ratio > LEAST_RATIO:
         advice = f"Try `{other}` in place of `{series.family}`, or add what explains the rest." if other else rescale
@@ -80,19 +80,25 @@ def changing_spread(
     noise, typical = float(sizes.var()), sizes.mean(axis=0)
     tried = [change for one in predictors for change in _along(typical, noise, one)]
     tried += [change for one in groupings for change in _between(typical, noise, one)]
-    tried += _with_the_mean(residuals, sizes, noise) if len(predictors) + 2 * len(groupings) > 1 else []
-    clear = [
-        one for one in tried if chi_squared(one.statistic, one.df) < level / len(tried) and one.ratio > LEAST_CHANGE
-    ]
-    if not clear:
+    with_the_mean = _with_the_mean(residuals, sizes, noise) if len(predictors) + len(groupings) > 1 else []
+    tried += with_the_mean
+    clear = [one for one in tried if chi_squared(one.statistic, one.df) < level / len(tried)]
+    if not (clear := [one for one in clear if one.ratio > LEAST_CHANGE]):
         return
-    series, worst = residuals.series, max(clear, key=lambda one: chi_squared_score(one.statistic, one.df))
+
+    def strength(change: _Change) -> float:
+        """A column is the more useful thing to name, where it does about as well as the prediction."""
+        return chi_squared_score(change.statistic, change.df) * (0.8 if change in with_the_mean else 1)
+
+    series, worst = residuals.series, max(clear, key=strength)
     advice = worst.advice if not series.is_whole else "Let the dispersion vary too, or add what explains it."
     if series.family == "Normal" and not series.outcome.transform and series.observed.min() > 0:
         advice = f"{advice[:-1]}, or try `LogNormal`."
     size = f"{number(worst.ratio, 2)} times" if worst.ratio < 20 else "many times"
     message = f"The spread of `{series.name}` is uneven: its residuals are {size} as wide {worst.where}. {advice}"
-    yield Finding("posterior-changing-spread", "warning", message, series.outcome.span.line)
+    yield Finding(
+        "posterior-changing-spread", "warning" if worst.ratio > SLIGHT_CHANGE else "note", message, series.line
+    )
 
 
 def _slope(sizes: Array, noise: float, position: Array) -> tuple[float, float]:

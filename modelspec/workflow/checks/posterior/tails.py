@@ -13,6 +13,7 @@ from modelspec.workflow.checks.posterior.significance import critical_score, sha
 FEWEST_ROWS = 20
 MOST_OUTLIERS = 3  # and one more in each 500 rows; beyond that, it is the distribution that is wrong
 MOST_DRAWS = 25
+CORROBORATES = 2.3  # the score that a shape needs without the outliers
 LEAST_KURTOSIS, LEAST_SKEWNESS = 0.5, 0.25  # a large table makes trifles significant
 SD_PER_QUARTILE_RANGE = 0.7413
 
@@ -38,7 +39,7 @@ def tail_shape(every: Residuals, rest: Residuals, outliers: Index, level: float)
     if outliers.size:
         with_outliers = (float(np.median(one)) for one in shape_scores(_some_draws(every)))
         skew, tails = (
-            np.copysign(max(abs(own), abs(both)), own) if abs(own) > 2 else own
+            np.copysign(max(abs(own), abs(both)), own) if abs(own) > CORROBORATES else own
             for own, both in zip((skew, tails), with_outliers, strict=True)
         )
     standard = (scores - scores.mean()) / scores.std()
@@ -46,7 +47,7 @@ def tail_shape(every: Residuals, rest: Residuals, outliers: Index, level: float)
     skewness, kurtosis = (squares * standard).mean(), (squares * squares).mean() - 3
     low, middle, high = np.quantile(standard, [0.05, 0.5, 0.95])
     lopsided = np.log((high - middle) / (middle - low)) * np.sign(skew)
-    heavy, line = tails > critical and kurtosis > LEAST_KURTOSIS, series.outcome.span.line
+    heavy, line = tails > critical and kurtosis > LEAST_KURTOSIS, series.line
     if (
         abs(skew) > critical
         and abs(skewness) > LEAST_SKEWNESS
@@ -60,7 +61,8 @@ def tail_shape(every: Residuals, rest: Residuals, outliers: Index, level: float)
             if series.family == "Normal"
             else "Try a family with heavier tails, or a `Mixture`."
         )
-        message = f"`{series.name}` has heavier tails than the model allows: too many values lie far out, most of all in {series.named(farthest)}."
+        message = f"`{series.name}` has heavier tails than the model allows: too many values lie far out"
+        message += f", most of all in {series.named(farthest)}."
         yield Finding("posterior-heavy-tails", "warning", f"{message} {advice}", line)
     elif tails < -critical and kurtosis < -LEAST_KURTOSIS:
         message = (

@@ -32,7 +32,7 @@ def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: 
     if not two_sided(score) < level or abs(found - expected) < LEAST_GAP * residuals.size:
         return dispersion
     counts = f"{found:,} of its {residuals.size:,} values are 0, where the model expects about {expected:,.0f}"
-    line = series.outcome.span.line
+    line = series.line
     if score < 0:
         advice = (
             "If a zero could not be recorded, add `T[1, ]`"
@@ -85,7 +85,7 @@ def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
             f"`{series.name}` has too many zeros: {counts[0]:,} of its {residuals.size:,} values are exactly 0, which "
             f"`{series.family}` can't produce. Try `HurdleLogNormal` or `HurdleGamma`, or `Censored` if 0 is a floor."
         )
-        yield Finding("posterior-zeros", "warning", message, series.outcome.span.line)
+        yield Finding("posterior-zeros", "warning", message, series.line)
 
 
 def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding]:
@@ -101,4 +101,4 @@ def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding
             f"The model predicts a negative `{series.name}` {percent(share)} of the time, and the data have none. "
             "Try a family that stays positive, such as `LogNormal` or `Gamma`, or `NegativeBinomial` for counts."
         )
-        yield Finding("posterior-impossible-values", "warning", message, series.outcome.span.line)
+        yield Finding("posterior-impossible-values", "warning", message, series.line)

@@ -12,7 +12,8 @@ import numpy as np
 from modelspec import ir, library
 from modelspec.messages import Finding
 from modelspec.workflow.checks.prior.symptoms import Symptom
-from modelspec.workflow.checks.prior.trials import PINNED, Change, Trials, is_positive
+from modelspec.workflow.checks.prior.trials import PINNED, Change, Trials
+from modelspec.workflow.checks.roles import bounds_of
 from modelspec.workflow.checks.words import digits_for, line_of, names, number
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.forward import shown_name
@@ -53,7 +54,8 @@ def _too_wide(trials: Trials) -> list[Remedy]:
         return trials.share(pinned | {one.name: replace(pinned[one.name], width=width) for one in group}) - floor
 
     effects = {one.name: alone([one], 1.0) for one in suspects}
-    culprits = sorted((one for one in suspects if effects[one.name] > tolerable), key=lambda one: -effects[one.name])
+    least = max(tolerable, 0.1 * max(effects.values(), default=0))
+    culprits = sorted((one for one in suspects if effects[one.name] > least), key=lambda one: -effects[one.name])
     if not culprits and not moved and alone(suspects, 1.0) > tolerable:  # only together
         culprits = sorted(suspects, key=lambda one: -effects[one.name])
     widths = {}
@@ -98,7 +100,7 @@ def _recentred(trials: Trials, others: dict[str, Change], before: float) -> Reme
             continue
         if trials.share(others | {one.name: replace(others.get(one.name, Change()), shift=shift)}) <= before / 2:
             return Remedy(one, Change(shift=shift))
-        far = abs(shift) > 3 * _spread(trials, one) and not trials.roles.is_slope(one.name)
+        far = abs(shift) > 3 * trials.spread(one) and not trials.roles.is_slope(one.name)
         fallback = fallback or (Remedy(one, Change(shift=shift)) if far else None)
     return fallback
 
@@ -106,18 +108,12 @@ def _recentred(trials: Trials, others: dict[str, Change], before: float) -> Reme
 def _loosened(trials: Trials, remedies: list[Remedy]) -> list[Remedy]:
     """A prior that has to move far was surer than it should be, so it is widened too, if that does no harm."""
     first, changes = remedies[0], {remedy.parameter.name: remedy.change for remedy in remedies}
-    width = abs(first.change.shift) / (10 * _spread(trials, first.parameter))
+    width = abs(first.change.shift) / (10 * trials.spread(first.parameter))
     if first.change.width != 1 or not width > 1:
         return remedies
     wider = replace(first.change, width=width)
     harm = trials.share(changes | {first.parameter.name: wider}) - trials.share(changes)
     return [Remedy(first.parameter, wider), *remedies[1:]] if harm <= trials.symptom.tolerable else remedies
-
-
-def _spread(trials: Trials, parameter: ir.Parameter) -> float:
-    values = trials.roots[parameter.name]
-    low, high = np.quantile(np.log(values) if is_positive(parameter) else values, [0.16, 0.84])
-    return float(high - low) / 2
 
 
 def _shift_to_target(trials: Trials, parameter: ir.Parameter, others: dict[str, Change]) -> float | None:
@@ -127,7 +123,7 @@ def _shift_to_target(trials: Trials, parameter: ir.Parameter, others: dict[str, 
     def side(shift: float) -> float:
         return np.sign(trials.median(others | {parameter.name: replace(own, shift=shift)}) - target)
 
-    start, step = side(0.0), _spread(trials, parameter)
+    start, step = side(0.0), trials.spread(parameter)
     steps = (direction * step * 8.0**power for power in range(12) for direction in (1, -1))
     far = next((shift for shift in steps if side(shift) * start <= 0), None)
     if far is None or not start:
@@ -202,7 +198,11 @@ def _changed_arguments(trials: Trials, remedy: Remedy, prior: ir.Plain) -> list[
         values[family.scale] *= factor
     elif prior.family == "Uniform" and scales and factor:
         values = [value * factor for value in values]
-    elif family.location is not None and family.scale is not None and not is_positive(remedy.parameter):
+    elif (
+        family.location is not None
+        and family.scale is not None
+        and bounds_of(remedy.parameter) == (-math.inf, math.inf)
+    ):
         values[family.scale] *= change.width
         centre = values[family.location] + change.shift
         digits = digits_for(centre, values[family.scale]) - 1 if change.shift else 9

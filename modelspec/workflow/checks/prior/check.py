@@ -41,7 +41,7 @@ def check_prior(model: ir.Model, draws: int = 1000, seed: int = 0) -> Checked:
     except CannotSimulate as reason:
         unjudged = " No `expect` line was judged." if model.expectations else ""
         message = f"The prior check was skipped, because {reason}.{unjudged}"
-        return Checked((Finding("prior-skipped", "note", message, reason.span and reason.span.line),), sample)
+        return Checked((Finding("prior-skipped", "note", message, reason.span.line if reason.span else None),), sample)
     findings = [*_verdicts(sample, prior, outcomes, seed)] if count >= FEWEST_DRAWS else [_too_few(count)]
     if rows := sampled_rows(model, sample) or (count < draws and f"{count:,} draws, as the table is large"):
         findings.append(Finding("prior-subsample", "note", f"The prior check used {rows}."))
@@ -90,7 +90,7 @@ def _described(model: ir.Model, outcome: ir.Outcome, column: str, simulated: Arr
     values = simulated.ravel() if finite.all() else simulated[finite]
     if not values.size:
         return
-    observed = model.data[column] if column in model.data else None
+    observed = model.data.get(column)
     if observed and observed.levels:
         codes, counts = np.unique(values, return_counts=True)
         top = observed.levels[int(codes[counts.argmax()])]

@@ -78,7 +78,7 @@ class _Simulated:
     def _share_of(self, test: Callable[[Array], NDArray[np.bool_]]) -> Callable[[ir.Evaluator], float]:
         def share(evaluator: ir.Evaluator) -> float:
             met, counted = test(evaluator.variable(self.column)), self._counted(evaluator.model)
-            return np.count_nonzero(met & counted) / max(1, len(met) * np.count_nonzero(counted))
+            return int(np.count_nonzero(met & counted)) / max(1, len(met) * int(counted.sum()))
 
         return share
 
@@ -182,12 +182,15 @@ class _Simulated:
         usable = np.flatnonzero(np.isfinite(data) & self._counted(model).ravel())
         rows = usable[:: 1 + len(usable) // MOST_SORTED_ROWS]
         ascending = np.sort(simulated.reshape(len(simulated), -1)[:, rows].T, axis=1)
+        every = np.arange(len(rows))
         last = np.maximum((~np.isnan(ascending)).sum(axis=1) - 1, 0)
-        low, high = (ascending[np.arange(len(rows)), np.round(last * level).astype(int)] for level in (0.005, 0.995))
+        low, high = (ascending[every, np.round(last * level).astype(int)] for level in (0.005, 0.995))
         room = margin * (high - low) + (8 * margin if self.whole else 0)
         floor = np.where((low > 0) & (not self.whole), low * (low / high) ** margin, -np.inf)
         bounded = all(_family_of(plain).support.lower >= 0 for plain in self.families) or self.outcome.transform
         below, above = data[rows] < np.maximum(low - room, floor if bounded else -np.inf), data[rows] > high + room
+        if margin:  # a very skewed prior can reach the data in a few draws
+            below, above = below & (data[rows] < ascending[:, 0]), above & (data[rows] > ascending[every, last])
         for case in self.outcome.cases:
             if isinstance(censored := case.distribution, ir.Censored):  # such a value is only a bound
                 below, above = below & (censored.right is None), above & (censored.left is None)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir, library
+from modelspec.library.links import Link, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.checks.prior.symptoms import Symptom
 from modelspec.workflow.checks.roles import Roles, bounds_of, is_structured
@@ -21,7 +22,7 @@ ROWS, DRAWS, CELLS = 60, 400, 400_000
 
 @dataclass(frozen=True)
 class Change:
-    """A prior's width is multiplied by `width`, and it is moved by `shift`: on the log scale, if it is positive."""
+    """A prior's width is multiplied by `width`, and it is moved by `shift`: on the log or logit scale, if it needs one."""
 
     width: float = 1.0
     shift: float = 0.0
@@ -66,12 +67,15 @@ class Trials:
         return float(np.median(values)) if values.size else math.nan
 
     def changed(self, parameter: ir.Parameter, change: Change) -> Array:
-        values, median = self.roots[parameter.name], self.medians[parameter.name]
         if parameter.name in self.scales:
-            return values * (change.width * np.exp(change.shift))
-        if is_positive(parameter):
-            return median * (values / median) ** change.width * np.exp(change.shift)
-        return median + change.width * (values - median) + change.shift
+            return self.roots[parameter.name] * (change.width * np.exp(change.shift))
+        values, median = (_unbounded(parameter, one[parameter.name]) for one in (self.roots, self.medians))
+        return _bounded(parameter, median + change.width * (values - median) + change.shift)
+
+    def spread(self, parameter: ir.Parameter) -> float:
+        """About one sd, on the scale that a change is made on."""
+        low, high = np.quantile(_unbounded(parameter, self.roots[parameter.name]), [0.16, 0.84])
+        return float(high - low) / 2
 
     def _simulate(self, changes: Mapping[str, Change]) -> ir.Evaluator:
         given = {one.name: self.changed(one, changes[one.name]) for one in self.suspects if one.name in changes}
@@ -81,5 +85,13 @@ class Trials:
         return forward.evaluator
 
 
-def is_positive(parameter: ir.Parameter) -> bool:
-    return bounds_of(parameter) == (0, math.inf)
+def _link(parameter: ir.Parameter) -> Link | None:
+    return {(0.0, math.inf): library.LINKS["log"], (0.0, 1.0): library.LINKS["logit"]}.get(bounds_of(parameter))
+
+
+def _unbounded(parameter: ir.Parameter, values: Array) -> Array:
+    return link.forward(in_numpy, values).clip(-700, 700) if (link := _link(parameter)) else values
+
+
+def _bounded(parameter: ir.Parameter, values: Array) -> Array:
+    return link.inverse(in_numpy, values) if (link := _link(parameter)) else values
