@@ -1,0 +1,109 @@
+"""Time for each effective draw, from model to posterior, against the fastest peer. Prints one table.
+
+python -m benchmarks.speed [small | large | MODEL ...] [--peers pymc-diag,numpyro]
+"""
+
+import argparse
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from benchmarks.models import LARGE, SMALL, WORKLOADS
+from benchmarks.tools import CHAINS, CORES, DRAWS, PEERS
+
+MOST_DRAWS = CHAINS * DRAWS
+
+
+@dataclass(frozen=True)
+class Run:
+    """One that was `stopped` is credited with perfect draws at that moment, so its cost is a lower bound."""
+
+    tool: str
+    seconds: float
+    ess: float
+    stopped: bool = False
+
+    @property
+    def cost(self) -> float:
+        return self.seconds / self.ess
+
+
+def measure(tool: str, name: str, form: str, seeds: list[int], limit: float) -> list[Run]:
+    """The runs of one process. It is stopped when a run has taken `limit` seconds."""
+    label = tool if form == "plain" else f"{tool}, {form}"
+    command = [sys.executable, "-m", "benchmarks.worker", tool, name, form, *map(str, seeds)]
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, process_group=0)
+    runs = []
+    for line in process.stdout or ():
+        if line == "start\n":
+            timer = threading.Timer(limit, os.killpg, (process.pid, signal.SIGKILL))
+            timer.start()
+        elif line == "done\n":
+            timer.cancel()
+        elif line.startswith("result "):
+            runs.append(Run(label, *json.loads(line.removeprefix("result "))))
+    if process.wait() == -signal.SIGKILL:
+        return [*runs, Run(label, limit, MOST_DRAWS, stopped=True)]
+    if process.returncode:
+        raise SystemExit(f"This failed: {' '.join(command)}")
+    return runs
+
+
+def median(runs: list[Run]) -> Run:
+    return sorted(runs, key=lambda run: run.cost)[(len(runs) - 1) // 2]
+
+
+def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
+    """A peer is stopped once it can't be the fastest, or is `patience` times the target behind."""
+    workload, target = WORKLOADS[name]
+    seeds = [1, 2, 3] if name in SMALL else [1]
+    ours = median([run for seed in seeds for run in measure("modelspec", name, "plain", [seed], 3600)])
+    print(f"{name}: {ours}", file=sys.stderr)
+    best, limit = None, math.inf if name in SMALL else patience * target * ours.cost * MOST_DRAWS
+    for peer in peers:
+        for form in workload.forms:
+            if runs := measure(peer, name, form, seeds, min(limit, 3600)):
+                run = median(runs)
+                print(f"{name}: {run}", file=sys.stderr)
+                if best is None or run.cost < best.cost:
+                    best, limit = run, min(limit, run.cost * MOST_DRAWS)
+    assert best is not None
+    return ours, best
+
+
+def row(name: str, ours: Run, peer: Run) -> str:
+    theirs = (
+        f"all stopped | > {peer.seconds:.0f} | "
+        if peer.stopped
+        else f"{peer.tool} | {peer.seconds:.2f} | {peer.ess:.0f}"
+    )
+    ratio = f"{'> ' if peer.stopped else ''}{peer.cost / ours.cost:.1f}x"
+    return f"| {name} | {ours.seconds:.3f} | {ours.ess:.0f} | {theirs} | {ratio} | {WORKLOADS[name][1]}x |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=["small", "large"], choices=["small", "large", *WORKLOADS])
+    parser.add_argument("--peers", default=",".join(PEERS))
+    parser.add_argument("--patience", type=float, default=1.5)
+    options = parser.parse_args()
+    names = [name for choice in options.models for name in {"small": SMALL, "large": LARGE}.get(choice, [choice])]
+    print(f"{CORES} cores\n\n| model | seconds | ESS | fastest peer | seconds | ESS | speed-up | target |")
+    print("|---|--:|--:|---|--:|--:|--:|--:|")
+    small = []
+    for name in names:
+        ours, peer = race(name, options.peers.split(","), options.patience)
+        print(row(name, ours, peer), flush=True)
+        small += [peer.cost / ours.cost] if name in SMALL else []
+    if small:
+        print(f"\nGeometric mean of the small models: {geometric_mean(small):.1f}x")
+
+
+if __name__ == "__main__":
+    main()
