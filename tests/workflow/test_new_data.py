@@ -117,6 +117,18 @@ def test_a_label_that_is_only_compared_is_never_a_new_group(rich):
         predict(rich[0], {"x": 0, "g": "new", "sex": "X", "h": 0, "site": 1}, new_groups=True)
 
 
+def test_new_labels_in_two_columns_are_not_taken_for_equal():
+    text = "y ~ Normal(a[u] + a[v] + b * (u == v), 1); a[u] ~ Normal(0, 1); b ~ Normal(0, 1)"
+    posterior = posterior_of(text, {"u": ["p", "q"], "v": ["q", "p"], "y": [0, 0]})
+    with pytest.raises(ms.DataError, match="`u` is z in row 1"):
+        predict(posterior, {"u": ["z"], "v": ["w"]}, new_groups=True)
+
+
+def test_a_residual_is_not_predicted():
+    posterior = posterior_of("y ~ Normal(mu, 1); mu = b * x; gq> left = y - mu; b ~ Normal(0, 1)", GROUPS)
+    assert set(predict(posterior, {"x": [1], "y": [2]}).draws) == {"y", "mu"}
+
+
 def test_impossible_values_in_new_data():
     posterior = posterior_of("y ~ Binomial(n, p); p = a * log(x); a ~ Uniform(0, 1)", {"n": [5], "x": [2], "y": [1]})
     with pytest.raises(ms.DataError, match=r"`n`, is 2\.5 in row 2"):

@@ -134,6 +134,16 @@ def test_censored_data_are_fitted_without_bias(condition):
     assert ms.fit(text, data, seed=1, checks=False).summary().loc["rate", "mean"] == pytest.approx(0.5, abs=0.04)
 
 
+def test_the_number_of_trials_stays_as_it_was():
+    data = ms.Model("W ~ dbinom(W + L, p); p ~ dunif(0, 1)", {"W": 6, "L": 3}).simulate(draws=50, seed=1)
+    assert data["W"].nunique() > 5 and (data["W"] + data["L"] == 9).all()
+
+
+def test_a_table_gives_the_number_of_rows():
+    data = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 100)").simulate({"id": range(500)}, seed=1)
+    assert len(data) == 500 and data["y"].std() == pytest.approx(1, abs=0.15)
+
+
 def test_a_derived_outcome_comes_back_as_its_column():
     answers = ms.Model('won = (said == "yes"); won ~ Bernoulli(p); p ~ Beta(1, 1)', {"said": ["yes", "no", "no"]})
     assert answers.simulate(fix={"p": 1 - 1e-12}).to_dict("list") == {"said": ["yes"] * 3}

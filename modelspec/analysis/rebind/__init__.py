@@ -3,5 +3,15 @@
 from modelspec.analysis.rebind.binding import Rebound, absent_columns, as_fitted, rebind
 from modelspec.analysis.rebind.needs import generating_expressions, upstream_columns
 from modelspec.analysis.rebind.new_table import NewTable
+from modelspec.analysis.rebind.scalars import with_rows
 
-__all__ = ["NewTable", "Rebound", "absent_columns", "as_fitted", "generating_expressions", "rebind", "upstream_columns"]
+__all__ = [
+    "NewTable",
+    "Rebound",
+    "absent_columns",
+    "as_fitted",
+    "generating_expressions",
+    "rebind",
+    "upstream_columns",
+    "with_rows",
+]

@@ -78,7 +78,7 @@ def _unknown_levels(model: ir.Model, new: NewTable, needs: Needs) -> Iterator[Pr
     ranked = {
         one.name
         for node in nodes
-        if not isinstance(node, ir.Lookup) and getattr(node, "operation", None) not in ("eq", "ne", "is_missing")
+        if not _takes_new_labels(node)
         for one in node.operands
         if isinstance(one, ir.Data | ir.Ref)
     }
@@ -91,6 +91,16 @@ def _unknown_levels(model: ir.Model, new: NewTable, needs: Needs) -> Iterator[Pr
             found = f"`{source}` is {label_at(given.levels, given.values[unknown][0])}{place_of(unknown)}"
             message = f"{found}, which is not among its known labels: {listing(levels, 12)}."
             yield Problem("unknown-label", message, span, "Use a known label.")
+
+
+def _takes_new_labels(node: ir.Expr) -> bool:
+    """A new label has no place in an order, and no code in common with another column."""
+    match node:
+        case ir.Apply("eq" | "ne", operands):
+            return any(isinstance(one, ir.Const) for one in operands)
+        case ir.Lookup() | ir.Apply("is_missing"):
+            return True
+    return False
 
 
 def _changed_tables(new: NewTable, needs: Needs) -> Iterator[Problem]:

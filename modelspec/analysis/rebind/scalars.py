@@ -27,6 +27,14 @@ def with_scalars_as_columns(model: ir.Model, new: NewTable, needs: Needs) -> ir.
     return _along(replace(model, axes={**model.axes, axis.name: axis}), columns, axis.name, needs)
 
 
+def with_rows(model: ir.Model, count: int) -> ir.Model:
+    """A model whose outcomes are single values, with `count` independent ones of each."""
+    axis = ir.Axis(_unused_name(model, "row"), "rows", np.arange(1, count + 1))
+    columns = {outcome.name for outcome in model.outcomes if not outcome.dims}
+    needs = Needs(model, ()).of(columns)
+    return _along(replace(model, axes={**model.axes, axis.name: axis}), columns, axis.name, needs)
+
+
 def _unused_name(model: ir.Model, name: str) -> str:
     return _unused_name(model, name + "_") if name in model.axes or name in model.owners else name
 

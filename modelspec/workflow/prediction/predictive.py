@@ -69,6 +69,7 @@ class Predictive:
         if axis is None or axis in self.model.coupled or size <= 2 * step:
             return [use(slice(0, size), self.run(task, axis))]
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
         first = use(blocks[0], self.run(task, axis, blocks[0]))
         with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
             return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]

@@ -30,11 +30,15 @@ def predict(
     upstream = upstream_columns(posterior.model)
     outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
     per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
+    known = upstream | {
+        name for one in model.outcomes for name in one.columns if name in model.ancestors(*one.expressions)
+    }
+    per_row = [name for name in per_row if _reads_only(model, model.variables[name], known)]
     final = [name for name in outcomes if name not in upstream] or per_row
     if not final:
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
         raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
-    rest = [name for name in (*outcomes, *per_row) if name not in final and not _reads_custom(model, name, upstream)]
+    rest = [name for name in (*outcomes, *per_row) if name not in final]
     if table is None:
         names = final + rest
         rebound = as_fitted(model, names, upstream)
@@ -109,9 +113,10 @@ def _is_custom(outcome: ir.Outcome) -> bool:
     return all(isinstance(case.distribution, ir.Custom) for case in outcome.cases)
 
 
-def _reads_custom(model: ir.Model, name: str, upstream: set[str]) -> bool:
-    owners = [model.owners.get(one) for one in model.ancestors(ir.Ref(name)) - upstream]
-    return any(isinstance(one, ir.Outcome) and _is_custom(one) for one in owners)
+def _reads_only(model: ir.Model, variable: ir.Variable, columns: set[str]) -> bool:
+    """Of the outcomes, that is. A residual is no prediction: it needs the value that was observed."""
+    read = model.ancestors(*variable.expressions) - columns
+    return not any(isinstance(model.owners.get(name), ir.Outcome) for name in read)
 
 
 def _without_custom(model: ir.Model) -> tuple[ir.Model, list[Finding]]:

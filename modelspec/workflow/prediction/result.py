@@ -60,7 +60,7 @@ class Prediction:
                     joined[name] = value if value.flags.writeable else value.copy()
                     continue
                 if name not in joined:
-                    joined[name] = np.empty(shape)
+                    joined[name] = np.moveaxis(np.empty((*shape[1:], count)), -1, 0)  # a block is then contiguous
                 joined[name][(slice(None),) * (model.dims_of(name).index(axis) + 1) + (rows,)] = value
 
         self._predictive.each_block(axis, lambda forward: forward.get(names), store)
@@ -88,7 +88,9 @@ class Prediction:
         given = [one for name, one in model.data.items() if name in self._predictive.rebound.needs.data]
         dims = (axis,) if axis else ()
         return {
-            one.name: np.atleast_1d(in_users_coding(model, one.name, one.values)) for one in given if one.dims == dims
+            one.name: np.atleast_1d(in_users_coding(model, one.name, as_counts(model, one.name, one.values)))
+            for one in given
+            if one.dims == dims
         }
 
     def _figures(self, axis: str | None, ci_prob: float) -> dict[str, NDArray]:

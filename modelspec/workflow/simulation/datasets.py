@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from modelspec import ir
+from modelspec.analysis.rebind import with_rows
 from modelspec.library.operations import Array
 from modelspec.messages import DataError, Problem, SpecError
 from modelspec.tables import Column, Table
-from modelspec.workflow.idata import in_users_coding, shown_values
+from modelspec.workflow.idata import in_users_coding
 from modelspec.workflow.posterior import generator
 from modelspec.workflow.simulation.blocks import Pooled, check_cells
 from modelspec.workflow.simulation.errors import CannotSimulate
-from modelspec.workflow.simulation.fixed import by_label
+from modelspec.workflow.simulation.fixed import by_label, users_parameters
 from modelspec.workflow.simulation.outcomes import as_counts, impossible_values, simulate_outcomes
 from modelspec.workflow.simulation.prior import draw_prior
 from modelspec.workflow.simulation.recording import as_recorded
@@ -68,26 +69,33 @@ def simulate(
     if not model.outcomes:
         fix_it = "Add a line such as `y ~ Normal(mu, sigma)`."
         raise SpecError(Problem("no-outcome", "The model has no outcome to simulate.", fix=fix_it))
+    if table is not None and table.length and _has_single_values(model):
+        model = with_rows(model, table.length)
     check_cells(model, model.variables.keys() - {one.name for one in model.definitions}, draws, "Ask for fewer draws.")
     try:
         pooled = draw_prior(model, draws, generator(seed, "prior"), fix)
         outcomes = simulate_outcomes(model, pooled, generator(seed, "prior predictive"), draws=draws)
     except CannotSimulate as error:
-        raise error.as_mistake(
-            model, "Give proper priors and named distributions, or set parameters with `fix=`."
-        ) from None
+        advice = "Give proper priors and named distributions, or set parameters with `fix=`."
+        raise error.as_mistake(model, advice) from None
     _check_possible(model, pooled | outcomes)
-    own = {one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter}
-    parameters = {name: value for name, value in shown_values(model, pooled | outcomes).items() if name in own}
+    evaluator = ir.Evaluator(model, pooled)
+    parameters = {name: evaluator.variable(name) for name in users_parameters(model)}
     model = model if table is None else _with_other_columns(model, table)
     simulations = Simulations(model, parameters, outcomes)
     if draws == 1:
         return simulations[0]
-    if any(value.ndim > 1 for value in outcomes.values()) or any(one.dims for one in model.data.values()):
+    if not _has_single_values(model):
         return simulations
-    frame = _as_data(model, as_recorded(model, outcomes))
+    frame = _as_data(model, {name: np.broadcast_to(one, draws) for name, one in as_recorded(model, outcomes).items()})
     frame.attrs = {"parameters": {name: value.tolist() for name, value in parameters.items()}}
     return frame
+
+
+def _has_single_values(model: ir.Model) -> bool:
+    return not any(
+        model.dims_of(name) for name in (*model.data, *(name for one in model.outcomes for name in one.columns))
+    )
 
 
 def _with_other_columns(model: ir.Model, table: Table) -> ir.Model:

@@ -37,6 +37,10 @@ def fixed_values(model: ir.Model, fix: Mapping[str, Any]) -> Pooled:
     return fixed
 
 
+def users_parameters(model: ir.Model) -> list[str]:
+    return [one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter]
+
+
 def by_label(model: ir.Model, dims: tuple[str, ...], value: Array) -> Any:
     """One draw as plain Python, in the form that `fixed_values` takes."""
     if not dims or all(model.axes[dim].kind != "labels" for dim in dims):
@@ -50,7 +54,7 @@ def _refusal(message: str, fix: str) -> SpecError:
 
 
 def _by_parameter(model: ir.Model, fix: Mapping[str, Any]) -> dict[str, Any]:
-    known = [one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter]
+    known = users_parameters(model)
     grouped: dict[str, Any] = {}
     for key, value in fix.items():
         name, bracket, element = (key, "", "") if key in known else str(key).partition("[")

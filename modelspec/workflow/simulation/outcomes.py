@@ -123,8 +123,9 @@ def is_whole(model: ir.Model, name: str) -> bool:
 
 
 def as_counts(model: ir.Model, name: str, values: Array) -> NDArray:
-    """A count as integers, unless some values are missing or too large for them."""
-    return values.astype(np.int64) if is_whole(model, name) and values.max() < 2**53 else values
+    """A count, or given data that are whole, as integers; unless some values are missing or too large for them."""
+    whole = is_whole(model, name) if name in model.owners else np.all(values == np.round(values))
+    return values.astype(np.int64) if whole and max(values.max(), -values.min()) < 2**53 else values
 
 
 def share_met(model: ir.Model, expectation: ir.Expectation, pooled: Mapping[str, Array]) -> float:

@@ -29,6 +29,7 @@ def as_recorded(model: ir.Model, outcomes: Mapping[str, Array]) -> Pooled:
         for case in outcome.cases:
             if isinstance(case.distribution, ir.Censored):
                 columns |= _censoring(model, outcome, case.distribution, columns)
+        columns |= _rest_of_totals(model, outcome, columns)
         formula = model.data[outcome.name].formula if outcome.name in model.data else None
         if formula is not None and (source := _source_of(model, outcome.name, formula, columns[outcome.name])):
             columns = {name: value for name, value in columns.items() if name != outcome.name} | source
@@ -55,6 +56,16 @@ def _censoring(model: ir.Model, outcome: ir.Outcome, censored: ir.Censored, colu
                 name: np.where(flagged, columns[name][row], columns[name]) for name in flags if columns[name].ndim
             }
     return changed
+
+
+def _rest_of_totals(model: ir.Model, outcome: ir.Outcome, columns: Pooled) -> Pooled:
+    """In `W ~ Binomial(W + L, p)` the total is what was fixed, so `L` changes with `W`."""
+    owners = [model.owners.get(name) for name in model.ancestors(*outcome.expressions)]
+    for node in ir.nodes(*outcome.expressions, *(one.value for one in owners if isinstance(one, ir.Definition))):
+        match node:
+            case ir.Apply("add", (ir.Data(outcome.name), ir.Data(other)) | (ir.Data(other), ir.Data(outcome.name))):
+                return {other: ir.known_value(model, node) - columns[outcome.name]}
+    return {}
 
 
 def _source_of(model: ir.Model, name: str, formula: ir.Expr, values: Array) -> Pooled:
