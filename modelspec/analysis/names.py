@@ -22,7 +22,9 @@ def unknown_name(name: tree.Name, roles: Roles, columns: tuple[str, ...]) -> Pro
     fix = f"If it is a parameter, give it a prior, such as `{name.id} ~ Normal(0, 1)`."
     if name.id.startswith(("sigma", "sd", "tau")):
         fix = fix.replace("Normal(0, 1)", "Exponential(1)")
-    if guess and roles.is_variable(guess):
+    if name.id == "e":
+        fix = f"For a power of e, write `exp(...)`. {fix}"
+    elif guess and roles.is_variable(guess):
         fix = f"Did you mean `{guess}`, on line {roles.lines(guess)[0].span.line}? {fix.replace('If', 'Or, if', 1)}"
     elif guess:
         fix = f"Did you mean the column `{guess}`?" + ("" if guess.isidentifier() else " Write it in back-quotes.")

@@ -1,6 +1,6 @@
 """What each name in a spec is: data, a definition, or a variable with a `~` line."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -49,7 +49,7 @@ class Roles:
     def uses(self) -> dict[str, list[str]]:
         """The names that each variable's lines read."""
         found = {name: self.lines(name) for name in (*self.definitions, *self.random)}
-        read = {id(line): [used.id for used in names_read(line)] for lines in found.values() for line in lines}
+        read = {id(line): [used.id for used in names_read(line, found)] for lines in found.values() for line in lines}
         return {name: [used for line in lines for used in read[id(line)]] for name, lines in found.items()}
 
     @cached_property
@@ -88,14 +88,16 @@ class Roles:
         return found
 
 
-def names_read(line: tree.Statement) -> Iterator[tree.Name]:
-    """Every name in a line but those on its left side. `\\bar{x}` counts as both `x` and `x_bar`."""
+def names_read(line: tree.Statement, variables: Container[str] = ()) -> Iterator[tree.Name]:
+    """The names that a line reads. `\\bar{x}` counts as `x_bar`, and as `x` if that is no variable."""
     own = () if isinstance(line, tree.Expect) else {id(name) for name in line.target.names}
     for node in tree.walk(line):
         if isinstance(node, tree.Name) and id(node) not in own:
             yield node
         elif isinstance(node, tree.Bar):
-            yield from (tree.Name(name, span=node.span) for name in (node.id, f"{node.id}_bar"))
+            yield tree.Name(f"{node.id}_bar", span=node.span)
+            if node.id not in variables:
+                yield tree.Name(node.id, span=node.span)
 
 
 def wrapper_of(node: tree.Expr) -> str | None:

@@ -1,0 +1,74 @@
+"""Data for every spec in `models/`."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import modelspec as ms
+
+ROOT = Path(__file__).parents[1]
+SPECS = {path.stem: path for path in sorted((ROOT / "models").glob("*.model"))}
+
+_rng = np.random.default_rng(0)
+_x, _flag, _places = _rng.normal(size=300), _rng.integers(2, size=300), np.linspace(0, 8, 10)
+
+# For each spec of the gallery: its predictors, and the values that its outcomes are simulated from.
+GALLERY = {
+    "logistic": ({"dose": np.exp(_x)}, {"a": -0.5, "b": 1.2}),
+    "counts_with_exposure": ({"cover": _x, "hours": 1 + 3 * _flag}, {"a": 1, "b": 0.4, "dispersion": 3}),
+    "zero_inflated": ({"bait": _flag}, {"p_idle": 0.3, "a": 1.2, "b": 0.5}),
+    "robust_regression": ({"area": 90 + 20 * _x}, {"a": 3, "b": 1.5, "sigma": 0.5, "nu": 4}),
+    "growth_curve": ({"age": np.linspace(0.5, 12, 120)}, {"limit": 70, "speed": 0.3, "sigma": 0.1}),
+    "spline": ({"day": np.arange(150)}, {"w": [1, 4, -2, 0, 3, -1], "sigma": 0.6}),
+    "ordinal": ({"quality": _x}, {"b": 0.9, "cuts": [-1.2, 0.2, 1.4]}),
+    "categorical": ({"distance": _x}, {"a": [0.3, -0.4], "b": [0.5, 1.4]}),
+    "varying_intercepts": ({"tank": np.arange(30), "stocked": np.full(30, 25)}, {"a_bar": 0.8, "tau": 1.1}),
+    "meta_analysis": ({"trial": list("ABCDEFGH"), "se": np.linspace(0.2, 0.6, 8)}, {"pooled": 0.6, "tau": 0.15}),
+    "correlated_slopes": (
+        {"person": np.repeat(np.arange(24), 8), "night": np.tile(np.linspace(-1, 1, 8), 24)},
+        {"a_bar": 1, "b_bar": -0.7, "spread": [1, 0.6], "Rho": [[1, 0.6], [0.6, 1]], "sigma": 0.4},
+    ),
+    "survival": ({"treated": _flag, "days": np.ones(300)}, {"a": 2.8, "b": 0.5, "shape": 1.5}),
+    "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
+    "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
+    "mediation": (
+        {"exercise": _x[:150]},
+        {"a": 0.3, "b": 0.6, "direct": -0.4, "gain": 0.8, "sigma_sleep": 0.7, "sigma_fitness": 0.5},
+    ),
+    "gaussian_process": (
+        {"place": np.tile(np.arange(10), 3), "D": np.abs(_places[:, None] - _places)},
+        {"a": 2.3, "etasq": 0.4, "rhosq": 0.5},
+    ),
+}
+
+_TRIALS = {"right": 6, "trials": 10}
+_SHOOTINGS = {"shootings": np.repeat(np.arange(6), [3, 13, 5, 5, 3, 1])}
+_TEXTBOOK = {
+    "eggs": {"eggs": [18, 22, 25], "hatched": [5, 7, 6]},
+    "globe": {"W": 6, "L": 3},
+    "poll": {"yes": 279, "asked": 509},
+    "swans": {"white": [1, 1, 1, 1]},
+    **dict.fromkeys(("guesser", "musician", "tea_taster"), _TRIALS),
+    **dict.fromkeys(("shootings", "shootings_flat"), _SHOOTINGS),
+}
+FITTABLE = [name for name in SPECS if name != "eggs"]
+
+
+@cache
+def data_for(name):
+    if name.startswith("height_weight"):
+        return pd.read_csv(ROOT / "examples" / "height_weight.csv")
+    if name in _TEXTBOOK:
+        return _TEXTBOOK[name]
+    predictors, truth = GALLERY[name]
+    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=1)
+    if name == "mediation":
+        data.loc[::15, "fitness"] = np.nan
+    return data
+
+
+@cache
+def fit_of(name):
+    return ms.fit(SPECS[name], data_for(name), seed=1, progress=False)
