@@ -1,5 +1,8 @@
 """`ms.Fit`."""
 
+import math
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from modelspec.workflow.checks.results import Checked
     from modelspec.workflow.prediction import Prediction
     from modelspec.workflow.queries import Estimate, Probability
+    from modelspec.workflow.scoring.results import Loo
 
 
 class Fit:
@@ -140,6 +144,14 @@ class Fit:
         seed = None if seed is None else options.seed_or_random(seed)
         index = getattr(data, "index", None) if hasattr(data, "iloc") else None  # a pandas frame's
         return predict(self.posterior, _optional_table(data), new_groups=new_groups, seed=seed, index=index)
+
+    def loo(
+        self, outcome: str | Sequence[str] | None = None, *, refit: bool = False, executor: Executor | None = None
+    ) -> "Loo":
+        """PSIS-LOO, as ArviZ's result. With `refit`, the model is fitted again without each row that it fails for."""
+        from modelspec.workflow.scoring.loo import loo
+
+        return loo(self.posterior, outcome, math.inf if refit else 0, executor)
 
 
 def _optional_table(data: object) -> Table | None:

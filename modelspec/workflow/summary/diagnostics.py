@@ -52,6 +52,14 @@ def monte_carlo_errors(draws: Array, independent: bool = False) -> Array:
     return figures
 
 
+def mean_ess(draws: Array) -> Array:
+    """The effective sample size for each element's mean."""
+    sizes = np.where(is_constant(draws), draws[:1].size, np.nan)
+    for block in _blocks(draws):
+        sizes[block] = _ess(_split(draws[block]))
+    return sizes
+
+
 def is_constant(draws: Array) -> np.ndarray:
     lowest, highest = draws.min(axis=(1, 2)), draws.max(axis=(1, 2))
     with np.errstate(invalid="ignore"):

@@ -1,0 +1,1 @@
+"""How well a fit predicts observations that it has not seen."""

@@ -1,0 +1,82 @@
+"""Leave-one-out cross-validation, by Pareto-smoothed importance sampling."""
+
+import math
+from concurrent.futures import Executor
+
+import numpy as np
+
+from modelspec.library.operations import Array
+from modelspec.messages import Finding, counted, rows_named
+from modelspec.workflow import psis
+from modelspec.workflow.idata import shown_draws
+from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.scoring.observations import Choice, Index, Observations, observations_of, require_several
+from modelspec.workflow.scoring.refits import refit_without, unsound
+from modelspec.workflow.scoring.results import Loo, shared_fields
+from modelspec.workflow.scoring.terms import log_likelihoods, log_mean
+from modelspec.workflow.summary.diagnostics import mean_ess
+
+FEW = 10  # refits that are made without being asked for: as many as ten folds would take
+
+
+def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, executor: Executor | None = None) -> Loo:
+    """Where importance sampling is unreliable for at most `most_refits` observations, each is fitted without."""
+    observations = observations_of(posterior.model, choice)
+    require_several(observations)
+    draws = math.prod(posterior.chains_and_draws)
+    (elpd_i, fitted_i, k), weights = _smoothed(posterior, observations)
+    good_k, notes = psis.reliable_k(draws), observations.notes()
+    doubtful, refits = np.flatnonzero(k > good_k), []
+    if 0 < len(doubtful) <= most_refits:
+        refits = refit_without(posterior, observations, list(doubtful[:, None]), posterior.seed, executor)
+        elpd_i[doubtful], k[doubtful] = [refit.elpd_i[0] for refit in refits], 0  # as ArviZ's `reloo` has it
+        message = f"Importance sampling was unreliable for {_rows(observations, doubtful)}, so each was refitted."
+        notes += [Finding("score-refitted", "note", message), *unsound(refits)]
+    elif len(doubtful):
+        notes.append(_unreliable(observations, doubtful, good_k))
+    if weights is not None and not refits:
+        weights = observations.labelled(weights.reshape(*posterior.chains_and_draws, -1), "log_weights")
+    return Loo(
+        **shared_fields(observations, elpd_i, draws),
+        p=float((fitted_i - elpd_i).sum()),
+        warning=any(note.severity == "warning" for note in notes),
+        good_k=good_k,
+        pareto_k=observations.labelled(k, "pareto_k"),
+        log_weights=None if refits else weights,
+        notes=tuple(notes),
+    )
+
+
+def _smoothed(posterior: Posterior, observations: Observations) -> tuple[Array, Array | None]:
+    """Each observation's score left out, its score left in and its Pareto k; and the log weights, if they are few."""
+    r_eff, figures = _relative_efficiency(posterior), []
+    for terms in log_likelihoods(observations, posterior.pooled, np.arange(len(observations))):
+        possible = np.isfinite(terms).all(axis=1)  # a quadratic approximation can step outside the support
+        terms = terms if possible.all() or not possible.any() else terms[possible]
+        weights, k = psis.smooth(terms, r_eff)
+        figures.append([log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k])
+    return np.concatenate(figures, axis=1), weights if len(figures) == 1 and possible.all() else None
+
+
+def _relative_efficiency(posterior: Posterior) -> float:
+    chains, draws = posterior.chains_and_draws
+    if chains == 1:
+        return 1.0
+    shown = [np.moveaxis(one.reshape(chains, draws, -1), -1, 0) for one in shown_draws(posterior).values()]
+    sizes = mean_ess(np.concatenate(shown))
+    return 1.0 if np.isnan(sizes).all() else float(np.nanmean(sizes)) / (chains * draws)
+
+
+def _unreliable(observations: Observations, doubtful: Index, good_k: float) -> Finding:
+    advice = "Use `.loo(refit=True)`, which fits the model again without each."
+    if len(doubtful) > FEW:
+        advice = "Use `.kfold()`, which does not rely on it."
+    message = (
+        f"The score is unreliable, and probably too high: importance sampling fails (Pareto k above {good_k:.2f}) for "
+        f"{len(doubtful):,} of {counted(len(observations), 'observation')}, in {_rows(observations, doubtful)}."
+    )
+    return Finding("score-unreliable", "warning", f"{message} {advice}")
+
+
+def _rows(observations: Observations, which: Index) -> str:
+    return rows_named(np.unique(observations.row_numbers[which]).tolist())
