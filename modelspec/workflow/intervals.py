@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError
-from modelspec.workflow.analytic import Law
+from modelspec.workflow.analytic import Law, Normal
 
 KINDS = {"eti": "eti", "hdi": "hdi", "hpd": "hdi", "hpdi": "hdi"}
 HALVINGS = 52
@@ -41,6 +41,8 @@ def shortest(law: Law, prob: float, height: Curve | None = None, value: Curve = 
 
     For a monotone function `value` of the law's variable, `height` is that function's log density.
     """
+    if height is None and isinstance(law, Normal):
+        return equal_tailed(law, prob)
     height, spare = height or law.log_density, 1 - prob
     left_out = np.full(np.shape(law.mean), spare / 2)  # the probability below the interval
     with np.errstate(all="ignore"):

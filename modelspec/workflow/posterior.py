@@ -36,7 +36,7 @@ class Posterior:
     @property
     def pooled(self) -> dict[str, NDArray[np.float64]]:
         """The draws with the chains end to end, as `ir.Evaluator` takes them."""
-        return {name: value.reshape(-1, *value.shape[2:]) for name, value in self.values.items()}
+        return {name: one.reshape(len(one) * one.shape[1], *one.shape[2:]) for name, one in self.values.items()}
 
 
 def generator(seed: int, purpose: str) -> np.random.Generator:

@@ -131,7 +131,7 @@ def test_no_start_values_are_needed_at_any_scale(scale):
         ("y ~ Normal(m, 1); m ~ Normal(0, 1); b ~ HalfNormal(1)", GROUPS, "`b` is on its boundary, at 0,"),
         ("y ~ Categorical(p); simplex[3]: p ~ Dirichlet(1)", {"y": [1, 1, 3]}, r"`p\[2\]` is on its boundary, at 0,"),
         ("y ~ Categorical(p); simplex[3]: p ~ Dirichlet(1)", {"y": [1, 1, 2]}, r"`p\[3\]` is on its boundary, at 0,"),
-        ("y ~ OrderedLogistic(0, k); k ~ Normal(0, 1)", {"y": [1, 1, 3, 3]}, "two cutpoints meet"),
+        ("y ~ OrderedLogistic(0, k); k ~ Normal(0, 1)", {"y": [1, 1, 3, 3]}, "two ordered values meet"),
         ("y ~ Normal(a[g], 1); a[g] ~ Normal(m, s); m ~ Normal(0, 2); s ~ Exponential(1)", GROUPS, "hierarchy"),
         ("y ~ Normal(a + b, 1); a, b ~ Flat()", GROUPS, "no clear peak in `[ab]` and `[ab]`"),
         ("y ~ Normal(m, 1); m ~ Normal(0, 1); b ~ Uniform(0, 1)", GROUPS, "no clear peak in `b`"),
@@ -147,7 +147,20 @@ def test_a_posterior_with_no_smooth_peak_is_refused(text, data, message):
 @pytest.mark.parametrize("effects", ["a[g], 1); a[g] ~ Normal(0, s)", "a[g] * s, 1); a[g] ~ Normal(0, 1)"])
 def test_a_hierarchy_that_has_a_mode_gets_a_warning(effects):
     fit = quap(f"y ~ Normal({effects}; s ~ LogNormal(1, 0.2)", {**GROUPS, "y": Y + GROUPS["g"]})
-    assert codes(fit)["quap-hierarchy"].message.startswith("`s` is the spread of `a`")
+    assert codes(fit)["quap-hierarchy"].message.startswith("`s` sets the spread of `a`")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mixture_finds_its_highest_peak(seed):
+    text = "y ~ Mixture(w, Normal(m[1], s[1]), Normal(m[2], s[2])); w ~ Beta(5, 5)"
+    priors = "ordered[2]: m ~ Normal(0, 2); vector[2]: s ~ HalfNormal(2)"
+    fit = ms.fit(f"{text}; {priors}", {"y": np.r_[X - 3, X + 3]}, method="quap", seed=seed, checks=False)
+    np.testing.assert_allclose(fit.summary("m")["mean"], X.mean() + np.array([-3, 3]), atol=0.1)
+
+
+def test_an_imputed_value_is_a_parameter_like_any_other():
+    table = quap("y ~ Normal(2 * x, 1); x ~ Normal(0, 1)", {"x": [0, 1, np.nan], "y": [0, 2, 5]}).summary()
+    np.testing.assert_allclose(table[["mean", "sd"]], [[2, 0.2**0.5]], rtol=1e-6)
 
 
 def test_dgampois_gets_a_warning():

@@ -5,6 +5,7 @@ from arviz_stats.base import array_stats
 from scipy import optimize, stats
 
 import modelspec as ms
+from modelspec.tables import as_table
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.queries import estimate, probability
 from tests.models import model_of
@@ -91,6 +92,15 @@ def test_an_improper_prior_has_no_probability_unless_it_is_beside_the_point():
 def test_the_prior_probability_respects_a_restriction():
     posterior = with_draws("y ~ Normal(0, s); s ~ Normal(0, 1)", {"s": np.linspace(1, 2, 400)}, y=[1])
     assert probability(posterior, "s > 1").prior == pytest.approx(2 * stats.norm.sf(1), abs=0.01)
+
+
+def test_the_prior_probability_in_a_hierarchy_and_for_new_data():
+    spec = "y ~ Normal(a[g], 1); a[g] ~ Normal(m, 1); m ~ Normal(0, 1)"
+    posterior = with_draws(spec, {"m": np.zeros(400), "a": np.zeros((400, 2))}, **GROUPS)
+    assert probability(posterior, 'a["oak"] > 1').prior == pytest.approx(stats.norm(0, 2**0.5).sf(1), abs=0.01)
+    answer = probability(posterior, "y > 1", as_table({"g": ["ash"]}))
+    assert answer.value == pytest.approx(stats.norm.sf(1), abs=4 * answer.mcse)
+    assert answer.prior == pytest.approx(stats.norm(0, 3**0.5).sf(1), abs=0.01)
 
 
 @pytest.mark.parametrize(("text", "law"), [("odds", stats.betaprime(7, 13)), ("3 - 2 * p", stats.beta(13, 7, 1, 2))])
@@ -266,6 +276,26 @@ def test_answers_read_well(guesser):
 def test_a_bad_question_gets_a_plain_error(guesser, ask, message):
     with pytest.raises(ms.SpecError, match=message):
         ask(guesser)
+
+
+def test_new_data_that_would_go_unused_are_an_error(guesser):
+    with pytest.raises(ms.DataError, match="`n`"):
+        guesser.prob("y > 1", {"trials": 3})
+
+
+@pytest.mark.parametrize("text", ["n", "exp(1000 * p)", "exp(5000 * p)", "1 / (p > 0.3)", "max(p, 0.35)", "log(y)"])
+def test_constants_atoms_and_overflows_cause_no_warning(guesser, text):
+    found = guesser.estimate(text)
+    lower, upper = found.eti()
+    assert lower <= found.median <= upper
+    assert any(start <= found.median <= end for start, end in found.hpd())
+    assert not np.isnan(found.mode)
+
+
+def test_a_new_value_of_an_imputed_column():
+    spec = "y ~ Normal(x, 1); x ~ Normal(m, 1); m ~ Normal(0, 1)"
+    posterior = with_draws(spec, {"m": np.full(400, 2.0), "x_impute": np.zeros((400, 1))}, x=[1, np.nan], y=[1, 2])
+    assert estimate(posterior, "x").mean == pytest.approx(2, abs=0.05)
 
 
 def test_too_many_values_are_refused():

@@ -111,4 +111,4 @@ def test_each_interval_is_what_its_header_says(method, error):
     )
     assert (densest.hdi89_lb, densest.hdi89_ub) == (pytest.approx(0, abs=error / 25), pytest.approx(2.207, abs=error))
     assert fit.estimate("rate").hpd(0.89) == [pytest.approx((densest.hdi89_lb, densest.hdi89_ub), abs=1e-3)]
-    assert (fit.summary().dtypes == float).all()
+    assert fit.summary().to_numpy().dtype == np.float64

@@ -8,7 +8,8 @@ from modelspec.workflow import intervals
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.laws import Law
 from modelspec.workflow.analytic.nodes import nodes_of
-from modelspec.workflow.analytic.reduction import COMPARISONS, Reduced
+from modelspec.workflow.analytic.reduction import COMPARISONS, Reduced, X
+from modelspec.workflow.analytic.sums import linear_parts
 
 PARTS = np.arange(1, 32) / 32  # each round splits a cell like this
 ROUNDS, TURNING_ROUNDS = 11, 4
@@ -47,6 +48,12 @@ def _edges(reduced: Reduced, law: Law) -> Array | None:
     if any(node.operation in STEPPED for node in applied):
         return None
     gaps = [node.operands[0] - node.operands[1] for node in applied if node.operation in COMPARISONS]
+    lines = [line for gap in gaps if (line := linear_parts(gap)[gap])]
+    if len(lines) == len(gaps):
+        crossings = np.array([-line[None] / line[X] for line in lines if line.get(X)])
+        inside = [x for x in (law.mean, *crossings) if law.support[0] < x < law.support[1]]
+        reach = law.sd + np.abs(inside).max()
+        return np.unique(np.clip([min(inside) - reach, *inside, max(inside) + reach], *law.support))
     far = law.mean + law.sd * 2.0 ** np.arange(60) * np.array([[-1], [1]])
     edges = np.unique(np.concatenate([nodes_of(law), far.ravel()]).clip(*law.support))
     edges = edges[np.isfinite(edges)]

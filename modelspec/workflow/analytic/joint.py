@@ -23,7 +23,7 @@ class Independent:
         terms = [(weight, self.marginals[name][index]) for (name, index), weight in weights.items()]
         if not all(isinstance(law, Normal) for _, law in terms):
             return None
-        mean = np.sum([weight * law.mean for weight, law in terms])
+        mean = np.asarray(sum(weight * law.mean for weight, law in terms))
         return Normal(mean, np.sqrt(np.sum([(weight * law.sd) ** 2 for weight, law in terms])))
 
 

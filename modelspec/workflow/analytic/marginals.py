@@ -80,7 +80,10 @@ class Monotone(Marginal):
         return float(self.reduced.at(self.law.quantile(share) if self.rising else self.law.upper_quantile(share)))
 
     def shortest(self, prob: float) -> tuple[float, float]:
-        lower, upper = intervals.shortest(self.law, prob, self._height, self.reduced.at)
+        if self.reduced.line:
+            lower, upper = np.sort(self.reduced.at(np.array(intervals.shortest(self.law, prob))))
+        else:
+            lower, upper = intervals.shortest(self.law, prob, self._height, self.reduced.at)
         return float(lower), float(upper)
 
     def hpd(self, prob: float) -> intervals.Region:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Set
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -12,10 +11,10 @@ from modelspec.library.operations import OPERATIONS, Array
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.joint import Element, Joint
 from modelspec.workflow.analytic.laws import Law
+from modelspec.workflow.analytic.sums import linear_parts, terms_of
 
 type Predictive = tuple[Law | Discrete | None, Callable[[ir.Expr], ir.Expr]]  # the law of x, and the outcome given x
 type Predict = Callable[[ir.Outcome, tuple[int, ...]], Predictive | None]
-type Weights = dict[ir.Expr | None, float]  # a weighted sum of unknowns; the key None holds the constant
 
 X = ir.Ref("x")
 DEEPEST = 100
@@ -80,16 +79,14 @@ class Reducer:
 
     def _through_one(self, scalar: ir.Expr) -> Reduced:
         """Every part that is linear in the unknowns must be a multiple of the same sum, which becomes `X`."""
-        sums: dict[ir.Expr, Weights | None] = {}
-        for node in ir.nodes(scalar):
-            sums[node] = _weights(node, [sums[operand] for operand in node.operands])
+        sums = linear_parts(scalar)
         outermost = [scalar, *(operand for node in sums if sums[node] is None for operand in node.operands)]
-        parts = {node: weights for node in outermost if (weights := sums[node]) and _terms(weights)}
+        parts = {node: weights for node in outermost if (weights := sums[node]) and terms_of(weights)}
         if not parts:
             raise _NoClosedForm
-        direction = _terms(next(iter(parts.values())))
+        direction = terms_of(next(iter(parts.values())))
         direction = dict.fromkeys(direction, 1.0) if len(direction) == 1 else direction
-        lines = {node: (weights[None], _ratio(_terms(weights), direction)) for node, weights in parts.items()}
+        lines = {node: (weights[None], _ratio(terms_of(weights), direction)) for node, weights in parts.items()}
 
         def rebuild(node: ir.Expr, operands: list[ir.Expr]) -> ir.Expr:
             if node in lines:
@@ -199,41 +196,8 @@ def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(0 if size == 1 else at for at, size in zip(index[len(index) - len(shape) :], shape, strict=True))
 
 
-def _terms(weights: Weights) -> dict[ir.Expr, float]:
-    return {unknown: weight for unknown, weight in weights.items() if unknown is not None and weight != 0}
-
-
 def _ratio(terms: dict[ir.Expr, float], direction: dict[ir.Expr, float]) -> float:
     ratios = [terms[unknown] / weight for unknown, weight in direction.items() if unknown in terms]
     if not (terms.keys() == direction.keys() and all(math.isclose(ratios[0], r, rel_tol=1e-13) for r in ratios)):
         raise _NoClosedForm
     return ratios[0]
-
-
-def _weights(node: ir.Expr, operands: list[Weights | None]) -> Weights | None:
-    """None unless `node` is linear in the unknowns."""
-    if not isinstance(node, ir.Apply):
-        return {None: float(node.value)} if isinstance(node, ir.Const) else {None: 0.0, node: 1.0}
-    linear = [weights for weights in operands if weights is not None]
-    varying = [weights for weights in linear if _terms(weights)]
-    constants = [weights[None] for weights in linear if not _terms(weights)]
-    match node.operation if len(linear) == len(operands) else None:
-        case "add":
-            return reduce(_plus, linear)
-        case "sub":
-            return _plus(linear[0], _times(linear[1], -1))
-        case "neg":
-            return _times(linear[0], -1)
-        case "mul" if len(varying) <= 1:
-            return _times(varying[0] if varying else {None: 1.0}, math.prod(constants))
-        case "div" if not _terms(linear[1]) and linear[1][None] != 0:
-            return _times(linear[0], 1 / linear[1][None])
-    return None
-
-
-def _plus(first: Weights, second: Weights) -> Weights:
-    return {**first, **{unknown: first.get(unknown, 0.0) + weight for unknown, weight in second.items()}}
-
-
-def _times(weights: Weights, factor: float) -> Weights:
-    return {unknown: factor * weight for unknown, weight in weights.items()}

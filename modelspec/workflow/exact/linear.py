@@ -51,7 +51,8 @@ class LinearReader:
         for definition in model.definitions:
             if definition.name in needed and not model.is_known(definition.value):
                 form = self._read(definition.value)
-                self._forms[definition.name] = Linear(*form.parts(model.shape(definition.dims)), logged=form.logged)
+                element, scale, offset = form.parts(model.shape(definition.dims))
+                self._forms[definition.name] = Linear(element, scale, offset, form.logged)
 
     def __call__(self, expression: ir.Expr) -> Linear:
         form = self._read(expression)

@@ -3,19 +3,21 @@
 from collections.abc import Iterator
 
 from modelspec import ir, library
-from modelspec.messages import Finding
+from modelspec.messages import Finding, listing
 from modelspec.syntax import tree
 from modelspec.workflow.simulation.forward import shown_name
 
 
 def cautions(model: ir.Model) -> Iterator[Finding]:
-    for scale, effects in group_scales(model).items():
+    if scales := group_scales(model):
+        links = listing([f"`{scale}` sets the spread of `{effects}`" for scale, effects in scales.items()], 3)
         message = (
-            f"`{scale}` is the spread of `{effects}`, so this model is a hierarchy. Its mode can be far from the bulk "
-            f'of the posterior, above all for `{scale}`: use `method="nuts"` before trusting these figures.'
+            f"{links}, so this model is a hierarchy. Its mode can be far from the bulk of the posterior: "
+            'use `method="nuts"` before trusting these figures.'
         )
-        yield Finding("quap-hierarchy", "warning", message, model.variables[scale].span.line)
-    calls = [node for node in tree.walk(model.spec) if isinstance(node, tree.Call) and node.function.id == "dgampois"]
+        yield Finding("quap-hierarchy", "warning", message, model.variables[next(iter(scales))].span.line)
+    nodes = [node for statement in model.spec.statements for node in tree.walk(statement)]
+    calls = [node for node in nodes if isinstance(node, tree.Call) and node.function.id == "dgampois"]
     for line in sorted({call.span.line for call in calls}):
         message = (
             "`dgampois(mu, s)` has ulam's meaning here, with variance mu + mu^2 / s. In rethinking's quap the "
@@ -32,15 +34,19 @@ def group_scales(model: ir.Model) -> dict[str, str]:
             location = library.FAMILIES[plain.family].location
             spreads = [one for position, one in enumerate(plain.arguments) if position != location]
             found |= dict.fromkeys(_positive_in(model, *spreads), shown_name(model, effects))
-    formulas = [expression for one in (*model.definitions, *model.outcomes) for expression in one.expressions]
-    for node in ir.nodes(*formulas):
-        if isinstance(node, ir.Apply) and node.operation == "mul":
-            direct = [operand.base if isinstance(operand, ir.Take) else operand for operand in node.operands]
-            variables = [model.owners[one.name] for one in direct if isinstance(one, ir.Ref)]
-            scalars = [one for one in direct if isinstance(one, ir.Ref) and not one.rank]
-            for standard in filter(_is_standard_set, variables):
-                found |= dict.fromkeys(_positive_in(model, *scalars), standard.name)
+    standard = {one.name for one in model.parameters if _is_standard_set(one)}
+    formulas = [expression for one in model.variables.values() for expression in one.expressions]
+    for node in ir.nodes(*formulas) if standard else ():
+        if isinstance(node, ir.Apply) and node.operation in ("mul", "matmul", "matvec"):
+            sets = standard & model.ancestors(node)
+            others = [one for one in node.operands if sets and not sets & model.ancestors(one)]
+            others = [one for one in others if node.operation != "mul" or not _reads_rows(model, one)]
+            found = dict.fromkeys(_positive_in(model, *others), min(sets, default="")) | found
     return found
+
+
+def _reads_rows(model: ir.Model, expression: ir.Expr) -> bool:
+    return any(model.row_axis(model.dims_of(name)) for name in model.ancestors(expression))
 
 
 def _positive_in(model: ir.Model, *expressions: ir.Expr) -> list[str]:

@@ -105,11 +105,6 @@ def _allowed(parameter: ir.Parameter, evaluator: ir.Evaluator) -> list[np.ndarra
     model, value = evaluator.model, evaluator.variable(parameter.name)
     tests = [(value > parameter.lower) & (value < parameter.upper)]
     tests += [np.diff(value) > 0] if parameter.ordered else []
-    if parameter.imputes:
-        outcome = model.owners[parameter.imputes]
-        assert isinstance(outcome, ir.Outcome)
-        lower, upper = ir.static_bounds(outcome.cases[0].distribution)
-        tests += [(value > lower) & (value < upper)] if len(outcome.cases) == 1 and not outcome.transform else []
     densities = [(parameter.prior, value)] if not _is_factor(parameter) else []
     densities += [
         (one.distribution, evaluator(one.value))

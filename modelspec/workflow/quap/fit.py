@@ -11,7 +11,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density
-from modelspec.engine.mode import find_mode
+from modelspec.engine.machine.loading import load_machine
 from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
 from modelspec.lowering import lower
@@ -35,11 +35,12 @@ def fit_quap(model: ir.Model, settings: Settings) -> Posterior:
             f"The quadratic approximation takes up to {MOST_PARAMETERS:,} parameters, and this model has {size:,}."
         )
         raise SpecError(Problem("too-large", message, fix='Use `method="nuts"`.'))
+    load_machine(settings.announce)
     density = Density(lower(_on_own_scale(compress(model))).pymc, jacobian=False)
-    peak = sound_peak(model, density, find_mode(density, settings.seed))
+    peak = sound_peak(model, density, settings.seed)
     gaussian, shape = _gaussian(peak), (settings.chains, settings.draws)
-    pooled, notes = draw_within_bounds(peak, gaussian, math.prod(shape), generator(settings.seed, "quap"))
-    notes = (*cautions(model), *notes)
+    pooled, on_bounds = draw_within_bounds(peak, gaussian, math.prod(shape), generator(settings.seed, "quap"))
+    notes = (*cautions(model), *on_bounds)
     return Posterior(model, "quap", by_chain(pooled, shape), settings.seed, notes=notes, analytic=gaussian)
 
 

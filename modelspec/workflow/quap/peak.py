@@ -6,13 +6,15 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density
-from modelspec.engine.mode import Mode
+from modelspec.engine.mode import Mode, find_mode
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.workflow.idata import element_names
+from modelspec.workflow.posterior import generator
 from modelspec.workflow.quap.cautions import group_scales
 
 USE_NUTS = 'Use `method="nuts"`, which needs no mode.'
+RESTARTS = 6
 STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
 FAR = 25.0  # this near a bound, rounding can put the density at nothing
 LEVEL = 1e-3  # a fall in log density that counts as none
@@ -32,7 +34,8 @@ class Peak:
         return _values_at(self.model, self.density, points)
 
 
-def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
+def sound_peak(model: ir.Model, density: Density, seed: int) -> Peak:
+    mode = _highest_mode(model, density, seed)
     with np.errstate(all="ignore"):
         problem = (
             _on_boundary(model, density, mode) or _unsettled(model, density, mode) or _kinked(model, density, mode)
@@ -42,12 +45,23 @@ def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
     return Peak(model, density, mode.point, mode.factor)
 
 
+def _highest_mode(model: ir.Model, density: Density, seed: int) -> Mode:
+    """A mixture has lesser peaks to get stuck on, and any search that ends badly may have started badly."""
+    modes = [find_mode(density, seed)]
+    mixes = any(isinstance(case.distribution, ir.Mixture | ir.Custom) for one in model.outcomes for case in one.cases)
+    if mixes or not (modes[0].sound or group_scales(model)):
+        modes += [
+            find_mode(density, int(other)) for other in generator(seed, "quap starts").integers(2**32, size=RESTARTS)
+        ]
+    return max(modes, key=lambda mode: _height(density, mode.point) + LEVEL * mode.sound)
+
+
 def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:
     """The parameters, and those of the user's that are made from hidden ones."""
     stored = density.constrain(points)
     evaluator = ir.Evaluator(model, {one.name: stored[ir.stored_name(one.name)] for one in model.parameters})
-    variables = [*model.parameters, *(one for one in model.definitions if one.is_parameter)]
-    return {variable.name: evaluator.variable(variable.name) for variable in variables}
+    names = [one.name for one in model.parameters] + [one.name for one in model.definitions if one.is_parameter]
+    return {name: evaluator.variable(name) for name in names}
 
 
 def _height(density: Density, point: Array) -> float:
@@ -122,7 +136,7 @@ def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:
     ordered = any(
         getattr(model.variables.get(name), "ordered", False) for name in model.ancestors(ir.Ref(variable.name))
     )
-    where = f"`{variable.name}` is on its boundary, where two cutpoints meet"
+    where = f"`{variable.name}` is on its boundary, where two ordered values meet"
     if not ordered:
         where = f"`{at_end.element}` is on its boundary, at {round(at_end.start, 3) + 0:g}"
     message = f"The mode of {where}, so there is no peak for the quadratic approximation to fit."

@@ -1,7 +1,6 @@
 """The prior, in the form of a posterior, so that the same questions can be put to it."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -34,15 +33,12 @@ def prior_for(posterior: Posterior, name: str, width: int = 0) -> Posterior:
 
 def _only_for(model: ir.Model, name: str) -> ir.Model:
     """Without the variables that have no bearing on the prior of `name`, whose own priors may be improper."""
-    tying = [one for one in model.parameters if _reshapes_other_priors(model, one)]
-    roots = [ir.Ref(name), *(ir.Ref(one.imputes or one.name) for one in tying), *_expressions(model.factors)]
+    tying: list[ir.Variable] = [one for one in model.parameters if _reshapes_other_priors(model, one)]
+    tying += [one for one in model.outcomes if one.imputed]
+    roots = [ir.Ref(name), *(one for part in (*tying, *model.factors) for one in part.expressions)]
     read = model.ancestors(*roots, through=(ir.Definition, ir.Parameter, ir.Outcome))
     kept = {model.owners[one].name for one in read if one in model.owners} | {one.name for one in tying}
     return replace(model, variables={key: one for key, one in model.variables.items() if key in kept}, expectations=())
-
-
-def _expressions(factors: Iterable[ir.Factor]) -> list[ir.Expr]:
-    return [expression for factor in factors for expression in factor.expressions]
 
 
 def _reshapes_other_priors(model: ir.Model, parameter: ir.Parameter) -> bool:

@@ -91,7 +91,7 @@ def estimate(posterior: Posterior, text: str, table: Table | None = None) -> Est
         return Estimate(question, marginals, analytic=True)
     draws = question.draws()
     question.require_defined(draws)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(all="ignore"):
         errors = monte_carlo_errors(draws.mean(axis=-1), independent=posterior.method != "nuts")[:, 0]
     return Estimate(question, [Sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)], analytic=False)
 

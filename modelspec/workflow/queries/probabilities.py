@@ -130,6 +130,7 @@ def _chances_of(question: Question) -> _Chances:
     shares = draws.mean(axis=-1)
     met = shares.mean(axis=(1, 2))
     errors = monte_carlo_errors(shares, independent=question.posterior.method != "nuts")[:, 0]
-    certain = isinstance(question.definition.value, ir.Const)
     # What no draw shows may still happen about once in that many.
-    return _Chances(met, 1 - met, np.where((met % 1 == 0) & (not certain), 1 / shares[0].size, errors), analytic=False)
+    return _Chances(
+        met, 1 - met, np.where((met % 1 == 0) & (not question.is_settled), 1 / shares[0].size, errors), analytic=False
+    )

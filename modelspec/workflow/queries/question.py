@@ -11,9 +11,9 @@ import pandas as pd
 
 from modelspec import ir
 from modelspec.analysis import analyse_query
-from modelspec.analysis.rebind import Rebound
+from modelspec.analysis.rebind import NewTable, Rebound
 from modelspec.library.operations import Array
-from modelspec.messages import Problem, SpecError
+from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.tables import Table
 from modelspec.workflow.analytic import Independent
 from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise
@@ -50,19 +50,24 @@ class Question:
         return replace(self, posterior=replace(self.posterior, model=replace(model, variables=variables)))
 
     @cached_property
-    def _rebound(self) -> Rebound:
+    def rebound(self) -> Rebound:
         return rebound_for(self.posterior.model, [self.name], self.table)
 
     @property
     def model(self) -> ir.Model:
         """On the rows that were asked about."""
-        return self._rebound.model
+        return self.rebound.model
 
     @property
     def _new(self) -> set[str]:
         """The outcome columns that stand for new observations."""
-        outcomes = [one for one in self._rebound.needs.variables.values() if isinstance(one, ir.Outcome)]
-        return {column for outcome in outcomes for column in outcome.columns} - self._rebound.held
+        outcomes = [one for one in self.rebound.needs.variables.values() if isinstance(one, ir.Outcome)]
+        return {column for outcome in outcomes for column in outcome.columns} - self.rebound.held
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the data alone give the answer."""
+        return not self._new and self.model.is_known(self.definition.value)
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -94,7 +99,7 @@ class Question:
     def _replicates(self) -> int:
         if not self._new:
             return 1
-        used = [*self.model.parameters, *self._rebound.needs.variables.values()]
+        used = [*self.model.parameters, *self.rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
         return int(
             np.clip(REPLICATED_NUMBERS // (each * math.prod(self.posterior.chains_and_draws)), 1, MOST_REPLICATES)
@@ -126,9 +131,23 @@ def ask(posterior: Posterior, text: str, table: Table | None) -> Question:
     axis = query.model.row_axis(query.model.dims_of(query.name))
     if table is None and axis and _rows_are_alike(query.model, query.name, axis):
         first = np.arange(1)
-        values = by_chain(ir.take_draws(query.model, axis, first, posterior.pooled), posterior.chains_and_draws)
+        pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
+        values = by_chain(pooled, posterior.chains_and_draws)
         posterior = replace(posterior, model=ir.take_rows(query.model, axis, first), values=values)
-    return Question(posterior, query.name, " ".join(text.split()), query.is_condition, table)
+    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table)
+    if table is not None:
+        _require_some_use(question, table)
+    return question
+
+
+def _require_some_use(question: Question, table: Table) -> None:
+    """Single values that the new data lack stay as they were fitted, so a misspelt one would go unnoticed."""
+    model = question.posterior.model
+    read = [name for name in question.rebound.needs.data if not model.data[name].formula]
+    if read and not any(map(NewTable(model, table).has, read)):
+        names = listing([f"`{name}`" for name in read], last="or")
+        message = f"`{question.text}` depends on {names}, and the new data have no such column."
+        raise DataError(Problem("missing-column", message, fix="Check the names, or pass no data."))
 
 
 def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:

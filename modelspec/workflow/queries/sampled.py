@@ -10,6 +10,8 @@ from modelspec.workflow.analytic.marginals import Listed, Marginal
 
 MOST_LISTED = 30  # with no more distinct values than this, each has a probability of its own
 WINDOWS = 40  # a density is read from the width of this fraction of the draws
+LARGEST = 1e300  # stands in for a draw that overflowed, so that widths can be worked out
+LOG_LEVELS = 200.0  # how far from 0 the log of a density is looked for
 VALLEY_DEPTH = 6  # standard errors of that density: a shallower dip is noise
 
 
@@ -30,31 +32,33 @@ class Sampled(Marginal):
         return float(np.round(peak[0]) if (self._ascending % 1 == 0).all() else peak[0])
 
     def quantile(self, share: float) -> float:
-        return self._listed.quantile(share) if self._listed else float(np.quantile(self.draws, share))
+        return self._listed.quantile(share) if self._listed else float(np.quantile(self._ascending, share))
 
     def hpd(self, prob: float) -> intervals.Region:
         if self._listed:
             return self._listed.hpd(prob)
         wanted = prob * self.draws.size
-        level = _level(self._basins(np.inf), wanted)
+        level = _level(self._basins(np.inf), wanted) if self._valleys else 0
         basins = self._basins(level)  # a valley above the level divides nothing
-        counts = np.array([_above_level(basin, level) for basin in basins])
-        shares = counts * wanted / counts.sum() / [len(basin) for basin in basins]
+        counts = np.array([_above_level(basin, level) for basin in basins] if len(basins) > 1 else [1])
+        shares = counts / counts.sum() * prob * (self.draws.size / np.array([len(basin) for basin in basins]))
         ends = [intervals.of_draws(basin[None], share, "hdi") for basin, share in zip(basins, shares, strict=True)]
         return [(float(lower[0]), float(upper[0])) for (lower, upper), count in zip(ends, counts, strict=True) if count]
 
     @cached_property
     def _ascending(self) -> Array:
-        return np.sort(self.draws, axis=None)
+        return np.sort(self.draws, axis=None).clip(-LARGEST, LARGEST)
 
     @cached_property
     def _listed(self) -> Listed | None:
-        values, counts = np.unique(self._ascending, return_counts=True)
-        return Listed(values, counts * 1.0) if len(values) <= MOST_LISTED else None
+        if np.isnan(self._ascending[-1]):
+            return Listed(self._ascending[-1:], np.ones(1))
+        values, counts = np.unique(self.draws, return_counts=True)
+        return Listed(values, counts.astype(float)) if len(values) <= MOST_LISTED else None
 
     @property
     def _effective_share(self) -> float:
-        return min((self.sd / self.mcse) ** 2 / self.draws.size, 1) if self.mcse > 0 else 1
+        return min((self.sd / self.mcse) ** 2 / self.draws.size, 1) if 0 < self.mcse < np.inf else 1
 
     def _basins(self, level: float) -> list[Array]:
         """The draws, cut at each valley whose density, in draws for each unit, is below `level`."""
@@ -65,10 +69,11 @@ class Sampled(Marginal):
         from scipy.signal import find_peaks  # slow to import, and seldom needed
 
         x = self._ascending
+        if x[-1] - x[0] > np.exp(LOG_LEVELS):
+            return []
         window = max(len(x) // WINDOWS, 10)
-        with np.errstate(invalid="ignore"):
-            gaps = np.nan_to_num(np.diff(x))
-            widths = np.nan_to_num(x[window:] - x[:-window]) + (1 if (x % 1 == 0).all() else gaps[gaps > 0].min())
+        gaps = np.diff(x)
+        widths = x[window:] - x[:-window] + gaps[gaps > 0].min(initial=LARGEST)  # never 0, even among ties
         depth = VALLEY_DEPTH / np.sqrt(window * self._effective_share)
         starts = find_peaks(np.log(widths), prominence=max(depth, np.log(2.1)))[0]
         return [(start + 1 + gaps[start : start + window].argmax(), window / widths[start]) for start in starts]
@@ -77,13 +82,13 @@ class Sampled(Marginal):
 def _above_level(ascending: Array, level: float) -> int:
     """How many draws are in the interval that most exceeds a density of `level`."""
     excess = np.arange(len(ascending)) - level * (ascending - ascending[len(ascending) // 2])
-    last = int(np.nanargmax(excess - np.minimum.accumulate(excess)))
+    last = int(np.argmax(excess - np.minimum.accumulate(excess)))
     return last - int(excess[: last + 1].argmin())
 
 
 def _level(basins: list[Array], wanted: float) -> float:
     """The density above which `wanted` draws lie."""
-    lower, upper = -200.0, 200.0
+    lower, upper = -LOG_LEVELS, LOG_LEVELS
     for _ in range(30):
         middle = (lower + upper) / 2
         enough = sum(_above_level(basin, np.exp(middle)) for basin in basins) >= wanted

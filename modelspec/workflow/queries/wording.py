@@ -8,6 +8,8 @@ from modelspec.workflow.queries.question import Question
 def source(question: Question, analytic: bool) -> str:
     posterior = question.posterior
     approximation = "the quadratic approximation" if posterior.method == "quap" else ""
+    if question.is_settled:
+        return "from the data alone"
     if analytic:
         return f"by {approximation}" if approximation else "exact"
     return f"from {math.prod(posterior.chains_and_draws):,} draws" + (approximation and f" of {approximation}")
