@@ -69,12 +69,16 @@ def _located(read: LinearReader, line: Observations) -> Predictor:
     information = np.broadcast_to(known**-2.0, line.values.shape)
     return Predictor(
         read(location).on_rows(line.kept),
-        lambda eta: (information, line.values - eta),
+        partial(normal_scoring, information, line.values),
         line.values,
         dispersed=unknown is not None,
         sigma=sigma,
         heavy_tails=line.plain.family != "Normal",
     )
+
+
+def normal_scoring(information: Array, values: Array, eta: Array) -> tuple[Array, Array]:
+    return information, values - eta
 
 
 def _logged(read: LinearReader, line: Observations) -> Predictor:

@@ -5,6 +5,8 @@ This serves what `predictors` doesn't know: mixtures, censoring, custom densitie
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -13,14 +15,15 @@ from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import logarithm, ref, resolved
 from modelspec.rewrites.editing import fresh_name, substituted, with_variables
 from modelspec.rewrites.effects import find_effects
-from modelspec.rewrites.linear import Linear
+from modelspec.rewrites.linear import Linear, add
 from modelspec.rewrites.linear_reader import LinearReader
-from modelspec.rewrites.predictors import Predictor
+from modelspec.rewrites.predictors import Predictor, normal_scoring
 
 type Pooled = Mapping[str, Array]
 type RowScorer = Callable[[ir.Model, str], Callable[[Pooled], Array]]  # to an outcome's log density, (draws, rows)
 
 DRAWS = 12
+MOST_PROBES = 8  # in one row
 STEP = 0.5  # in posterior sds of the predictor; wide enough to smooth a kink
 
 
@@ -67,43 +70,71 @@ def _probe(read: LinearReader, node: ir.Expr, axis: str) -> Probe | None:
 
 
 def measure(written: ir.Model, probes: list[Probe], pooled: Pooled, scorer: RowScorer) -> list[Predictor]:
-    """Each probe is nudged up and down in all rows at once, for the slope and curvature of each row's log density."""
+    """The probes are nudged in all rows at once, for the slopes and curvatures of each row's log density."""
     chosen = np.linspace(0, len(next(iter(pooled.values()))) - 1, DRAWS).astype(int)
     draws = {name: values[chosen] for name, values in pooled.items()}
-    with np.errstate(all="ignore"):
-        found = [_measured(written, probe, draws, scorer) for probe in probes]
-    return [predictor for predictor in found if predictor]
+    predictors: list[Predictor] = []
+    for axis in dict.fromkeys(probe.axis for probe in probes):
+        with np.errstate(all="ignore"):
+            along = [probe for probe in probes if probe.axis == axis][:MOST_PROBES]
+            predictors += _measured(written, along, draws, scorer)
+    return predictors
 
 
-def _measured(written: ir.Model, probe: Probe, draws: Pooled, scorer: RowScorer) -> Predictor | None:
-    nudged, nudge = _nudged(written, probe)
-    readers = [
-        one for one in _scored(nudged) if one.dims[0] == probe.axis and nudge in nudged.ancestors(*one.expressions)
-    ]
-    functions = [scorer(nudged, outcome.name) for outcome in readers]
-    eta = ir.Evaluator(written, draws)(ir.apply("log", probe.node) if probe.logged else probe.node)
-    step = STEP * eta.std(axis=0)
-    down, level, up = (
-        np.sum([function({**draws, nudge: np.broadcast_to(sign * step, eta.shape)}) for function in functions], axis=0)
-        for sign in (-1, 0, 1)
-    )
-    slope, curvature = (up - down).mean(axis=0) / (2 * step), (2 * level - up - down).mean(axis=0) / step**2
-    kept = np.isfinite(slope + curvature)
-    if not np.any(curvature[kept] > 0):
-        return None
-    information = curvature[kept].clip(min=1e-6 * curvature[kept].max())
-    start = eta.mean(axis=0)[kept]
-    target = start + slope[kept] / information
-    return Predictor(probe.linear.on_rows(kept), lambda eta: (information, target - eta), start, dispersed=False)
+def _measured(written: ir.Model, probes: list[Probe], draws: Pooled, scorer: RowScorer) -> Iterator[Predictor]:
+    """One predictor for each eigenvector of a row's curvature: along those, the probes don't interact."""
+    evaluate = ir.Evaluator(written, draws)
+    values = [evaluate(ir.apply("log", probe.node) if probe.logged else probe.node) for probe in probes]
+    means, steps = np.mean(values, axis=1), STEP * np.std(values, axis=1)
+    density = _nudged_density(written, probes, draws, scorer)
+    slopes, curvatures = _differences(lambda signs: density(signs[:, None] * steps), len(probes))
+    kept = np.isfinite(curvatures).all(axis=(1, 2)) & (steps > 0).all(axis=0)
+    strengths, directions = np.linalg.eigh(curvatures[kept])
+    for strength, direction in zip(strengths.T, directions.T, strict=True) if np.any(strengths > 0) else ():
+        information, weights = strength.clip(min=1e-6 * strengths.max()), direction / steps[:, kept]
+        linear = add([probe.linear.on_rows(kept).times(weight) for probe, weight in zip(probes, weights, strict=True)])
+        start = (weights * means[:, kept]).sum(axis=0)
+        target = start + (direction * slopes[:, kept]).sum(axis=0) / information
+        yield Predictor(linear, partial(normal_scoring, information, target), start, dispersed=False)
 
 
-def _nudged(written: ir.Model, probe: Probe) -> tuple[ir.Model, str]:
-    span = written.outcomes[0].span
-    nudge = ir.Parameter(fresh_name(written, "nudge"), (probe.axis,), ir.Plain("Flat"), span, hidden=True)
+def _differences(density: Callable[[Array], Array], size: int) -> tuple[Array, Array]:
+    """Slopes as (probes, rows) and negated second derivatives as (rows, probes, probes), over unit steps."""
+    units, level = np.eye(size), density(np.zeros(size))
+    up, down = (np.array([density(sign * unit) for unit in units]) for sign in (1, -1))
+    curvatures = np.zeros((len(level), size, size))
+    curvatures[:, range(size), range(size)] = bends = (2 * level - up - down).T
+    for i, j in combinations(range(size), 2):
+        together = 2 * level - density(units[i] + units[j]) - density(-units[i] - units[j])
+        curvatures[:, i, j] = curvatures[:, j, i] = (together - bends[:, i] - bends[:, j]) / 2
+    return (up - down) / 2, curvatures
+
+
+def _nudged_density(
+    written: ir.Model, probes: list[Probe], draws: Pooled, scorer: RowScorer
+) -> Callable[[Array], Array]:
+    """From what is added to the probes, (probes, rows), to each row's log density averaged over the draws."""
+    axis, span = probes[0].axis, written.outcomes[0].span
+    nudges = {
+        _key(probe.node): (
+            ir.Parameter(fresh_name(written, f"nudge{k}"), (axis,), ir.Plain("Flat"), span),
+            probe.logged,
+        )
+        for k, probe in enumerate(probes)
+    }
 
     def change(node: ir.Expr) -> ir.Expr:
-        if _key(node) != _key(probe.node):
+        if _key(node) not in nudges:
             return node
-        return node * ir.apply("exp", ref(nudge)) if probe.logged else node + ref(nudge)
+        nudge, logged = nudges[_key(node)]
+        return node * ir.apply("exp", ref(nudge)) if logged else node + ref(nudge)
 
-    return with_variables(substituted(written, change), nudge), nudge.name
+    parameters = [nudge for nudge, _ in nudges.values()]
+    nudged = with_variables(substituted(written, change), *parameters)
+    functions = [scorer(nudged, outcome.name) for outcome in _scored(nudged) if outcome.dims[0] == axis]
+
+    def density(moves: Array) -> Array:
+        moved = {one.name: np.tile(move, (DRAWS, 1)) for one, move in zip(parameters, moves, strict=True)}
+        return np.sum([function({**draws, **moved}).mean(axis=0) for function in functions], axis=0)
+
+    return density

@@ -59,9 +59,9 @@ def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> P
         draws = sample_with_pymc(_lowered(model, idiomatic=True), settings)
         return Posterior(model, "nuts", _by_name(model, draws), settings.seed, draws.stats, draws.notes)
     with one_blas_thread():
-        others = rewrites.forms(model)
-        first = _first_run(model, next(others), settings)
-        best = _repaired(first, others)
+        forms = _forms(model, settings)
+        first = _first_run(model, forms, settings)
+        best = _repaired(first, forms)
         shape = best.draws.stats["diverging"].shape
         values = {name: one.reshape(*shape, *one.shape[1:]) for name, one in _pooled(model, best).items()}
     notes = (*_form_notes(model, best.form), *_repair_notes(first, best), *best.draws.notes)
@@ -88,12 +88,20 @@ def _run(form: rewrites.Form, settings: Settings) -> _Run:
     return _Run(form, density, settings, sample(density, settings))
 
 
-def _first_run(model: ir.Model, form: rewrites.Form, settings: Settings) -> _Run:
+def _forms(model: ir.Model, settings: Settings) -> Iterator[rewrites.Form]:
+    """Where a short run would give a better form than any that the model alone suggests, that one comes first."""
+    forms = rewrites.forms(model)
+    likeliest = next(forms)
+    if rewrites.can_learn(model, likeliest):
+        pilot = _run(likeliest, replace(settings, chains=2, tune=PILOT_TUNE, draws=PILOT_DRAWS, progress=None))
+        yield rewrites.learnt_form(model, _pooled(model, pilot), pointwise_function)
+    yield likeliest
+    yield from forms
+
+
+def _first_run(model: ir.Model, forms: Iterator[rewrites.Form], settings: Settings) -> _Run:
     try:
-        if rewrites.can_learn(model, form):
-            pilot = _run(form, replace(settings, chains=2, tune=PILOT_TUNE, draws=PILOT_DRAWS, progress=None))
-            form = rewrites.learnt_form(model, _pooled(model, pilot), pointwise_function)
-        return _run(form, settings)
+        return _run(next(forms), settings)
     except SpecError:  # As written, it either starts or is refused in the user's own names.
         density = Density(_lowered(model))
         return _Run(rewrites.Form(model), density, settings, sample(density, settings))

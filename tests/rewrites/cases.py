@@ -1,12 +1,13 @@
 """Small simulated data, and a check that a rewritten model has the density of the written one."""
 
 import numpy as np
+import pytensor.tensor as pt
 import pytest
-from modelspec.lowering import lower
 
 from modelspec import ir, rewrites
 from modelspec.engine.graphs import graph_work
 from modelspec.library import FAMILIES
+from modelspec.lowering import lower
 from tests.models import model_of
 
 
@@ -44,7 +45,11 @@ class Reference:
         for name, rv in self.rvs.items():
             transform, value = self.pymc.rvs_to_transforms[rv], values[name][0]
             with graph_work():
-                free = transform.forward(value, *rv.owner.inputs).eval(mode="FAST_COMPILE") if transform else value
+                free = (
+                    transform.forward(pt.as_tensor(value), *rv.owner.inputs).eval(mode="FAST_COMPILE")
+                    if transform
+                    else value
+                )
             point[self.pymc.rvs_to_values[rv].name] = free
         return float(self.logp(point))
 

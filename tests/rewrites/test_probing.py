@@ -1,0 +1,53 @@
+"""A form learnt from draws has the written density, and fits the likelihood that it measured."""
+
+import numpy as np
+import pytest
+
+from modelspec.rewrites import can_learn, forms, learnt_form
+from modelspec.workflow.likelihood import pointwise_function
+from tests.rewrites.cases import Reference, assert_same_density, model, random_point
+
+CENTRED = "; a[g] ~ Normal(m, t); m, b ~ Normal(0, 2); t ~ HalfNormal(1)"
+SECOND = "; c[g] ~ Normal(0, t)"
+
+
+def learnt(written):
+    rng = np.random.default_rng(0)
+    points = [random_point(written, rng) for _ in range(12)]
+    assert can_learn(written, next(forms(written)))
+    return learnt_form(
+        written, {name: np.concatenate([one[name] for one in points]) for name in points[0]}, pointwise_function
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("count ~ dzipois(0.2, exp(a[g] + b * x))" + CENTRED, {"a"}),
+        ("y ~ Normal(b * x, s[g]); s[g] ~ LogNormal(m, t); m, b ~ Normal(0, 2); t ~ HalfNormal(1)", {"s"}),
+        ("y ~ Normal(a[g] * exp(c[g] * dose) + b, 1)" + CENTRED + SECOND, {"a", "c"}),
+        ("dose ~ Categorical(softmax(0, a[g] + b * x, c[g]))" + CENTRED + SECOND, {"a", "c"}),
+        ("gappy | x > 0 ~ Normal(a[g] + b, 1) T[-9, ]" + CENTRED, {"a"}),
+    ],
+)
+def test_the_density_is_the_same(text, names):
+    written = model(text)
+    form = learnt(written)
+    assert form.standardised == names
+    assert_same_density(written, form.model)
+
+
+def test_a_quadratic_likelihood_is_measured_exactly():
+    written = model("y ~ custom(-(!Y - a[g] - b * x)^2 / se)" + CENTRED)
+    rewritten = learnt(written).model
+    density, point = Reference(rewritten), random_point(rewritten, np.random.default_rng(2))
+    (z,) = (name for name in point if name not in written.variables)
+    assert density(point) - density(point | {z: 0 * point[z]}) == pytest.approx(-(point[z] ** 2).sum() / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text", ["y ~ Normal(a[g] + b * x, 1)" + CENTRED, "count ~ dzipois(0.2, exp(a[g])); a[g] ~ Normal(0, 1)"]
+)
+def test_no_pilot_run_where_there_is_nothing_to_learn(text):
+    written = model(text)
+    assert not can_learn(written, next(forms(written)))
