@@ -19,6 +19,7 @@ SEVERITIES = ("fail", "warning", "note", "pass")
 INTERVALS = {"eti": "equal-tailed", "hdi": "highest-density"}
 MOST_ROWS = 40
 GAP = "..."
+ROUNDING = 1e-15
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ def what_was_done(posterior: Posterior, findings: Iterable[Finding]) -> tuple[li
     """The notes on how the model was read and fitted, and the other findings."""
     done = [note for note in (*posterior.notes, *posterior.model.notes) if note.severity == "note"]
     return done, [finding for finding in findings if finding not in done]
+
+
+def wording(finding: Finding) -> str:
+    """The message, for showing after its line number."""
+    return finding.message.replace(f" (line {finding.line})", "")
 
 
 def overall(findings: Sequence[Finding]) -> str:
@@ -100,6 +106,8 @@ def summary_grid(summary: "pd.DataFrame", method: str, most_rows: int | None = M
 def _figures(values: list[float], method: str) -> list[str]:
     mean, sd, lower, upper, bulk, tail, r_hat = values[:7]
     spread, digits = spread_of(sd, lower, upper), 3 if method == "exact" else 2
+    if sd < ROUNDING * abs(mean):  # a constant, such as the diagonal of a correlation matrix
+        sd, spread, bulk, tail, r_hat = 0, 0, math.nan, math.nan, math.nan
     mean_text, lower_text, upper_text = (figure(value, spread, digits) for value in (mean, lower, upper))
     diagnostics = [figure(bulk, 1, 1), figure(tail, 1, 1), figure(r_hat, 0.001, 1)]
     return [mean_text, figure(sd, spread, digits), f"{lower_text} to {upper_text}", *diagnostics]

@@ -49,6 +49,10 @@ def _sides(node: tree.Statement) -> list[Markup]:
 
 
 def _pieces(node: tree.Expr) -> list[Markup]:
+    if isinstance(node, tree.Call) and len(node.arguments) > 1 and not (node.bar or node.keywords):
+        first, *between, last = map(_expression, node.arguments)
+        opening, comma = _upright(node.function.id) + _bracket("("), _sign(",")
+        return [opening + first + comma, *(one + comma for one in between), last + _bracket(")")]
     return _terms(node) if isinstance(node, tree.Operation) and level(node) < PRODUCT else [_expression(node)]
 
 
@@ -131,8 +135,11 @@ def _commas(parts: Iterable[Markup]) -> Markup:
 
 
 def _fenced(inside: Markup, brackets: str = "()") -> Markup:
-    opening, closing = (Markup('<mo stretchy="false">{}</mo>').format(bracket) for bracket in brackets)
-    return _tag("mrow", opening, inside, closing)
+    return _tag("mrow", _bracket(brackets[0]), inside, _bracket(brackets[1]))
+
+
+def _bracket(bracket: str) -> Markup:
+    return Markup('<mo stretchy="false">{}</mo>').format(bracket)
 
 
 def _sign(operator: str) -> Markup:

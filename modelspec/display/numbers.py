@@ -16,7 +16,7 @@ def figure(value: float, spread: float, digits: int = 2) -> str:
     place = max(place, size - MOST_DIGITS + 1)
     if -5 <= size < 10 and place >= -12:
         return f"{value:z.{max(0, -place)}f}"
-    return f"{value:z.{min(size - place, 6) if place > 0 else size - place}e}"
+    return f"{value:z.{size - place}e}"
 
 
 def spread_of(sd: float, lower: float, upper: float) -> float:

@@ -83,7 +83,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(visible=visible, sentence=_sentence)
+    environment.filters.update(visible=visible, wording=contents.wording, sentence=_sentence)
     return environment
 
 

@@ -102,7 +102,7 @@ def _verdicts(findings: Iterable[Finding], paint: Paint) -> list[str]:
 
 
 def _located(finding: Finding) -> str:
-    return f"line {finding.line}: {finding.message}" if finding.line else finding.message
+    return f"line {finding.line}: {contents.wording(finding)}" if finding.line else finding.message
 
 
 def _wrapped(text: str, lead: str = "", hang: int = 0) -> str:
