@@ -1,0 +1,70 @@
+"""What must hold for every spec in `models/`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import modelspec as ms
+from modelspec import ir
+from tests.gallery import FITTABLE, GALLERY, SPECS, data_for, fit_of
+from tests.lowering.densities import logp_at, run_script
+
+
+def first_draw(fit):
+    return {ir.stored_name(name): values[0, 0] for name, values in fit.posterior.values.items()}
+
+
+@pytest.mark.parametrize("name", GALLERY)
+def test_the_simulated_values_are_recovered(name):
+    fit = fit_of(name)
+    assert [finding for finding in fit.check().findings if finding.severity == "fail"] == []
+    for parameter, truth in GALLERY[name][1].items():
+        lower, upper = np.quantile(fit.idata["posterior"][parameter], [0.001, 0.999], axis=(0, 1))
+        assert np.all((lower <= truth) & (truth <= upper)), parameter
+
+
+@pytest.mark.parametrize("name", FITTABLE)
+def test_the_script_and_the_mathematics_are_the_same_model(name):
+    model, point = ms.Model(SPECS[name], data_for(name)), first_draw(fit_of(name))
+    expected = logp_at(model.to_pymc(), point)
+    assert np.isfinite(expected)
+    assert logp_at(run_script(model.code()), point) == pytest.approx(expected, rel=1e-12)
+    assert logp_at(ms.Model(model.latex(), data_for(name)).to_pymc(), point) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("name", FITTABLE)
+def test_the_order_of_lines_and_of_rows_changes_no_density(name):
+    rng, data, point = np.random.default_rng(0), data_for(name), first_draw(fit_of(name))
+    model = ms.Model(SPECS[name], data)
+    statements = [model.text[line.span.start : line.span.end] for line in model.spec.statements]
+    text = model.text if name.endswith("printed") else "\n".join(rng.permutation(statements))
+    has_row_parameters = any(
+        model.ir.axes[dim].kind in ("rows", "missing") for one in model.ir.parameters for dim in one.dims
+    )
+    if isinstance(data, pd.DataFrame) and not has_row_parameters:
+        data = data.sample(frac=1, random_state=0)
+    assert logp_at(ms.Model(text, data).to_pymc(), point) == pytest.approx(logp_at(model.to_pymc(), point), rel=1e-10)
+
+
+@pytest.mark.parametrize("name", [name for name in FITTABLE if name not in ("measurement_error", "mediation")])
+def test_training_rows_shuffled_or_alone_predict_their_fitted_values(name):
+    fit, data = fit_of(name), data_for(name)
+    fitted = fit.predict().summary().filter(regex="_mean$").to_numpy()
+    if len(fitted) == 1:
+        np.testing.assert_allclose(fit.predict(data).summary().filter(regex="_mean$"), fitted)
+        return
+    table = pd.DataFrame({key: value for key, value in data.items() if np.ndim(value) == 1})
+    for rows in (np.random.default_rng(0).permutation(len(table)), [0], [len(table) - 1]):
+        np.testing.assert_allclose(fit.predict(table.iloc[rows]).summary().filter(regex="_mean$"), fitted[rows])
+
+
+def test_rows_with_values_of_their_own_predict_their_fitted_values_on_average():
+    fit, data = fit_of("mediation"), data_for("mediation").dropna()
+    np.testing.assert_allclose(
+        fit.predict(data[::-1]).summary()["sleep_mean"],
+        fit.predict().summary()["sleep_mean"].to_numpy()[data.index[::-1]],
+    )
+    fit, data = fit_of("measurement_error"), data_for("measurement_error")
+    a, b = (float(fit.idata["posterior"][name].mean()) for name in "ab")
+    expected = a + b * data["reading"] / (1 + 0.4**2)  # a new row's own yield is not known
+    np.testing.assert_allclose(fit.predict(data).summary()["yield_mean"], expected, atol=0.05)
