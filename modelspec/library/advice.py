@@ -113,7 +113,9 @@ def _wrong_count(call: tree.Call, meaning: Meaning, counts: list[int]) -> Proble
     forms = meaning.by_position or meaning.by_name[:1]
     takes = listing([*counts[:-1], counted(counts[-1], "argument")], last="or")
     fix = f"Write {listing([f'`{signature(shown, form)}`' for form in forms], last='or')}."
-    if name in FUNCTION_NAMES:
+    if given > counts[-1] and any(map(_split_decimal, call.arguments, call.arguments[1:])):
+        fix += " Write decimals with a point, as in `0.5`: a comma separates arguments."
+    elif name in FUNCTION_NAMES:
         fix += f" For the function `{name}`, write `=` in place of `~`."
     elif call.arguments and isinstance(call.arguments[0], tree.Text):
         fix += " The variable's name goes only on the left of `~`."
@@ -122,6 +124,13 @@ def _wrong_count(call: tree.Call, meaning: Meaning, counts: list[int]) -> Proble
     elif given == 1 and meaning.family.name == "Binomial":
         fix += " For an outcome that is 0 or 1, write `Bernoulli(p)`."
     return Problem("argument-count", f"`{name}` takes {takes}, but has {given} here.", call.span, fix)
+
+
+def _split_decimal(first: tree.Expr, second: tree.Expr) -> bool:
+    """Whether two arguments are whole numbers with only a comma between them."""
+    first = first.operand if isinstance(first, tree.Unary) else first
+    whole = all(isinstance(one, tree.Number) and one.value.is_integer() for one in (first, second))
+    return whole and second.span.start == first.span.end + 1
 
 
 def _offers(meaning: Meaning) -> str:

@@ -39,7 +39,10 @@ class StandIn:
 
     def __getitem__(self, index: Any) -> "StandIn":
         index = index[0] if isinstance(index, tuple) and len(index) == 1 else index
-        return StandIn(self.recorder, self.stands_for[_unwrapped(index)], ast.Subscript, self, index)
+        at = _unwrapped(index)
+        if isinstance(at, np.ndarray) and not isinstance(self.stands_for, np.ndarray):
+            at = pt.constant(at)  # as in `Backend.positions`
+        return StandIn(self.recorder, self.stands_for[at], ast.Subscript, self, index)
 
     def __neg__(self) -> "StandIn":
         return StandIn(self.recorder, -self.stands_for, lambda operand: ast.UnaryOp(ast.USub(), operand), self)

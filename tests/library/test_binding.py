@@ -115,6 +115,7 @@ def test_a_density_function_has_stans_meaning(text, names):
     [
         ("Normal(0)", "argument-count", "`Normal(mean, sd)`"),
         ("dnorm(0, 1, 2)", "argument-count", "`dnorm(mean, sd)`"),
+        ("Normal(a, 0,5)", "argument-count", "with a point"),
         ("Binomial(p)", "argument-count", "`Bernoulli(p)`"),
         ("Categorical(0.2, 0.8)", "argument-count", "one vector"),
         ("logistic(x)", "argument-count", "write `=`"),

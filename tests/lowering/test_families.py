@@ -151,6 +151,7 @@ def test_multivariate_normal_forms(call):
     assert_density(model, reference.logpdf(y).sum(), m=MEANS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call", ["Multinomial(8, p)", "Multinomial(8, logit_p = log(p))"])
 def test_multinomial_and_dirichlet(call):
     counts, dirichlet = MULTIVARIATE["Multinomial"][1], MULTIVARIATE["Dirichlet"][1]

@@ -234,6 +234,7 @@ def test_ordinal_outcomes_in_either_coding(grades):
     assert_density(model_of("y ~ OrderedLogistic(0, cuts); cuts ~ Flat()", y=grades), -4.1704, 1e-4, cuts=[-1, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("family", "cdf"), [("OrderedLogistic", special.expit), ("OrderedProbit", special.ndtr)])
 def test_cutpoints_for_each_group(family, cdf):
     model = model_of(f"y ~ {family}(0.5, cuts[g]); ordered[2]: cuts[g] ~ Flat()", y=[1, 2, 3, 2], g=[1, 2, 2, 1])
