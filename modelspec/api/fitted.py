@@ -1,6 +1,7 @@
 """`ms.Fit`."""
 
 import math
+import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from functools import cached_property
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
     from modelspec.workflow.checks.results import Checked
     from modelspec.workflow.prediction import Prediction
     from modelspec.workflow.queries import Estimate, Probability
-    from modelspec.workflow.scoring.results import Loo
+    from modelspec.workflow.scoring.results import KFold, Loo, Score
+    from modelspec.workflow.storage import Saved
 
 
 class Fit:
@@ -35,6 +37,15 @@ class Fit:
         self.has_checks = prior is not None
         if prior is not None:
             self.prior_check = prior
+
+    @classmethod
+    def restored(cls, saved: "Saved") -> "Fit":
+        """The checks are not run again: they may have read columns that the file leaves out."""
+        fit = cls(Model.analysed(saved.posterior.model, saved.table), saved.posterior)
+        fit.idata = saved.idata
+        if saved.findings is not None:
+            fit.has_checks, fit._report = True, Report(saved.findings, lambda: fit.idata, fit._subject)
+        return fit
 
     @property
     def method(self) -> str:
@@ -152,6 +163,43 @@ class Fit:
         from modelspec.workflow.scoring.loo import loo
 
         return loo(self.posterior, outcome, math.inf if refit else 0, executor)
+
+    def score(
+        self,
+        test_data: object,
+        *,
+        outcome: str | Sequence[str] | None = None,
+        new_groups: bool = False,
+        seed: int | None = None,
+    ) -> "Score":
+        """The log predictive density of new data: `.elpd` in all, and `.elpd_i` by row."""
+        from modelspec.workflow.scoring.new_data import score
+
+        seed = None if seed is None else options.seed_or_random(seed)
+        return score(self.posterior, as_table(test_data), outcome, new_groups, seed)
+
+    def kfold(
+        self,
+        k: int = 10,
+        executor: Executor | None = None,
+        *,
+        by: object = None,
+        outcome: str | Sequence[str] | None = None,
+        seed: int = 0,
+    ) -> "KFold":
+        """Cross-validation by `k` refits. With `by`, a column or a label for each row, groups are left out whole."""
+        from modelspec.workflow.scoring.kfold import groups_of, kfold
+        from modelspec.workflow.scoring.observations import observations_of
+
+        k, seed = options.whole("k", k, least=2), options.seed_or_random(seed)
+        groups = None if by is None else groups_of(observations_of(self.posterior.model, outcome), self.model.table, by)
+        return kfold(self.posterior, outcome, k, groups, seed, executor)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """One netCDF file with the spec, the columns that it uses, the draws and the findings, for `ms.load`."""
+        from modelspec.workflow import storage
+
+        storage.save(path, self.posterior, self.idata, self.findings if self.has_checks else None)
 
 
 def _optional_table(data: object) -> Table | None:

@@ -47,6 +47,14 @@ class Model:
             if certain:
                 raise SpecError(certain, error.source) from None
 
+    @classmethod
+    def analysed(cls, model: representation.Model, table: Table) -> "Model":
+        """Round a model that has been analysed with `table` already."""
+        made = cls.__new__(cls)
+        made.spec, made.table, made.ir = model.spec, table, model
+        made.weights, made.dropna = model.inputs.weights, model.inputs.dropna
+        return made
+
     @cached_property
     def ir(self) -> representation.Model:
         return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna)

@@ -54,7 +54,7 @@ class Table:
             length = vector_length(values)
             if length is None:
                 return None
-            if length > 2 * most_levels:
+            if length > 2 * most_levels and not isinstance(values, Column):
                 head = to_column(name, values[: 2 * most_levels])
                 has_numbers = head.levels is None and not np.isnan(head.values).all()
                 if has_numbers or len(head.levels or ()) > most_levels:

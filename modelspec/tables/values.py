@@ -38,6 +38,8 @@ class Unconverted(ABC):
 
 
 def to_column(name: str, values: object) -> Column:
+    if isinstance(values, Column):
+        return values
     if isinstance(values, Unconverted):
         column = values.to_column(name)
     elif _library(values) in FRAME_LIBRARIES and hasattr(values, "__len__"):
@@ -51,6 +53,7 @@ def to_column(name: str, values: object) -> Column:
 
 def vector_length(values: Any) -> int | None:
     """None for a scalar, a matrix or junk."""
+    values = values.values if isinstance(values, Column) else values
     if hasattr(values, "shape") and isinstance(values.shape, tuple):
         return values.shape[0] if len(values.shape) == 1 else None
     if _is_sequence(values):

@@ -79,10 +79,19 @@ def draws_for(
 
 
 def on_new_data(
-    posterior: Posterior, table: Table, *, with_outcomes: bool, new_groups: bool = False, seed: int | None = None
+    posterior: Posterior,
+    table: Table,
+    *,
+    with_outcomes: bool,
+    new_groups: bool = False,
+    seed: int | None = None,
+    names: Sequence[str] = (),
 ) -> tuple[ir.Model, Pooled]:
-    """The model on the table's rows, and draws of every parameter for it; NaN for one that no outcome reads."""
-    names = [column for outcome in posterior.model.outcomes for column in outcome.columns]
+    """The model on the table's rows, and draws of every parameter for it; NaN for one that no outcome reads.
+
+    `names` are the outcomes' columns that are wanted; by default all.
+    """
+    names = names or [column for outcome in posterior.model.outcomes for column in outcome.columns]
     rebound = rebind(NewTable(posterior.model, table), names, new_groups=new_groups, scored=with_outcomes)
     predictive, model = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed)), rebound.model
     used = {*rebound.needs.variables, *(one.imputed for one in model.outcomes if one.name in rebound.needs.with_gaps)}

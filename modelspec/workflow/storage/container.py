@@ -1,0 +1,138 @@
+"""The file itself: ArviZ's groups, some plain arrays and a manifest, with a version and checksums."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from modelspec import __version__
+from modelspec.messages import DataError, Problem
+from modelspec.workflow.writing import replacing
+
+FORMAT = 1
+OWN_GROUP = "modelspec"
+HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+type FilePath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """`manifest` is JSON, and refers to the `arrays` by name."""
+
+    idata: xr.DataTree
+    arrays: Mapping[str, NDArray]
+    manifest: dict[str, Any]
+
+
+def write(path: FilePath, contents: Contents) -> None:
+    """The file is put together in memory, since HDF5 does not recover from a write that fails."""
+    groups = {node.path: _writable(node.to_dataset()) for node in contents.idata.subtree}
+    own = xr.Dataset({name: _plain(name, array) for name, array in contents.arrays.items()})
+    groups[f"/{OWN_GROUP}"] = own
+    checksums = {
+        group: {name: _checksum(one.values) for name, one in dataset.variables.items()}
+        for group, dataset in groups.items()
+    }
+    text = np.frombuffer(json.dumps({**contents.manifest, "checksums": checksums}).encode("ascii"), np.uint8)
+    own["manifest"] = _plain("manifest", text)
+    own["manifest"].attrs["crc32"] = _checksum(text)
+    groups["/"].attrs |= {"modelspec_format": FORMAT, "modelspec_version": __version__}
+    image = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    with replacing(_path(path)) as draft, draft.open("wb") as file:
+        file.write(image)
+
+
+def read(path: FilePath) -> Contents:
+    """All of it at once, so that the file is not held open."""
+    try:
+        with _path(path).open("rb") as file:
+            if file.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
+                raise _foreign(path) if file.tell() else damaged(path, "it is empty")
+            file.seek(0)
+            return _unpacked(path, file)
+    except OSError as error:
+        message = f"`{path}` can't be read: {(error.strerror or str(error)).lower()}."
+        raise DataError(Problem("cannot-read", message, fix="Give the name of a file that `.save` wrote.")) from None
+
+
+def as_written(labels: NDArray) -> NDArray:
+    """netCDF's text can't be missing, nor hold a NUL or half a surrogate pair."""
+    if labels.dtype.kind not in "OU":
+        return labels
+    texts = {
+        label: "" if label is None else str(label).replace("\0", "\ufffd").encode(errors="replace").decode()
+        for label in set(labels.ravel().tolist())
+    }
+    if labels.dtype.kind == "U" and all(label == text for label, text in texts.items()):
+        return labels
+    return np.array([texts[label] for label in labels.ravel().tolist()], str).reshape(labels.shape)
+
+
+def damaged(path: FilePath, reason: str) -> DataError:
+    fix = "Copy the file again from where it came, or fit the model again."
+    return DataError(Problem("damaged-file", f"`{path}` is damaged: {reason}.", fix=fix))
+
+
+def _unpacked(path: FilePath, file: Any) -> Contents:
+    try:
+        with xr.open_datatree(file, engine="h5netcdf", decode_times=False, phony_dims="access") as tree:
+            _check_format(path, tree.attrs)
+            tree.load()
+        own = tree[OWN_GROUP].to_dataset()
+        if _checksum(own["manifest"].values) != own["manifest"].attrs["crc32"]:
+            raise damaged(path, "its manifest is not as it was saved")
+        manifest = json.loads(own["manifest"].values.tobytes())
+        for group, checksums in manifest.pop("checksums").items():
+            for name, checksum in checksums.items():
+                if _checksum(tree[group].variables[name].values) != checksum:
+                    raise damaged(path, f"`{name}` in its group `{group[1:]}` is not as it was saved")
+    except (DataError, MemoryError):
+        raise
+    except Exception as error:  # the readers of HDF5 and netCDF raise every kind of error on a broken file
+        raise damaged(path, "it is cut short, or part of it is missing or overwritten") from error
+    idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
+    idata.attrs = {key: value for key, value in tree.attrs.items() if not key.startswith("modelspec_")}
+    return Contents(idata, {str(name): one.values for name, one in own.items()}, manifest)
+
+
+def _check_format(path: FilePath, attrs: Mapping[Any, Any]) -> None:
+    if "modelspec_format" not in attrs:
+        raise _foreign(path)
+    if (found := int(attrs["modelspec_format"])) > FORMAT:
+        message = f"`{path}` was saved by a newer modelspec: its format is {found}, and this one reads up to {FORMAT}."
+        raise DataError(Problem("newer-file", message, fix="Upgrade modelspec."))
+
+
+def _foreign(path: FilePath) -> DataError:
+    fix = "Give a file that `fit.save(...)` or `modelspec fit -o` wrote."
+    return DataError(Problem("not-a-fit", f"`{path}` is not a fit that modelspec saved.", fix=fix))
+
+
+def _path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(Problem("bad-option", f"A file's name is needed, but this is a {type(path).__name__}."))
+    return Path(path).expanduser()
+
+
+def _plain(name: str, array: NDArray) -> xr.Variable:
+    return xr.Variable([f"{name}_dim_{axis}" for axis in range(array.ndim)], array)
+
+
+def _writable(dataset: xr.Dataset) -> xr.Dataset:
+    variables = {name: (one.dims, as_written(one.values), one.attrs) for name, one in dataset.variables.items()}
+    coords = {name: variables.pop(name) for name in dataset.coords}
+    return xr.Dataset(variables, coords, dict(dataset.attrs))
+
+
+def _checksum(values: NDArray) -> int:
+    if values.dtype.kind in "OUT":
+        return crc32("\0".join(values.ravel().tolist()).encode())
+    return crc32(np.ascontiguousarray(values, values.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data)

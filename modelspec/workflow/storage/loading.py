@@ -1,0 +1,104 @@
+"""From what a file holds to a fit: the model is analysed again, and must match the draws."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from modelspec import ir, syntax
+from modelspec.analysis import analyse
+from modelspec.engine.settings import Settings
+from modelspec.messages import DataError, Finding, ModelspecError, Problem
+from modelspec.tables import Column, Table
+from modelspec.workflow.analytic import Gaussian
+from modelspec.workflow.exact import fit_exact
+from modelspec.workflow.idata import coordinates, shown_values
+from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.storage.container import Contents, FilePath, as_written, read
+from modelspec.workflow.storage.identities import identities
+
+DRAWS_COMPARED = 5
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`findings` is None for a fit that was not checked."""
+
+    posterior: Posterior
+    table: Table
+    idata: xr.DataTree
+    findings: list[Finding] | None
+
+
+class Mismatch(Exception):
+    """This release reads the saved model otherwise than the one that fitted it."""
+
+
+def load(path: FilePath) -> Saved:
+    contents = read(path)
+    manifest = contents.manifest
+    table = Table((entry["name"], _column(contents, entry)) for entry in manifest["data"])
+    try:
+        model = analyse(syntax.parse(manifest["spec"]), table, weights=manifest["weights"], dropna=manifest["dropna"])
+        posterior = _posterior(contents, replace(model, notes=tuple(_findings(manifest["model_notes"]))))
+    except (ModelspecError, Mismatch) as error:
+        reason = error.problems[0].message if isinstance(error, ModelspecError) else error
+        message = f"The model in `{path}`, as this modelspec reads it, does not match the saved draws. {reason}"
+        fix = "Use the release that saved it, or fit the model again. ArviZ can still open the file."
+        raise DataError(Problem("mismatched-file", message, fix=fix)) from None
+    findings = None if manifest["findings"] is None else _findings(manifest["findings"])
+    return Saved(posterior, table, contents.idata, findings)
+
+
+def _column(contents: Contents, entry: dict[str, Any]) -> Column:
+    levels = None if entry["levels"] is None else tuple(entry["levels"])
+    return Column(entry["header"], contents.arrays[entry["values"]], levels, entry["categorical"], entry["ordered"])
+
+
+def _findings(entries: list[dict[str, Any]]) -> list[Finding]:
+    return [Finding(entry["code"], entry["severity"], entry["message"], entry["line"]) for entry in entries]
+
+
+def _posterior(contents: Contents, model: ir.Model) -> Posterior:
+    manifest, keys = contents.manifest, identities(model)
+    if differing := sorted(set(keys.values()) ^ manifest["parameters"].keys()):
+        raise Mismatch(f"Only one of them has the parameter {differing[0]}.")
+    shown = {name: contents.idata["posterior"].dataset[stored] for name, stored in manifest["variables"].items()}
+    parts = {
+        name: {kind: contents.arrays[array] for kind, array in manifest["parameters"][key].items()}
+        for name, key in keys.items()
+    }
+    values = {name: own["draws"] if "draws" in own else shown[name].values for name, own in parts.items()}
+    for name, value in values.items():
+        if value.shape[2:] != model.shape(model.dims_of(name)):
+            raise Mismatch(f"The parameter {keys[name]} differs in size.")
+    stats = {name: contents.idata["sample_stats"].dataset[name].values for name in manifest["statistics"]}
+    notes, analytic = tuple(_findings(manifest["method_notes"])), _analytic(manifest["method"], model, parts)
+    posterior = Posterior(model, manifest["method"], values, manifest["seed"], stats, notes, analytic)
+    _check_shown(posterior, shown)
+    return posterior
+
+
+def _analytic(method: str, model: ir.Model, parts: dict[str, dict[str, Any]]) -> Any:
+    """A closed form follows from the model, and so is not in the file."""
+    if method == "quap":
+        return Gaussian(*({name: own[kind] for name, own in parts.items()} for kind in ("mode", "loadings")))
+    exact = fit_exact(model, Settings(draws=1, chains=1)) if method == "exact" else None
+    return exact and exact.analytic
+
+
+def _check_shown(posterior: Posterior, saved: dict[str, xr.DataArray]) -> None:
+    """The parameters must give the saved variables again, under the same labels."""
+    model = posterior.model
+    first = {name: value[0, :DRAWS_COMPARED] for name, value in posterior.values.items()}
+    for name, value in shown_values(model, first).items():
+        if name not in saved:
+            continue
+        labels = [as_written(coordinates(model.axes[dim])).tolist() for dim in model.dims_of(name)]
+        if labels != [saved[name][dim].values.tolist() for dim in saved[name].dims[2:]]:
+            raise Mismatch(f"The labels of `{name}` differ.")
+        expected = saved[name].values[0, :DRAWS_COMPARED]
+        scale = abs(expected).max(where=np.isfinite(expected), initial=0)
+        if not np.allclose(value, expected, rtol=1e-6, atol=1e-9 * max(scale, 1), equal_nan=True):
+            raise Mismatch(f"The values of `{name}` differ.")
