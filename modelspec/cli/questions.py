@@ -1,6 +1,7 @@
 """What `modelspec fit` was asked about the posterior, and the answers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from modelspec.analysis import analyse_query
 from modelspec.api import Fit, Model
@@ -56,14 +57,18 @@ class Questions:
         return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
 
     def _estimate(self, fit: Fit, text: str) -> str:
-        found, kind = fit.estimate(text), intervals.interval_kind(self.ci_kind)
-        regions = found.hpd(self.ci_prob) if kind == "hdi" else found.eti(self.ci_prob)
-        if hasattr(found.mean, "iloc"):
-            ends = regions if kind == "hdi" else [[pair] for pair in zip(*regions, strict=True)]
-            rows = zip(found.mean.index, found.mean, found.median, found.sd, ends, strict=True)
-            return "\n".join(f"{found.text} [{label}]: {self._figures(*figures)}" for label, *figures in rows)
-        region = regions if kind == "hdi" else [regions]
-        return f"{found.text}: {self._figures(found.mean, found.median, found.sd, region)}"
+        """A line for each element."""
+        found = fit.estimate(text)
+        is_hpd = intervals.interval_kind(self.ci_kind) == "hdi"
+        columns: list[Any] = [found.mean, found.median, found.sd]
+        columns += [found.hpd(self.ci_prob)] if is_hpd else found.eti(self.ci_prob)
+        rows = {found.text: columns}
+        if hasattr(columns[0], "iloc"):
+            rows = {f"{found.text} [{at}]": [column.loc[at] for column in columns] for at in columns[0].index}
+        return "\n".join(
+            f"{name}: {self._figures(mean, median, sd, ends[0] if is_hpd else [(ends[0], ends[1])])}"
+            for name, (mean, median, sd, *ends) in rows.items()
+        )
 
     def _figures(self, mean: float, median: float, sd: float, region: list[tuple[float, float]]) -> str:
         def shown(value: float) -> str:

@@ -50,7 +50,7 @@ def wording(finding: Finding) -> str:
 
 
 def overall(findings: Sequence[Finding]) -> str:
-    counts = Counter(finding.severity for finding in findings)
+    counts = Counter[str](finding.severity for finding in findings)
     faults = [counted(counts[one], noun) for one, noun in (("fail", "failure"), ("warning", "warning")) if counts[one]]
     return listing(faults) or "no failures or warnings"
 

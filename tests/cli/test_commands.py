@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -129,3 +130,12 @@ def test_compare_ranks_saved_fits(run):
     result = run("compare pooled.nc counts.nc")
     assert [line.split()[0] for line in result.out.splitlines()[1:3]] == ["counts", "pooled"]
     assert list(strict(run("compare pooled.nc counts.nc --json").out)["comparison"]) == ["counts", "pooled"]
+
+
+@pytest.mark.slow
+def test_the_manuals_commands_run(run):
+    root = Path(__file__).parents[2]
+    for name in ("models", "examples"):
+        Path(name).symlink_to(root / name)
+    commands = re.findall("^modelspec (.*)", (root / "docs/command-line.md").read_text("utf-8"), re.MULTILINE)
+    assert [run(command).status for command in commands] == [0] * 4

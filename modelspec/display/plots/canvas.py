@@ -5,6 +5,7 @@ import math
 from functools import cache
 
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
@@ -16,6 +17,7 @@ from modelspec.messages import Problem, SpecError
 PRIOR, POSTERIOR, LIKELIHOOD, DATA, ALERT, FAINT = "#e08a1e", "#1f6fb2", "#1b9e77", "#222222", "#d1263b", "#8a8f98"
 SERIES = ("#1f6fb2", "#e08a1e", "#1b9e77", "#a05fb4", "#d1263b", "#56b4e9", "#8c6d31", "#555555")
 WIDTH = 7.0  # inches
+LEGEND_WIDTH = 100  # characters
 DOTS_PER_INCH = 130
 USUAL_FONT = "DejaVu Sans"
 
@@ -72,20 +74,26 @@ def without_height(axes: Axes) -> None:
 
 def finished(plot: Plot, title: str, *notes: str) -> Plot:
     """Add the title, one legend for all the panels, and fonts for other scripts."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in plot.axes:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=9)
         entries |= {text: handle for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)}
     if entries:
-        in_one_row = sum(len(text) + 7 for text in entries) < 105
-        across = len(entries) if in_one_row else max(1, 95 // (max(map(len, entries)) + 7))
-        plot.legend(entries.values(), entries, loc="outside lower center", ncols=across, frameon=False, fontsize=9)
+        add_legend(plot, entries)
     plot.suptitle("\n".join([title, *(f"({note})" for note in notes if note)]), fontsize=10.5)
     for text in plot.findobj(Text):
         if others := {_font_with(char) for char in text.get_text() if not char.isascii()} - {USUAL_FONT, None}:
             text.set_fontfamily([USUAL_FONT, *sorted(map(str, others))])
     return plot
+
+
+def add_legend(plot: Plot, entries: dict[str, Artist]) -> None:
+    widths = [len(text) + 9 for text in entries]  # in characters, with each one's symbol
+    across = len(entries) if sum(widths) <= LEGEND_WIDTH else max(1, LEGEND_WIDTH // max(widths))
+    plot.legend(
+        list(entries.values()), list(entries), loc="outside lower center", ncols=across, frameon=False, fontsize=9
+    )
 
 
 def label(text: object, most: int = 32) -> str:

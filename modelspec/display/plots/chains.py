@@ -4,6 +4,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from arviz_stats.ecdf_utils import compute_ecdf, get_pointwise_confidence_band, simulate_confidence_bands
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from modelspec.display.plots import shapes
 from modelspec.display.plots.canvas import (
@@ -22,7 +23,6 @@ from modelspec.display.plots.canvas import (
     without_height,
 )
 from modelspec.display.plots.request import Request, named
-from modelspec.library.operations import Array
 
 MOST_TRACES, MOST_RANKS, MOST_PAIRED = 8, 12, 6
 MOST_POINTS = 2000
@@ -83,7 +83,7 @@ def pairs(request: Request) -> Plot:
     size = max(WIDTH if count > 3 else 5.5, 1.1 * count)
     plot = new_plot(size, size)
     grid = plot.add_gridspec(count, count)
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for row, column in ((row, column) for row in range(count) for column in range(row + 1)):
         panel, x, y = plot.add_subplot(grid[row, column]), draws[column], draws[row]
         limits = shapes.spanning(shapes.middle(x, 0))
         if row == column:
@@ -102,7 +102,7 @@ def pairs(request: Request) -> Plot:
     return finished(plot, "Posterior draws, in pairs", note)
 
 
-def _scatter(panel: Axes, x: Array, y: Array, some: slice, diverging: Array) -> None:
+def _scatter(panel: Axes, x: NDArray, y: NDArray, some: slice, diverging: NDArray) -> None:
     panel.plot(x[some], y[some], ".", color=POSTERIOR, markersize=2.5, markeredgewidth=0, alpha=0.35)
     if diverging.any():
         panel.plot(x[diverging], y[diverging], ".", color=ALERT, markersize=4, label="divergence")
@@ -134,7 +134,7 @@ def calibration(request: Request) -> Plot:
     return finished(plot, "Calibration: each line should stay in its band", note)
 
 
-def _diverging(request: Request) -> Array:
+def _diverging(request: Request) -> NDArray:
     shape = request.posterior.chains_and_draws
     return np.asarray(request.posterior.stats.get("diverging", np.zeros(shape)), bool)
 

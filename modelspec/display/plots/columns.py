@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 from matplotlib.axis import Axis
+from numpy.typing import NDArray
 
 from modelspec import ir, library
 from modelspec.analysis.rebind import generating_expressions
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
-from modelspec.library.operations import Array
 from modelspec.workflow.simulation.outcomes import is_whole
 
 
@@ -21,28 +21,28 @@ class Predictor:
     """A column along an outcome's rows. One that `is_label` has no values between those that it takes."""
 
     name: str
-    values: Array
+    values: NDArray
     levels: Sequence[object] | None
     is_label: bool
 
     @cached_property
-    def distinct(self) -> Array:
+    def distinct(self) -> NDArray:
         return np.unique(self.values[~np.isnan(self.values)])
 
     def text(self, value: float) -> str:
         return str(self.levels[int(value)]) if self.levels else f"{value:.15g}" if value % 1 == 0 else f"{value:.4g}"
 
-    def typical(self, rows: Array) -> float:
+    def typical(self, rows: NDArray) -> float:
         """The commonest label, or the median, among `rows`."""
         known = self.values[rows & ~np.isnan(self.values)]
         values, counts = np.unique(known if known.size else self.distinct, return_counts=True)
         return float(values[counts.argmax() if self.is_label else np.searchsorted(counts.cumsum(), counts.sum() / 2)])
 
-    def places(self, values: Array) -> Array:
+    def places(self, values: NDArray) -> NDArray:
         """Where values go along an axis."""
         return np.searchsorted(self.distinct, values).astype(float) if self.is_label else values
 
-    def binned(self, rows: Array, y: Array) -> tuple[Array, Array, Array]:
+    def binned(self, rows: NDArray, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """`shapes.binned_means` of `y`, which goes with `rows`."""
         return binned_means(self.places(self.values[rows]), y, len(self.distinct) if self.is_label else 10)
 
@@ -61,7 +61,7 @@ class Response:
     name: str
 
     @property
-    def observed(self) -> Array | None:
+    def observed(self) -> NDArray | None:
         return self.model.data[self.name].values if self.outcome.observed else None
 
     @property
@@ -83,7 +83,7 @@ class Response:
         return self._family.categories is not None and self._family.name != "Categorical"
 
     @cached_property
-    def trials(self) -> Array | None:
+    def trials(self) -> NDArray | None:
         """For a count out of a known number."""
         count = self._trials_expression
         return None if count is None or not self.model.is_known(count) else ir.known_value(self.model, count)
@@ -104,7 +104,7 @@ class Response:
         levels = self.model.data[self.name].levels if self.name in self.model.data else None
         return str(levels[int(value)] if levels and value < len(levels) else f"{value:.12g}")
 
-    def censoring(self) -> tuple[Array, Array]:
+    def censoring(self) -> tuple[NDArray, NDArray]:
         """The rows whose true value is at most, and those whose true value is at least, the recorded one."""
         sides = np.zeros((2, *self.model.shape(self.model.dims_of(self.name))), bool)
         for case in self.outcome.cases if self.outcome.observed else ():
@@ -170,7 +170,7 @@ def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None 
     return [one for one in found if one.name == only] or found
 
 
-def label_ticks(axis: Axis, places: Array, texts: Sequence[str]) -> None:
+def label_ticks(axis: Axis, places: NDArray, texts: Sequence[str]) -> None:
     """As many as there is room for. Words that would collide are slanted."""
     room = 70 * axis.axes.get_position().width / 0.78  # in characters
     longest = min(max(map(len, texts)), 16)

@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 
 from modelspec.display.plots import shapes
 from modelspec.display.plots.canvas import (
@@ -22,11 +23,11 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.request import Request, Sample
 from modelspec.display.plots.sweeps import Sweep, Sweeps, sweeps
-from modelspec.library.operations import Array
 from modelspec.messages import listing
 
 LINES = 60
 MOST_INTERVALS = 300
+FEWEST_TO_AVERAGE = 20  # rows
 
 
 def prior_lines(request: Request) -> Plot:
@@ -104,7 +105,7 @@ def _y_name(found: Sweeps) -> str:
     return label(response.name) + ("" if response.trials is None else " / trials")
 
 
-def _in_order(found: Sweeps, sweep: Sweep, values: Array) -> tuple[Array, Array]:
+def _in_order(found: Sweeps, sweep: Sweep, values: NDArray) -> tuple[NDArray, NDArray]:
     if found.is_free:
         return found.x.places(sweep.x), values
     rows = sweep.rows if _is_smooth(found) else sweep.rows[:: -(-len(sweep.rows) // MOST_INTERVALS)]
@@ -117,7 +118,7 @@ def _is_smooth(found: Sweeps) -> bool:
     return not found.x.is_label and (found.is_free or is_process)
 
 
-def _band(panel: Axes, found: Sweeps, x: Array, ends: Array, colour: str, alpha: float, name: str | None) -> None:
+def _band(panel: Axes, found: Sweeps, x: NDArray, ends: NDArray, colour: str, alpha: float, name: str) -> None:
     if _is_smooth(found):
         panel.fill_between(x, *ends, color=colour, alpha=alpha, linewidth=0, label=name)
     else:
@@ -125,7 +126,7 @@ def _band(panel: Axes, found: Sweeps, x: Array, ends: Array, colour: str, alpha:
         panel.vlines(x, *ends, color=colour, alpha=alpha, linewidth=width, label=name)
 
 
-def _line(panel: Axes, found: Sweeps, x: Array, y: Array, colour: str, name: str) -> None:
+def _line(panel: Axes, found: Sweeps, x: NDArray, y: NDArray, colour: str, name: str) -> None:
     size = np.clip(200 / len(x), 3, 16)
     panel.plot(x, y, "-" if _is_smooth(found) else "_", color=colour, linewidth=1.6, markersize=size, mew=2, label=name)
 
@@ -136,14 +137,14 @@ def _chances(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> None
     rows = rows[sweep.alike[rows]]
     for colour, (value, name) in zip(cycle(SERIES), response.categories.items()):
         x, draws = _in_order(found, sweep, chances[name])
-        _band(panel, found, x, request.band(draws), colour, 0.25, None)
+        _band(panel, found, x, request.band(draws), colour, 0.25, "")
         _line(panel, found, x, draws.mean(axis=0), colour, label(f"{response.name} = {name}"))
         if response.observed is not None and rows.size:
             panel.plot(*found.x.binned(rows, response.observed[rows] == value)[:2], ".", color=colour)
     panel.plot([], [], ".", color=FAINT, label="observed share")
 
 
-def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> Array:
+def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> NDArray:
     """Draw the observations of this panel, and return their heights."""
     response, rows = found.response, _observed_rows(found, sweep)
     if response.observed is None or not rows.size:
@@ -152,23 +153,23 @@ def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> Array:
     y = (response.observed if response.trials is None else response.observed / response.trials)[rows]
     jitter, alike = request.rng("jitter").uniform(-1, 1, (2, len(x))), sweep.alike[rows]
     is_stepped = response.is_binary or response.is_ordinal
-    if is_stepped and alike.any():
+    if is_stepped and alike.sum() >= FEWEST_TO_AVERAGE:
         means = found.x.binned(rows[alike], y[alike])[:2]
         panel.plot(*means, "D", color=ALERT, markersize=3.5, zorder=4, label="observed mean")
     y = y + jitter[1] * is_stepped * (0.025 if response.is_binary else 0.15)
     x = x + jitter[0] * 0.2 * (found.x.is_label and len(np.unique(x)) < len(x))
     censored = np.logical_or(*response.censoring())[rows]
     size, alpha = np.clip(60 / len(found.x.values) ** 0.5, 2.4, 4.5), np.clip(11 / len(x) ** 0.5, 0.25, 0.8)
-    for name, which, style in (
-        ("data", alike & ~censored, {"marker": "o", "mew": 0, "color": DATA}),
-        ("data with other labels", ~alike & ~censored, {"marker": "o", "mew": 0.5, "color": FAINT, "mfc": "none"}),
-        ("censored", censored, {"marker": "x", "mew": 0.7, "color": DATA}),
+    for name, which, marker, face, edge in (
+        ("data", alike & ~censored, "o", DATA, "none"),
+        ("data with other labels", ~alike & ~censored, "o", "none", DATA),
+        ("censored", censored, "x", DATA, DATA),
     ):
         if which.any():
-            panel.plot(x[which], y[which], linestyle="", markersize=size, alpha=alpha, label=name, **style)
+            panel.plot(x[which], y[which], marker, ms=size, mfc=face, mec=edge, mew=0.5, alpha=alpha, label=name)
     return y
 
 
-def _observed_rows(found: Sweeps, sweep: Sweep) -> Array:
+def _observed_rows(found: Sweeps, sweep: Sweep) -> NDArray:
     rows = np.arange(len(found.x.values))[sweep.rows]
     return rows[:0] if found.response.observed is None else rows[~np.isnan(found.response.observed[rows])]

@@ -7,7 +7,7 @@ from matplotlib.patches import FancyArrowPatch, Patch
 from matplotlib.path import Path
 
 from modelspec import ir
-from modelspec.display.plots.canvas import DATA, FAINT, Plot, finished, inapplicable, label, new_plot
+from modelspec.display.plots.canvas import DATA, FAINT, Plot, add_legend, finished, inapplicable, label, new_plot
 from modelspec.display.plots.layout import Point, lay_out
 from modelspec.display.plots.request import Request
 from modelspec.messages import counted
@@ -50,8 +50,7 @@ def graph(request: Request) -> Plot:
     for (parent, child), path in zip(edges, paths, strict=True):
         axes.add_patch(_arrow(path, nodes[parent], nodes[child], widths[child]))
     used = [role for role in FILLS if any(node.role == role for node in nodes.values())]
-    handles = [Patch(facecolor=FILLS[role], edgecolor=DATA, linewidth=0.7) for role in used]
-    plot.legend(handles, used, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
+    add_legend(plot, {role: Patch(facecolor=FILLS[role], edgecolor=DATA, linewidth=0.7) for role in used})
     return finished(plot, "The model's graph")
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import NDArray
 from scipy import stats
 
 from modelspec import ir
@@ -20,7 +21,6 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
-from modelspec.library.operations import Array
 from modelspec.workflow.analytic.reduction import COMPARISONS
 from modelspec.workflow.simulation import simulate_outcomes
 
@@ -51,7 +51,7 @@ def _predictive(request: Request, prior: bool) -> Plot:
     return finished(plot, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
 
 
-def _draw(panel: Axes, request: Request, response: Response, simulated: Array, prior: bool) -> None:
+def _draw(panel: Axes, request: Request, response: Response, simulated: NDArray, prior: bool) -> None:
     observed = np.full(simulated.shape[1], np.nan) if response.observed is None else response.observed.ravel()
     rows = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
     left, right = (side.ravel()[rows] for side in response.censoring())
@@ -73,7 +73,7 @@ def _draw(panel: Axes, request: Request, response: Response, simulated: Array, p
         _densities(panel, simulated, observed)
 
 
-def _all_together(panel: Axes, response: Response, simulated: Array, observed: Array, colour: str) -> None:
+def _all_together(panel: Axes, response: Response, simulated: NDArray, observed: NDArray, colour: str) -> None:
     """One histogram of every simulated value, with the limits that `expect` lines set."""
     values = simulated[:: max(1, simulated.size // MOST_POOLED)].ravel()
     expected = _expected_bounds(response.model, response.name)
@@ -101,11 +101,11 @@ def _all_together(panel: Axes, response: Response, simulated: Array, observed: A
         panel.axvline(bound, color=ALERT, linestyle="--", linewidth=1, label="limit of an expect line")
 
 
-def _pooled(panel: Axes, values: Array, observed: Array, colour: str, limits: shapes.Limits | None = None) -> None:
+def _pooled(panel: Axes, values: NDArray, observed: NDArray, colour: str, limits: shapes.Limits | None = None) -> None:
     """Each histogram is drawn to its own height, since a prior can be far wider than the data."""
     limits = limits or shapes.spanning(shapes.middle(values, 0.002), *((one, one) for one in _ends(observed)))
     counts, edges = np.histogram(shapes.drawable(values), 80 if values.size > 5000 else 25, limits)
-    panel.stairs(counts / max(counts.max(), 1), edges, fill=True, color=colour, alpha=0.55, label="simulated")
+    panel.stairs(counts / counts.max(initial=1), edges, fill=True, color=colour, alpha=0.55, label="simulated")
     if len(observed) > MOST_ONE_BY_ONE:
         counts, edges = np.histogram(observed, 16, shapes.spanning(shapes.middle(observed, 0)))
         panel.stairs(counts / counts.max(), edges, color=DATA, linewidth=1.3, label="observed, to the same height")
@@ -124,7 +124,7 @@ def _is_few_rows(response: Response, count: int) -> bool:
 
 
 def _row_by_row(
-    panel: Axes, request: Request, response: Response, simulated: Array, observed: Array, rows: Array
+    panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray, rows: NDArray
 ) -> None:
     places, name = np.arange(len(rows)), f"simulated, {request.percent} interval"
     panel.vlines(places, *request.band(simulated), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
@@ -133,7 +133,7 @@ def _row_by_row(
     panel.set(xlabel="row", ylabel=label(response.name))
 
 
-def _densities(panel: Axes, simulated: Array, observed: Array) -> None:
+def _densities(panel: Axes, simulated: NDArray, observed: NDArray) -> None:
     some = simulated[:: max(1, len(simulated) // DATA_SETS)]
     if observed.min() > 0 and np.nanmin(some) > 0 and observed.max() > 30 * np.median(observed):
         some, observed = np.log10(some), np.log10(observed)
@@ -145,7 +145,7 @@ def _densities(panel: Axes, simulated: Array, observed: Array) -> None:
     without_height(panel)
 
 
-def _frequencies(panel: Axes, request: Request, response: Response, simulated: Array, observed: Array) -> None:
+def _frequencies(panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray) -> None:
     limits = shapes.spanning(shapes.middle(simulated, 0.002), shapes.middle(observed, 0))
     edges, names = _whole_bins(response, (min(limits[0], observed.min()), limits[1]), np.append(simulated, observed))
     counts, places = np.array([_counts(values, edges) for values in simulated]), np.arange(len(names))
@@ -156,7 +156,7 @@ def _frequencies(panel: Axes, request: Request, response: Response, simulated: A
     panel.set_ylabel("rows")
 
 
-def _calibration(panel: Axes, request: Request, response: Response, simulated: Array, observed: Array) -> None:
+def _calibration(panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray) -> None:
     """Rows are grouped by their predicted probability, from other draws than those that give the intervals."""
     chance = simulated[::2].mean(axis=0)
     x, shares, _ = shapes.binned_means(chance, observed, 10)
@@ -169,7 +169,9 @@ def _calibration(panel: Axes, request: Request, response: Response, simulated: A
     panel.set(xlabel=f"predicted probability of {event}", ylabel=f"share of rows with {event}")
 
 
-def _censored(panel: Axes, response: Response, simulated: Array, observed: Array, left: Array, right: Array) -> None:
+def _censored(
+    panel: Axes, response: Response, simulated: NDArray, observed: NDArray, left: NDArray, right: NDArray
+) -> None:
     """Simulated values are never censored, so the data are shown by their Kaplan-Meier curve."""
     sign, censored = (1, right) if right.any() else (-1, left)
     curve = stats.ecdf(stats.CensoredData.right_censored(sign * observed, censored)).sf
@@ -183,7 +185,7 @@ def _censored(panel: Axes, response: Response, simulated: Array, observed: Array
     panel.set(ylabel=f"share of rows with a {'higher' if sign > 0 else 'lower'} value", ylim=(0, 1.02))
 
 
-def _whole_bins(response: Response, limits: shapes.Limits, values: Array) -> tuple[Array, list[str]]:
+def _whole_bins(response: Response, limits: shapes.Limits, values: NDArray) -> tuple[NDArray, list[str]]:
     """Edges between whole numbers, and each bin's name. The last bin is open if values lie beyond it."""
     first, last = np.floor(limits[0]), np.ceil(limits[1])
     if categories := response.categories:
@@ -197,20 +199,20 @@ def _whole_bins(response: Response, limits: shapes.Limits, values: Array) -> tup
     return np.append(starts, starts[-1] + width) - 0.5, names
 
 
-def _counts(values: Array, edges: Array) -> Array:
+def _counts(values: NDArray, edges: NDArray) -> NDArray:
     return np.histogram(np.minimum(values[~np.isnan(values)], edges[-1]), edges)[0]
 
 
-def _ends(observed: Array) -> list[float]:
+def _ends(observed: NDArray) -> list[float]:
     return [observed.min(), observed.max()] if observed.size else []
 
 
-def _is_compact(values: Array, observed: Array) -> bool:
+def _is_compact(values: NDArray, observed: NDArray) -> bool:
     kept = shapes.drawable(values)
     return bool(kept.size and np.ptp([*np.quantile(kept, [0.02, 0.98]), *_ends(observed)]) < 3 * MOST_BARS)
 
 
-def _needs_log_scale(values: Array, observed: Array, is_count: bool) -> bool:
+def _needs_log_scale(values: NDArray, observed: NDArray, is_count: bool) -> bool:
     """Where positive values run over many powers of ten."""
     kept = np.minimum(values[~np.isnan(values)], shapes.LARGEST)
     if not kept.size or kept.min() < 0 or (not is_count and (np.mean(kept == 0) > 0.01 or (observed <= 0).any())):

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.subject import Subject
-from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.syntax import canonical_name
 from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
@@ -31,9 +31,9 @@ class Element:
     variable: str
     place: int
 
-    def of(self, values: Array, lead: int = 1) -> Array:
-        """Its draws among the variable's, which have `lead` axes of draws."""
-        return values[(..., *np.unravel_index(self.place, values.shape[lead:]))]
+    def of(self, values: NDArray) -> NDArray:
+        """Its draws, among the variable's pooled ones."""
+        return values.reshape(len(values), -1)[:, self.place]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +71,7 @@ class Request:
     def rng(self, purpose: str) -> np.random.Generator:
         return generator(self.subject.seed, f"plot {purpose}")
 
-    def band(self, draws: Array) -> Array:
+    def band(self, draws: NDArray) -> NDArray:
         """The interval's two ends, for each column."""
         return np.quantile(draws, [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2], axis=0)
 
@@ -113,7 +113,7 @@ class Request:
             return [one for one in group if one.place // shape[0] < one.place % shape[0]]
         return group
 
-    def chains(self, elements: list[Element]) -> list[Array]:
+    def chains(self, elements: list[Element]) -> list[NDArray]:
         """The posterior draws of each, as (chain, draw)."""
         evaluator = ir.Evaluator(self.model, self.posterior.pooled)
         pooled = {str(at): one.of(evaluator.variable(one.variable)) for at, one in enumerate(elements)}

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
 from modelspec.display.plots.request import Request, Sample, named
-from modelspec.library.operations import Array
 from modelspec.workflow.simulation.laws import Law
 from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 
@@ -23,14 +23,14 @@ class Sweep:
     """The model at the values `x`, for the group of `rows` that `title` names. `held` are the other predictors."""
 
     title: str
-    rows: Array
-    x: Array
+    rows: NDArray
+    x: NDArray
     response: Response
     evaluator: ir.Evaluator
     held: dict[str, str]
-    alike: Array  # the rows that have the held labels
+    alike: NDArray  # the rows that have the held labels
 
-    def means(self) -> dict[str, Array]:
+    def means(self) -> dict[str, NDArray]:
         """(draws, x) of the mean, under the name "", or of each category's probability under its name."""
         response = self.response
         if response.is_ordinal or not response.categories:
@@ -40,7 +40,7 @@ class Sweep:
             for value, name in response.categories.items()
         }
 
-    def new_observations(self, draws: int, rng: np.random.Generator) -> Array:
+    def new_observations(self, draws: int, rng: np.random.Generator) -> NDArray:
         """Each draw has the same random number at every `x`, so that the quantiles make smooth curves."""
         outcome, name = self.response.outcome, self.response.name
         if len(outcome.columns) > 1 or ir.event_rank(outcome.cases[0].distribution):
@@ -48,7 +48,7 @@ class Sweep:
         shares = (rng.permutation(draws)[:, None] + 0.5) / draws
         return self._scaled(outcome_quantile(outcome, self.evaluator, shares)[name])
 
-    def _scaled(self, values: Array) -> Array:
+    def _scaled(self, values: NDArray) -> NDArray:
         return values if self.response.trials is None else values / self.response.trials
 
 
@@ -120,8 +120,8 @@ def _can_vary(response: Response, sample: Sample) -> bool:
     return axis not in model.coupled and not per_row and not matrices
 
 
-def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | None, title: str, rows: Array) -> Sweep:
-    grid = np.unique(x.values[rows])[:MOST_LABELS] if x.is_label else np.linspace(*x.distinct[[0, -1]], POINTS)
+def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | None, title: str, rows: NDArray) -> Sweep:
+    grid = np.unique(x.values[rows])[:MOST_LABELS] if x.is_label else np.linspace(x.distinct[0], x.distinct[-1], POINTS)
     held = {name: one.typical(rows) for name, one in response.predictors.items() if one is not x}
     candidates = np.flatnonzero(rows)
     if response.trials is not None and response.trials.ndim:
@@ -139,5 +139,5 @@ def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | Non
     return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts, alike)
 
 
-def _chance(code: int, law: Law) -> Array:
+def _chance(code: int, law: Law) -> NDArray:
     return np.exp(law.log("lpdf", np.full((1, 1), float(code))))
