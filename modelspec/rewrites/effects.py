@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.library import FAMILIES
-from modelspec.rewrites.algebra import is_number, operands_of, product, resolved
-from modelspec.rewrites.editing import is_unconstrained, upstream
+from modelspec.rewrites.algebra import operands_of, product, resolved
+from modelspec.rewrites.editing import upstream
 from modelspec.rewrites.linear import Atom
 from modelspec.rewrites.linear_reader import LinearReader
-from modelspec.rewrites.non_centring import is_location_scale
+from modelspec.rewrites.non_centring import LONG, has_standard_prior
 
 MOST_CORRELATED = 6  # effects of one group; their algebra is written out element by element
 MOST_JOINT = 400  # elements of one vector, as in a Gaussian process
@@ -49,7 +48,7 @@ def _effect(read: LinearReader, atom: Atom) -> Effect | None:
     for place, factor in enumerate(factors):
         others = product(factors[:place] + factors[place + 1 :])
         parameter = _standard(read.model, factor, atom)
-        if parameter and not read.model.is_known(others):
+        if parameter and (atom.size >= LONG or not read.model.is_known(others)):
             return Effect(parameter, atom, others, np.arange(atom.size)[:, None])
         if isinstance(factor, ir.Apply) and (effect := _correlated(read, atom, factor, others)):
             return effect
@@ -87,13 +86,3 @@ def _standard(model: ir.Model, expression: ir.Expr, atom: Atom) -> ir.Parameter 
         if isinstance(one, ir.Parameter) and has_standard_prior(one) and model.shape(one.dims) == atom.shape
         else None
     )
-
-
-def has_standard_prior(parameter: ir.Parameter) -> bool:
-    """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
-    prior = parameter.prior
-    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
-        return False
-    wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
-    is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
-    return is_standard and bool(parameter.dims or parameter.hidden)

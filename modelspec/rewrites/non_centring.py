@@ -11,15 +11,36 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.library import FAMILIES
-from modelspec.rewrites.algebra import ref, resolved, total
-from modelspec.rewrites.editing import fresh_name, log_term, with_variables
+from modelspec.rewrites.algebra import is_number, ref, resolved, total
+from modelspec.rewrites.editing import fresh_name, is_unconstrained, log_term, with_variables
 
 STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
+LONG = 250  # elements; too many for the sampler to whiten, so even with a known scale they count as effects
 
 
 def centred(model: ir.Model) -> list[ir.Parameter]:
-    """The parameters that have a non-centred form."""
-    return [one for one in model.parameters if (scale := _scale(one)) and not model.is_known(scale)]
+    """The parameters whose non-centred form differs from theirs in more than its units, and the long ones."""
+    return [one for one in model.parameters if has_unknown_scale(model, one) or _is_long(model, one)]
+
+
+def has_unknown_scale(model: ir.Model, parameter: ir.Parameter) -> bool:
+    scale = _scale(parameter)
+    return scale is not None and not model.is_known(scale)
+
+
+def _is_long(model: ir.Model, parameter: ir.Parameter) -> bool:
+    is_long = math.prod(model.shape(parameter.dims)) >= LONG and _scale(parameter) is not None
+    return is_long and is_unconstrained(parameter) and not has_standard_prior(parameter)
+
+
+def has_standard_prior(parameter: ir.Parameter) -> bool:
+    """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
+    prior = parameter.prior
+    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and _is_location_scale(prior)):
+        return False
+    wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
+    is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
+    return is_standard and bool(parameter.dims or parameter.hidden)
 
 
 def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
@@ -42,7 +63,7 @@ def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
     return fresh_name(model, f"{parameter.name}_standard")
 
 
-def is_location_scale(prior: ir.Plain) -> bool:
+def _is_location_scale(prior: ir.Plain) -> bool:
     family = FAMILIES[prior.family]
     return (
         None not in (family.location, family.scale)
@@ -68,7 +89,7 @@ def _scale(parameter: ir.Parameter) -> ir.Expr | None:
         return None
     if prior.family == "LogNormal" or (prior.family == "MvNormal" and prior.arguments[1].rank == 2):
         return prior.arguments[1]
-    return prior.arguments[FAMILIES[prior.family].scale or 0] if is_location_scale(prior) else None
+    return prior.arguments[FAMILIES[prior.family].scale or 0] if _is_location_scale(prior) else None
 
 
 def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:

@@ -3,14 +3,17 @@
 import math
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
 
 from modelspec import ir
-from modelspec.rewrites.editing import pruned
-from modelspec.rewrites.effects import find_effects, has_standard_prior
+from modelspec.rewrites.editing import pruned, with_variables
+from modelspec.rewrites.effects import find_effects
 from modelspec.rewrites.intercepts import move_intercepts
 from modelspec.rewrites.least_squares import reduce_normal_rows
 from modelspec.rewrites.linear_reader import LinearReader
-from modelspec.rewrites.non_centring import centred, non_centre, standard_name
+from modelspec.rewrites.non_centring import centred, has_standard_prior, has_unknown_scale, non_centre, standard_name
 from modelspec.rewrites.predictors import Predictor, find_predictors
 from modelspec.rewrites.probing import Pooled, RowScorer, find_probes, measure
 from modelspec.rewrites.repeated_rows import merge_repeated_rows
@@ -21,11 +24,31 @@ RICH = 20  # rows for each group, from which an effect that isn't standardised s
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    """`model` defines each parameter of the written model. The names are of those that are not sampled as written."""
+    """`model` defines each parameter of the written model. The names are of those that are not sampled as written.
+
+    The parameter `independent` is standard Normal in the posterior, whatever the others are.
+    """
 
     model: ir.Model
     standardised: frozenset[str] = frozenset()
     non_centred: frozenset[str] = frozenset()
+    independent: str | None = None
+
+    @cached_property
+    def sampled(self) -> ir.Model:
+        """What is left for a sampler: with `independent` held at 0, the density is the others' marginal."""
+        if self.independent is None:
+            return compress(self.model)
+        held = self.model.variables[self.independent]
+        zeros = ir.const(np.zeros(self.model.shape(held.dims)))
+        return compress(with_variables(self.model, ir.Definition(held.name, held.dims, zeros, held.span)))
+
+    def completed(self, pooled: Pooled, rng: np.random.Generator) -> Pooled:
+        """Draws of `model`'s parameters, from those of `sampled`'s."""
+        if self.independent is None:
+            return pooled
+        shape = len(next(iter(pooled.values()))), *self.model.shape(self.model.dims_of(self.independent))
+        return {**pooled, self.independent: rng.standard_normal(shape)}
 
 
 def compress(model: ir.Model) -> ir.Model:
@@ -38,10 +61,11 @@ def compress(model: ir.Model) -> ir.Model:
 def forms(model: ir.Model) -> Iterator[Form]:
     """The different ways to sample `model`, the likeliest to work first. Each is made only when asked for."""
     best = _guessed_form(model, keep=())
-    rich = [one.name for one in centred(model) if one.name in best.non_centred and _is_rich(model, one)]
-    yield (best := _guessed_form(model, keep=rich) if rich else best)
+    fixed = {one.name for one in centred(model) if not has_unknown_scale(model, one)}
+    better_left = best.non_centred & (fixed | {one.name for one in centred(model) if _is_rich(model, one)})
+    yield (best := _guessed_form(model, keep=better_left) if better_left else best)
     seen = {(best.standardised, best.non_centred)}
-    for keep in ((), [parameter.name for parameter in centred(model)]):
+    for keep in (fixed, {parameter.name for parameter in centred(model)}):
         other = _form(model, keep, _reader(model, keep), predictors=[])
         if (key := (other.standardised, other.non_centred)) not in seen:
             seen.add(key)
@@ -76,10 +100,12 @@ def _guessed_form(model: ir.Model, keep: Collection[str]) -> Form:
 
 
 def _form(model: ir.Model, keep: Collection[str], read: LinearReader, predictors: list[Predictor]) -> Form:
-    final = standardise(read, predictors)
+    final, independent = standardise(read, predictors)
     changed = [one.name for one in read.model.parameters if isinstance(final.variables[one.name], ir.Definition)]
     standardised = _as_written(model, changed)
-    return Form(final, standardised, frozenset(one.name for one in centred(model)) - standardised - {*keep})
+    return Form(
+        final, standardised, frozenset(one.name for one in centred(model)) - standardised - {*keep}, independent
+    )
 
 
 def _as_written(model: ir.Model, names: list[str]) -> frozenset[str]:

@@ -33,6 +33,7 @@ class Predictor:
     """`scoring` gives each row's information and the step that would fit it, and `start` is a first guess.
 
     Where rows are `dispersed`, their information is known only up to a factor: 1 / `sigma`^2, if that is given.
+    Where they are exactly Normal, `normal` is their line.
     """
 
     linear: Linear
@@ -41,6 +42,7 @@ class Predictor:
     dispersed: bool
     sigma: ir.Expr | None = None
     heavy_tails: bool = False
+    normal: Observations | None = None
 
 
 def find_predictors(read: LinearReader) -> list[Predictor]:
@@ -74,6 +76,7 @@ def _located(read: LinearReader, line: Observations) -> Predictor:
         dispersed=unknown is not None,
         sigma=sigma,
         heavy_tails=line.plain.family != "Normal",
+        normal=line if line.plain.family == "Normal" else None,
     )
 
 

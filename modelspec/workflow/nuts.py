@@ -18,7 +18,7 @@ from modelspec.engine.settings import Draws, Settings
 from modelspec.lowering import lower
 from modelspec.messages import Finding, SpecError, counted, listing
 from modelspec.workflow.likelihood import pointwise_function
-from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.posterior import Posterior, generator
 
 SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
 LEAST_EFFICIENCY = 0.1  # effective draws for each draw
@@ -70,8 +70,8 @@ def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> P
 
 def _pooled(model: ir.Model, run: _Run) -> dict[str, NDArray[np.float64]]:
     """The draws of the written model's parameters."""
-    sampled = {name: one.reshape(-1, *one.shape[2:]) for name, one in _by_name(run.form.model, run.draws).items()}
-    return rewrites.recover(model, run.form.model, sampled)
+    sampled = {name: one.reshape(-1, *one.shape[2:]) for name, one in _by_name(run.form.sampled, run.draws).items()}
+    return rewrites.recover(model, run.form.model, run.form.completed(sampled, generator(run.settings.seed, "effects")))
 
 
 def _by_name(model: ir.Model, draws: Draws) -> dict[str, NDArray[np.float64]]:
@@ -84,7 +84,7 @@ def _lowered(model: ir.Model, idiomatic: bool = False) -> Any:
 
 
 def _run(form: rewrites.Form, settings: Settings) -> _Run:
-    density = Density(_lowered(rewrites.compress(form.model)))
+    density = Density(_lowered(form.sampled))
     return _Run(form, density, settings, sample(density, settings))
 
 

@@ -18,6 +18,7 @@ LEAST_SQUARES = {
     "a line": "y ~ Normal(a + b * x, s)" + ABS,
     "definitions and products": "y ~ Normal(m, s); m = (a + slope * w) * (1 - x) / 2; slope = exp(b) - a * b" + ABS,
     "division by an unknown": "y ~ Normal((a - x) / s + ifelse(w > 0, b, 2), s)" + ABS,
+    "a known mean": "y ~ Normal(x, s); s ~ Exponential(1)",
     "lognormal": "size ~ LogNormal(a + b * x, s)" + ABS,
     "a transformed outcome": "log10(size) ~ Normal(a + b * x, s)" + ABS,
     "known sds": "y ~ Normal(a + b * x, se)" + AB,

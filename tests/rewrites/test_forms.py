@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from modelspec.rewrites import compress, forms
+from modelspec.rewrites import compress, forms, standardising
 from tests.rewrites.cases import Reference, assert_same_density, model, random_point
 
 HYPER = "; m, b ~ Normal(0, 2); t ~ HalfNormal(1)"
@@ -23,6 +23,7 @@ EXACT = {
     "spelt non-centred": ("y ~ Normal(m + u[g] * t + b * x, s); u[g] ~ Normal(0, 1)" + HYPER + NOISE, {"u"}),
     "a group predictor": ("y ~ Normal(a[g], s); a[g] ~ Normal(m + b * town, t)" + HYPER + NOISE, {"a"}),
     "two indexes": ("y ~ Normal(a[g, h] + b * x, s); a[g, h] ~ Normal(m, t)" + HYPER + NOISE, {"a"}),
+    "two outcomes": ("y ~ Normal(a[g] + b * x, se); log(size) ~ Normal(2 * a[g], 3)" + CENTRED, {"a"}),
     "correlated": (SLOPES, None),
     "composed": (COMPOSED, {"u"}),
     "a process": ("y ~ Normal(m + b * x + f[g], s); vector[6]: f ~ multi_normal(0, K)" + KERNEL + NOISE, {"f"}),
@@ -66,14 +67,45 @@ def test_the_other_forms_have_the_same_density(name):
         assert_same_density(written, form.model)
 
 
+@pytest.fixture
+def any_size(monkeypatch):
+    monkeypatch.setattr(standardising, "FEWEST_SET_ASIDE", 1)
+
+
 @pytest.mark.parametrize("text", [text for text, _ in EXACT.values()], ids=EXACT)
-def test_normal_effects_become_standard_whatever_the_rest(text):
+def test_normal_effects_become_standard_whatever_the_rest(text, any_size):
     written, rng = model(text), np.random.default_rng(2)
-    rewritten = compress(next(forms(written)).model)
-    density, point = Reference(rewritten), random_point(rewritten, rng)
-    (z,) = (name for name in point if name not in written.variables)
-    drop = density(point) - density(point | {z: 0 * point[z]})
-    assert drop == pytest.approx(-(point[z] ** 2).sum() / 2, abs=1e-6)
+    form = next(forms(written))
+    point = random_point(form.model, rng)
+    conditional = Reference(form.model)(point) - Reference(form.sampled)(point)
+    assert conditional == pytest.approx(-(point[form.independent] ** 2).sum() / 2, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y ~ Normal(a[g] + b * x, 1); a[g] ~ StudentT(3, m, t)" + HYPER,
+        "y ~ StudentT(3, a[g] + b * x, 1)" + CENTRED,
+        "y ~ Normal(a[g], exp(b * x))" + CENTRED,
+        "y ~ Normal(a[g] + b * x, exp(a[1]))" + CENTRED,
+        "y ~ Normal(a[g], s); w ~ Normal(a[g], exp(b))" + CENTRED + NOISE,
+        "y ~ Normal(a[g], s); yes ~ Bernoulli(inv_logit(b * tanh(a[g])))" + CENTRED + NOISE,
+        "y | x > 0 ~ Normal(a[g], 1); y | x <= 0 ~ Normal(a[g] + b, 1) T[-9, ]" + CENTRED,
+        "y ~ Normal(a[g] + b * x, 1); gap = a[1] - a[2]; gap ~ Normal(0, 1)" + CENTRED,
+        "gappy ~ Normal(a[g], 1); w ~ Normal(b * gappy, 1)" + CENTRED,
+        "y ~ Normal(a[g] + 0.01 * a[h] + b * x, 1)" + CENTRED,
+        "y ~ Normal(a[g] + b * x, 1) T[-9, ]" + CENTRED,
+    ],
+)
+def test_effects_that_are_not_quite_normal_are_left_to_the_sampler(text, any_size):
+    assert next(forms(model(text))).independent is None
+
+
+def test_many_groups_are_standardised_even_with_a_known_scale():
+    written = model("y ~ Normal(m + a[g] + b * x, t); a[g] ~ Normal(0, 2)" + HYPER, rows=900, groups=300)
+    form = next(forms(written))
+    assert {parameter.name for parameter in form.sampled.parameters} == {"m", "b", "t"}
+    assert_same_density(written, compress(form.model))
 
 
 def test_a_negative_scale_still_has_no_density():

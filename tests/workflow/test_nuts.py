@@ -125,6 +125,19 @@ def assert_agree(found, expected):
             assert one.std() == pytest.approx(other.std(), rel=0.15)
 
 
+def test_many_normal_effects_are_drawn_from_their_exact_posterior():
+    """With the scale all but known, the posterior is Normal and its moments are sums."""
+    data = table(rows=450, groups=150)
+    text = "y ~ Normal(m + a[g], 1); a[g] ~ Normal(0, t); m ~ Normal(0, 1); t ~ LogNormal(0, 0.0001)"
+    draws = nuts.sample_nuts(model_of(text, data), Settings(seed=1)).pooled
+    design = np.column_stack([np.ones(450), np.eye(150)[data["g"] - 1]])
+    covariance = np.linalg.inv(design.T @ design + np.eye(151))
+    errors = np.column_stack([draws["m"], draws["a"]]) - covariance @ design.T @ data["y"]
+    scores = np.linalg.solve(np.linalg.cholesky(covariance), errors.T)
+    np.testing.assert_allclose(scores @ scores.T / 4000, np.eye(151), atol=0.12)
+    np.testing.assert_allclose(scores.mean(axis=1), 0, atol=0.1)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("text", KINDS.values(), ids=KINDS)
 def test_posteriors_agree_with_the_model_as_written(text):
