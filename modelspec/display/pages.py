@@ -3,12 +3,13 @@
 import os
 from collections.abc import Sequence
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from modelspec import __version__, ir
+from modelspec import ir
 from modelspec.display import contents
 from modelspec.display.characters import visible
 from modelspec.display.mathml import equations
@@ -50,7 +51,7 @@ def write_page(
         source=visible("\n".join(model.spec.source.expandtabs(4).splitlines()), lines=True),
         pictures=gallery(findings, subject, ci_prob),
         seed=subject.seed,
-        version=__version__,
+        version=version("modelspec-pymc"),
     )
     with replacing(path) as draft:
         draft.write_text(page, encoding="utf-8")

@@ -1,5 +1,7 @@
 """How the sampler behaved: traces, ranks and pairs."""
 
+from itertools import combinations_with_replacement
+
 import numpy as np
 from arviz_stats.base import array_stats
 from arviz_stats.ecdf_utils import compute_ecdf, get_pointwise_confidence_band, simulate_confidence_bands
@@ -83,7 +85,7 @@ def pairs(request: Request) -> Plot:
     size = max(WIDTH if count > 3 else 5.5, 1.1 * count)
     plot = new_plot(size, size)
     grid = plot.add_gridspec(count, count)
-    for row, column in ((row, column) for row in range(count) for column in range(row + 1)):
+    for column, row in combinations_with_replacement(range(count), 2):
         panel, x, y = plot.add_subplot(grid[row, column]), draws[column], draws[row]
         limits = shapes.spanning(shapes.middle(x, 0))
         if row == column:

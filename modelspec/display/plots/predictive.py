@@ -85,7 +85,7 @@ def _all_together(panel: Axes, response: Response, simulated: NDArray, observed:
         if len(observed) >= FEWEST_FOR_SHAPE:
             panel.plot(places, _counts(observed, edges) / observed.size, "o", color=DATA, ms=4, label="observed")
         for value in observed if len(observed) < FEWEST_FOR_SHAPE else ():
-            panel.axvline(np.searchsorted(edges, value) - 1, color=DATA, linewidth=1.5, label="observed")
+            panel.axvline(int(np.searchsorted(edges, value)) - 1, color=DATA, linewidth=1.5, label="observed")
         label_ticks(panel.xaxis, places, names)
         panel.set_ylabel("share of values")
         expected = [(bound - edges[0]) / (edges[1] - edges[0]) - 0.5 for bound in expected]
