@@ -33,12 +33,13 @@ class Form:
     standardised: frozenset[str] = frozenset()
     non_centred: frozenset[str] = frozenset()
     independent: str | None = None
+    compressed: bool = True
 
     @cached_property
     def sampled(self) -> ir.Model:
         """What is left for a sampler: with `independent` held at 0, the density is the others' marginal."""
         if self.independent is None:
-            return compress(self.model)
+            return compress(self.model) if self.compressed else self.model
         held = self.model.variables[self.independent]
         zeros = ir.const(np.zeros(self.model.shape(held.dims)))
         return compress(with_variables(self.model, ir.Definition(held.name, held.dims, zeros, held.span)))

@@ -10,6 +10,7 @@ from scipy import stats
 from modelspec.engine.settings import Settings
 from modelspec.messages import SpecError
 from modelspec.workflow import nuts
+from modelspec.workflow.nuts import runs
 from tests.models import model_of
 from tests.rewrites.cases import model, table
 
@@ -59,7 +60,7 @@ def test_a_sampler_that_cannot_start_names_the_written_variable():
 
 def with_divergences(monkeypatch, *counts):
     """Make successive runs report these numbers of divergences. Returns the settings that each is given."""
-    sample, seen = nuts.sample, []
+    sample, seen = runs.sample, []
 
     def faulty(density, settings):
         draws = sample(density, settings)
@@ -67,7 +68,7 @@ def with_divergences(monkeypatch, *counts):
         seen.append(settings)
         return replace(draws, stats={**draws.stats, "diverging": diverging.reshape(settings.chains, -1)})
 
-    monkeypatch.setattr(nuts, "sample", faulty)
+    monkeypatch.setattr(runs, "sample", faulty)
     return seen
 
 
@@ -85,6 +86,22 @@ def test_the_best_run_is_kept_and_the_users_step_stands(monkeypatch):
     assert [one.target_accept for one in seen] == [0.9] * 3
     assert posterior.stats["diverging"].sum() == 7
     assert "in the non-centred form" in posterior.notes[-1].message
+
+
+def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
+    sample = runs.sample
+
+    def sticky(density, settings):
+        draws = sample(density, settings)
+        return replace(
+            draws, values={name: one[:, np.arange(settings.draws) // 12] for name, one in draws.values.items()}
+        )
+
+    monkeypatch.setattr(runs, "sample", sticky)
+    posterior = nuts.sample_nuts(model("y ~ Normal(a + b * x, 1); a, b ~ Normal(0, 1)"), Settings(seed=1))
+    assert posterior.values["a"].shape == posterior.stats["energy"].shape == (4, 1000)
+    assert az.ess(posterior.values["a"]) > 800
+    assert "times as long" in posterior.notes[-1].message
 
 
 def test_a_funnel_that_the_row_count_misjudges_is_repaired():
