@@ -13,7 +13,10 @@ type Group = Literal["prior", "prior_predictive", "posterior_predictive"]
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """`groups` hold the pooled draws that the check made. `model` is on their rows: a sample, of a large table."""
+    """`groups` hold the pooled draws that the check made, and `model` is on their rows.
+
+    Of a large table, those are a sample of the rows, and the posterior's draws are thinned.
+    """
 
     findings: tuple[Finding, ...]
     model: ir.Model

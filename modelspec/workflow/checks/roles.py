@@ -69,9 +69,8 @@ class Roles:
 
     def is_scale(self, parameter: ir.Parameter) -> bool:
         """Whether making it smaller makes something else vary less."""
-        scaled = any(
-            self.is_standardised(one) for one in self.model.parameters if one.name in self.partners[parameter.name]
-        )
+        partners = (self.model.variables[name] for name in self.partners[parameter.name])
+        scaled = any(isinstance(one, ir.Parameter) and self.is_standardised(one) for one in partners)
         return bounds_of(parameter)[0] == 0 and (scaled or any(scale for _, scale in self._uses[parameter.name]))
 
     def required_ranges(self, name: str) -> list[Range]:

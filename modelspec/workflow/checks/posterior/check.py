@@ -13,7 +13,7 @@ from modelspec.workflow.checks.posterior.conflict import at_a_bound, in_the_tail
 from modelspec.workflow.checks.posterior.identification import confounded, uninformed
 from modelspec.workflow.checks.posterior.idioms import with_idioms_read
 from modelspec.workflow.checks.posterior.influence import influential_rows
-from modelspec.workflow.checks.posterior.leave_out import LeftOut
+from modelspec.workflow.checks.posterior.leave_out import DRAWS, LeftOut
 from modelspec.workflow.checks.posterior.patterns import FEWEST_ROWS
 from modelspec.workflow.checks.posterior.predictive import judge
 from modelspec.workflow.checks.posterior.residuals import residuals_of
@@ -45,13 +45,14 @@ def check_posterior(posterior: Posterior) -> Checked:
     model, pooled, seed = with_idioms_read(posterior.model), posterior.pooled, posterior.seed
     wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
     narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
-    replicates = _replicates(narrow, narrow_draws, seed)
+    every_draw = narrow is model and _fits_in_memory(narrow, narrow_draws)
+    replicates = _replicates(narrow, narrow_draws if every_draw else thinned(narrow_draws, DRAWS), seed)
     if (draws := count_draws(pooled)) < FEWEST_DRAWS:
         message = f"The posterior was not checked: that takes {FEWEST_DRAWS} draws, not {draws}."
         return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": replicates})
     outcomes = [outcome for outcome in wide.outcomes if outcome.observed]
     level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
-    count = np.clip(RESIDUAL_CELLS // widest(wide, [outcome.name for outcome in outcomes]), *RESIDUAL_DRAWS)
+    count = np.clip(RESIDUAL_CELLS // widest(wide, wide.variables), *RESIDUAL_DRAWS)
     evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
     roles, findings = Roles(model), list[Finding]()
     for outcome in outcomes:

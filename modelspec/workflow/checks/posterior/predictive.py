@@ -30,7 +30,7 @@ def judge(residuals: Residuals, left_out: LeftOut, pit: Array, level: float) -> 
         tails = [] if overall else [*tail_shape(residuals, rest, outliers, level)]
         tails = [one for one in tails if one.code == "posterior-skew" or not _warns(uneven)]  # it fattens both tails
         findings += [*overall, *uneven, *tails]
-        if tails:
+        if any(one.code == "posterior-heavy-tails" for one in tails):  # it names the outliers
             return findings, series.labels(outliers)
         findings += [] if _warns(findings) else negative_predictions(rest, level)
     outliers = outliers[sizes > GROSS] if _warns(findings) else outliers

@@ -34,42 +34,42 @@ def tail_shape(every: Residuals, rest: Residuals, outliers: Index, level: float)
     """`rest` lacks the outliers. They count towards a shape only if it shows without them too."""
     if rest.size < FEWEST_ROWS:
         return
-    series, critical, scores = every.series, critical_score(level), _some_draws(rest)
-    skew, tails = (float(np.median(one)) for one in shape_scores(scores))
-    if outliers.size:
-        with_outliers = (float(np.median(one)) for one in shape_scores(_some_draws(every)))
-        skew, tails = (
-            np.copysign(max(abs(own), abs(both)), own) if abs(own) > CORROBORATES else own
-            for own, both in zip((skew, tails), with_outliers, strict=True)
-        )
+    critical, scores, line = critical_score(level), _some_draws(rest), every.series.line
+    own = np.median(shape_scores(scores), axis=1)
+    both = np.median(shape_scores(_some_draws(every)), axis=1) if outliers.size else own
+    skew, tails = np.where((abs(own) > CORROBORATES) & (both / own > 1), both, own)
     standard = (scores - scores.mean()) / scores.std()
     squares = standard * standard
     skewness, kurtosis = (squares * standard).mean(), (squares * squares).mean() - 3
-    low, middle, high = np.quantile(standard, [0.05, 0.5, 0.95])
-    lopsided = np.log((high - middle) / (middle - low)) * np.sign(skew)
-    heavy, line = tails > critical and kurtosis > LEAST_KURTOSIS, series.line
-    if (
-        abs(skew) > critical
-        and abs(skewness) > LEAST_SKEWNESS
-        and lopsided > (0.25 + 4 / np.sqrt(rest.size) if heavy else 0)
-    ):
+    heavy = tails > critical and kurtosis > LEAST_KURTOSIS
+    if abs(skew) > critical and abs(skewness) > LEAST_SKEWNESS and _is_lopsided(standard * np.sign(skew), heavy):
         yield Finding("posterior-skew", "warning", _skewed(every, skew > 0), line)
     elif heavy:
-        farthest = outliers if outliers.size else np.sort(np.argsort(-abs(every.surprise))[:3])
-        advice = (
-            "Try `StudentT` in place of `Normal`."
-            if series.family == "Normal"
-            else "Try a family with heavier tails, or a `Mixture`."
-        )
-        message = f"`{series.name}` has heavier tails than the model allows: too many values lie far out"
-        message += f", most of all in {series.named(farthest)}."
-        yield Finding("posterior-heavy-tails", "warning", f"{message} {advice}", line)
+        yield Finding("posterior-heavy-tails", "warning", _heavy(every, outliers), line)
     elif tails < -critical and kurtosis < -LEAST_KURTOSIS:
         message = (
-            f"The residuals of `{series.name}` are flatter than the model expects, as when two kinds of row are mixed "
-            "or the values have limits. Look for a missing group, or try a `Mixture`."
+            f"The residuals of `{every.series.name}` are flatter than the model expects, as when two kinds of row are "
+            "mixed or the values have limits. Look for a missing group, or try a `Mixture`."
         )
         yield Finding("posterior-light-tails", "warning", message, line)
+
+
+def _is_lopsided(scores: Array, heavy: bool) -> bool:
+    """Towards the high side. Heavy tails skew the moments by chance, so then the quantiles have to lean clearly."""
+    low, middle, high = np.quantile(scores, [0.05, 0.5, 0.95])
+    return bool(np.log((high - middle) / (middle - low)) > (0.25 + 4 / np.sqrt(scores.shape[1]) if heavy else 0))
+
+
+def _heavy(residuals: Residuals, outliers: Index) -> str:
+    series = residuals.series
+    farthest = outliers if outliers.size else np.sort(np.argsort(-abs(residuals.surprise))[:3])
+    other = (
+        "`StudentT` in place of `Normal`" if series.family == "Normal" else "a heavier-tailed family, or a `Mixture`"
+    )
+    return (
+        f"`{series.name}` has heavier tails than the model allows: too many values lie far out, most of all in "
+        f"{series.named(farthest)}. Try {other}."
+    )
 
 
 def _some_draws(residuals: Residuals) -> Array:

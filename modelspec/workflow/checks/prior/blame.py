@@ -5,7 +5,10 @@ prior pinned to its median, a symptom that stays is a matter of where one is cen
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -18,15 +21,18 @@ from modelspec.workflow.checks.words import digits_for, line_of, names, number
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.forward import shown_name
 
-NARROWER = (0.5, 0.3, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
+WIDTHS = (1.0, 0.5, 0.3, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
 WIDER = (3.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6)
-MOST_SUSPECTS, MOST_MOVED, MOST_NAMED = 40, 4, 3
+MOST_SUSPECTS, MOST_WIDENED, MOST_MOVED, MOST_NAMED = 40, 8, 4, 3  # priors, since each takes many simulations
 
 
 @dataclass(frozen=True)
 class Remedy:
+    """One that is `shared` helps only when all the other priors change likewise."""
+
     parameter: ir.Parameter
     change: Change
+    shared: bool = False
 
 
 def blamed(symptom: Symptom, model: ir.Model, prior: Pooled, seed: int) -> Finding:
@@ -38,36 +44,43 @@ def blamed(symptom: Symptom, model: ir.Model, prior: Pooled, seed: int) -> Findi
     if not remedies:
         advice = "No change to one prior mends that, so look at the fixed numbers in the model and at the data's units."
         return Finding(symptom.code, symptom.severity, f"{symptom.message} {advice}", symptom.line)
+    if remedies[0].shared:
+        priors, factor = names([shown_name(model, one.parameter) for one in remedies]), 1 / remedies[0].change.width
+        advice = f"The priors of {priors} do that together: try each about {number(factor, 1)} times narrower."
+        return Finding(symptom.code, symptom.severity, f"{symptom.message} {advice}", remedies[0].parameter.span.line)
     message = f"{symptom.message} {_advice(trials, _loosened(trials, remedies))}"
     return Finding(symptom.code, symptom.severity, message, remedies[0].parameter.span.line)
 
 
 def _too_wide(trials: Trials) -> list[Remedy]:
-    tolerable, suspects = trials.symptom.tolerable, trials.suspects[:MOST_SUSPECTS]
-    pinned = {one.name: PINNED for one in trials.suspects}
-    floor, moved = trials.share(pinned), []
+    tolerable, pinned = trials.symptom.tolerable, {one.name: PINNED for one in trials.suspects}
+    floor, moved = trials.share(pinned), {}
     if floor > 0.25 and (remedy := _recentred(trials, pinned, floor)):
-        pinned[remedy.parameter.name], moved = replace(PINNED, shift=remedy.change.shift), [remedy]
+        moved = {remedy.parameter.name: remedy.change}
+        pinned[remedy.parameter.name] = replace(PINNED, shift=remedy.change.shift)
         floor = trials.share(pinned)
 
-    def alone(group: list[ir.Parameter], width: float) -> float:
-        return trials.share(pinned | {one.name: replace(pinned[one.name], width=width) for one in group}) - floor
+    def freed(name: str, width: float) -> float:
+        return trials.share(pinned | {name: replace(pinned[name], width=width)}) - floor
 
-    effects = {one.name: alone([one], 1.0) for one in suspects}
+    def narrowed(widths: dict[str, float], extra: float) -> dict[str, Change]:
+        return moved | {name: Change(width * extra, pinned[name].shift) for name, width in widths.items()}
+
+    effects = {name: freed(name, 1.0) for name in pinned} if len(pinned) <= MOST_SUSPECTS else {}
     least = max(tolerable, 0.1 * max(effects.values(), default=0))
-    culprits = sorted((one for one in suspects if effects[one.name] > least), key=lambda one: -effects[one.name])
-    if not culprits and not moved and alone(suspects, 1.0) > tolerable:  # only together
-        culprits = sorted(suspects, key=lambda one: -effects[one.name])
-    widths = {}
-    for one in culprits:
-        widths[one.name] = next((width for width in NARROWER if alone([one], width) <= tolerable / 2), NARROWER[-1])
-    for extra in (1.0, *NARROWER[:5]):
-        together = {name: Change(width * extra, pinned[name].shift) for name, width in widths.items()}
-        if trials.share({one.parameter.name: one.change for one in moved} | together) - floor <= 2 * tolerable:
-            break
-    kept = [one for one in moved if one.parameter.name not in together]
-    remedies = [*kept, *(Remedy(one, together[one.name]) for one in culprits)]
-    return sorted(remedies, key=lambda remedy: not remedy.change.shift)
+    culprits = sorted((name for name in effects if effects[name] > least), key=lambda name: -effects[name])
+    widths = {name: _mildest(partial(freed, name), tolerable / 2) for name in culprits}
+    together = not culprits and not moved and trials.share({}) - floor > tolerable
+    widths = dict.fromkeys(pinned, 1.0) if together else widths
+    extra = _mildest(lambda width: trials.share(narrowed(widths, width)) - floor, 2 * tolerable) if widths else 1.0
+    changes = narrowed(widths, extra if together or extra > 0.01 else 1.0)
+    by_name = {one.name: one for one in trials.suspects}
+    return [Remedy(by_name[name], change, together and len(changes) > 1) for name, change in changes.items()]
+
+
+def _mildest(excess: Callable[[float], float], tolerable: float) -> float:
+    """The largest of the widths at which `excess` is tolerable, or the smallest of all."""
+    return WIDTHS[bisect_left(WIDTHS, True, hi=len(WIDTHS) - 1, key=lambda width: excess(width) <= tolerable)]
 
 
 def _too_narrow(trials: Trials) -> list[Remedy]:
@@ -77,7 +90,7 @@ def _too_narrow(trials: Trials) -> list[Remedy]:
     start = {moved.parameter.name: moved.change} if moved else {}
     if moved and trials.share(start) <= tolerable:
         return [moved]
-    suspects = sorted(trials.suspects[:MOST_SUSPECTS], key=lambda one: one.name not in trials.scales)
+    suspects = sorted(trials.suspects, key=lambda one: one.name not in trials.scales)[:MOST_WIDENED]
     for width in WIDER:
         for one in suspects:
             change = replace(start.get(one.name, Change()), width=width)

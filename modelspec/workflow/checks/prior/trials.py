@@ -22,7 +22,7 @@ ROWS, DRAWS, CELLS = 60, 400, 400_000
 
 @dataclass(frozen=True)
 class Change:
-    """A prior's width is multiplied by `width`, and it is moved by `shift`: on the log or logit scale, if it needs one."""
+    """A prior's width is multiplied by `width`, and it is moved by `shift`; on a log or logit scale if it's bounded."""
 
     width: float = 1.0
     shift: float = 0.0
@@ -39,7 +39,7 @@ class Trials:
         read = model.ancestors(*map(ir.Ref, symptom.reads), through=(ir.Definition, ir.Parameter, ir.Outcome))
         self.suspects = [one for one in self.roles.stated if one.name in read and not is_structured(one)]
         self.model, roots = on_fewer_rows(model, {one.name: prior[one.name] for one in self.roles.roots}, ROWS, seed)
-        self.roots = thinned(roots, min(DRAWS, max(20, CELLS // widest(self.model, read))))
+        self.roots = thinned(roots, min(DRAWS, max(20, CELLS // max(widest(self.model, read), len(read) * ROWS // 20))))
         self.medians = {one.name: self._median(one) for one in self.suspects}
         self.scales = {one.name for one in self.suspects if self.roles.is_scale(one)}
         self.held = [column for one in model.outcomes if has_custom(one) for column in one.columns]
