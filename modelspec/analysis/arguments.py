@@ -27,7 +27,7 @@ class Wanted:
 def bind(call: tree.Call, stan: bool = False) -> "library.Binding":
     binding = library.bind(call, stan)
     if isinstance(binding, Problem):
-        raise Mistake(binding.code, binding.message, binding.span or call.span, binding.fix)
+        raise Mistake.of(binding)
     return binding
 
 
@@ -69,6 +69,8 @@ def _read_argument(
     over_data = event is not None and (event.along_rows or event.labelled) and family.name == "MvNormal"
     sized = argument.rank and size and not (over_data and argument.rank == 1)
     typed = scope.shaped(node, (size or 0,) * argument.rank) if sized else scope.number(node)
+    if family.categories is not None and argument.rank:
+        _check_by_category(scope, typed, family)
     if argument.link == "softmax":
         scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
         return derived(ir.apply("softmax", typed.expr), typed.dims, typed)
@@ -80,6 +82,18 @@ def _read_argument(
     if argument.rank == 1 and size and (size == 1 or not argument.range.structure):
         return replace(typed, expr=typed.expr * ir.const(np.ones(size)), dims=(Dim(size),))
     raise size_unknown(node, argument.range)
+
+
+def _check_by_category(scope: Scope, typed: Typed, family: Family) -> None:
+    has_prior = isinstance(typed.node, tree.Name) and typed.node.id in scope.roles.random
+    if typed.dims and typed.dims[-1].along_rows and not typed.known and not has_prior:
+        message = f"{typed.text} has one value for each row, but {family.name} needs one for each category here."
+        fix = "Give a score for each category, as in `Categorical(softmax(s1, s2, 0))`. For 0 or 1, use `Bernoulli(p)`."
+        if isinstance(typed.node, tree.Index):
+            fix = f"For a set of chances in each group, declare it: `simplex[3]: {typed.text[1:-1]} ~ Dirichlet(2)`."
+        if family.categories:
+            fix = f"Put the linear model first and the cutpoints second: `{family.name}(phi, cuts)`."
+        raise Mistake("wrong-shape", message, typed.span, fix)
 
 
 def size_unknown(node: tree.Expr, within: Range) -> Mistake:
@@ -108,6 +122,8 @@ def check_range(scope: Scope, typed: Typed, within: Range, role: str) -> None:
     if len(wrong) and found.strip("`") != f"{wrong[0]:g}":
         found += f", which {'holds' if typed.dims else 'is'} {wrong[0]:g}"
     fix = "Change the value, or check the order of the arguments."
+    if typed.node == tree.Name("pi") and "pi" not in scope.symbols:
+        fix = "If `pi` is a parameter, give it a prior, such as `pi ~ Beta(1, 1)`."
     if not within.holds(np.array(np.inf)) and len(wrong) and np.isinf(wrong[0]):
         fix = "Use a finite number. For a prior with no bounds, write `Flat()` or `HalfFlat()`."
     message = f"{role[0].upper()}{role[1:]} must be {within.words}, but is {found}."

@@ -72,6 +72,7 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     parts = tuple(scope.factors), tuple(scope.expectations)
     model = ir.Model(scope.spec, namer.axes, data, variables, *parts, inputs=inputs)
     _check_count(model)
+    _check_stored_names(model)
     stored = {one.name: replace(one, stored=True) for one in model.definitions if _is_stored(scope, model, one)}
     return replace(model, variables=variables | stored, coupled=_coupled(scope, namer, model))
 
@@ -141,6 +142,13 @@ def _check_count(model: ir.Model) -> None:
             "too-large", message, max(sizes, key=lambda span: sizes[span]), "Check the sizes and indexes."
         )
         raise SpecError(problem, model.spec.source)
+
+
+def _check_stored_names(model: ir.Model) -> None:
+    for name, owner in model.owners.items():
+        if (stored := ir.stored_name(name)) != name and stored in model.owners:
+            message = f"`{name}` is kept in the draws as `{stored}`, which is the name of another variable."
+            raise SpecError(Problem("name-clash", message, owner.span, "Rename one of them."), model.spec.source)
 
 
 def _is_stored(scope: Scope, model: ir.Model, definition: ir.Definition) -> bool:

@@ -14,15 +14,21 @@ from modelspec.tables import Column, Table
 
 
 def load_columns(scope: Scope, table: Table, selections: Mapping[int, RowSelection]) -> None:
+    selected = {(len(one.index),) for one in selections.values()}
     for name, header in scope.roles.headers.items():
         with scope.collecting():
             column = table.column(header)
             if not column.values.size:
                 raise DataError(Problem("no-rows", f"`{header}` has no rows.", fix="Check that the data were read."))
+            if header != name and header.casefold() == name.casefold():
+                scope.note("data-read", f"`{name}` is read from the column `{header}`.")
             for note in column.notes:
                 scope.note("data-read", note)
             selection = selections.get(len(column.values)) if column.values.ndim else None
             scope.columns[name] = selection.apply(name, column) if selection else column
+            kept = selection is None or name in selection.exempt
+            if kept and column.values.shape[:1] in selected and name not in scope.roles.random:
+                scope.off_rows.add(name)
     scope.row_numbers.update({len(one.index): one.index + 1 for one in selections.values()})
     scope.roles.in_factors = _in_factors(scope)
     for length in _row_lengths(scope, table, selections):
@@ -60,7 +66,7 @@ def _dims(scope: Scope, name: str, shape: tuple[int, ...]) -> Dims:
     if not shape or (shape == (1,) and 1 not in scope.row_dims):
         return ()
     square = len(shape) == 2 and shape[0] == shape[1] and not is_outcome
-    first = Dim(shape[0]) if square else scope.row_dims.get(shape[0]) or Dim(shape[0])
+    first = Dim(shape[0]) if square or name in scope.off_rows else scope.row_dims.get(shape[0]) or Dim(shape[0])
     return (first, *map(Dim, shape[1:]))
 
 

@@ -25,6 +25,9 @@ def read_definition(scope: Scope, name: str) -> None:
     if value.levels is not None:
         scope.symbols[name] = value  # another name for a column of labels
         return
+    if declared.grouping and not value.dims and not value.known:
+        message = f"`{name}` is the same for every label, since nothing in its definition has an index."
+        scope.note("same-for-each-label", message, line.span, "warning")
     if declared.dims:
         left = Typed(ir.Ref(name), declared.dims, node=line.target.names[0])
         is_row = declared.kind == "row_vector"

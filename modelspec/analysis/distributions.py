@@ -8,11 +8,10 @@ from modelspec import ir, library
 from modelspec.analysis import matrices
 from modelspec.analysis.arguments import Wanted, bind, check_order, check_range, read_arguments
 from modelspec.analysis.expressions import read_condition
-from modelspec.analysis.functions import elementwise
 from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.roles import is_distribution_call, wrapper_of
 from modelspec.analysis.scope import Scope
-from modelspec.analysis.shapes import Dim, Dims, Typed, broadcast, fitted_to, meet, without_last
+from modelspec.analysis.shapes import Dim, Dims, Typed, broadcast, elementwise, fitted_to, meet, without_last
 from modelspec.library.ranges import PROBABILITY, SIMPLEX
 from modelspec.library.records import Family
 from modelspec.messages import counted
@@ -39,6 +38,9 @@ class Side:
             message = f"{left.text} is {left.describe()}, but each value of this distribution has several elements."
             raise Mistake("wrong-shape", message, left.span, "Declare its shape, or name the elements: `c(a, b) ~`.")
         if self.event is not None:
+            if left.rank > 1 and not self.event.known and self.event.dims[-1].root is left.dims[0].root:
+                message = f"{self.event.text} has one value for each row or label, but one for each element is needed."
+                raise Mistake("wrong-shape", message, self.event.span, "List the elements, as in `c(first, second)`.")
             meet(left, left.dims[-1], self.event, self.event.dims[-1])
         batch = without_last(left, rank)
         scope.couple(
@@ -183,7 +185,12 @@ def _custom(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
     if len(node.arguments) != 1 or node.keywords:
         message = "`custom` takes one expression: the log density of each row."
         raise Mistake("argument-count", message, node.span, "Write `custom(normal_lpdf(y | mu, sigma))`.")
-    density = scope.number(node.arguments[0])
+    with scope.setting(in_custom=True):
+        density = scope.number(node.arguments[0])
+    left = scope.outcome
+    if left and left.dims and not density.dims and left.column in scope.columns_in(density.expr):
+        message = f"`custom` is added once for each row, but {density.text} is already a total over the rows."
+        scope.note("counted-again", message, node.span, "warning")
     return Side(ir.Custom(density.expr), ((density, 0),))
 
 

@@ -1,12 +1,12 @@
 """From a spec's tree and the data to the IR."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from modelspec import ir
 from modelspec.analysis.assembly import assemble
+from modelspec.analysis.cautions import cautions
 from modelspec.analysis.imputation import impute_outcomes
 from modelspec.analysis.lines import read_lines
 from modelspec.analysis.missing import Gap, describe_gaps, find_gaps
@@ -25,7 +25,7 @@ def analyse(spec: tree.Spec, table: Table, *, weights: str | None = None, dropna
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     selections: Selections = {}
     if weights is not None:
-        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}).lookup_tables)
+        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}))
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     while True:
         scope = read_lines(spec, table, selections)
@@ -33,11 +33,11 @@ def analyse(spec: tree.Spec, table: Table, *, weights: str | None = None, dropna
         gaps = [gap for gap in find_gaps(model) if gap.axis] if dropna else []
         if not gaps:
             break
-        selections = without_gaps(model, gaps, selections, scope.lookup_tables)
+        selections = without_gaps(model, gaps, selections, scope)
         notes.append(_dropped(model, gaps))
     if weights is not None:
         _check_weighted(model, weights, selections)
-    notes += [*scope.notes, *check_data(model), *_unused(scope, model)]
+    notes += [*scope.notes, *check_data(model), *cautions(scope, model)]
     return replace(model, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -69,24 +69,3 @@ def _dropped(model: ir.Model, gaps: list[Gap]) -> Finding:
     rows = np.unique(np.concatenate([model.axes[gap.axis or ""].labels[gap.missing] for gap in gaps])).tolist()
     message = f"Dropped {counted(len(rows), 'row')} where {describe_gaps(gaps)} is missing: {rows_named(rows)}."
     return Finding("dropped-rows", "note", message)
-
-
-def _unused(scope: Scope, model: ir.Model) -> Iterator[Finding]:
-    """A prior that no likelihood depends on is most often a slip."""
-    roots = [root for part in model.densities if not isinstance(part, ir.Parameter) for root in part.expressions]
-    informed = model.ancestors(*roots, through=(ir.Definition, ir.Parameter))
-    wanted = model.ancestors(*(one.value for one in model.definitions if _is_output(scope, one)))
-    for parameter in model.parameters:
-        if model.outcomes and not (parameter.imputes or parameter.name in informed | wanted):
-            name = model.text(_line_of(scope, parameter).target.span) if parameter.hidden else parameter.name
-            message = f"No outcome depends on `{name}`, so its posterior is just its prior. Is it left out of a line?"
-            yield Finding("unused-parameter", "warning", message, parameter.span.line)
-
-
-def _is_output(scope: Scope, definition: ir.Definition) -> bool:
-    line = scope.roles.definitions.get(definition.name)
-    return line is not None and line.target.tag == "gq"
-
-
-def _line_of(scope: Scope, parameter: ir.Parameter) -> tree.Tilde:
-    return next(line for lines in scope.roles.random.values() for line in lines if line.span == parameter.span)

@@ -9,13 +9,14 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.analysis import matrices
-from modelspec.analysis.functions import elementwise, read_call, summary
+from modelspec.analysis.functions import read_call
 from modelspec.analysis.indexing import read_index
-from modelspec.analysis.labels import is_per_row, per_label
+from modelspec.analysis.labels import in_label_order, is_per_row, per_label
 from modelspec.analysis.mistakes import AlreadyReported, Mistake, quoted
 from modelspec.analysis.names import CONSTANTS
 from modelspec.analysis.scope import Scope
-from modelspec.analysis.shapes import Typed, broadcast, derived
+from modelspec.analysis.shapes import Typed, broadcast, derived, elementwise
+from modelspec.analysis.summaries import summary
 from modelspec.library.links import LINKS
 from modelspec.messages import listing, nearest
 from modelspec.syntax import tree
@@ -37,7 +38,7 @@ class Reader(Scope):
                 return summary("mean", self, tree.Name(name, span=node.span))
             case tree.Bar(name):
                 return self._name(tree.Name(f"{name}_bar", span=node.span))
-            case tree.Unary("!", tree.Name("Y")) if self.outcome is not None:
+            case tree.Unary("!", tree.Name("Y")) if self.in_custom and self.outcome is not None:
                 return self.outcome
             case tree.Unary(operator, operand):
                 return elementwise(lambda f, x: -x if operator == "-" else f("eq", x, 0.0), [self.number(operand)])
@@ -57,7 +58,7 @@ class Reader(Scope):
             raise AlreadyReported
         typed = replace(self.symbols[name], node=node)
         if not is_per_row(self, typed):
-            return typed
+            return in_label_order(self, typed)
         if typed.column is not None:
             return per_label(self, typed)
         if self.grouping is None or name not in self.roles.definitions or not typed.dims[0].along_rows:
@@ -69,7 +70,7 @@ class Reader(Scope):
 
 def read_value(scope: Scope, line: tree.Assign) -> Typed:
     """The right side of a definition, with its link undone."""
-    with scope.setting(star_multiplies_matrices=line.operator != "="):
+    with scope.setting(star_means=None if line.operator == "=" else "@"):
         link = line.target.wrapper
         if link is None:
             return scope.read(line.value)
@@ -114,7 +115,8 @@ def _sum(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, ...])
 def _product(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, ...]) -> Typed:
     result = scope.number(nodes[0])
     for operator, node in zip(operators, nodes[1:], strict=True):
-        by_matrix = operator == "@" or (operator == "*" and scope.star_multiplies_matrices and result.is_row)
+        operator = ".*" if operator == "*" and scope.star_means == ".*" else operator
+        by_matrix = operator == "@" or (operator == "*" and scope.star_means == "@" and result.is_row)
         if operator == "@" and not result.dims and node is nodes[1]:
             result = scope.shaped(nodes[0], scope.number(node).shape[:1])
         right = scope.shaped(node, result.shape[-1:]) if operator == "@" else scope.number(node)
@@ -136,7 +138,7 @@ def _product(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, .
 
 
 def _check_star(scope: Scope, left: Typed, right: Typed) -> None:
-    if not scope.star_multiplies_matrices:
+    if scope.star_means is None:
         message = f"`*` between {left.describe()} and {right.describe()} could mean two things."
         raise Mistake(
             "ambiguous-product", message, right.span, "Write `@` for the matrix product, or `.*` for each element."

@@ -42,6 +42,8 @@ def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:
         name = outcome.columns[0]
         guess = nearest(name, idle)
         fix = f"Did you mean `{guess}`?" if guess else f"Add the column, or correct the name.{have}"
+        if (stem := name.rpartition("_")[0]) in idle:
+            fix = f"For the column `{stem}`, write `{stem}` or `{stem}_i`: the subscript for a row is `i`."
         if not something_observed:
             yield Problem("nothing-observed", f"Nothing is observed: `{name}` is not in the data.", outcome.span, fix)
         elif any(family.support.whole for family in families_in(outcome.cases[0].distribution)):

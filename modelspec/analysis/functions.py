@@ -1,4 +1,4 @@
-"""Calls of functions: elementwise ones, summaries that are learnt from the data, and the rest by their own rules."""
+"""Calls of functions: elementwise ones by their formula, and the rest by their own rules."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,17 +9,14 @@ import numpy as np
 from modelspec import ir
 from modelspec.analysis import matrices
 from modelspec.analysis.densities import DENSITY_SUFFIXES, read_density
-from modelspec.analysis.indexing import sum_over_range
 from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.roles import is_distribution_call
 from modelspec.analysis.scope import Scope
-from modelspec.analysis.shapes import Dim, Typed, broadcast, check_size, derived, meet
+from modelspec.analysis.shapes import Dim, Typed, check_size, derived, elementwise, meet
+from modelspec.analysis.summaries import along_last, dot_product, spline, standardize, summary
 from modelspec.library.functions import FUNCTION_NAMES, Function
-from modelspec.library.operations import OPERATIONS
 from modelspec.messages import counted, nearest
 from modelspec.syntax import tree
-
-MOST_SPLINE_COLUMNS = 500
 
 _R_CODE = "Expressions already work on whole columns: write `mu = a + b * x`, or `mu = a + B @ w` for a matrix `B`."
 _ELSEWHERE = {
@@ -39,7 +36,7 @@ def read_call(scope: Scope, node: tree.Call) -> Typed:
     if name not in FUNCTION_NAMES and name.endswith(DENSITY_SUFFIXES):
         return read_density(scope, node)
     function = FUNCTION_NAMES.get(name)
-    if function is None:
+    if function is None or _is_meant_as_variable(scope, node):
         raise _unknown_function(scope, node)
     arguments = _in_order(function, node)
     if function.formula:
@@ -50,9 +47,11 @@ def read_call(scope: Scope, node: tree.Call) -> Typed:
     return _ON_VALUES[key](scope, *map(scope.number, arguments))
 
 
-def elementwise(formula: Callable[..., ir.Expr], operands: list[Typed]) -> Typed:
-    expressions, dims = broadcast(operands)
-    return derived(formula(ir.apply, *expressions), dims, *operands)
+def _is_meant_as_variable(scope: Scope, node: tree.Call) -> bool:
+    """`c(x - 60)`, where `c` has a prior and no other use, is a product with its sign left out."""
+    name = node.function.id
+    idle = name in scope.roles.random and name not in scope.roles.used and name not in scope.roles.headers
+    return idle and len(node.arguments) == 1 and scope.defining is not None
 
 
 def _in_order(function: Function, node: tree.Call) -> list[tree.Expr]:
@@ -94,42 +93,8 @@ def _unknown_function(scope: Scope, node: tree.Call) -> Mistake:
     return Mistake("unknown-function", f"`{name}` {kind}.", span, fix)
 
 
-def _whole_column(scope: Scope, node: tree.Expr) -> Typed:
-    with scope.setting(grouping=None):
-        return scope.number(node)
-
-
-def summary(operation: str, scope: Scope, node: tree.Expr) -> Typed:
-    """One number from all the elements. That of data is learnt now, from the values that aren't missing."""
-    if operation == "sum" and (ranged := sum_over_range(scope, node)):
-        return ranged
-    typed = _whole_column(scope, node)
-    if typed.rank == 2 and isinstance(typed.expr, ir.Apply) and typed.expr.operation == "stack":
-        return _along_last(operation, scope, scope.number(node))  # `sum(c(a, b))` in each row
-    if not typed.known:
-        if operation == "median":
-            raise Mistake(
-                "not-data", f"`median` works on data only, and {typed.text} has unknowns.", node.span, "Use `mean`."
-            )
-        return _along_last(operation, scope, matrices.flatten(scope, typed) if typed.dims else matrices.stack(typed))
-    values = scope.value(typed)
-    values = values[~np.isnan(values)]
-    if len(values) < (2 if operation == "sd" else 1):
-        raise Mistake(
-            "too-few-values", f"{typed.text} has too few values for `{operation}`.", node.span, "Use a number instead."
-        )
-    with np.errstate(all="ignore"):
-        return Typed(ir.const(OPERATIONS[operation].numpy(values[None])[0]))
-
-
-def _along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
-    scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
-    expr = ir.apply(operation, typed.expr)
-    return derived(expr, typed.dims[: expr.rank], typed)
-
-
 def _across(operation: str, scope: Scope, *parts: Typed) -> Typed:
-    return _along_last(operation, scope, parts[0] if len(parts) == 1 else matrices.stack(*parts))
+    return along_last(operation, scope, parts[0] if len(parts) == 1 else matrices.stack(*parts))
 
 
 def _log_sum_exp(scope: Scope, *parts: Typed) -> Typed:
@@ -146,33 +111,6 @@ def _extreme(operation: str, scope: Scope, *nodes: tree.Expr) -> Typed:
     return elementwise(formula, [scope.number(node) for node in nodes])
 
 
-def _standardize(scope: Scope, node: tree.Expr) -> Typed:
-    mean, sd = summary("mean", scope, node), summary("sd", scope, node)
-    if sd.known and scope.value(sd) == 0:
-        raise Mistake(
-            "constant-column", f"{quoted(node)} never varies, so it can't be standardized.", node.span, "Leave it out."
-        )
-    return elementwise(lambda f, x, centre, spread: (x - centre) / spread, [scope.number(node), mean, sd])
-
-
-def _spline(scope: Scope, node: tree.Expr, columns: tree.Expr) -> Typed:
-    whole, count = _whole_column(scope, node), scope.whole_number(columns, "The number of spline columns", 4)
-    if not whole.known or whole.rank != 1:
-        raise Mistake("not-data", f"`spline` needs a column of the data, and {whole.text} is not one.", node.span)
-    values = scope.value(whole)
-    values = values[np.isfinite(values)]
-    distinct = np.unique(values)
-    if count > MOST_SPLINE_COLUMNS or len(distinct) < 2:
-        message = f"A spline needs a column that varies, and at most {MOST_SPLINE_COLUMNS} columns."
-        raise Mistake("bad-spline", message, columns.span, "Try `spline(x, 8)`.")
-    shares = np.linspace(0, 1, count - 2)
-    knots = np.quantile(values, shares)
-    if np.any(np.diff(knots) == 0):  # ties in the column
-        knots = np.quantile(distinct, shares)
-    x = scope.number(node)
-    return derived(ir.apply("spline", x.expr, ir.const(np.pad(knots, 3, "edge"))), (*x.dims, Dim(count)), x)
-
-
 def _repeat(scope: Scope, node: tree.Expr, times: tree.Expr) -> Typed:
     value, dims = matrices.of_rank(scope.number(node), 0), (Dim(scope.whole_number(times, "The number of copies")),)
     check_size(dims, times.span)
@@ -184,7 +122,9 @@ def _column(scope: Scope, node: tree.Expr) -> Typed:
     """A column as it was given, never imputed."""
     typed = scope.read(node)
     if typed.column not in scope.data:
-        raise Mistake("not-data", f"{typed.text} must be a column of the data here.", node.span)
+        raise Mistake(
+            "not-data", f"{typed.text} must be a column of the data here.", node.span, "Name the column by itself."
+        )
     return replace(typed, expr=ir.Data(typed.column, rank=typed.rank)) if isinstance(typed.expr, ir.Ref) else typed
 
 
@@ -220,8 +160,9 @@ _ON_TEXT: dict[str, Callable[..., Typed]] = {
     "max": partial(_extreme, "max"),
     "var": lambda scope, node: elementwise(lambda f, sd: sd**2, [summary("sd", scope, node)]),
     "length": lambda scope, node: Typed(ir.const(np.prod(scope.read(node).shape))),
-    "standardize": _standardize,
-    "spline": _spline,
+    "standardize": standardize,
+    "spline": spline,
+    "dot_product": dot_product,
     "rep_vector": _repeat,
     "is.na": _is_missing,
     "merge_missing": _merge_missing,
@@ -231,14 +172,13 @@ _ON_TEXT: dict[str, Callable[..., Typed]] = {
 _ON_VALUES: dict[str, Callable[..., Typed]] = {
     "log_sum_exp": _log_sum_exp,
     "softmax": partial(_across, "softmax"),
-    "cumsum": partial(_along_last, "cumsum"),
-    "rowSums": lambda scope, matrix: _along_last("sum", scope, matrices.of_rank(matrix, 2)),
+    "cumsum": partial(along_last, "cumsum"),
+    "rowSums": lambda scope, matrix: along_last("sum", scope, matrices.of_rank(matrix, 2)),
     "c": matrices.combine,
     "append_row": matrices.append_rows,
     "append_col": matrices.append_columns,
     "to_vector": matrices.flatten,
     "t": matrices.transpose,
-    "dot_product": matrices.product,
     "diag_matrix": matrices.diagonal_matrix,
     "diag_pre_multiply": matrices.scale_rows,
     "diag_post_multiply": matrices.scale_columns,

@@ -83,8 +83,7 @@ def _add_gaps(scope: Scope, name: str, column: str, span: Span) -> Typed | None:
     axis = ir.Axis(scope.fresh_name(f"{column}_missing"), "missing", rows)
     scope.axes[axis.name], dims = axis, (Dim(len(rows), axis),)
     scope.variables[name] = ir.Parameter(name, scope.keys(dims), ir.Plain("Flat"), span, imputes=column)
-    message = (
-        f"`{column}` has {counted(len(rows), 'missing value')} ({rows_named(rows.tolist())}), imputed as `{name}`."
-    )
+    where = rows_named(np.unique(rows).tolist())
+    message = f"`{column}` has {counted(len(rows), 'missing value')} ({where}), imputed as `{name}`."
     scope.note("imputed", message, span)
     return scope.declare(name, dims)

@@ -18,9 +18,10 @@ EVERYTHING = tree.Slice(None, None)
 def read_index(scope: Scope, node: tree.Index) -> Typed:
     subscripts = [EVERYTHING if scope.roles.is_row_subscript(one) else one for one in node.subscripts]
     if all(subscript == EVERYTHING for subscript in subscripts):
-        return scope.read(node.base)
+        return _whole(scope, node)
     base = scope.read(node.base) if subscripts[0] == EVERYTHING else _read_table(scope, node.base)
     _check_subscripts(scope, base, node)
+    _check_picked_rows(scope, node)
     while subscripts[-1] == EVERYTHING:
         subscripts.pop()
     if not any(isinstance(subscript, tree.Slice) for subscript in subscripts[:-1]) and (
@@ -28,9 +29,24 @@ def read_index(scope: Scope, node: tree.Index) -> Typed:
     ):
         return _take(scope, base, subscripts)
     if base.rank != 2:
-        raise Mistake("bad-index", "Ranges and empty subscripts work on vectors and matrices only.", node.span)
+        message = "Ranges and empty subscripts work on vectors and matrices only."
+        raise Mistake("bad-index", message, node.span, "Give each subscript a number or a column.")
     columns = transposed(_take(scope, transposed(base), subscripts[1:]))
     return columns if subscripts[0] == EVERYTHING else _take(scope, columns, subscripts[:1])
+
+
+def _whole(scope: Scope, node: tree.Index) -> Typed:
+    """`x[i]` is `x`."""
+    base = scope.read(node.base)
+    if isinstance(node.base, tree.Name) and (name := node.base.id) in scope.sized_by_use and not base.dims:
+        line = scope.roles.lines(name)[0]
+        if not line.target.subscripts:
+            message = (
+                f"`{name}[i]` is one number for all rows, as its prior on line {line.span.line} says. "
+                f"For one in each row, write `{name}[i] ~ ...` there."
+            )
+            scope.note("same-in-each-row", message, node.span, "warning")
+    return base
 
 
 def transposed(typed: Typed) -> Typed:
@@ -45,8 +61,11 @@ def _read_table(scope: Scope, node: tree.Expr) -> Typed:
         base = scope.read(node)
     if not base.known or not base.dims or base.dims[0].labelled:
         return base
-    scope.lookup_tables.update(name.id for name in tree.walk(node) if isinstance(name, tree.Name))
-    return replace(base, expr=ir.const(scope.value(base)), dims=tuple(map(Dim, base.shape)))
+    values, columns = scope.value(base), scope.columns_in(base.expr)
+    if np.isnan(values).any() and columns & scope.roles.random.keys():
+        return replace(base, known=False)  # its gaps are imputed
+    scope.lookup_tables.update(columns)
+    return replace(base, expr=ir.const(values), dims=tuple(map(Dim, base.shape)))
 
 
 def _check_subscripts(scope: Scope, base: Typed, node: tree.Index) -> None:
@@ -67,6 +86,31 @@ def _check_subscripts(scope: Scope, base: Typed, node: tree.Index) -> None:
     if len(node.subscripts) > base.rank:
         message = f"{base.text} is {base.describe()}, so it can't take {counted(len(node.subscripts), 'subscript')}."
         raise Mistake("bad-index", message, node.span, "Drop the subscript, or give its own line the same one.")
+
+
+def _check_picked_rows(scope: Scope, node: tree.Index) -> None:
+    """In `x[g]`, with `x` per row and `g` numbering a few groups, the first rows are seldom what was meant."""
+    key_node = node.subscripts[0]
+    if not isinstance(node.base, tree.Name) or not isinstance(key_node, tree.Name | tree.Index):
+        return
+    base = scope.symbols.get(node.base.id)
+    if base is None or base.rank != 1 or not base.dims[0].along_rows or scope.roles.is_row_subscript(key_node):
+        return
+    with scope.setting(grouping=None):
+        key = scope.read(key_node)
+    if not key.known or key.levels is not None or key.shape != base.shape or node.base.id in scope.roles.random:
+        return
+    labels, first, groups = np.unique(scope.value(key), return_index=True, return_inverse=True)
+    if len(labels) == len(groups) or not np.array_equal(labels, np.arange(1, len(labels) + 1)):
+        return
+    name, written = node.base.id, quoted(node)
+    message = f"`{name}` has one value for each row, so {written} picks from rows 1 to {len(labels)} only."
+    fix = f"For each row's or group's own value, write `{name}` with no index."
+    if base.known and np.array_equal((values := scope.value(base))[first][groups], values):
+        if not np.array_equal(values[: len(labels)], values[first]):
+            raise Mistake("picks-rows", message, node.span, fix)
+    elif 2 * len(labels) <= len(groups):
+        scope.note("picks-rows", f"{message} {fix}", node.span, "warning")
 
 
 def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
@@ -132,7 +176,8 @@ def sum_over_range(scope: Scope, node: tree.Expr) -> Typed | None:
         return None
     base = _read_table(scope, base_node)
     if base.rank != 1 or not end.known:
-        raise Mistake("bad-index", "A range for each row needs a vector, and a column as its end.", node.span)
+        message = "A range for each row needs a vector, and a column as its end."
+        raise Mistake("bad-index", message, node.span, "Write it as in `sum(delta[1:level])`.")
     start = scope.whole_number(first, "The start of a range") if first else 1
     counted_from = ir.const(np.arange(1, base.shape[0] + 1) >= start)
     totals = ir.apply("cumsum", base.expr * counted_from if start > 1 else base.expr)

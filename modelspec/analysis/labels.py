@@ -24,7 +24,10 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
         values = scope.value(index)
         labels = _distinct_labels(values, index)
         if not len(labels):
-            raise DataError(Problem("missing-values", f"{index.text} has no values.", index.span))
+            raise DataError(Problem("missing-values", f"{index.text} has no values.", index.span, "Fill it in."))
+        if labels.dtype.kind == "f" and len(labels) == len(values) > 2:
+            message = f"{index.text} is used as an index, but looks like a measurement. To multiply by it, use `*`."
+            scope.note("measurement-as-index", message, index.span, "warning")
         clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_"
         axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
         scope.axes[axis.name] = axis
@@ -55,15 +58,27 @@ def grouping_of(scope: Scope, indexes: list[Typed]) -> Grouping:
     dims = tuple(label_dim(scope, index) for index in indexes)
     positions = [scope.value(lookup(scope, dim, index)) for dim, index in zip(dims, indexes, strict=True)]
     same_length = len({len(one) for one in positions}) == 1
-    return Grouping(dims, tuple(positions) if same_length else ())
+    return Grouping(dims, tuple(positions) if same_length else (), indexes[0].column in scope.off_rows)
 
 
 def is_per_row(scope: Scope, typed: Typed) -> bool:
     """Whether, inside an `a[g]` line, `typed` has one value for each row of `g`."""
     if scope.grouping is None or not scope.grouping.positions or not typed.dims or typed.dims[0].labelled:
         return False
+    if typed.column is not None and (typed.column in scope.off_rows) != scope.grouping.off_rows:
+        return False
     square = typed.rank == 2 and typed.shape[0] == typed.shape[1]
     return typed.shape[0] == len(scope.grouping.positions[0]) and not square
+
+
+def in_label_order(scope: Scope, typed: Typed) -> Typed:
+    """Inside an `a[g]` line, an outcome that has one value for each label runs along the labels."""
+    dims = scope.grouping.dims if scope.grouping else ()
+    if len(dims) != 1 or typed.column is None or typed.shape != (dims[0].size,) or not typed.dims[0].along_rows:
+        return typed
+    scope.couple(typed.dims[0], dims[0])
+    typed.dims[0].root.read_as = dims[0].axis
+    return replace(typed, expr=ir.take(typed.expr, ir.const(np.arange(dims[0].size))), dims=dims)
 
 
 def per_label(scope: Scope, column: Typed) -> Typed:
@@ -94,7 +109,9 @@ def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[
             table = np.broadcast_to(table, shape + values.shape[1:])
             if np.isnan(table).any():
                 label = _label_text(grouping, np.argwhere(np.isnan(table))[0])
-                raise DataError(Problem("missing-values", f"{column.text} has no value for {label}.", column.span))
+                raise DataError(
+                    Problem("missing-values", f"{column.text} has no value for {label}.", column.span, "Fill it in.")
+                )
             return table.copy()
     cell = [position[differs][0] for position in positions]
     same = np.all([position == at for position, at in zip(positions, cell, strict=True)], axis=0)

@@ -56,7 +56,7 @@ def _read_all(scope: Scope) -> None:
                 _read_variable(scope, name)
             if name not in scope.symbols and name in roles.random:
                 _stand_in(scope, name)
-    for name, lines in roles.random.items():
+    for name, lines in sorted(roles.random.items()):
         if name in scope.symbols and (name in roles.headers or name in roles.definitions):
             with scope.collecting(lines[0].span), scope.setting(defining=name):
                 _read_density_of(scope, name)

@@ -140,7 +140,7 @@ def kernel(scope: Scope, power: int, distances: Typed, *scalars: Typed) -> Typed
     variance, rate, jitter = (of_rank(scalar, 0).expr for scalar in scalars)
     scope.couple(*distances.dims)
     if distances.known:
-        scope.lookup_tables.add(distances.column or "")
+        scope.lookup_tables.update(scope.columns_in(distances.expr))
         upper = np.triu(scope.value(distances), 1)
         spread: ir.Expr = ir.const((upper + upper.T) ** power)
     else:

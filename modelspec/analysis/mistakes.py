@@ -12,8 +12,12 @@ from modelspec.syntax.tree import Expr
 class Mistake(Exception):
     """Stops the reading of one expression or line."""
 
-    def __init__(self, code: str, message: str, span: Span | None, fix: str = "") -> None:
+    def __init__(self, code: str, message: str, span: Span | None, fix: str) -> None:
         self.problem = Problem(code, message, span, fix)
+
+    @staticmethod
+    def of(problem: Problem) -> "Mistake":
+        return Mistake(problem.code, problem.message, problem.span, problem.fix)
 
 
 class AlreadyReported(Exception):
@@ -26,7 +30,7 @@ class Mistakes:
     in_spec: list[Problem] = field(default_factory=list)
     in_data: list[Problem] = field(default_factory=list)
 
-    def add(self, code: str, message: str, span: Span | None, fix: str = "") -> None:
+    def add(self, code: str, message: str, span: Span | None, fix: str) -> None:
         self.in_spec.append(Problem(code, message, span, fix))
 
     @contextmanager

@@ -22,7 +22,9 @@ def unknown_name(name: tree.Name, roles: Roles, columns: tuple[str, ...]) -> Pro
     fix = f"If it is a parameter, give it a prior, such as `{name.id} ~ Normal(0, 1)`."
     if name.id.startswith(("sigma", "sd", "tau")):
         fix = fix.replace("Normal(0, 1)", "Exponential(1)")
-    if name.id == "e":
+    if name.id == ROW_SUBSCRIPT:
+        fix = "`i` stands for the row only as a whole subscript, `x[i]`. For `x[i - 1]`, add that column to the data."
+    elif name.id == "e":
         fix = f"For a power of e, write `exp(...)`. {fix}"
     elif guess and roles.is_variable(guess):
         fix = f"Did you mean `{guess}`, on line {roles.lines(guess)[0].span.line}? {fix.replace('If', 'Or, if', 1)}"
@@ -68,6 +70,8 @@ def _as_index(problem: Problem, name: tree.Name, table: Table) -> Problem:
     if problem.fix.startswith("Did you mean"):
         return problem
     fix = "An index is a column of labels, as in `a[group]`, or a number."
+    if len(name.id) == 1:
+        fix = f"For the row, write `i` or leave the subscript out. {fix}"
     if table.names:
         fix += f" The data have {listing([f'`{one}`' for one in table.names], 10)}."
     return Problem("unknown-name", f"The index `{name.id}` is not in the data.", name.span, fix)
@@ -75,7 +79,7 @@ def _as_index(problem: Problem, name: tree.Name, table: Table) -> Problem:
 
 def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
     """Definitions and unobserved variables, each after those that it uses. Observed ones need no place."""
-    names = [name for name in roles.uses if name not in roles.headers]
+    names = sorted(name for name in roles.uses if name not in roles.headers)
     computed = {name for name in roles.definitions if name in roles.random}
     graph = {
         name: [

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.analysis import matrices
@@ -13,7 +14,7 @@ from modelspec.analysis.expressions import read_condition
 from modelspec.analysis.mistakes import AlreadyReported, Mistake
 from modelspec.analysis.roles import wrapper_of
 from modelspec.analysis.scope import Scope
-from modelspec.analysis.shapes import Typed, fitted_to
+from modelspec.analysis.shapes import Typed, fitted_to, without_last
 from modelspec.analysis.targets import is_plain, read_target
 from modelspec.library.links import LINKS
 from modelspec.library.records import Family
@@ -36,6 +37,7 @@ def read_outcome(scope: Scope, names: tuple[tree.Name, ...]) -> None:
     cases, firsts = [], set()
     for line in lines:
         with scope.collecting(line.span):
+            _check_conditioning(scope, line, lines)
             first, wanted = _coding(scope, line, left, parts) if observed else (1, Wanted())
             cases.append(_read_case(scope, line, left, wanted))
             counted = any(family.categories is not None for family in families_in(cases[-1].distribution))
@@ -76,13 +78,27 @@ def _check_shadowing(scope: Scope, left: Typed, lines: list[tree.Tilde], ids: tu
             declared = read_target(scope, line.target)
             if declared.grouping or [dim.size for dim in declared.dims] != list(left.shape):
                 message = f"`{name}` is a parameter here, but the data also have a column called `{name}`."
-                raise Mistake(
-                    "column-shadows", message, line.target.span, f"{fix} If it is the outcome, write `{name} ~`."
-                )
+                fix += f" If it is the outcome, write `{name} ~`."
+                if tree.Name("i") in line.target.subscripts:
+                    fix = "The data have a column `i`, so `[i]` is an index by it. Leave out each `[i]`."
+                raise Mistake("column-shadows", message, line.target.span, fix)
     has_unknowns = any(one in roles.random and one not in roles.headers for one in roles.reach(name))
     if name in roles.used and not has_unknowns and not np.isnan(scope.value(left)).any():
         message = f"This line reads as a prior for `{name}`, but the data have a column called `{name}`."
         raise Mistake("column-shadows", message, lines[0].target.span, f"{fix} If it is a predictor, drop this line.")
+
+
+def _check_conditioning(scope: Scope, line: tree.Tilde, lines: list[tree.Tilde]) -> None:
+    """A textbook writes `y | x ~ Normal(a + b * x, s)`, which must not drop the rows where `x` is 0."""
+    name = line.target.names[0].id
+    for node in line.conditions if len(lines) == 1 else ():
+        if isinstance(node, tree.Name) and node.id in scope.data:
+            reads = [one.id for one in tree.walk(line.value) if isinstance(one, tree.Name)]
+            through = [scope.roles.reach(one) for one in reads if one in scope.roles.definitions]
+            if node.id in set(reads).union(*through) and (scope.data[node.id].values == 0).any():
+                message = f"`| {node.id}` would keep only the rows where `{node.id}` is not 0."
+                fix = f"For every row, write `{name} ~ ...`. For those rows, write `{name} | {node.id} != 0 ~ ...`."
+                raise Mistake("ambiguous-condition", message, node.span, fix)
 
 
 def _read_case(scope: Scope, line: tree.Tilde, left: Typed, wanted: Wanted) -> ir.Case:
@@ -91,13 +107,12 @@ def _read_case(scope: Scope, line: tree.Tilde, left: Typed, wanted: Wanted) -> i
     if not all(family.proper for family in families_in(distribution)):
         message = f"{left.text} is in the data, but this flat distribution is a prior."
         raise Mistake("column-shadows", message, line.value.span, "Rename the parameter, or drop the column.")
-    conditions = [read_condition(scope, condition) for condition in line.conditions]
-    if not conditions:
-        return ir.Case(distribution, line.span)
-    rank = ir.event_rank(distribution)
-    rows = replace(left, dims=left.dims[: left.rank - rank])
-    where = reduce(lambda a, b: ir.apply("minimum", a, b), (fitted_to(rows, one) for one in conditions))
-    return ir.Case(distribution, line.span, where)
+    return ir.Case(distribution, line.span, _where(scope, line, without_last(left, ir.event_rank(distribution))))
+
+
+def _where(scope: Scope, line: tree.Tilde, rows: Typed) -> ir.Expr | None:
+    conditions = [fitted_to(rows, read_condition(scope, condition)) for condition in line.conditions]
+    return reduce(lambda a, b: ir.apply("minimum", a, b), conditions) if conditions else None
 
 
 def _coding(scope: Scope, line: tree.Tilde, left: Typed, parts: list[Typed]) -> tuple[int, Wanted]:
@@ -112,7 +127,7 @@ def _coding(scope: Scope, line: tree.Tilde, left: Typed, parts: list[Typed]) -> 
         _check_categories(scope, line, left, family)
         return 0, Wanted(categories=len(left.levels))
     values = scope.value(left)
-    values = values[np.isfinite(values)]
+    values = values[np.isfinite(values) & _in_categories(scope, line, left)]
     first = 0 if (values == 0).any() else 1
     count = int(values.max(initial=first + 1)) + 1 - first
     if count > MOST_CATEGORIES:
@@ -121,6 +136,12 @@ def _coding(scope: Scope, line: tree.Tilde, left: Typed, parts: list[Typed]) -> 
         )
         raise DataError(Problem("outside-support", message, left.span, "Number the categories 1, 2, 3 and so on."))
     return first, Wanted(categories=count)
+
+
+def _in_categories(scope: Scope, line: tree.Tilde, left: Typed) -> NDArray[np.bool_]:
+    """The rows that the outcome's lines cover. Others may hold any code, such as 0 or 99."""
+    wheres = [_where(scope, one, left) for one in scope.roles.random[line.target.names[0].id]]
+    return np.any([np.broadcast_to(one is None or scope.evaluate(one) != 0, left.shape) for one in wheres], axis=0)
 
 
 def _check_categories(scope: Scope, line: tree.Tilde, left: Typed, family: Family) -> None:

@@ -7,8 +7,8 @@ from functools import cached_property
 from modelspec import library
 from modelspec.analysis.columns import exact_header, find_header
 from modelspec.analysis.mistakes import Mistake, Mistakes, quoted
+from modelspec.library.advice import unknown_distribution
 from modelspec.library.functions import FUNCTION_NAMES
-from modelspec.messages import nearest
 from modelspec.syntax import tree
 from modelspec.tables import Table
 
@@ -40,7 +40,7 @@ class Roles:
     def is_variable(self, name: str) -> bool:
         return name in self.definitions or name in self.random
 
-    def is_row_subscript(self, node: tree.Expr) -> bool:
+    def is_row_subscript(self, node: tree.Node) -> bool:
         return node == tree.Name(ROW_SUBSCRIPT) and not (
             ROW_SUBSCRIPT in self.headers or self.is_variable(ROW_SUBSCRIPT)
         )
@@ -65,6 +65,13 @@ class Roles:
         defined = [name for name in self.random if name in self.definitions]
         return any(name in self.headers for name in self.random) or any(
             self.reach(name) & self.headers.keys() for name in defined
+        )
+
+    @cached_property
+    def has_row_suffixes(self) -> bool:
+        """Whether the text writes `y_i` for a column `y`, so that other names ending so are per row too."""
+        return any(
+            name.endswith("_i") and not header.casefold().endswith("_i") for name, header in self.headers.items()
         )
 
     @cached_property
@@ -165,11 +172,7 @@ def _check_definition_by_tilde(line: tree.Tilde, table: Table) -> None:
     """quap writes definitions with `~`. Anything else without a distribution on its right is a mistake."""
     name, value = line.target.names[0].id, line.value
     if isinstance(value, tree.Call) and value.function.id not in FUNCTION_NAMES:
-        guess = nearest(value.function.id, [*library.distribution_names(), *WRAPPERS.values()])
-        fix = f"Did you mean `{guess}`?" if guess else "Use one such as Normal, Binomial, Poisson, Exponential or Beta."
-        raise Mistake(
-            "unknown-distribution", f"`{value.function.id}` is not a known distribution.", value.function.span, fix
-        )
+        raise Mistake.of(unknown_distribution(value))
     if (
         isinstance(value, tree.Name)
         and value.id[0].isupper()

@@ -24,6 +24,7 @@ class Grouping:
 
     dims: Dims
     positions: tuple[NDArray[np.float64], ...]
+    off_rows: bool = False  # the indexes are among `Scope.off_rows`
     definitions: dict[str, Typed] = field(default_factory=dict)
 
 
@@ -58,6 +59,7 @@ class Scope(ABC):
     label_dims: dict[str, Dim] = field(default_factory=dict)
     row_dims: dict[int, Dim] = field(default_factory=dict)  # by length
     row_numbers: dict[int, NDArray] = field(default_factory=dict)  # by length, where rows were dropped or repeated
+    off_rows: set[str] = field(default_factory=set)  # columns that are as long as those rows by chance
     sized_by_use: set[str] = field(default_factory=set)
     unsized: dict[str, Mistake] = field(default_factory=dict)  # vectors and matrices whose size is still to come
     cholesky_of: dict[str, ir.Expr] = field(default_factory=dict)
@@ -70,8 +72,9 @@ class Scope(ABC):
     # Where the reading stands.
     defining: str | None = None
     grouping: Grouping | None = None
-    star_multiplies_matrices: bool = False
+    star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
     outcome: Typed | None = None  # what `!Y` means
+    in_custom: bool = False
 
     @abstractmethod
     def read(self, node: tree.Expr) -> Typed:
@@ -116,6 +119,15 @@ class Scope(ABC):
         evaluator = ir.Evaluator(self.model)
         evaluator.values = self.computed
         return evaluator(expression)[0]
+
+    def columns_in(self, *roots: ir.Expr) -> set[str]:
+        """The columns that expressions read, directly or through definitions. Outcomes may be still to come."""
+        names, pending = set(), list(roots)
+        while pending:
+            found = {node.name for node in ir.nodes(pending.pop()) if isinstance(node, ir.Data | ir.Ref)} - names
+            names |= found
+            pending += [one.value for name in found if isinstance(one := self.variables.get(name), ir.Definition)]
+        return names & self.data.keys()
 
     @property
     def model(self) -> ir.Model:
@@ -177,7 +189,7 @@ class Scope(ABC):
         """Read `node` where a value of `shape` belongs: an undeclared parameter takes that size."""
         if isinstance(node, tree.Name) and node.id in self.sized_by_use:
             now = self.symbols[node.id].shape
-            if now != shape and (not now or (len(now) == len(shape) and np.all(np.less_equal(now, shape)))):
+            if shape and now != shape and (not now or (len(now) == len(shape) and np.all(np.less_equal(now, shape)))):
                 self.sizes[node.id], self.resized = shape, True
                 dims = tuple(map(Dim, shape))
                 return Typed(ir.Ref(node.id, rank=len(dims)), dims, known=False, node=node)

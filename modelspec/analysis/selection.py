@@ -5,6 +5,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.analysis.columns import RowSelection, find_header
 from modelspec.analysis.missing import Gap
+from modelspec.analysis.scope import Scope
 from modelspec.library.ranges import COUNT
 from modelspec.messages import DataError, Problem
 from modelspec.tables import Column, Table
@@ -32,14 +33,24 @@ def weights_column(table: Table, name: str) -> Column:
     return column
 
 
-def repeated(weights: Column, exempt: set[str]) -> Selections:
+def repeated(weights: Column, scope: Scope) -> Selections:
     length = len(weights.values)
-    return {
-        length: RowSelection(length, np.repeat(np.arange(length), weights.values.astype(np.intp)), frozenset(exempt))
-    }
+    index = np.repeat(np.arange(length), weights.values.astype(np.intp))
+    return {length: RowSelection(length, index, _exempt(scope, length))}
 
 
-def without_gaps(model: ir.Model, gaps: list[Gap], selections: Selections, exempt: set[str]) -> Selections:
+def _exempt(scope: Scope, length: int) -> frozenset[str]:
+    """Data that are indexed by position keep their rows, so they can't also be read row by row."""
+    tables = {name for name in scope.lookup_tables if scope.data[name].values.shape[:1] == (length,)}
+    roots = [root for part in (*scope.model.densities, *scope.factors) for root in part.expressions]
+    if tables and (both := sorted(tables & (scope.columns_in(*roots) | scope.roles.random.keys()))):
+        message = f"Rows can't be dropped or repeated: `{both[0]}` is used row by row, and is also indexed by position."
+        fix = f"Put the values that the index picks from `{both[0]}` in a column of their own."
+        raise DataError(Problem("rows-tied", message, fix=fix))
+    return frozenset(tables)
+
+
+def without_gaps(model: ir.Model, gaps: list[Gap], selections: Selections, scope: Scope) -> Selections:
     lengths = {len(selection.index): length for length, selection in selections.items()}
     selections = dict(selections)
     for name in {gap.axis for gap in gaps if gap.axis}:
@@ -47,8 +58,8 @@ def without_gaps(model: ir.Model, gaps: list[Gap], selections: Selections, exemp
         kept = axis.labels[~np.any([gap.missing for gap in gaps if gap.axis == name], axis=0)]
         if not len(kept) or name in model.coupled:
             why = "the model ties its rows together" if len(kept) else "no rows would be left"
-            problem = Problem("missing-values", f"The rows with gaps can't be dropped: {why}.")
+            problem = Problem("missing-values", f"The rows with gaps can't be dropped: {why}.", fix="Fill the gaps.")
             raise DataError([problem, *(gap.problem(model) for gap in gaps)], model.spec.source)
         length = lengths.get(axis.size, axis.size)
-        selections[length] = RowSelection(length, kept - 1, frozenset(exempt))
+        selections[length] = RowSelection(length, kept - 1, _exempt(scope, length))
     return selections

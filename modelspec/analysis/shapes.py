@@ -1,7 +1,7 @@
 """Dimensions while a spec is read. Those that meet in an operation become one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -25,6 +25,7 @@ class Dim:
     of_rows: bool = False
     key: str = field(default_factory=lambda: f"#{next(_serial)}")
     merged_into: "Dim | None" = None
+    read_as: ir.Axis | None = None  # the labels that its positions were matched with
 
     @property
     def root(self) -> "Dim":
@@ -46,6 +47,7 @@ class Dim:
         if mine is not theirs:
             theirs.merged_into = mine
             mine.of_rows |= theirs.of_rows
+            mine.read_as = mine.read_as or theirs.read_as
 
 
 type Dims = tuple[Dim, ...]
@@ -121,6 +123,8 @@ def meet(left: Typed, left_dim: Dim, right: Typed, right_dim: Dim) -> Dim:
         raise Mistake("shape-mismatch", message, right.span or left.span, fix)
     if not left_dim.labelled:
         left_dim.merge(right_dim)
+    elif not right_dim.labelled:
+        right_dim.root.read_as = left_dim.axis
     return left_dim
 
 
@@ -139,7 +143,7 @@ class NeedsIndex(Mistake):
     """A labelled vector met the rows without its index. The reader names the variable behind it."""
 
     def __init__(self, labelled: Typed, axis: ir.Axis) -> None:
-        super().__init__("needs-index", f"{labelled.text} needs an index.", labelled.span)
+        super().__init__("needs-index", f"{labelled.text} needs an index.", labelled.span, f"Write `[{axis.column}]`.")
         self.labelled, self.axis = labelled, axis
 
 
@@ -158,6 +162,11 @@ def broadcast(operands: Sequence[Typed]) -> tuple[list[ir.Expr], Dims]:
             expression = ir.apply("column", expression)
         expressions.append(expression)
     return expressions, tuple(dims)
+
+
+def elementwise(formula: Callable[..., ir.Expr], operands: list[Typed]) -> Typed:
+    expressions, dims = broadcast(operands)
+    return derived(formula(ir.apply, *expressions), dims, *operands)
 
 
 def without_last(typed: Typed, rank: int) -> Typed:
@@ -180,4 +189,8 @@ def fitted_to(left: Typed, value: Typed, own_rank: int = 0) -> ir.Expr:
 
 def _runs_down(dim: Dim, matrix: Dims) -> bool:
     first = matrix[0]
-    return first is dim if dim.labelled else dim.along_rows and first.along_rows
+    return (
+        first is dim
+        if dim.labelled
+        else dim.along_rows and (first.along_rows or first.size == dim.size == matrix[-1].size)
+    )

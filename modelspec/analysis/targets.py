@@ -27,7 +27,7 @@ class Declared:
     inner: Dims = ()
     kind: str | None = None
     grouping: Grouping | None = None
-    per_row: bool = False  # it has the subscript `i`
+    per_row: bool = False  # it has the subscript `i`, or ends in `_i`
 
     @property
     def dims(self) -> Dims:
@@ -45,11 +45,14 @@ def is_plain(roles: Roles, target: tree.Target) -> bool:
 
 def read_target(scope: Scope, target: tree.Target) -> Declared:
     subscripts = [one for one in target.subscripts if not scope.roles.is_row_subscript(one)]
-    per_row = len(subscripts) < len(target.subscripts)
+    suffixed = scope.roles.has_row_suffixes and target.names[0].id.endswith("_i") and not target.declaration
+    per_row = suffixed or len(subscripts) < len(target.subscripts)
     if names_element(target):
         subscripts = []
     elif literal := next((one for one in subscripts if isinstance(one, tree.Number | tree.Text | tree.Slice)), None):
         fix = "For several values in each group, write `vector[2]: v[g] ~ ...`, or give each its own name."
+        if isinstance(literal, tree.Slice) and len(subscripts) == 1:
+            fix = f"For one prior on several values, write `vector[3]: {target.names[0].id} ~ ...`."
         raise Mistake("bad-index", "A left side's subscripts must be all columns, or all numbers.", literal.span, fix)
     outer = tuple(_dim(scope, one) for one in subscripts)
     indexes = [scope.read(one) for one, dim in zip(subscripts, outer, strict=True) if dim.labelled]

@@ -158,6 +158,7 @@ def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Pr
 def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
     given = place.model.observed(outcome)
     present, subject, value = ~np.isnan(given), f"`{outcome.name}`", given - outcome.first_category
+    yield from _unnamed_categories(place, outcome, distribution)
     if outcome.transform:
         link = LINKS[outcome.transform]
         why = f"`{outcome.transform}` needs it to be {link.domain.words}"
@@ -168,6 +169,20 @@ def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distributi
             value = link.forward(in_numpy, given)
     for allowed, why in _limits(place, distribution, value, outcome.first_category):
         yield from place.report(present & ~allowed, given, "outside-support", subject, why, _OTHER_FAMILY)
+
+
+def _unnamed_categories(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    levels = place.model.data[outcome.columns[0]].levels
+    if levels and isinstance(distribution, ir.Plain) and library.FAMILIES[distribution.family].categories is not None:
+        count = _categories(place, library.FAMILIES[distribution.family], distribution.arguments)
+        if count != len(levels):
+            message = f"`{outcome.name}` has {counted(len(levels), 'label')} ({listing(levels)}), but this has {count}."
+            fix = "Give one category for each label. For labels that no row has, make the column a categorical."
+            yield Problem("category-count", message, place.span, fix)
+
+
+def _categories(place: Place, family: Family, arguments: tuple[ir.Expr, ...]) -> int:
+    return ir.last_size(place.model, arguments[-1]) - (family.categories or 0)
 
 
 def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: int) -> Iterator[tuple[Mask, str]]:
@@ -195,7 +210,7 @@ def _family_limits(
     place: Place, family: Family, arguments: tuple[ir.Expr, ...], value: NDArray, first: int
 ) -> Iterator[tuple[Mask, str]]:
     if family.categories is not None:
-        count = ir.last_size(place.model, arguments[-1]) - family.categories
+        count = _categories(place, family, arguments)
         yield (
             np.isin(value, np.arange(count)),
             f"its categories are the whole numbers from {first} to {count - 1 + first}",

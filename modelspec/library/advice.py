@@ -42,7 +42,7 @@ def signature(name: str, form: Form) -> str:
 
 
 def unknown_distribution(call: tree.Call) -> Problem:
-    guess = nearest(call.function.id, distribution_names())
+    guess = nearest(call.function.id, [*distribution_names(), "Mixture", "Censored", "custom"])
     fix = f"Did you mean `{guess}`?" if guess else "Use one such as Normal, Binomial, Poisson, Exponential or Beta."
     return Problem(
         "unknown-distribution", f"`{call.function.id}` is not a known distribution.", call.function.span, fix

@@ -1,0 +1,114 @@
+"""Functions of all of a column's values. What they take from the data is learnt once, and kept for new data."""
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.analysis import matrices
+from modelspec.analysis.indexing import sum_over_range
+from modelspec.analysis.mistakes import Mistake, quoted
+from modelspec.analysis.scope import Scope
+from modelspec.analysis.shapes import Dim, Typed, derived, elementwise
+from modelspec.library.operations import OPERATIONS
+from modelspec.syntax import tree
+
+MOST_SPLINE_COLUMNS = 500
+
+
+def summary(operation: str, scope: Scope, node: tree.Expr) -> Typed:
+    """One number from all the elements, or from each row's where the text names a row."""
+    if operation == "sum" and (ranged := sum_over_range(scope, node)):
+        return ranged
+    if _names_a_row(scope, node):
+        match node:
+            case tree.Operation((tree.Index() as row, weights) | (weights, tree.Index() as row), ("*" | ".*",)):
+                scope.shaped(weights, scope.number(row).shape[1:2])  # `sum(B[i, ] * w)` has a `w` for each column
+        with scope.setting(star_means=".*"):
+            return _in_each_row(operation, scope, scope.number(node))
+    typed = _whole_column(scope, node)
+    if typed.rank == 2 and isinstance(typed.expr, ir.Apply) and typed.expr.operation == "stack":
+        return _in_each_row(operation, scope, scope.number(node))  # `sum(c(a, b))`
+    if typed.known:
+        return _learnt(operation, scope, typed)
+    if typed.rank == 2 and typed.dims[0].along_rows:
+        message = f"{typed.text} is {typed.describe()}, so its `{operation}` could be of each row, or of all of them."
+        fix = f"Write `{operation}(m[i, ])` for each row of a matrix `m`, or `{operation}(to_vector(m))` for all of it."
+        raise Mistake("ambiguous-summary", message, node.span, fix)
+    return along_last(operation, scope, matrices.flatten(scope, typed) if typed.dims else matrices.stack(typed))
+
+
+def _names_a_row(scope: Scope, node: tree.Expr) -> bool:
+    """Whether `node` holds one row of a matrix, as `B[i, ]` and `b[g[i], ]` do."""
+    for part in tree.walk(node):
+        if isinstance(part, tree.Index) and isinstance(part.base, tree.Name) and part.base.id in scope.symbols:
+            first, *others = part.subscripts
+            whole_row = scope.symbols[part.base.id].rank == 2 and all(isinstance(one, tree.Slice) for one in others)
+            if whole_row and any(map(scope.roles.is_row_subscript, tree.walk(first))):
+                return True
+    return False
+
+
+def dot_product(scope: Scope, first: tree.Expr, second: tree.Expr) -> Typed:
+    """Of two vectors, or in each row of a matrix."""
+    left = scope.number(first)
+    right = scope.shaped(second, left.shape[-1:]) if left.dims else scope.number(second)
+    left = scope.shaped(first, right.shape[-1:]) if right.dims and not left.dims else left
+    if right.rank < 2:
+        return matrices.product(scope, left, right)
+    return along_last("sum", scope, elementwise(lambda f, a, b: a * b, [matrices.of_rank(left, 1, 2), right]))
+
+
+def _in_each_row(operation: str, scope: Scope, typed: Typed) -> Typed:
+    return along_last(operation, scope, typed if typed.rank > 1 else matrices.stack(typed))
+
+
+def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
+    if operation == "median":
+        message = f"`median` works on a whole column of the data, and {typed.text} is not one."
+        raise Mistake("not-data", message, typed.span, "Use `mean`.")
+    scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
+    expr = ir.apply(operation, typed.expr)
+    return derived(expr, typed.dims[: expr.rank], typed)
+
+
+def _whole_column(scope: Scope, node: tree.Expr) -> Typed:
+    with scope.setting(grouping=None):
+        return scope.number(node)
+
+
+def _learnt(operation: str, scope: Scope, typed: Typed) -> Typed:
+    """From the values that aren't missing."""
+    values = scope.value(typed)
+    values = values[~np.isnan(values)]
+    if len(values) < (2 if operation == "sd" else 1):
+        message = f"{typed.text} has too few values for `{operation}`."
+        raise Mistake("too-few-values", message, typed.span, "Use a number instead.")
+    with np.errstate(all="ignore"):
+        return Typed(ir.const(OPERATIONS[operation].numpy(values[None])[0]))
+
+
+def standardize(scope: Scope, node: tree.Expr) -> Typed:
+    mean, sd = summary("mean", scope, node), summary("sd", scope, node)
+    if sd.known and scope.value(sd) == 0:
+        raise Mistake(
+            "constant-column", f"{quoted(node)} never varies, so it can't be standardized.", node.span, "Leave it out."
+        )
+    return elementwise(lambda f, x, centre, spread: (x - centre) / spread, [scope.number(node), mean, sd])
+
+
+def spline(scope: Scope, node: tree.Expr, columns: tree.Expr) -> Typed:
+    whole, count = _whole_column(scope, node), scope.whole_number(columns, "The number of spline columns", 4)
+    if not whole.known or whole.rank != 1:
+        message = f"`spline` needs a column of the data, and {whole.text} is not one."
+        raise Mistake("not-data", message, node.span, "Write `spline(x, 8) @ w`, with `x` a column.")
+    values = scope.value(whole)
+    values = values[np.isfinite(values)]
+    distinct = np.unique(values)
+    if count > MOST_SPLINE_COLUMNS or len(distinct) < 2:
+        message = f"A spline needs a column that varies, and at most {MOST_SPLINE_COLUMNS} columns."
+        raise Mistake("bad-spline", message, columns.span, "Try `spline(x, 8)`.")
+    shares = np.linspace(0, 1, count - 2)
+    knots = np.quantile(values, shares)
+    if np.any(np.diff(knots) == 0):  # ties in the column
+        knots = np.quantile(distinct, shares)
+    x = scope.number(node)
+    return derived(ir.apply("spline", x.expr, ir.const(np.pad(knots, 3, "edge"))), (*x.dims, Dim(count)), x)
