@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from modelspec import rewrites
-from modelspec.engine.preparation import step_cost
+from modelspec.engine.planning.plans import step_cost
 from modelspec.messages import SpecError
 from modelspec.workflow.nuts.notes import announce
 from modelspec.workflow.nuts.runs import Run, run
