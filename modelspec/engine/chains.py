@@ -50,6 +50,16 @@ class Chain:
     start: Floats
 
 
+@dataclass(frozen=True)
+class Length:
+    """Of each chain, and of its steps and trajectories."""
+
+    tune: int
+    draws: int
+    target_accept: float
+    depth: int = 10
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     """Unconstrained points as (chain, draw, coordinate) and statistics as (chain, draw), after tuning."""
@@ -61,17 +71,17 @@ class Trace:
 def run_chains(
     chains: Sequence[Chain],
     new_callback: Callable[[], Callback],
-    options: dict[str, Any],
+    length: Length,
     rng: np.random.Generator,
     cores: int | None,
     report: Callable[[int], None],
 ) -> Trace:
-    """`options` are nutpie's settings. `report` is given the number of draws so far, on the calling thread."""
+    """`report` is given the number of draws so far, on the calling thread."""
     callbacks = [new_callback() for _ in chains]
     seeds = rng.integers(2**63, size=len(chains)).tolist()
     with ThreadPoolExecutor(cores or os.cpu_count()) as pool:
         try:
-            runs = [pool.submit(_run, *each, options) for each in zip(chains, callbacks, seeds, strict=True)]
+            runs = [pool.submit(_run, *each, length) for each in zip(chains, callbacks, seeds, strict=True)]
             unfinished = set(runs)
             while unfinished:
                 finished, unfinished = wait(unfinished, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
@@ -85,16 +95,16 @@ def run_chains(
     return Trace(np.stack(points), {name: np.stack([each[name] for each in stats]) for name in STATS})
 
 
-def _run(chain: Chain, callback: Callback, seed: int, options: dict[str, Any]) -> tuple[Floats, dict[str, NDArray]]:
+def _run(chain: Chain, callback: Callback, seed: int, length: Length) -> tuple[Floats, dict[str, NDArray]]:
     settings = _lib.PyNutsSettings.Diag(seed)
-    settings.update({**options, "num_chains": 1})
+    settings.update({"num_chains": 1, "num_tune": length.tune, "num_draws": length.draws})
+    settings.update({"target_accept": length.target_accept, "maxdepth": length.depth})
     model = _model(chain, callback)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
     sampler.wait(None)
     (draws,), (stats,) = sampler.take_results().get_arrow_trace()
-    tune = options["num_tune"]
-    points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(-1, chain.start.size)[tune:]
-    return points, {name: stats.column(column).to_numpy()[tune:] for name, column in STATS.items()}
+    points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(-1, chain.start.size)[length.tune :]
+    return points, {name: stats.column(column).to_numpy()[length.tune :] for name, column in STATS.items()}
 
 
 def _model(chain: Chain, callback: Callback) -> Any:

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec.engine.curvature import Target, hessian_in, improved
 from modelspec.engine.density import Floats
 
 _MOST_HESSIANS = 60
-_DIFFERENCE = 1e-4
+_DIFFERENCE = 1e-4  # in standard deviations
 _LEVEL = 1e-3  # the squared distance left to the top, in standard deviations, that counts as none
 _SHORTER = (4.0 ** -np.arange(1, 4), 4.0 ** -np.arange(4, 20, 1.5))
 _LONGER = 2.0 ** np.arange(1, 7, 1.5)
@@ -85,7 +86,7 @@ def _step(target: Target, here: Peak) -> Peak | None:
     slope = here.gradient @ here.basis
     direction, promised = here.basis @ slope, slope @ slope
 
-    def best_of(lengths: Floats) -> tuple[float, float, Floats]:
+    def best_of(lengths: NDArray) -> tuple[float, float, Floats]:
         values, gradients = target(here.point + lengths[:, None] * direction)
         values[~np.isfinite(values + gradients.sum(axis=1))] = -np.inf
         best = values.argmax()

@@ -12,6 +12,7 @@ from modelspec.engine.density import Floats
 
 type Target = Callable[[Floats], tuple[Floats, Floats]]  # rows of points to their values and gradients
 
+_WIDE_DIFFERENCE = 0.3  # in standard deviations
 _MOST_GROWTH, _MOST_SHRINKAGE = 1e3, 1e-8  # of a step in one round
 
 
@@ -44,3 +45,23 @@ def settled(basis: Floats, target: Target, point: Floats, step: float, tolerance
         if distance < tolerance:
             return basis, True
     return basis, False
+
+
+def mean_basis(basis: Floats, target: Target, points: Floats) -> Floats | None:
+    """For the mean Hessian at draws from the density, which is positive definite even where no single one is.
+
+    Differences are wide enough to feel a kink, and go forwards and backwards by turns, so that their errors cancel.
+    """
+    gradients = target(points)[1]
+    basis = basis / np.sqrt(np.square(gradients @ basis).mean(axis=0))
+    steps = _WIDE_DIFFERENCE * (-1) ** np.arange(len(points))
+    for _ in range(3):
+        if not np.isfinite(basis).all():
+            return None
+        each = [hessian_in(basis, target, *at) for at in zip(points, steps, gradients, strict=True)]
+        if not (finite := [hessian for hessian in each if np.isfinite(hessian).all()]):
+            return None
+        basis, distance = improved(basis, np.mean(finite, axis=0))
+        if distance < 1e3:
+            break
+    return basis

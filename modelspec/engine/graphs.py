@@ -15,5 +15,5 @@ def graph_work() -> Iterator[None]:
 
     PyTensor's flags and PyMC's stack of models belong to the whole process, so threads take turns.
     """
-    with _LOCK, pytensor.config.change_flags(cxx=""):
+    with _LOCK, pytensor.config.change_flags(cxx="", traceback__limit=0):
         yield

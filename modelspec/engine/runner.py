@@ -17,7 +17,7 @@ class Workspace:
 
     def __init__(self, program: Program) -> None:
         self.program = program
-        # Aligned, since BLAS may round differently at another alignment. The spare lines keep other threads' memory off.
+        # Aligned, since BLAS may round differently at another alignment. Spare lines keep other threads apart.
         self._memory = np.empty(program.workspace + 3 * LINE)
         start = (self._memory.ctypes.data // (8 * LINE) + 1) * 8 * LINE
         self.frame = np.zeros(len(Frame), dtype=np.int64)

@@ -7,41 +7,29 @@ import numpy as np
 import nutpie
 import pymc as pm
 
-from modelspec.engine import preparation, whitening
 from modelspec.engine.blas import one_blas_thread
-from modelspec.engine.chains import Callback, Chain, run_chains
+from modelspec.engine.chains import Callback, Chain, Length, Trace, run_chains
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.loading import load_machine
+from modelspec.engine.planning.modes import from_modes
+from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
+from modelspec.engine.planning.plans import as_they_are
+from modelspec.engine.planning.top_level import from_top_level
 from modelspec.engine.runner import Workspace
 from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
 from modelspec.engine.tape.program import Program
 from modelspec.messages import Finding
 
-_TUNE_AT_A_MODE, _TUNE = 200, 400
-_TARGET_ACCEPT = 0.8
-
 
 def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     """Given a `Density`, the model is not traced again."""
     load_machine(settings.announce)
     density = model if isinstance(model, Density) else Density(model)
-    rng = np.random.default_rng(settings.seed)
-    with one_blas_thread():
-        with np.errstate(all="ignore"):
-            chains, tune = _prepared(density, settings, rng)
-        tune = tune if settings.tune is None else settings.tune
-        total = settings.chains * (tune + settings.draws)
-        progress = settings.progress or (lambda done, total: None)
-        options = {
-            "num_tune": tune,
-            "num_draws": settings.draws,
-            "target_accept": settings.target_accept or _TARGET_ACCEPT,
-        }
-        new_callback = partial(_on_tape, density.program) if density.program else _compiled(density, settings)
-        trace = run_chains(chains, new_callback, options, rng, settings.cores, lambda done: progress(done, total))
+    with one_blas_thread(), np.errstate(all="ignore"):
+        trace = _trace(density, settings)
     values = density.constrain(trace.points.reshape(-1, density.size))
     return Draws(
         {name: draws.reshape(settings.chains, settings.draws, *draws.shape[1:]) for name, draws in values.items()},
@@ -50,15 +38,37 @@ def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     )
 
 
-def _prepared(density: Density, settings: Settings, rng: np.random.Generator) -> tuple[list[Chain], int]:
+def _trace(density: Density, settings: Settings) -> Trace:
+    rng = np.random.default_rng(settings.seed)
     starts = find_starts(density, settings.chains, rng)
-    if not density.on_tape:
-        origin = np.zeros(density.size)
-        unchanged = whitening.of_block(origin, np.arange(0), np.empty((0, 0)))
-        return [Chain(unchanged, start) for start in starts], _TUNE
-    if chains := preparation.from_modes(density, starts, rng):
-        return chains, _TUNE_AT_A_MODE
-    return preparation.from_block(density, starts, rng), _TUNE
+    runs = _Runs(density, settings, rng)
+    plan = from_modes(density, starts, rng) if density.on_tape else as_they_are(starts)
+    if plan is None:
+        still_to_come = settings.draws + _tune(settings, LONGEST_TUNING)
+        plan = from_pilots(
+            density, from_top_level(density, starts, rng), partial(runs.run, still_to_come=still_to_come)
+        )
+    length = Length(_tune(settings, plan.tune), settings.draws, settings.target_accept or plan.target_accept)
+    return runs.run(plan.chains, length)
+
+
+def _tune(settings: Settings, planned: int) -> int:
+    return planned if settings.tune is None else max(1, settings.tune)  # nutpie can't do without
+
+
+class _Runs:
+    """Pilot runs and the main one, which report their progress as a whole."""
+
+    def __init__(self, density: Density, settings: Settings, rng: np.random.Generator) -> None:
+        self._new_callback = partial(_on_tape, density.program) if density.program else _compiled(density, settings)
+        self._settings, self._rng, self._done = settings, rng, 0
+
+    def run(self, chains: list[Chain], length: Length, still_to_come: int = 0) -> Trace:
+        before, progress = self._done, self._settings.progress or (lambda done, total: None)
+        self._done += len(chains) * (length.tune + length.draws)
+        total = self._done + len(chains) * still_to_come
+        cores = self._settings.cores
+        return run_chains(chains, self._new_callback, length, self._rng, cores, lambda n: progress(before + n, total))
 
 
 def _on_tape(program: Program) -> Callback:

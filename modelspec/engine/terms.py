@@ -1,13 +1,24 @@
 """The terms of a PyMC model's log density, as graphs of its unconstrained variables."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import pymc as pm
+import pytensor.tensor as pt
 from pymc.logprob.abstract import _logprob
-from pymc.pytensorf import constant_fold
-from pytensor.graph.basic import Variable
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph.basic import Apply, Variable
+from pytensor.graph.op import Op
 
+from modelspec.engine.tape.nodes import recording
 from modelspec.engine.tape.tensors import Shape
+from modelspec.engine.tape.tracing import Tracer
+
+# Their densities use the values of their parameters, and never look at the graphs behind them.
+_COMMON_PRIORS = frozenset(
+    type(family.rv_op)
+    for family in (pm.Normal, pm.HalfNormal, pm.LogNormal, pm.StudentT, pm.Cauchy, pm.Exponential, pm.Beta, pm.Uniform)
+)
 
 
 @dataclass(frozen=True)
@@ -28,7 +39,8 @@ def unconstrained_shapes(model: pm.Model) -> dict[Variable, Shape]:
         shape = value.type.shape
         if None in shape:
             unconstrained = rv if transform is None else transform.forward(rv, *rv.owner.inputs)
-            shape = tuple(map(int, constant_fold([unconstrained.shape])[0]))
+            with recording():
+                shape = Tracer({}).shape(unconstrained)
         shapes[value] = shape
     return shapes
 
@@ -55,8 +67,24 @@ def _own_scale(model: pm.Model, rv: Variable) -> Variable:
 
 
 def _parts(model: pm.Model, rv: Variable, value: Variable, jacobian: bool) -> list[Variable]:
-    parts = [_logprob(rv.owner.op, (value,), *rv.owner.inputs)]
+    parts = [_log_density(rv, value)]
     transform = model.rvs_to_transforms.get(rv)
     if jacobian and transform is not None:
         parts.append(transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs))
     return parts
+
+
+def _log_density(rv: Variable, value: Variable) -> Variable:
+    op = rv.owner.op
+    if type(op) not in _COMMON_PRIORS:
+        return _logprob(op, (value,), *rv.owner.inputs)
+    inputs = [value, *op.dist_params(rv.owner)]
+    template = _template(op, *((each.type.dtype, each.type.broadcastable) for each in inputs))
+    return Apply(template, inputs, [template.inner_outputs[0].type()]).outputs[0]
+
+
+@cache
+def _template(op: Op, *types: tuple[str, tuple[bool, ...]]) -> OpFromGraph:
+    """Building a density's graph costs several times as much as tracing it, so the common ones are built once."""
+    value, *parameters = (pt.tensor(dtype=dtype, shape=[1 if one else None for one in ones]) for dtype, ones in types)
+    return OpFromGraph([value, *parameters], [_logprob(op, (value,), None, None, *parameters)])

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from modelspec.engine.density import Floats
 
+_MOST_COLUMNS = 32  # short of all of them
+
 
 @dataclass(frozen=True, eq=False)
 class Whitening:
@@ -16,6 +18,12 @@ class Whitening:
     scales: Floats
     dense: NDArray[np.int64]
     columns: Floats
+
+    @property
+    def basis(self) -> Floats:
+        basis = np.diag(self.scales)
+        basis[:, self.dense] = self.columns.T
+        return basis
 
     def to_points(self, z: Floats) -> Floats:
         return self.shift + self.scales * z + z[..., self.dense] @ self.columns
@@ -27,11 +35,9 @@ class Whitening:
         z[..., self.dense] = leading
         return z
 
-    def slopes(self, gradients: Floats) -> Floats:
-        """Gradients with respect to z."""
-        slopes = self.scales * gradients
-        slopes[..., self.dense] = gradients @ self.columns.T
-        return slopes
+
+def unchanged(shift: Floats) -> Whitening:
+    return of_block(shift, np.arange(0), np.empty((0, 0)))
 
 
 def of_block(shift: Floats, block: NDArray[np.int64], basis: Floats) -> Whitening:
@@ -50,13 +56,12 @@ def cheapest(shift: Floats, basis: Floats, step_cost: int) -> Whitening:
 
     Each dense column takes out all correlation with one coordinate, and adds to the cost of every step.
     """
-    size = shift.size
-    best, least = of_block(shift, np.arange(size), basis), (step_cost + 2 * size**2) * size**0.25
-    if 2 * size**2 < step_cost / 8:
-        return best
-    rest, dense, columns = basis @ basis.T, [], np.empty((size // 2, size))
+    size, best = shift.size, None
+    least = (step_cost + 2 * size**2) * size**0.25  # with every column
+    dense: list[int] = []
+    rest, columns = basis @ basis.T, np.empty((_MOST_COLUMNS + 1, size))
     free = np.ones(size, dtype=bool)
-    for count in range(size // 2):
+    for count in range(min(size // 2, _MOST_COLUMNS + 1) if 2 * size**2 > step_cost / 8 else 0):
         cost, sds = step_cost + 2 * size * count, np.sqrt(rest.diagonal()[free])
         if cost * size**0.25 >= least or not (sds > 0).all():
             break
@@ -70,7 +75,7 @@ def cheapest(shift: Floats, basis: Floats, step_cost: int) -> Whitening:
         rest -= np.outer(columns[count], columns[count])
         dense.append(pivot)
         free[pivot] = False
-    return best
+    return best or of_block(shift, np.arange(size), basis)
 
 
 def _steps(correlation: Floats, uncorrelated: int) -> float:

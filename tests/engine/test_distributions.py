@@ -5,6 +5,7 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 
+from modelspec.engine.density import Density
 from tests.engine.oracle import assert_matches_pymc
 
 REAL = np.array([-1.5, 0.2, 0.7, 3.0])
@@ -59,6 +60,7 @@ def test_density(name):
     assert_matches_pymc(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Normal", "LogNormal", "Exponential", "Weibull", "Cauchy", "Logistic", "Poisson"])
 def test_censoring(name):
     observed = FAMILIES[name][1]
@@ -68,11 +70,10 @@ def test_censoring(name):
     assert_matches_pymc(model, spread=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Normal", "Gamma", "StudentT", "Beta", "NegativeBinomial", "InverseGamma"])
 def test_truncation(name):
     """PyMC's gradient for a shape is a series that it cuts short, so differences of the value are the reference."""
-    from modelspec.engine.density import Density
-
     observed = FAMILIES[name][1] + (name == "NegativeBinomial")
     with pm.Model() as model:
         base = getattr(pm, name).dist(**arguments(name))
@@ -119,6 +120,7 @@ def test_transforms(jacobian):
     assert_matches_pymc(model, jacobian=jacobian)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [2, 4])
 def test_correlated_effects(size):
     with pm.Model() as model:
@@ -128,6 +130,7 @@ def test_correlated_effects(size):
     assert_matches_pymc(model, spread=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [6, 700])
 def test_mixtures_and_categories(rows):
     rng = np.random.default_rng(1)

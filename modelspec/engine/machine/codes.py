@@ -33,14 +33,15 @@ class Op(IntEnum):
     EXP = auto()
     LOG = auto()
     LOG1P = auto()
+    EXPM1 = auto()
     SIGMOID = auto()
     SOFTPLUS = auto()
+    SOFTPLUS_BESIDE = auto()  # cheaper, given the sigmoid b, but only exact enough for a term of a sum
     ANCHOR = auto()  # a where finite and 0 elsewhere, with no gradient
     SELECT = auto()
     GUARD = auto()  # b if a, else c, which is -inf; the gradient doesn't wait for a
     # Elementwise, one value at a time.
     POW = auto()
-    EXPM1 = auto()
     FLOOR = auto()
     ROUND = auto()
     SIN = auto()

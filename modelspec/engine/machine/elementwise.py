@@ -8,7 +8,7 @@ import numpy as np
 
 from modelspec.engine.machine import exponentials
 from modelspec.engine.machine.codes import Op
-from modelspec.engine.machine.native import Pointer, call_function, inlined, kernel
+from modelspec.engine.machine.native import Pointer, call_function, inlined, kernel, pasted
 
 
 @inlined
@@ -55,7 +55,7 @@ def _costly(op: int, a: float, b: float, c: float, function: int, arity: int) ->
         return math.log1p(a)
     if op == Op.SIGMOID:
         return 1.0 / (1.0 + math.exp(-a))
-    if op == Op.SOFTPLUS:
+    if op == Op.SOFTPLUS or op == Op.SOFTPLUS_BESIDE:
         return (a if a > 0.0 else 0.0) + math.log1p(math.exp(-abs(a)))
     if op == Op.POW:
         return a**b
@@ -124,7 +124,13 @@ _add, _sub, _mul, _div, _chain = map(_binary_loop, (Op.ADD, Op.SUB, Op.MUL, Op.D
 _less, _at_most, _equal, _max, _min = map(_binary_loop, (Op.LESS, Op.AT_MOST, Op.EQUAL, Op.MAX, Op.MIN))
 _neg, _abs, _sqrt, _anchor = map(_plain_loop, (Op.NEG, Op.ABS, Op.SQRT, Op.ANCHOR))
 _exp, _log, _log1p = map(_unary_loop, (exponentials.exp, exponentials.log, exponentials.log1p))
-_sigmoid, _softplus = map(_unary_loop, (exponentials.sigmoid, exponentials.softplus))
+_expm1, _sigmoid, _softplus = map(_unary_loop, (exponentials.expm1, exponentials.sigmoid, exponentials.softplus))
+
+
+@kernel
+def _softplus_beside(n: int, out: Pointer, a: Pointer, b: Pointer) -> None:
+    for i in range(n):
+        out[i] = exponentials.softplus_beside(a[i], b[i])
 
 
 @kernel
@@ -152,7 +158,7 @@ def _select(n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, b_step: in
             out[i] = first if a[i] != 0.0 else other
 
 
-@inlined
+@pasted
 def many_values(
     op: int, n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, steps: Any, function: int, arity: int
 ) -> None:
@@ -192,6 +198,10 @@ def many_values(
         _log(n, out, a)
     elif op == Op.LOG1P:
         _log1p(n, out, a)
+    elif op == Op.EXPM1:
+        _expm1(n, out, a)
+    elif op == Op.SOFTPLUS_BESIDE:
+        _softplus_beside(n, out, a, b)
     elif op == Op.SIGMOID:
         _sigmoid(n, out, a)
     elif op == Op.SOFTPLUS:

@@ -19,8 +19,8 @@ _ATANH = tuple(2 / (2 * power + 1) for power in range(11))
 
 
 @inlined
-def exp(x: float) -> float:
-    """2^k exp(r), with |r| at most log(2) / 2 and Taylor's series for exp(r)."""
+def _reduced(x: float) -> tuple[float, float, float]:
+    """exp(r) - 1 by Taylor's series and two factors of 2^k, for x = k log(2) + r with r as small as it can be."""
     x = 710.0 if x > 710.0 else x
     x = -746.0 if x < -746.0 else x
     rounded = x * (1 / math.log(2.0)) + _ROUNDER
@@ -31,11 +31,23 @@ def exp(x: float) -> float:
     low = c[2] + c[3] * r + r2 * (c[4] + c[5] * r)
     middle = c[6] + c[7] * r + r2 * (c[8] + c[9] * r)
     high = c[10] + c[11] * r + r2 * (c[12] + c[13] * r)
-    series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
+    series = r + r2 * (low + r4 * (middle + r4 * high))
     # 2^k comes in two factors, so that the result overflows and underflows where it should.
     exponents = (bits_of(rounded) - _ROUNDER_BITS + 2046) & 0xFFF
     half = exponents >> 1
-    return series * from_bits(half << 52) * from_bits((exponents - half) << 52)
+    return series, from_bits(half << 52), from_bits((exponents - half) << 52)
+
+
+@inlined
+def exp(x: float) -> float:
+    series, first, second = _reduced(x)
+    return (series * first + first) * second
+
+
+@inlined
+def expm1(x: float) -> float:
+    series, first, second = _reduced(x)
+    return series if first * second == 1.0 else (series * first + first) * second - 1.0
 
 
 @inlined
@@ -73,3 +85,8 @@ def sigmoid(x: float) -> float:
 @inlined
 def softplus(x: float) -> float:
     return (x if x > 0.0 else 0.0) + log1p(exp(-abs(x)))
+
+
+@inlined
+def softplus_beside(x: float, its_sigmoid: float) -> float:
+    return (x if x > 0.0 else 0.0) - log(0.5 + abs(its_sigmoid - 0.5))

@@ -3,7 +3,7 @@
 from modelspec.engine.machine import matrices, rows
 from modelspec.engine.machine.codes import BLOCK, LOCAL, MOVES, VECTOR, WIDTH, Op
 from modelspec.engine.machine.elementwise import copy, many_values, one_value
-from modelspec.engine.machine.native import Pointer, address_of, floats_at, inlined, integers_at, kernel, reference
+from modelspec.engine.machine.native import Pointer, address_of, floats_at, inlined, integers_at, pasted, reference
 
 
 @inlined
@@ -27,7 +27,7 @@ def _sum(op: int, n: int, a: Pointer, b: Pointer) -> float:
     return rows.sum_softplus(n, a, b)
 
 
-@inlined
+@pasted
 def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
     """Run one instruction on `n` rows from `start`. Sums begin afresh at row 0."""
     op, p, q = instruction[0], instruction[6], instruction[7]
@@ -66,7 +66,7 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
         matrices.inverse(out, a, p, q)
 
 
-@kernel
+@pasted
 def run(code: int, length: int, workspace: int) -> None:
     """LOOP repeats the instructions that follow it for each block of its rows."""
     position = start = count = loop_first = loop_end = 0

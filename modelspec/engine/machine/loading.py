@@ -15,7 +15,7 @@ from numba.core import event
 from modelspec.engine.machine import callbacks, interpreter
 from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, integers_at
 
-FIRST_USE = "Compiling the sampler. This happens once after installing, and takes a few seconds."
+FIRST_USE = "Compiling the sampler. This happens once after installing, and can take half a minute."
 
 _LOCK = Lock()
 

@@ -15,6 +15,7 @@ _INTERNAL = {**OPTIONS, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 # None of these assumes finite values: infinities and NaN carry meaning in a density.
 kernel = njit(**_INTERNAL, fastmath={"contract"})
 inlined = njit(**_INTERNAL, fastmath={"contract"}, forceinline=True)
+pasted = njit(**_INTERNAL, inline="always")  # LLVM would optimise all that it calls again for each level of callers
 reduction = njit(**_INTERNAL, fastmath={"contract", "reassoc", "nsz"})
 
 

@@ -85,7 +85,7 @@ _FOR_FINITE: dict[Op, Callable[..., Bounds]] = {
     **dict.fromkeys((Op.SUM, Op.SCATTER, Op.CUMSUM, Op.SUM_LOG1P), _sum),
     **dict.fromkeys((Op.DOT, Op.MATMUL), lambda a, b: _sum(_product(a, b))),
     **dict.fromkeys((Op.MUL, Op.CHAIN), _product),
-    **dict.fromkeys((Op.EXP, Op.SOFTPLUS, Op.SUM_SOFTPLUS), lambda *_: POSITIVE),
+    **dict.fromkeys((Op.EXP, Op.SOFTPLUS, Op.SOFTPLUS_BESIDE, Op.SUM_SOFTPLUS), lambda *_: POSITIVE),
     **dict.fromkeys((Op.SIN, Op.COS, Op.TANH), lambda _: (-1.0, 1.0)),
     **dict.fromkeys((Op.LINEAR, Op.PLACE, Op.FLOOR, Op.ROUND), lambda *_: FINITE),
     Op.ADD: lambda a, b: (a[0] + b[0], a[1] + b[1]),

@@ -93,7 +93,7 @@ _RULES: dict[Op, tuple[Rule, ...]] = {
     Op.SIGMOID: (lambda y, a: mul(y, sub(number(1.0), y)),),
     Op.SOFTPLUS: (lambda y, a: apply(Op.SIGMOID, a),),
     Op.POW: (lambda y, a, b: chain(b, power(a, _plus(-1, b))), lambda y, a, b: chain(y, log(a))),
-    Op.EXPM1: (lambda y, a: exp(a),),
+    Op.EXPM1: (lambda y, a: _plus(1, y),),
     Op.SIN: (lambda y, a: apply(Op.COS, a),),
     Op.COS: (lambda y, a: neg(apply(Op.SIN, a)),),
     Op.TANH: (lambda y, a: sub(number(1.0), mul(y, y)),),

@@ -63,6 +63,8 @@ def _elementwise_shares(node: Node, slope: Node, varying: set[Node]) -> Shares:
     args, zero = node.args, number(0.0)
     if node.op is Op.GUARD:
         yield args[1], slope
+    elif node.op is Op.SOFTPLUS_BESIDE:
+        yield args[0], chain(slope, args[1])
     elif node.op is Op.SELECT:
         yield args[1], select(args[0], slope, zero)
         yield args[2], select(args[0], zero, slope)

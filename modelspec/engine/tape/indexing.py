@@ -57,7 +57,7 @@ def scatter(node: Node, index: NDArray[np.int64], size: int) -> Node:
     node = spread(node, index.size)
     if node.is_constant:
         return constant(np.bincount(index, node.detail, size))
-    return make(Op.SCATTER, size, (node, vector(np.ascontiguousarray(index))))
+    return make(Op.SCATTER, size, (node, vector(index)))
 
 
 def place(pieces: Sequence[Node], offsets: Sequence[int], size: int) -> Node:

@@ -83,6 +83,7 @@ def constant(values: ArrayLike) -> Node:
 
 def vector(flat: NDArray) -> Node:
     """A constant of exactly these values, float64 or int64."""
+    flat = np.require(flat, requirements=["C_CONTIGUOUS", "ALIGNED"])
     shared, key = _SHARED.get(), (flat.dtype, flat.size, hash(flat.tobytes()))
     node = shared.get(key)
     if node is None or not (node.detail.view(np.int64) == flat.view(np.int64)).all():

@@ -30,7 +30,7 @@ def add_terms(*terms: Node) -> Node:
             columns.append(rows)
         else:
             others.append(term)
-    if len(slopes) == 1 and any(term.op is Op.LINEAR for term in terms):
+    if len(slopes) == 1 and any(term.op is Op.LINEAR and not term.args[1].equals(0) for term in terms):
         columns, others = [], list(terms)  # nothing joins its columns, and other nodes may use it as it is
     base = reduce(add, sorted(others, key=lambda term: (term.size, term.op is not Op.GATHER)), number(0.0))
     return linear(concatenate(slopes), columns, base) if columns else base

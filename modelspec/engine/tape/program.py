@@ -22,9 +22,9 @@ type Instruction = tuple[int, ...]
 # Rough costs, in multiply-adds of a vector loop.
 _DISPATCH_COST = 40
 _ROW_COSTS = {
-    **dict.fromkeys((Op.EXP, Op.LOG, Op.LOG1P, Op.SIGMOID, Op.SOFTPLUS), 10),
+    **dict.fromkeys((Op.EXP, Op.LOG, Op.LOG1P, Op.EXPM1, Op.SIGMOID, Op.SOFTPLUS, Op.SOFTPLUS_BESIDE), 10),
     **dict.fromkeys((Op.DIV, Op.SQRT, Op.GATHER, Op.SCATTER), 4),
-    **dict.fromkeys((Op.POW, Op.EXPM1, Op.SIN, Op.COS, Op.TANH, Op.ARCTAN2, Op.SPECIAL), 150),
+    **dict.fromkeys((Op.POW, Op.SIN, Op.COS, Op.TANH, Op.ARCTAN2, Op.SPECIAL), 150),
 }
 
 

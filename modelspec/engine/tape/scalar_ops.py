@@ -37,9 +37,8 @@ def is_nonzero(a: Node) -> Node:
 
 def _power(a: Node, b: Node) -> Node:
     """Over rows, exp and log have vector loops and pow has none."""
-    if a.bounds[0] > 0 and not b.is_constant:
-        return exp(mul(b, log(a)))
-    return power(a, b)
+    result = power(a, b)
+    return exp(mul(b, log(a))) if result.op is Op.POW and a.bounds[0] > 0 else result
 
 
 def _floor_divide(a: Node, b: Node) -> Node:

@@ -26,7 +26,7 @@ def special_bounds(name: str, argument: Bounds) -> Bounds:
 def special_address(name: str) -> int:
     """Cython exports a function once for each type, and the repr of each export gives its C signature."""
     arguments = "double, " * getattr(scipy.special, name).nin
-    exports = cython_special.__pyx_capi__  # type: ignore[attr-defined]
+    exports = cython_special.__pyx_capi__
     candidates = (name, *(f"__pyx_fuse_{variant}{name}" for variant in range(3)))
     export = next(key for key in candidates if f'"double ({arguments}int' in repr(exports.get(key)))
     return get_cython_function_address(cython_special.__name__, export)

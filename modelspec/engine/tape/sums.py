@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.engine.machine.codes import Op
-from modelspec.engine.tape.arithmetic import add, apply, chain, mul
+from modelspec.engine.tape.arithmetic import add, chain, mul
 from modelspec.engine.tape.bounds import is_finite
 from modelspec.engine.tape.indexing import spread
 from modelspec.engine.tape.logarithms import softplus
@@ -21,6 +21,7 @@ from modelspec.engine.tape.nodes import Node, constant, make, number
 type Weights = NDArray[np.float64]  # one for each row, or one for all. A row of weight 0 adds nothing, even NaN.
 
 _DEEPEST = 8
+_HEAVY = 1e4  # a weight that would make a rounding error of 1e-16 in its row matter
 
 
 def total(node: Node, size: int) -> Node:
@@ -71,7 +72,7 @@ def _linear_parts(node: Node, weights: Weights) -> Iterator[tuple[Node, Weights,
     elif op is Op.SELECT and args[0].is_constant:
         taken = args[0].detail != 0
         yield from ((args[1], weights * taken, size), (args[2], weights * ~taken, size))
-    elif op is Op.SOFTPLUS and args[0].op is Op.NEG:
+    elif op is Op.SOFTPLUS and args[0].op is Op.NEG and is_finite(args[0].bounds):
         yield from ((softplus(args[0].args[0]), weights, size), (args[0].args[0], -weights, size))
     elif op is Op.GATHER and (args[0].size <= size or args[0].op is Op.PLACE):
         yield args[0], np.bincount(args[1].detail, np.broadcast_to(weights, size), args[0].size), args[0].size
@@ -91,6 +92,8 @@ def _term(node: Node, weights: Weights, depth: int) -> Node:
         return outer
     weight = constant(weights)
     if weight.size > 1:
+        if node.op is Op.SOFTPLUS and np.abs(weights).max() < _HEAVY:
+            node = make(Op.SOFTPLUS_BESIDE, node.size, (node.args[0], make(Op.SIGMOID, node.size, node.args)))
         return make(Op.DOT, 1, (weight, node))
     return mul(weight, _plain_sum(node))
 
@@ -116,5 +119,5 @@ def _plain_sum(node: Node) -> Node:
     if node.op is Op.LOG1P and first.bounds[0] >= 0:
         return make(Op.SUM_LOG1P, 1, (first,))
     if node.op is Op.SOFTPLUS:
-        return make(Op.SUM_SOFTPLUS, 1, (first, apply(Op.SIGMOID, first)))
+        return make(Op.SUM_SOFTPLUS, 1, (first, make(Op.SIGMOID, node.size, node.args)))
     return make(Op.SUM, 1, (node,))

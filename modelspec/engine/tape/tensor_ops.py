@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,11 @@ def _elemwise(node: Apply, *values: Value) -> Value:
     name = type(node.op.scalar_op).__name__
     if name == "Cast":
         return _cast(node, *values)
-    if name not in SCALAR_OPS:
+    if name in SCALAR_OPS:
+        return elementwise(SCALAR_OPS[name], *values)
+    if len(node.outputs) > 1 or any(isinstance(value, Tensor) for value in values):
         raise Untraceable(name)
-    return elementwise(SCALAR_OPS[name], *values)
+    return perform(node, *values)[0]
 
 
 def _cast(node: Apply, value: Value) -> Value:
@@ -109,10 +112,8 @@ def _cumulative(node: Apply, value: Value) -> Value:
         value, axis = value.reshape((value.size,)), 0
     if node.op.mode == "add":
         return reductions.cumulative_sum(value, axis)
-    products = [rearranged(lambda a, i=i: a.take(i, axis), value) for i in range(value.shape[axis])]
-    for i in range(1, len(products)):
-        products[i] = elementwise(mul, products[i - 1], products[i])
-    return rearranged(lambda *each: np.stack(each, axis), *products)
+    slices = (rearranged(partial(np.take, indices=i, axis=axis), value) for i in range(value.shape[axis]))
+    return rearranged(lambda *each: np.stack(each, axis), *accumulate(slices, partial(elementwise, mul)))
 
 
 def _axes(node: Apply) -> reductions.Axes:
@@ -166,9 +167,12 @@ MATRIX_OPS: dict[str, Callable[..., Value]] = {
 
 # These take constants too. For the rest, an operation on constants is left to PyTensor.
 GENERAL_OPS: dict[str, Callable[..., Value]] = {
-    **dict.fromkeys(_IDENTITIES, lambda _, value, *others: value),
-    **dict.fromkeys(("CheckParameterValue", "CheckAndRaise", "Assert"), _checked),
-    **dict.fromkeys(("IncSubtensor", "AdvancedIncSubtensor"), _updated),
+    **dict.fromkeys(_IDENTITIES, _plain(lambda value, *_: value)),
+    "CheckParameterValue": _checked,
+    "CheckAndRaise": _checked,
+    "Assert": _checked,
+    "IncSubtensor": _updated,
+    "AdvancedIncSubtensor": _updated,
     "Elemwise": _elemwise,
     "DimShuffle": _dimshuffle,
     "Alloc": _alloc,

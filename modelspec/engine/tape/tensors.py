@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from math import prod
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,7 +134,7 @@ def _columns(value: Value, shape: Shape) -> Sequence[Node]:
         return [to_node(value, (*shape[:-1], 1))] * shape[-1]
     if isinstance(value, Tensor) and value.size in (shape[-1], prod(shape)):
         return value.columns
-    return [to_node(rearranged(lambda a, k=k: a[..., k], value), shape[:-1]) for k in range(shape[-1])]
+    return [to_node(rearranged(itemgetter((..., k)), value), shape[:-1]) for k in range(shape[-1])]
 
 
 def _from_columns(columns: list[Node], shape: Shape) -> Value:

@@ -12,7 +12,7 @@ from pytensor.tensor.random.op import RNGConsumerOp
 
 from modelspec.engine.tape.nodes import Untraceable
 from modelspec.engine.tape.tensor_ops import GENERAL_OPS, MATRIX_OPS, TENSOR_OPS, core_op, perform
-from modelspec.engine.tape.tensors import Tensor, Value
+from modelspec.engine.tape.tensors import Shape, Tensor, Value
 
 
 class Tracer:
@@ -46,6 +46,19 @@ class Tracer:
                 values.update(zip(node.outputs, _outputs(node, [values[each] for each in node.inputs]), strict=True))
         return values[root]
 
+    def shape(self, variable: Variable) -> Shape:
+        if None not in variable.type.shape:
+            return variable.type.shape
+        try:
+            return self.value(variable).shape
+        except Untraceable:  # a random variable, such as a mixture's component, has a shape and no value
+            (inferred,) = constant_fold([variable.shape], raise_not_constant=False)
+        if isinstance(inferred, Variable):
+            if _name(inferred) == "Shape" and _name(inferred.owner.inputs[0]) == _name(variable):
+                raise Untraceable(f"the shape of {variable}")
+            inferred = self.value(inferred)
+        return tuple(map(int, inferred))
+
     def _alias(self, variable: Variable) -> Variable | None:
         if variable not in self._aliases and variable.owner is not None:
             self._aliases[variable] = self._equivalent(variable.owner)
@@ -55,7 +68,7 @@ class Tracer:
         """A variable with the same value that needs less, or is more exact."""
         name = _name(node.outputs[0])
         if name in ("Shape", "Shape_i"):
-            return self._shape(node)
+            return pt.constant(np.array(self.shape(node.inputs[0]), dtype=np.int64)[getattr(node.op, "i", ...)])
         if name == "Cholesky" and core_op(node).lower:
             return _known_factor(node.inputs[0])
         if name == "Log" and _name(node.inputs[0]) == "Sum":
@@ -65,16 +78,6 @@ class Tracer:
         if isinstance(node.op, RNGConsumerOp):
             raise Untraceable("a random draw")
         return None
-
-    def _shape(self, node: Apply) -> Variable | None:
-        variable = node.inputs[0]
-        shape = variable.type.shape
-        if None in shape:
-            try:
-                shape = self.value(variable).shape
-            except Untraceable:  # as for a mixture's component, which has a shape and no value
-                shape = self.value(constant_fold([variable.shape], raise_not_constant=False)[0] + pt.constant(0))
-        return pt.constant(np.array(shape, dtype=np.int64)[getattr(node.op, "i", ...)])
 
 
 def _name(variable: Variable) -> str:

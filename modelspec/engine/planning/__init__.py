@@ -1,0 +1,1 @@
+"""Where chains start, in which coordinates, and how they are tuned. No choice rests on a timing."""

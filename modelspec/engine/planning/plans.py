@@ -1,0 +1,59 @@
+"""A plan for a run, and what all ways of making one share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from modelspec.engine.chains import Chain
+from modelspec.engine.climbing import Peak
+from modelspec.engine.curvature import Target, settled
+from modelspec.engine.density import Density, Floats
+from modelspec.engine.whitening import Whitening, unchanged
+
+MOST_WHITENED = 300  # coordinates. Past this, factoring Hessians costs more than it saves, unless a pilot struggles.
+NEAR_NORMAL = 0.5  # the median of `mismatches`
+_PROBES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    chains: list[Chain]
+    tune: int
+    target_accept: float
+
+
+def as_they_are(starts: Floats) -> Plan:
+    return Plan([Chain(unchanged(np.zeros(start.size)), start) for start in starts], tune=500, target_accept=0.8)
+
+
+def step_cost(density: Density) -> int:
+    """Of one leapfrog step in multiply-adds, with nutpie's own share."""
+    return (density.program.cost if density.program else 0) + 8000 + 60 * density.size
+
+
+def usable_basis(target: Target, peak: Peak) -> Floats | None:
+    """Where a climb stalls, as on the kink of a Laplace prior, the curvature across a standard deviation may do."""
+    if peak.reached:
+        return peak.basis
+    basis, is_settled = settled(peak.basis, target, peak.point, 1.0, 4.0)
+    return basis if is_settled else None
+
+
+def mismatches(target: Target, centre: Floats, basis: Floats, rng: Generator) -> Floats:
+    """How far the gradient at each of some draws from the normal approximation is from that normal's, relatively."""
+    z = rng.normal(size=(_PROBES, centre.size))
+    values, gradients = target(centre + z @ basis.T)
+    errors = np.linalg.norm(gradients @ basis + z, axis=1) / np.sqrt(centre.size)
+    return np.where(np.isfinite(values + errors), errors, np.inf)
+
+
+def chain_near_centre(target: Target, coordinates: Whitening, moved: Floats, rng: Generator) -> Chain:
+    """Starts a standard deviation from the centre in each `moved` coordinate, or as near that as is possible.
+
+    nutpie takes its first scales from the size of the gradient, which is 1 there.
+    """
+    z = np.outer([1.0, 0.3, 0.01, 0.0], moved * rng.choice([-1.0, 1.0], moved.size))
+    values, gradients = target(coordinates.to_points(z))
+    usable = np.isfinite(gradients.sum(axis=1)) & (values > values[-1] - 10 * moved.size)
+    return Chain(coordinates, z[usable.argmax()])
