@@ -169,7 +169,13 @@ def predict(
 
 
 @app.command()
-def compare(saved: options.SavedFits, json: options.Json = False) -> None:
+def compare(
+    saved: options.SavedFits,
+    outcome: options.Outcome = None,
+    k: options.Folds = None,
+    by: options.By = None,
+    json: options.Json = False,
+) -> None:
     """Rank saved fits by how well they predict rows left out."""
     stems = [Path(path).stem for path in saved]
     names = stems if len(set(stems)) == len(stems) else saved
@@ -178,8 +184,9 @@ def compare(saved: options.SavedFits, json: options.Json = False) -> None:
         raise SpecError(Problem("bad-option", "A comparison needs two or more different fits.", fix=fix))
     from modelspec.display import contents, terminal
 
-    frame = ms.compare({name: ms.load(path) for name, path in zip(names, saved, strict=True)})
-    notes = [getattr(note, "message", note) for note in frame.attrs.get("notes", ())]
+    fits = {name: ms.load(path) for name, path in zip(names, saved, strict=True)}
+    frame = ms.compare(fits, outcome=outcome, k=k, by=by)
+    notes = [note.message for note in frame.attrs["notes"]]
     if json:
         show(records.as_json({"comparison": frame.to_dict("index"), "notes": notes}))
     else:

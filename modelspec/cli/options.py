@@ -30,6 +30,10 @@ Optimize = Annotated[bool, Option(help="Without it, PyMC samples the model as wr
 Progress = Annotated[bool | None, Option(help="By default, a bar appears on a terminal in a long run.")]
 NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels that the fit has not seen.")]
 
+Outcome = Annotated[str | None, Option(metavar="COLUMN", help="The outcome to score, where the fits share several.")]
+Folds = Annotated[int | None, Option("--k", metavar="N", help="Cross-validate in this many folds, in place of LOO.")]
+By = Annotated[str | None, Option(metavar="COLUMN", help="Leave out whole groups of this column.")]
+
 Conditions = Annotated[
     list[str] | None, Option("--prob", metavar="CONDITION", help='The probability of, say, "b > 0". Can be repeated.')
 ]

@@ -129,7 +129,10 @@ def test_compare_ranks_saved_fits(run):
         run(f"fit {name}.model counts.csv -o {name}.nc --seed 1")
     result = run("compare pooled.nc counts.nc")
     assert [line.split()[0] for line in result.out.splitlines()[1:3]] == ["counts", "pooled"]
-    assert list(strict(run("compare pooled.nc counts.nc --json").out)["comparison"]) == ["counts", "pooled"]
+    assert list(strict(run("compare pooled.nc counts.nc --json --outcome y --k 3").out)["comparison"]) == [
+        "counts",
+        "pooled",
+    ]
 
 
 @pytest.mark.slow

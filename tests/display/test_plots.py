@@ -98,6 +98,18 @@ def test_counts_are_shown_as_frequencies():
     np.testing.assert_allclose(drawn(figure, "simulated, mean").get_ydata()[:5], expected, atol=1)
 
 
+def test_a_yes_or_no_with_no_predictor_is_shown_as_frequencies():
+    figure = quick_fit("y ~ Bernoulli(p); p ~ Beta(1, 1)", y=[1] * 9 + [0] * 3).plot("ppc")
+    assert [bar.get_height() for bar in figure.axes[0].containers[0]] == [3, 9]
+
+
+def test_each_column_of_a_matrix_outcome_has_a_panel():
+    spec = "y ~ Multinomial(n, p); p ~ Dirichlet(c(1, 1, 1))"
+    figure = ms.check(spec, {"y": [[1, 2, 7]], "n": [10]}, seed=1).plot()
+    assert [panel.get_xlabel() for panel in figure.axes] == ["y[, 1]", "y[, 2]", "y[, 3]"]
+    assert [drawn(figure, "observed", panel).get_xdata()[0] for panel in range(3)] == [1, 2, 7]
+
+
 def test_censored_data_are_shown_by_their_survival_curve():
     times = np.random.default_rng(1).exponential(2, 600)
     spec = "t ~ Censored(Exponential(rate), right = cut == 1); rate ~ Exp(1)"

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,8 @@ from modelspec.analysis.rebind import generating_expressions
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
 from modelspec.workflow.simulation.outcomes import is_whole
+
+MOST_LABELS = 40  # along an axis
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,16 @@ class Predictor:
         known = self.values[rows & ~np.isnan(self.values)]
         values, counts = np.unique(known if known.size else self.distinct, return_counts=True)
         return float(values[counts.argmax() if self.is_label else np.searchsorted(counts.cumsum(), counts.sum() / 2)])
+
+    def commonest(self, most: int) -> tuple["Predictor", str]:
+        """With all but `most` labels as missing, and a note if any are."""
+        if not self.is_label or len(self.distinct) <= most:
+            return self, ""
+        counts = np.unique(self.values[~np.isnan(self.values)], return_counts=True)[1]
+        kept = np.isin(self.values, self.distinct[np.argsort(-counts, kind="stable")[:most]])
+        return replace(
+            self, values=np.where(kept, self.values, np.nan)
+        ), f"{most} labels of {label(self.name)}, the commonest"
 
     def places(self, values: NDArray) -> NDArray:
         """Where values go along an axis."""
@@ -133,7 +145,7 @@ class Response:
         found = {}
         for name, column in model.data.items():
             if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
-                is_label = name in indexes or column.levels is not None or bool(np.isin(known, (0, 1)).all())
+                is_label = name in indexes or column.levels is not None or _is_flag(known)
                 found[name] = Predictor(name, column.values, column.levels, is_label)
         return found
 
@@ -157,6 +169,10 @@ class Response:
         bound = self._family.upper
         has_one = bound is not None and self._family.support.whole and len(self.outcome.cases) == 1
         return self._plain.arguments[bound or 0] if has_one else None
+
+
+def _is_flag(values: NDArray) -> bool:
+    return bool(np.isin(values, (0, 1)).all() or np.ptp(values) == 0)
 
 
 def row_numbers(response: Response) -> Predictor:

@@ -92,8 +92,7 @@ def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], 
     held = found.panels[0].held
     words = [label(f"{name} = {value}" if is_common else name, 24) for name, value in held.items()]
     at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 3)} as typical of each panel"
-    notes = [at if held else "", "" if found.is_free else "at the rows of the data", label(found.note, 60), sample.note]
-    return finished(plot, title, *notes)
+    return finished(plot, title, at if held else "", *found.notes, sample.note)
 
 
 def _y_name(found: Sweeps) -> str:

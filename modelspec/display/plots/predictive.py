@@ -42,19 +42,29 @@ def posterior_predictive(request: Request) -> Plot:
 def _predictive(request: Request, prior: bool) -> Plot:
     outcomes, sample = request.outcomes(), request.sample(prior)
     simulated = simulate_outcomes(sample.model, sample.values, request.rng("data"), chain=prior, draws=sample.draws)
-    shown = responses(sample.model, outcomes, request.outcome)
+    shown = [part for one in responses(sample.model, outcomes, request.outcome) for part in _parts(one)]
     plot, axes = panels(min(len(shown), MOST_OUTCOMES), most_across=2)
-    for panel, response in zip(axes, shown, strict=False):
-        panel.set_xlabel(label(response.name))
-        _draw(panel, request, response, simulated[response.name].reshape(sample.draws, -1), prior)
-    more = f"{MOST_OUTCOMES} of {len(shown)} outcomes; choose with outcome" if len(shown) > MOST_OUTCOMES else ""
+    for panel, (response, name, part) in zip(axes, shown, strict=False):
+        panel.set_xlabel(label(name))
+        _draw(panel, request, response, simulated[response.name].reshape(sample.draws, -1), part, prior)
+    more = f"{MOST_OUTCOMES} of {len(shown)} panels; choose with outcome" if len(shown) > MOST_OUTCOMES else ""
     return finished(plot, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
 
 
-def _draw(panel: Axes, request: Request, response: Response, simulated: NDArray, prior: bool) -> None:
+def _parts(response: Response) -> list[tuple[Response, str, slice]]:
+    """Each column of a narrow matrix is drawn apart: its name, and its place among the flattened values."""
+    dims = response.model.dims_of(response.name)
+    names = response.model.axes[dims[1]].labels if len(dims) == 2 else ()
+    if not 1 < len(names) <= MOST_OUTCOMES:
+        return [(response, response.name, slice(None))]
+    return [(response, f"{response.name}[, {one}]", slice(at, None, len(names))) for at, one in enumerate(names)]
+
+
+def _draw(panel: Axes, request: Request, response: Response, simulated: NDArray, part: slice, prior: bool) -> None:
     observed = np.full(simulated.shape[1], np.nan) if response.observed is None else response.observed.ravel()
+    simulated, observed = simulated[:, part], observed[part]
     rows = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
-    left, right = (side.ravel()[rows] for side in response.censoring())
+    left, right = (side.ravel()[part][rows] for side in response.censoring())
     simulated, observed = simulated[:, rows] if rows.any() else simulated, observed[rows]
     if response.is_binary and simulated.shape[1] >= FEWEST_FOR_SHAPE and prior:
         _pooled(panel, simulated.mean(axis=1), observed.mean(keepdims=True)[: observed.size], PRIOR, (0, 1))
@@ -65,7 +75,7 @@ def _draw(panel: Axes, request: Request, response: Response, simulated: NDArray,
         _all_together(panel, response, simulated, observed, PRIOR if prior else POSTERIOR)
     elif left.any() or right.any():
         _censored(panel, response, simulated, observed, left, right)
-    elif response.is_binary:
+    elif response.is_binary and response.predictors:
         _calibration(panel, request, response, simulated, observed)
     elif response.is_whole:
         _frequencies(panel, request, response, simulated, observed)
@@ -93,7 +103,7 @@ def _all_together(panel: Axes, response: Response, simulated: NDArray, observed:
         shift = 1 if response.is_whole else 0
         spread = np.random.default_rng(0).random(values.size) * shift  # or small counts would leave gaps
         _pooled(panel, np.log10(values + shift + spread), np.log10(observed + 1.5 * shift), colour)
-        panel.set_xlabel(f"log10({label(response.name)}{' + 1' * shift})")
+        panel.set_xlabel(f"log10({panel.get_xlabel()}{' + 1' * shift})")
         expected = [np.log10(bound + shift) for bound in expected if bound + shift > 0]
     else:
         _pooled(panel, values, observed, colour, limits)

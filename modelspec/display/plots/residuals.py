@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, at_left, finished, inapplicable, label, panels
-from modelspec.display.plots.columns import Predictor, responses, row_numbers
+from modelspec.display.plots.columns import MOST_LABELS, Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
 from modelspec.workflow.simulation import simulate_outcomes
 
@@ -35,7 +35,9 @@ def residuals(request: Request) -> Plot:
         against = [columns[named("x", request.x, list(columns))]]
 
     plot, axes = panels(min(len(against), MOST_PANELS))
-    for panel, predictor in zip(axes, against, strict=False):
+    for panel, whole in zip(axes, against, strict=False):
+        predictor, note = whole.commonest(MOST_LABELS)
+        panel.set_title(note, fontsize=8)
         rows = scored & np.isfinite(predictor.values)
         x, y = predictor.places(predictor.values[rows]), scores[rows]
         panel.axhline(0, color=FAINT, linewidth=0.8)

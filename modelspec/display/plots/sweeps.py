@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.display.plots.canvas import inapplicable
-from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
+from modelspec.display.plots.columns import MOST_LABELS, Predictor, Response, responses, row_numbers
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.workflow.simulation.laws import Law
 from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 
 POINTS = 80
 MOST_PANELS = 6
-MOST_LABELS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +59,7 @@ class Sweeps:
     x: Predictor
     panels: list[Sweep]
     is_free: bool
-    note: str
+    notes: list[str]
 
 
 def sweeps(request: Request, sample: Sample) -> Sweeps:
@@ -69,18 +68,18 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
     x = predictors[named("x", request.x, list(predictors))] if request.x else _best_x(response)
     labels = {name: one for name, one in predictors.items() if one.is_label and one is not x and len(one.distinct) > 1}
     by = labels[named("by", request.by, list(labels))] if request.by else _best_split(list(labels.values()))
+    x, x_note = x.commonest(MOST_LABELS)
     known = ~np.isnan(x.values)
     if not _can_vary(response, sample):
         order = np.flatnonzero(known)[np.argsort(x.values[known], kind="stable")]
-        whole = Sweep("", known, x.values, response, ir.Evaluator(sample.model, sample.values), {}, known)
-        return Sweeps(response, x, [replace(whole, rows=order)], False, "")
-    groups, note = {"": known}, ""
+        whole = Sweep("", order, x.values, response, ir.Evaluator(sample.model, sample.values), {}, known)
+        return Sweeps(response, x, [whole], False, [x_note, "at the rows of the data"])
+    groups, by_note = {"": known}, ""
     if by:
-        values, counts = np.unique(by.values[known & ~np.isnan(by.values)], return_counts=True)
-        largest = np.sort(values[np.argsort(-counts, kind="stable")[:MOST_PANELS]])
-        groups = {f"{by.name} = {by.text(value)}": known & (by.values == value) for value in largest}
-        note = f"{len(largest)} of the {len(values):,} labels of {by.name}" if len(largest) < len(values) else ""
-    return Sweeps(response, x, [_sweep(sample, response, x, by, *group) for group in groups.items()], True, note)
+        by, by_note = replace(by, values=np.where(known, by.values, np.nan)).commonest(MOST_PANELS)
+        groups = {f"{by.name} = {by.text(value)}": by.values == value for value in by.distinct} or groups
+    found = [_sweep(sample, response, x, by, *group) for group in groups.items()]
+    return Sweeps(response, x, found, True, [x_note, by_note])
 
 
 def _response(request: Request, sample: Sample) -> Response:
@@ -121,8 +120,8 @@ def _can_vary(response: Response, sample: Sample) -> bool:
 
 
 def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | None, title: str, rows: NDArray) -> Sweep:
-    grid = np.unique(x.values[rows])[:MOST_LABELS] if x.is_label else np.linspace(x.distinct[0], x.distinct[-1], POINTS)
-    held = {name: one.typical(rows) for name, one in response.predictors.items() if one is not x}
+    grid = np.unique(x.values[rows]) if x.is_label else np.linspace(x.distinct[0], x.distinct[-1], POINTS)
+    held = {name: one.typical(rows) for name, one in response.predictors.items() if name != x.name}
     candidates = np.flatnonzero(rows)
     if response.trials is not None and response.trials.ndim:
         candidates = candidates[np.argsort(response.trials[candidates])]
