@@ -11,3 +11,7 @@ for method in ("nuts", "quap"):
     print(fit.estimate("p"))
     print(fit.prob("p > 0.5"))
     print(fit.shrinkage().round(3), end="\n\n")
+
+fit = ms.fit(SPEC, {"W": 6, "L": 3}, seed=1)
+fit.plot("prior_posterior").savefig("globe.png")
+print("globe.png shows the posterior between the prior and the likelihood.")

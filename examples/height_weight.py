@@ -41,3 +41,12 @@ by_sex = ms.fit(ROOT / "models/height_weight_by_sex.model", adults, seed=1)
 print(by_sex.check())
 print(by_sex.estimate('alpha["M"] - alpha["F"]'))
 print(by_sex.estimate("10 * beta"))  # less than before: part of the slope was the difference between the sexes
+
+print("\n7. Pictures\n")
+for name, figure in {
+    "height_careless_prior.png": careless.plot("prior_lines"),
+    "height_prior_posterior.png": fit.plot("prior_posterior"),
+    "height_by_sex.png": by_sex.plot("curve"),
+}.items():
+    figure.savefig(name)
+    print(f"Wrote {name}")

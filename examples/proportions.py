@@ -32,3 +32,8 @@ for seen in (1, 10, 100):
     swans = ms.fit(MODELS / "swans.model", {"white": [1] * seen})
     lower, upper = swans.estimate("theta").hpd(0.95)[0]
     print(f"after {seen}: {swans.prob('white == 1')}; 95% HPD region for theta {lower:.3f} to {upper:g}")
+
+print()
+for name, fit in {"poll": poll, **fits}.items():
+    fit.plot("prior_posterior").savefig(f"{name}.png")
+    print(f"{name}.png shows the prior, the likelihood and the posterior.")

@@ -1,3 +1,4 @@
+import re
 import runpy
 from pathlib import Path
 
@@ -23,4 +24,5 @@ def test_the_script_runs_and_shows_its_answers(name, capsys, monkeypatch, tmp_pa
     monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     printed = capsys.readouterr().out
+    assert {path.name for path in tmp_path.iterdir()} == set(re.findall(r"\w+\.png", printed))
     assert [text for text in SHOWS[name] if text not in printed] == []
