@@ -271,4 +271,4 @@ class Model:
 
 def stored_name(name: str) -> str:
     """A variable's name in PyMC, xarray and netCDF, which reserve `chain`, `draw`, `/` and `:`."""
-    return name + "_" if name in ("chain", "draw", "sample") else name.replace("/", "∕").replace(":", "꞉")
+    return name + "_" if name in ("chain", "draw", "sample", ".") else name.replace("/", "∕").replace(":", "꞉")

@@ -53,10 +53,8 @@ def groups_of(observations: Observations, table: Table, by: object) -> Index:
         values = table.column(find_header(table, by) or by).values
     else:
         values = as_table({"by": by}).column("by").values if isinstance(by, Sized) else np.zeros(())
-    read = model.ancestors(*observations.outcomes[0].expressions) | {*observations.columns}
-    read |= {one for name in observations.columns if (f := model.data[name].formula) for one in model.ancestors(f)}
-    own = [name for name in model.inputs.columns if name in read and model.dims_of(name)[:1] == observations.dims[:1]]
-    length = len(model.inputs.columns[own[0]].values)
+    beside = {one.name for one in model.data.values() if one.dims[:1] == observations.dims[:1]}
+    length = next(len(column.values) for key, column in model.inputs.columns.items() if key in beside)
     if values.shape != (length,):
         message = f"{name} must have one label for each of the {counted(length, 'row')} of {observations.named}."
         raise DataError(Problem("bad-groups", message, fix='Name a column, as in `by="site"`.'))

@@ -30,7 +30,7 @@ def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, exe
     if 0 < len(doubtful) <= most_refits:
         refits = refit_without(posterior, observations, list(doubtful[:, None]), posterior.seed, executor)
         elpd_i[doubtful], k[doubtful] = [refit.elpd_i[0] for refit in refits], 0  # as ArviZ's `reloo` has it
-        message = f"Importance sampling was unreliable for {_rows(observations, doubtful)}, so each was refitted."
+        message = f"Importance sampling was unreliable for {_rows(observations, doubtful)}: scored by refitting."
         notes += [Finding("score-refitted", "note", message), *unsound(refits)]
     elif len(doubtful):
         notes.append(_unreliable(observations, doubtful, good_k))

@@ -86,9 +86,11 @@ class Observations:
         message += ", on its own scale." if any(outcome.transform for outcome in self.outcomes) else "."
         if unscored := self.mask.size - len(self):
             message += f" Not scored: {unscored:,} that {'is' if unscored == 1 else 'are'} missing or on no line."
+        if self.model.coupled.intersection(self.dims):
+            message += " The rows are tied, and each is scored given earlier and later ones: this is no forecast."
         if others:
             message += f" The model also has {quoted(others)}, taken as given; choose with `outcome=`."
-        return [Finding("score-outcome", "note", message, self.outcomes[0].span.line)]
+        return [Finding("score-outcome", "note", message)]
 
 
 def observations_of(model: ir.Model, choice: Choice = None) -> Observations:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+import h5py
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
@@ -64,12 +65,11 @@ def read(path: FilePath) -> Contents:
 
 
 def as_written(labels: NDArray) -> NDArray:
-    """netCDF's text can't be missing, nor hold a NUL or half a surrogate pair."""
+    """netCDF's text can't be missing, nor hold a NUL."""
     if labels.dtype.kind not in "OU":
         return labels
     texts = {
-        label: "" if label is None else str(label).replace("\0", "\ufffd").encode(errors="replace").decode()
-        for label in set(labels.ravel().tolist())
+        label: "" if label is None else str(label).replace("\0", "\ufffd") for label in set(labels.ravel().tolist())
     }
     if labels.dtype.kind == "U" and all(label == text for label, text in texts.items()):
         return labels
@@ -83,8 +83,9 @@ def damaged(path: FilePath, reason: str) -> DataError:
 
 def _unpacked(path: FilePath, file: Any) -> Contents:
     try:
-        with xr.open_datatree(file, engine="h5netcdf", decode_times=False, phony_dims="access") as tree:
-            _check_format(path, tree.attrs)
+        with h5py.File(file) as bare:  # a newer format may be one that xarray can't read
+            _check_format(path, dict(bare.attrs))
+        with xr.open_datatree(file, engine="h5netcdf", decode_times=False) as tree:
             tree.load()
         own = tree[OWN_GROUP].to_dataset()
         if _checksum(own["manifest"].values) != own["manifest"].attrs["crc32"]:
@@ -106,7 +107,7 @@ def _unpacked(path: FilePath, file: Any) -> Contents:
 def _check_format(path: FilePath, attrs: Mapping[Any, Any]) -> None:
     if "modelspec_format" not in attrs:
         raise _foreign(path)
-    if (found := int(attrs["modelspec_format"])) > FORMAT:
+    if (found := int(np.squeeze(attrs["modelspec_format"]))) > FORMAT:
         message = f"`{path}` was saved by a newer modelspec: its format is {found}, and this one reads up to {FORMAT}."
         raise DataError(Problem("newer-file", message, fix="Upgrade modelspec."))
 
