@@ -119,7 +119,7 @@ def check_range(scope: Scope, typed: Typed, within: Range, role: str) -> None:
     if not len(wrong) and within.has_structure(value).all():
         return
     found = typed.text
-    if len(wrong) and found.strip("`") != f"{wrong[0]:g}":
+    if len(wrong) and found.strip("`").lower() != f"{wrong[0]:g}":
         found += f", which {'holds' if typed.dims else 'is'} {wrong[0]:g}"
     fix = "Change the value, or check the order of the arguments."
     if typed.node == tree.Name("pi") and "pi" not in scope.symbols:

@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.names import cycle_problem
+from modelspec.analysis.order import cycle_problem
 from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim
 from modelspec.messages import Problem, SpecError

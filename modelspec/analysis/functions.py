@@ -59,6 +59,8 @@ def _in_order(function: Function, node: tree.Call) -> list[tree.Expr]:
     rest = function.arguments[len(node.arguments) :]
     arguments = [*node.arguments, *(named.pop(name) for name in rest if name in named)]
     usage = f"Write `{node.function.id}({', '.join(function.arguments)})`."
+    if node.function.id == "log":
+        usage += " For another base, write `log(x) / log(2)`."
     if named:
         raise Mistake(
             "unknown-argument", f"`{node.function.id}` has no argument `{next(iter(named))}`.", node.span, usage

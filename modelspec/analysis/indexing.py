@@ -161,7 +161,8 @@ def position_of(base: Typed, dim: Dim, label: str | float, node: tree.Expr) -> i
         raise Mistake("unknown-label", message, node.span, f"Use one of them, as in `{base.text[1:-1]}[{example}]`.")
     if isinstance(label, str) or not (1 <= label <= dim.size and label == int(label)):
         message = f"{quoted(node)} is not a position in {base.text}, which is {base.describe()}."
-        raise Mistake("index-range", message, node.span, f"Positions count from 1 to {dim.size}.")
+        fix = "Count from 1, not from 0." if label == 0 else f"Use a whole number from 1 to {dim.size}."
+        raise Mistake("index-range", message, node.span, fix)
     return int(label) - 1
 
 

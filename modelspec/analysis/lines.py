@@ -12,7 +12,8 @@ from modelspec.analysis.elements import read_elements
 from modelspec.analysis.expressions import Reader, is_condition
 from modelspec.analysis.imputation import declare_gaps
 from modelspec.analysis.mistakes import Mistake, Mistakes
-from modelspec.analysis.names import reading_order, report_unknown_names
+from modelspec.analysis.names import report_unknown_names
+from modelspec.analysis.order import reading_order
 from modelspec.analysis.outcomes import read_outcome
 from modelspec.analysis.parameters import read_unobserved
 from modelspec.analysis.roles import assign_roles
@@ -32,7 +33,7 @@ def read_lines(spec: tree.Spec, table: Table, selections: Mapping[int, RowSelect
     for _ in range(MOST_READINGS):
         mistakes = Mistakes(spec.source)
         scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes)
-        report_unknown_names(spec, scope.roles, table, mistakes)
+        report_unknown_names(spec, scope.roles, mistakes)
         load_columns(scope, table, selections)
         declare_gaps(scope)
         _read_all(scope)

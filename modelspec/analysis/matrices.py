@@ -32,7 +32,8 @@ def product(scope: Scope, left: Typed, right: Typed) -> Typed:
         message = (
             f"{left.text} is {left.describe()} and {right.text} is {right.describe()}, so they can't be multiplied."
         )
-        raise Mistake("shape-mismatch", message, right.span, "The left's columns must be as many as the right's rows.")
+        fix = f"Give {right.text} a first size of {left.shape[-1]}, one for each column on the left."
+        raise Mistake("shape-mismatch", message, right.span, fix)
     scope.couple(left.dims[-1], right.dims[0])
     if left.dims[-1].labelled and right.dims[0].labelled:
         meet(left, left.dims[-1], right, right.dims[0])

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.messages import Problem, Span, listing, rows_named
+from modelspec.syntax import tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,13 @@ class Gap:
                 where += ", where the rest of its joint line is not"
             elif self.column not in model.owners and _is_measurement(model.data[self.column]):
                 fix += f" To impute them, give the column a line of its own: `{self.column} ~ Normal(m, s)`."
-        return Problem("missing-values", f"`{self.column}` is missing{where}.", self.span, fix)
+        return Problem("missing-values", f"`{self.column}` is missing{where}.", self._use(model), fix)
+
+    def _use(self, model: ir.Model) -> Span:
+        """Where the text names the column: in the line that needs it, or else in a definition."""
+        lines = [line for line in model.spec.statements if line.span == self.span]
+        lines += [line for line in model.spec.statements if isinstance(line, tree.Assign)]
+        return next((one.span for line in lines for one in tree.walk(line) if one == tree.Name(self.column)), self.span)
 
 
 def _is_measurement(column: ir.Values) -> bool:

@@ -1,114 +1,98 @@
-"""Unknown names, cycles, and the order in which to read the lines."""
+"""Names that mean nothing, and what each was most likely meant to be."""
 
 import math
-from graphlib import CycleError, TopologicalSorter
+from collections.abc import Iterator
+from itertools import islice
 
+from modelspec import library
 from modelspec.analysis.mistakes import Mistakes
 from modelspec.analysis.roles import ROW_SUBSCRIPT, Roles, wrapper_of
 from modelspec.library.functions import FUNCTION_NAMES
-from modelspec.messages import Problem, Span, listing, nearest
+from modelspec.messages import MOST_PROBLEMS_SHOWN, Problem, listing, nearest
 from modelspec.syntax import tree
-from modelspec.tables import Table
 
 CONSTANTS = {"pi": math.pi, "Inf": math.inf, "inf": math.inf, "TRUE": 1.0, "True": 1.0, "FALSE": 0.0, "False": 0.0}
 
 
-def unknown_name(name: tree.Name, roles: Roles, columns: tuple[str, ...]) -> Problem:
-    """The likeliest cause comes first: a prior or a column that nothing else uses, under a similar name."""
-    message = f"`{name.id}` is undefined: it has no prior, no definition and no column in the data."
-    variables = [*roles.random, *roles.definitions]
-    idle = [one for one in (*variables, *columns) if one not in roles.used and one not in roles.headers]
-    guess = nearest(name.id, idle) or (len(name.id) > 3 and nearest(name.id, [*variables, *columns]))
-    fix = f"If it is a parameter, give it a prior, such as `{name.id} ~ Normal(0, 1)`."
-    if name.id.startswith(("sigma", "sd", "tau")):
-        fix = fix.replace("Normal(0, 1)", "Exponential(1)")
-    if name.id == ROW_SUBSCRIPT:
-        fix = "`i` stands for the row only as a whole subscript, `x[i]`. For `x[i - 1]`, add that column to the data."
-    elif name.id == "e":
-        fix = f"For a power of e, write `exp(...)`. {fix}"
-    elif guess and roles.is_variable(guess):
-        fix = f"Did you mean `{guess}`, on line {roles.lines(guess)[0].span.line}? {fix.replace('If', 'Or, if', 1)}"
-    elif guess:
-        fix = f"Did you mean the column `{guess}`?" + ("" if guess.isidentifier() else " Write it in back-quotes.")
-    elif name.id in FUNCTION_NAMES and len(name.id) > 2:
-        fix += f" If it is the function, write `{name.id}(...)`."
-    else:
-        fix += (
-            f" The data have {listing([f'`{one}`' for one in columns], 10)}."
-            if columns
-            else " If it is data, pass the data."
-        )
-    return Problem("unknown-name", message, name.span, fix)
+def report_unknown_names(spec: tree.Spec, roles: Roles, mistakes: Mistakes) -> None:
+    mistakes.in_spec += islice(_unknown_names(spec, roles), MOST_PROBLEMS_SHOWN)
 
 
-def report_unknown_names(spec: tree.Spec, roles: Roles, table: Table, mistakes: Mistakes) -> None:
-    defined = {*roles.definitions, *roles.random, *roles.headers, *roles.gaps, *roles.broken, *CONSTANTS}
-    reported: set[str] = set()
+def _unknown_names(spec: tree.Spec, roles: Roles) -> Iterator[Problem]:
+    """Each at its first use."""
+    settled = {*roles.definitions, *roles.random, *roles.headers, *roles.gaps, *roles.broken, *CONSTANTS}
     for line in spec.statements:
         if not isinstance(line, tree.Expect) and line.target.names[0].id in roles.broken:
             continue
         custom = isinstance(line, tree.Tilde) and wrapper_of(line.value) == "custom"
-        exempt = {"Y"} if custom else set()
         nodes = list(tree.walk(line))
-        subscripts = {
-            id(one) for node in nodes if isinstance(node, tree.Index | tree.Target) for one in node.subscripts
-        }
+        indexes = {id(one) for node in nodes if isinstance(node, tree.Index | tree.Target) for one in node.subscripts}
+        compared = {id(one.operands[-1]) for one in nodes if isinstance(one, tree.Operation) and "==" in one.operators}
         for node in nodes:
             if isinstance(node, tree.Bar) and node.id not in roles.headers:
                 node = tree.Name(f"{node.id}_bar", span=node.span)
-            if not isinstance(node, tree.Name) or node.id in defined or node.id in exempt or node.id in reported:
+            if not isinstance(node, tree.Name) or node.id in settled or (custom and node.id == "Y"):
                 continue
-            if not (node.id == ROW_SUBSCRIPT and id(node) in subscripts):
-                reported.add(node.id)
-                problem = unknown_name(node, roles, table.names if len(reported) < 30 else ())
-                mistakes.in_spec.append(_as_index(problem, node, table) if id(node) in subscripts else problem)
-            if len(reported) > 100:
-                return
+            if id(node) not in indexes:
+                yield _undefined(node, roles, id(node) in compared)
+            elif node.id == ROW_SUBSCRIPT:
+                continue
+            else:
+                yield _unknown_index(node, roles)
+            settled.add(node.id)
 
 
-def _as_index(problem: Problem, name: tree.Name, table: Table) -> Problem:
-    if problem.fix.startswith("Did you mean"):
-        return problem
-    fix = "An index is a column of labels, as in `a[group]`, or a number."
-    if len(name.id) == 1:
+def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
+    name = node.id
+    prior = "Exponential(1)" if name.lower().startswith(("sigma", "sd", "tau")) else "Normal(0, 1)"
+    fix = f"If it is a parameter, give it a prior, such as `{name} ~ {prior}`."
+    if name == ROW_SUBSCRIPT:
+        fix = "`i` stands for the row only as a whole subscript, `x[i]`. For `x[i - 1]`, add that column to the data."
+    elif name == "e":
+        fix = f"For a power of e, write `exp(...)`. {fix}"
+    elif name[0].isupper() and len(name) > 2 and library.is_distribution(name):
+        fix = f"If it is the distribution, put its arguments in round brackets: `{name}(...)`."
+    elif product := _as_product(name, roles):
+        fix = f"To multiply, write `{product}`. {fix}"
+    elif guess := _guess(name, roles):
+        fix = guess if "column" in guess else f"{guess} {fix.replace('If', 'Or, if', 1)}"
+    elif compared:
+        fix = f'If it is a label, put it in quotes: `"{name}"`. {fix}'
+    elif name in FUNCTION_NAMES and len(name) > 2:
+        fix += f" If it is the function, write `{name}(...)`."
+    else:
+        fix += _columns(roles) or " If it is data, pass the data."
+    message = f"`{name}` is undefined: it has no prior, no definition and no column in the data."
+    return Problem("unknown-name", message, node.span, fix)
+
+
+def _unknown_index(node: tree.Name, roles: Roles) -> Problem:
+    fix = f"An index is a column of labels, as in `a[group]`, or a number.{_columns(roles)}"
+    if len(node.id) == 1:
         fix = f"For the row, write `i` or leave the subscript out. {fix}"
-    if table.names:
-        fix += f" The data have {listing([f'`{one}`' for one in table.names], 10)}."
-    return Problem("unknown-name", f"The index `{name.id}` is not in the data.", name.span, fix)
+    message = f"The index `{node.id}` is not in the data."
+    return Problem("unknown-name", message, node.span, _guess(node.id, roles) or fix)
 
 
-def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
-    """Definitions and unobserved variables, each after those that it uses. Observed ones need no place."""
-    names = sorted(name for name in roles.uses if name not in roles.headers)
-    computed = {name for name in roles.definitions if name in roles.random}
-    graph = {
-        name: [
-            used
-            for used in dict.fromkeys(roles.uses[name])
-            if used in roles.uses and used not in roles.headers and not _may_use_itself(roles, name, used, computed)
-        ]
-        for name in names
-    }
-    while True:
-        try:
-            return list(TopologicalSorter(graph).static_order())
-        except CycleError as error:
-            cycle = error.args[1][::-1]
-            mistakes.in_spec.append(cycle_problem(cycle, [roles.lines(name)[0].span for name in cycle]))
-            roles.broken.update(cycle)
-            graph.update({name: [] for name in cycle})
+def _guess(name: str, roles: Roles) -> str | None:
+    """The likeliest is a prior or a column that nothing else uses."""
+    names = [*roles.random, *roles.definitions, *roles.columns]
+    idle = [one for one in names if one not in roles.used and one not in roles.headers]
+    guess = nearest(name, idle) or (nearest(name, names) if len(name) > 3 else None)
+    if guess and roles.is_variable(guess):
+        return f"Did you mean `{guess}`, on line {roles.lines(guess)[0].span.line}?"
+    return guess and f"Did you mean the column `{guess}`?" + (
+        "" if guess.isidentifier() else " Write it in back-quotes."
+    )
 
 
-def _may_use_itself(roles: Roles, name: str, used: str, computed: set[str]) -> bool:
-    line = roles.lines(name)[0]
-    return used == name and name not in computed and isinstance(line, tree.Tilde) and wrapper_of(line.value) == "custom"
+def _as_product(name: str, roles: Roles) -> str | None:
+    """`bx`, where `b` has a prior that nothing uses and `x` is a column."""
+    for cut in range(1, len(name)):
+        if name[:cut] in roles.random and name[:cut] not in roles.used and name[cut:] in roles.columns:
+            return f"{name[:cut]} * {name[cut:]}"
+    return None
 
 
-def cycle_problem(cycle: list[str], spans: list[Span]) -> Problem:
-    """`cycle` starts and ends with the same name, and each name uses the next."""
-    if len(cycle) == 2:
-        fix = "Use another name on one side. Only an outcome that is in the data may appear in its own line."
-        return Problem("cycle", f"`{cycle[0]}` depends on itself.", spans[0], fix)
-    steps = [f"`{name}` (line {span.line})" for name, span in zip(cycle[:-1], spans, strict=False)]
-    message = f"These depend on each other in a circle: {listing(steps, 8)}."
-    return Problem("cycle", message, spans[0], "Break the circle: one of them must not use the next.")
+def _columns(roles: Roles) -> str:
+    return f" The data have {listing([f'`{one}`' for one in roles.columns], 10)}." if roles.columns else ""

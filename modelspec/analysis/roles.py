@@ -164,7 +164,10 @@ def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> Non
         )
     if exact_header(table, name.id):
         message = f"`{name.id}` is defined here, but the data also have a column called `{name.id}`."
-        raise Mistake("column-shadows", message, name.span, "Rename one of them, or drop the column.")
+        fix = (
+            f"Rename one of them. If `{name.id}` is the outcome, write `{name.id} ~ Normal(m, s)` and define `m` here."
+        )
+        raise Mistake("column-shadows", message, name.span, fix)
     roles.definitions[name.id] = line
 
 

@@ -137,11 +137,23 @@ def _outcome_faults(place: Place, outcome: ir.Outcome, case: ir.Case, has_gaps: 
 def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
     """Look at each largest part that the data alone settle."""
     for part in ir.known_parts(place.model, roots):
-        value = place.evaluator(part)[0]
-        wrong = np.isnan(value) if part in may_be_infinite or isinstance(part, ir.Const) else ~np.isfinite(value)
+        for problem in _guarded(place, _not_finite(place, part, part in may_be_infinite or isinstance(part, ir.Const))):
+            yield replace(problem, span=_line_holding(place.model, part) or problem.span)
+
+
+def _not_finite(place: Place, part: ir.Expr, may_be_infinite: bool) -> Iterator[Problem]:
+    value = place.evaluator(part)[0]
+    if (wrong := np.isnan(value) if may_be_infinite else ~np.isfinite(value)).any():
         name = place.named(part)
         fix = "Look for a log or square root of 0 or less, a division by 0, or a gap in the data."
         yield from place.report(wrong, value, "not-finite", name[0].upper() + name[1:], "it must be finite", fix)
+
+
+def _line_holding(model: ir.Model, part: ir.Expr) -> Span | None:
+    """The definition that `part` is, or is worked out in."""
+    if isinstance(part, ir.Ref | ir.Data):
+        return next((one.span for one in model.definitions if one.name == part.name), None)
+    return next((one.span for one in model.definitions if part in ir.nodes(one.value)), None)
 
 
 def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Problem]:

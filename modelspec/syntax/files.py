@@ -30,7 +30,7 @@ def read_spec(path: str | PathLike[str]) -> str:
         return decode(content)[0]
     except OSError as error:
         message = f"The spec file `{path}` can't be read: {error.strerror}."
-        raise SpecError(Problem("spec-file", message, fix="check the file's name and folder")) from None
+        raise SpecError(Problem("spec-file", message, fix="Check the file's name and folder.")) from None
     except UnicodeError:
         message = f"The spec file `{path}` is not plain text."
-        raise SpecError(Problem("spec-file", message, fix="save it as plain text, in UTF-8")) from None
+        raise SpecError(Problem("spec-file", message, fix="Save it as plain text, in UTF-8.")) from None

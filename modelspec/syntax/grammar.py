@@ -122,7 +122,7 @@ class _Builder(Transformer):
         for earlier, later, factor in zip(parts[1::2], parts[3::2], parts[4::2], strict=False):
             if (earlier.value, later.type) == ("/", "BESIDE"):
                 message = "It isn't clear whether this is above or below the line of the division."
-                raise mistake("ambiguous-product", message, factor, "add brackets: `a / (b c)` or `(a / b) c`")
+                raise mistake("ambiguous-product", message, factor, "Add brackets: `a / (b c)` or `(a / b) c`.")
         return self.expression(*parts)
 
     def unary(self, operator: Token, operand: Expr) -> Expr:
@@ -150,7 +150,7 @@ class _Builder(Transformer):
 
     def number(self, token: Token) -> tree.Number:
         if math.isinf(value := float(token.value)):
-            raise mistake("number-too-large", "This number is too large to hold.", token, "write `Inf` for infinity")
+            raise mistake("number-too-large", "This number is too large to hold.", token, "Write `Inf` for infinity.")
         return tree.Number(value, span=token.span)
 
     def text(self, token: Token) -> tree.Text:

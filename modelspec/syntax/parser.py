@@ -73,7 +73,7 @@ class _Reader:
                     break
         problems = problems or [unreadable(token) for token in pasted.body if token.type == "}"]
         if problems or not statements:
-            fix = "write one statement a line, such as `y ~ Normal(mu, sigma)`"
+            fix = "Write one statement a line, such as `y ~ Normal(mu, sigma)`."
             raise SpecError(problems or Problem("empty", "The spec has no statements.", fix=fix))
         if any(token.type == "_" for token in self.lexer.tokens):
             statements = index_priors(statements)
@@ -82,7 +82,7 @@ class _Reader:
 
     def expression(self) -> Expr:
         if not (tokens := [token for token in self.tokens if token.type != "NEWLINE"]):
-            raise SpecError(Problem("empty", "The expression is empty.", fix="write one such as `a + b` or `b > 0`"))
+            raise SpecError(Problem("empty", "The expression is empty.", fix="Write one such as `a + b` or `b > 0`."))
         return self._read(tokens, "expression")
 
     def _read(self, tokens: list[Token], start: str) -> Any:

@@ -70,6 +70,6 @@ def _read_outside(tokens: list[Token], pasted: Pasted) -> None:
         if statement[0].is_word("expect") or statement[0].type == ")":
             pasted.body += [Token(";", ";", statement[0].span), *statement]
         else:
-            fix = "move it inside the `alist( ... )` if it is part of the model; if it is other R code, remove it"
+            fix = "Move it inside the `alist( ... )` if it is part of the model; if it is other R code, remove it."
             place = cover(statement[0], statement[-1])
             pasted.problems.append(Problem("outside-model", "This is outside the model's `alist`.", place, fix))

@@ -49,7 +49,7 @@ def _with_brackets(tokens: Sequence[Token]) -> Iterator[Token]:
             last = closers[position + 2] if type_at(tokens, position + 2) == "[" else position + 1
             if type_at(tokens, last + 1) in OPERAND_STARTS | {"^", "/"}:
                 message = f"It isn't clear how much `{token.value}` applies to."
-                raise mistake("ambiguous-function", message, token, f"add brackets, as in `{token.value}(x)`")
+                raise mistake("ambiguous-function", message, token, f"Add brackets, as in `{token.value}(x)`.")
             yield sign("(", token)
 
 
@@ -81,7 +81,7 @@ def _multiplies(left: Token, right: Token, opens_list: bool, latex: bool) -> boo
         return True
     if left.style == "bare" and left.value in _LETTER_FUNCTIONS:
         if latex:
-            fix = rf"write `{left.value} \cdot (...)` to multiply, or `\operatorname{{{left.value}}}(...)`"
+            fix = rf"Write `{left.value} \cdot (...)` to multiply, or `\operatorname{{{left.value}}}(...)`."
             raise mistake("ambiguous-product", f"`{left.value}(...)` could be a product or a function.", left, fix)
         return False
     return (

@@ -62,7 +62,7 @@ class Settings:
         if values is None:
             self._not_literal.append(name)
         elif name.value in self.data:
-            raise mistake("repeated-data", f"`{name.value}` is in the data twice.", name, "keep one of the two")
+            raise mistake("repeated-data", f"`{name.value}` is in the data twice.", name, "Keep one of the two.")
         else:
             is_scalar = len(values) == 1 and not value[0].is_word("c")
             self.data[name.value] = values[0] if is_scalar and isinstance(values[0], float) else tuple(values)
@@ -110,8 +110,8 @@ def _constraint(entry: Sequence[Token]) -> Constraint:
     name = Name(entry[0].value, span=entry[0].span)
     constraint = Constraint(name, bounds.get("lower"), bounds.get("upper"), span=span)
     if not is_text or len(bounds) != len(parts):
-        fix = 'write it as in `constraints = list(p = "lower=0,upper=1")`'
+        fix = 'Write it as in `constraints = list(p = "lower=0,upper=1")`.'
         raise mistake("bad-constraint", "A constraint must give a name its bounds, as numbers.", constraint, fix)
     if bounds.get("lower", -math.inf) >= bounds.get("upper", math.inf):
-        raise mistake("bad-constraint", "No value lies between these bounds.", constraint, "put `lower` below `upper`")
+        raise mistake("bad-constraint", "No value lies between these bounds.", constraint, "Put `lower` below `upper`.")
     return constraint

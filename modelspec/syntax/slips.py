@@ -10,7 +10,7 @@ from modelspec.syntax.context import is_expectation
 from modelspec.syntax.tokens import BINDERS, CLOSER, INFIX, OPERAND_ENDS, OPERAND_STARTS, Token, cover, type_at
 
 UNREADABLE = ("UNCLOSED", "FOREIGN", "STRAY", "MACRO", "DOTS", "{", "}", "_")
-_FORMS = "write `y ~ Normal(mu, sigma)` for a distribution or `mu = a + b * x` for a definition; `#` starts a comment"
+_FORMS = "Write `y ~ Normal(mu, sigma)` for a distribution or `mu = a + b * x` for a definition; `#` starts a comment."
 _BACK_QUOTES = "put back-quotes round a column's name if it has spaces or signs in it: `` `Body mass (g)` ``"
 _ARGUMENTS = {
     **dict.fromkeys((r"\frac", r"\dfrac", r"\tfrac"), r"\frac{a}{b}"),
@@ -23,40 +23,40 @@ def unreadable(token: Token) -> Problem:
     """The problem with a token that is wrong wherever it stands."""
     match token.type:
         case "UNCLOSED":
-            fix = "end the text with the same kind of quote, on the same line"
+            fix = "End the text with the same kind of quote, on the same line."
             return Problem("unclosed-quote", "This quote is never closed, or holds nothing.", token.span, fix)
         case "FOREIGN":
-            fix = "start a comment with `#`. To divide and round down, write `floor(a / b)`"
+            fix = "Start a comment with `#`. To divide and round down, write `floor(a / b)`."
             return Problem("foreign-comment", f"`{token.value[:2]}` means nothing here.", token.span, fix)
         case "DOTS":
-            return Problem("dots", "Dots can't stand for what is left out.", token.span, "write every term out")
+            return Problem("dots", "Dots can't stand for what is left out.", token.span, "Write every term out.")
         case "{" | "}":
-            fix = "use round brackets to group terms, and remove any other braces"
+            fix = "Use round brackets to group terms, and remove any other braces."
             return Problem("braces", "Curly braces mean nothing here.", token.span, fix)
         case "MACRO":
             return _unknown_command(token)
         case "_":
-            return Problem("unexpected", "This subscript is empty.", token.span, r"write it as in `\beta_{1}`")
+            return Problem("unexpected", "This subscript is empty.", token.span, r"Write it as in `\beta_{1}`.")
     shown = f"`{token.value}`" if token.value.isprintable() else f"The character U+{ord(token.value[0]):04X}"
     fixes = {
-        "%": "write a percentage as a proportion, such as `0.05`, and a remainder as `a - b * floor(a / b)`",
-        ".": "remove it",
-        "\\": "remove it: a statement goes on by itself after an operator, or inside a bracket",
-        "±": "give a value and its error as a distribution, as in `Normal(10, 2)`",
+        "%": "Write a percentage as a proportion, such as `0.05`, and a remainder as `a - b * floor(a / b)`.",
+        ".": "Remove it.",
+        "\\": "Remove it: a statement goes on by itself after an operator, or inside a bracket.",
+        "±": "Give a value and its error as a distribution, as in `Normal(10, 2)`.",
     }
-    fix = fixes.get(token.value[0], f"remove it, or {_BACK_QUOTES}")
+    fix = fixes.get(token.value[0], f"Remove it, or {_BACK_QUOTES}.")
     return Problem("stray-character", f"{shown} means nothing here.", token.span, fix)
 
 
 def _unknown_command(token: Token) -> Problem:
     if token.value in (r"\sum", r"\prod"):
-        fix = r"write the terms out, or use a function of a vector, as in `\operatorname{sum}(v)` or `X @ \beta`"
+        fix = r"Write the terms out, or use a function of a vector, as in `\operatorname{sum}(v)` or `X @ \beta`."
         return Problem("latex-command", f"A spec has no `{token.value}` over an index.", token.span, fix)
     if token.value in _ARGUMENTS:
-        fix = f"write it as in `{_ARGUMENTS[token.value]}`"
+        fix = f"Write it as in `{_ARGUMENTS[token.value]}`."
         return Problem("latex-command", f"What follows `{token.value}` can't be read.", token.span, fix)
     close = nearest(token.value[1:], [*sorted(GREEK_NAMES, reverse=True), "times", "cdot", "frac", "sqrt"])
-    fix = f"write `\\{close}`" if close else r"write it with signs, or as a function: `\operatorname{sum}(x)`"
+    fix = f"Write `\\{close}`." if close else r"Write it with signs, or as a function: `\operatorname{sum}(x)`."
     return Problem(
         "latex-command", f"The LaTeX command `{token.value}` is not one that a spec can use.", token.span, fix
     )
@@ -109,29 +109,29 @@ class Stop:
         before = unicodedata.normalize("NFKC", self.source[max(0, digits.span.start - 2) : digits.span.start])
         if digits.type != "NUMBER" or not (before[:1].isdigit() and before[1:] == ","):
             return None
-        fix = "write decimals with a point, as in `0.5`, and thousands with no separator, as in `1000`"
+        fix = "Write decimals with a point, as in `0.5`, and thousands with no separator, as in `1000`."
         return Problem("decimal-comma", "A number can't have a comma in it.", digits.span, fix)
 
     def _unfinished(self) -> Problem:
         last = self.tokens[-1]
         if not self._is_bound():
             return self._no_statement()
-        fix = "add what should follow it, or remove it"
+        fix = "Add what should follow it, or remove it."
         return Problem("unfinished", f"Something is missing after `{self._quote(last)}`.", last.span, fix)
 
     def _no_statement(self) -> Problem:
         message = "This is not a statement: it has no `~` and no `=`."
         is_condition = any(token.type in ("<", ">", "<=", ">=") for token in self.tokens)
-        fix = "start the line with `expect` to state what you know, or bound a prior with `T[0, ]`"
+        fix = "Start the line with `expect` to state what you know, or bound a prior with `T[0, ]`."
         if any(token.type == "==" for token in self.tokens):
-            is_condition, fix = True, "write a definition with one `=`, as in `mu = a + b * x`"
+            is_condition, fix = True, "Write a definition with one `=`, as in `mu = a + b * x`."
         return Problem("no-statement", message, cover(self.tokens[0], self.tokens[-1]), fix if is_condition else _FORMS)
 
     def _misplaced_sign(self) -> Problem | None:
         token = self._token
         in_condition = self._is_bound() or any(before.type == "|" for before in self.tokens[: self.position])
         if token.type == ";":
-            fix = "put commas between arguments, and points in decimals: `Normal(0.5, 1)`"
+            fix = "Put commas between arguments, and points in decimals: `Normal(0.5, 1)`."
             return Problem("semicolon", "A `;` can't stand inside a bracket.", token.span, fix)
         if not in_condition:
             return None if any(later.type in BINDERS for later in self.tokens) else self._no_statement()
@@ -139,13 +139,16 @@ class Stop:
             return None
         if token.type in BINDERS and self._is_bound() and self._starts_line(self.position - 1):
             message = "The line before this one is unfinished, so the two read as one statement."
-            return Problem("unfinished", message, token.span, "finish that line, or remove the sign at its end")
+            return Problem("unfinished", message, token.span, "Finish that line, or remove the sign at its end.")
         messages = {
-            "<-": ("`<-` makes a definition, and can't stand here.", "to compare, leave a space: `x < -1`"),
-            "=": ("`=` makes a definition, and can't stand here.", "write `==` to compare, or start a new line"),
-            "~": ("A statement has one `~` or one `=`, and this is a second.", "give each statement its own line"),
-            ",": ("This comma is not between a function's arguments.", "write `Normal(0, 1)`, or `c(a, b)` for a list"),
-            ":": ("A range such as `1:3` can only be an index.", "write `x[1:3]`, or list the values: `c(1, 2, 3)`"),
+            "<-": ("`<-` makes a definition, and can't stand here.", "To compare, leave a space: `x < -1`."),
+            "=": ("`=` makes a definition, and can't stand here.", "Write `==` to compare, or start a new line."),
+            "~": ("A statement has one `~` or one `=`, and this is a second.", "Give each statement its own line."),
+            ",": (
+                "This comma is not between a function's arguments.",
+                "Write `Normal(0, 1)`, or `c(a, b)` for a list.",
+            ),
+            ":": ("A range such as `1:3` can only be an index.", "Write `x[1:3]`, or list the values: `c(1, 2, 3)`."),
         }
         if token.type not in messages:
             return None
@@ -158,40 +161,40 @@ class Stop:
         token = self._token
         if not self._is_bound() and token.type not in BINDERS and self._type(-1) in OPERAND_ENDS:
             message = "The left side must be a name, such as `y`, `a[group]` or `log(y)`."
-            return Problem("bad-left-side", message, token.span, f"move any arithmetic to the right, or {_BACK_QUOTES}")
+            return Problem(
+                "bad-left-side", message, token.span, f"Move any arithmetic to the right, or {_BACK_QUOTES}."
+            )
         if token.type not in OPERAND_STARTS or self._type(-1) not in OPERAND_ENDS:
             return None
         before = self.tokens[self.position - 1]
         left, right = self._quote(before), self._quote(token)
         opener = self._open_bracket()
         if any(later.type == "~" for later in self.tokens[self.position :]) and self._is_bound():
-            fix = "start the next statement on a new line"
+            fix = "Start the next statement on a new line."
         elif self._type(-2) == "~" and before.type == "NAME":
-            fix = "write the distribution's name as one word and its arguments in brackets, as in `HalfNormal(1)`"
+            fix = "Write the distribution's name as one word and its arguments in brackets, as in `HalfNormal(1)`."
         elif opener is not None and type_at(self.tokens, opener - 1) == "NAME" and not before.touches(token):
-            fix = f"put a comma between arguments, as in `{left}, {right}`, or a `*` to multiply"
+            fix = f"Put a comma between arguments, as in `{left}, {right}`, or a `*` to multiply."
         elif before.type == token.type == "NUMBER":
-            fix = "write a number with no spaces in it, or put a sign between two numbers"
+            fix = "Write a number with no spaces in it, or put a sign between two numbers."
         else:
-            fix = f"write `{left} * {right}` to multiply"
-            fix += f", or {_BACK_QUOTES}" if before.type == token.type == "NAME" else ""
+            fix = f"Write `{left} * {right}` to multiply"
+            fix += f", or {_BACK_QUOTES}." if before.type == token.type == "NAME" else "."
         return Problem("missing-operator", f"Something is missing between `{left}` and `{right}`.", token.span, fix)
 
     def _missing_value(self) -> Problem:
         token = self._token
         shown = self._quote(token)
         if self.position == 0 and token.type in BINDERS:
-            fix = f"put a name first, as in `y {token.type} ...`"
+            fix = f"Put a name first, as in `y {token.type} ...`."
             return Problem("missing-value", f"A name is missing before `{shown}`.", token.span, fix)
         if token.type == "[":
-            fix = "use round brackets to group terms, and `c(1, 2, 3)` for a list of values"
+            fix = "Use round brackets to group terms, and `c(1, 2, 3)` for a list of values."
             return Problem("square-brackets", "Square brackets only index a name, as in `a[group]`.", token.span, fix)
         if self._type(-1) in INFIX | {"(", ",", "!"} or self.position == 0:
-            fix = "add a number or a name, or remove the extra sign"
+            fix = "Add a number or a name, or remove the extra sign."
             return Problem("missing-value", f"A value is missing before `{shown}`.", token.span, fix)
         fix = (
-            "give a truncation both places, as in `T[0, ]`"
-            if self._type(-3) == "TRUNCATE"
-            else f"remove it, or {_FORMS}"
+            "Give a truncation both places, as in `T[0, ]`." if self._type(-3) == "TRUNCATE" else f"Remove it. {_FORMS}"
         )
         return Problem("unexpected", f"`{shown}` can't stand here.", token.span, fix)

@@ -77,14 +77,14 @@ def _check_pair(opener: Token | None, closer: Token) -> None:
         raise SpecError(closes_nothing(closer))
     if (wanted := CLOSER[opener.type]) != closer.type:
         message = f"This `{closer.type}` comes while a `{opener.type}` is still open."
-        raise mistake("unmatched-bracket", message, closer, f"close the `{opener.type}` with `{wanted}`")
+        raise mistake("unmatched-bracket", message, closer, f"Close the `{opener.type}` with `{wanted}`.")
 
 
 def closes_nothing(closer: Token) -> Problem:
-    fix = "remove it, or add the opening bracket that it belongs to"
+    fix = "Remove it, or add the opening bracket that it belongs to."
     return Problem("unmatched-bracket", f"This `{closer.type}` closes nothing.", closer.span, fix)
 
 
 def unclosed(opener: Token) -> Problem:
-    fix = f"add `{CLOSER.get(opener.type, '}')}` where the bracket should end"
+    fix = f"Add `{CLOSER.get(opener.type, '}')}` where the bracket should end."
     return Problem("unclosed-bracket", f"This `{opener.type}` is never closed.", opener.span, fix)

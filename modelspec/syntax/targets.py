@@ -18,7 +18,7 @@ def as_target(items: Sequence[Expr]) -> Target:
     members = [member for item in items for member in _members(item, ())]
     for name, subscripts in members:
         if subscripts != members[0][1]:
-            fix = "give each its own line, or index them all alike, as in `c(a, b)[group] ~ ...`"
+            fix = "Give each its own line, or index them all alike, as in `c(a, b)[group] ~ ...`."
             raise mistake("bad-left-side", "Names that share a line must share their index too.", name, fix)
     return Target(tuple(name for name, _ in members), members[0][1], wrapper, span=span)
 
@@ -39,18 +39,18 @@ def _members(item: Expr, subscripts: tuple[Expr, ...]) -> list[tuple[Name, tuple
 def bad_left_side(place: Located) -> SpecError:
     message = "The left side must be a name, such as `y`, `a[group]` or `log(y)`."
     return mistake(
-        "bad-left-side", message, place, "move the arithmetic to the right side, or into a column of the data"
+        "bad-left-side", message, place, "Move the arithmetic to the right side, or into a column of the data."
     )
 
 
 def as_declaration(shape: Expr) -> Declaration:
     kind, sizes = (shape.base, shape.subscripts) if isinstance(shape, Index) else (shape, ())
-    advice = "declare a shape as in `vector[3]: v ~ ...`, or start a heading with `#`"
+    advice = "Declare a shape as in `vector[3]: v ~ ...`, or start a heading with `#`."
     return Declaration(_one_of(SHAPES, kind, "shape", advice), sizes, span=shape.span)
 
 
 def as_tag(tag: Expr) -> str:
-    return _one_of(TAGS, tag, "tag", "to use only some rows, put the condition after a bar: `y | x > 0 ~ ...`")
+    return _one_of(TAGS, tag, "tag", "To use only some rows, put the condition after a bar: `y | x > 0 ~ ...`.")
 
 
 def _one_of(known: Sequence[str], word: Expr, what: str, advice: str) -> str:
@@ -59,4 +59,4 @@ def _one_of(known: Sequence[str], word: Expr, what: str, advice: str) -> str:
         return name
     message = f"This is not a {what}. The {what}s are {listing(known, most=len(known))}."
     close = nearest(name, known)
-    raise mistake(f"unknown-{what}", message, word, f"write `{close}`" if close else advice)
+    raise mistake(f"unknown-{what}", message, word, f"Write `{close}`." if close else advice)
