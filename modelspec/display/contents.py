@@ -146,8 +146,8 @@ def frame_grid(frame: "pd.DataFrame", most_rows: int = MOST_ROWS) -> Grid:
     columns = [[str(label) for label in shown.index]]
     for _, column in shown.items():
         if column.dtype.kind == "f" and not (column.dropna() % 1 == 0).all():
-            spread = min(one for one in (column.max() - column.min(), column.abs().max()) if one > 0)
-            columns.append([figure(value, spread, 4) for value in column])
+            spread = min(one for one in (column.max() - column.min(), column.abs().max() / 100) if one > 0)
+            columns.append([figure(value, spread, 3) for value in column])
         else:
             columns.append([figure(value, 1, 1) if isinstance(value, float) else str(value) for value in column])
     rows = [list(row) for row in zip(*columns, strict=True)]

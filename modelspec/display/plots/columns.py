@@ -172,7 +172,8 @@ class Response:
 
 
 def _is_flag(values: NDArray) -> bool:
-    return bool(np.isin(values, (0, 1)).all() or np.ptp(values) == 0)
+    """Whether a column of numbers only tells two kinds of row apart."""
+    return bool(np.isin(values, (0, 1)).all() or len(np.unique(values)) <= (2 if len(values) > 4 else 1))
 
 
 def row_numbers(response: Response) -> Predictor:

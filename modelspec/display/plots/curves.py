@@ -91,7 +91,7 @@ def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], 
         panel.yaxis.label.set_visible(at_left(panel))
     held = found.panels[0].held
     words = [label(f"{name} = {value}" if is_common else name, 24) for name, value in held.items()]
-    at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 3)} as typical of each panel"
+    at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 2)} as typical of each panel"
     return finished(plot, title, at if held else "", *found.notes, sample.note)
 
 

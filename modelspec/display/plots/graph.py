@@ -109,7 +109,7 @@ def _role(variable: ir.Variable) -> str:
 def _lines(model: ir.Model, variable: ir.Variable) -> tuple[str, ...]:
     """The name with its sizes, and the distribution as the user named it."""
     name = ", ".join(variable.columns) if isinstance(variable, ir.Outcome) else variable.name
-    sizes = [f"{model.axes[dim].size:,}" for dim in variable.dims]
+    sizes = [str(model.axes[dim].size) for dim in variable.dims]
     title = label(name, 24) + (f" [{' × '.join(sizes)}]" if sizes else "")
     laws = [line.value for line in _statements(model, variable) if isinstance(line, tree.Tilde)]
     called = dict.fromkeys(law.function.id for law in laws if isinstance(law, tree.Call))

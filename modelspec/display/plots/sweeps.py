@@ -70,7 +70,8 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
     by = labels[named("by", request.by, list(labels))] if request.by else _best_split(list(labels.values()))
     x, x_note = x.commonest(MOST_LABELS)
     known = ~np.isnan(x.values)
-    if not _can_vary(response, sample):
+    names_rows = by is not None and not request.by and len(by.distinct) == len(by.values)
+    if names_rows or not _can_vary(response, sample):
         order = np.flatnonzero(known)[np.argsort(x.values[known], kind="stable")]
         whole = Sweep("", order, x.values, response, ir.Evaluator(sample.model, sample.values), {}, known)
         return Sweeps(response, x, [whole], False, [x_note, "at the rows of the data"])
