@@ -60,6 +60,7 @@ def calibrate(
 ) -> Calibration:
     """Each run has a seed of its own, so the result is the same wherever the runs are made."""
     _check_outcomes(source, fitted)
+    _check_factors(fitted)
     design = Design(source, fitted, _shared_parameters(source, fitted), method, settings)
     check_cells(source, [one.name for one in source.parameters], runs, "Ask for fewer runs.")
     seeds = generator(settings.seed, "runs").integers(2**32, size=runs).tolist()
@@ -94,6 +95,16 @@ def _check_outcomes(source: ir.Model, fitted: ir.Model) -> None:
             message = f"The model is fitted to `{name}`, but `simulate_from` does not simulate it, in those rows."
             raise SpecError(Problem("no-outcome", message, fix="Give the two models the same outcomes."))
     require_fittable(with_data(fitted, {name: np.ones(shape) for name, shape in shapes[1].items()}))
+
+
+def _check_factors(model: ir.Model) -> None:
+    """A line that is a likelihood for data, but has no outcome of its own, would be fitted to the real values."""
+    unknowns = {parameter.name for parameter in model.parameters if not parameter.imputes}
+    for factor in model.factors:
+        if unknowns.isdisjoint(model.ancestors(factor.value)):
+            message = "The data on this line can't be simulated, so the model can't be calibrated."
+            fix = "Give each of its columns a `~` line of its own."
+            raise SpecError(Problem("cannot-calibrate", message, factor.span, fix), model.spec.source)
 
 
 def _shared_parameters(source: ir.Model, fitted: ir.Model) -> tuple[str, ...]:

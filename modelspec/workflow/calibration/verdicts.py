@@ -68,7 +68,8 @@ def _p_values(ranks: Array) -> Array:
 def _fault(ranks: Array, chances: Array) -> str:
     above, inside = (ranks > 0.5).mean(), (abs(ranks - 0.5) < INTERVAL / 2).mean()
     scores = special.ndtri(ranks.clip(1e-12, 1 - 1e-12))
-    is_shift = abs(scores.mean()) > abs(np.log(max(scores.std(), 1e-3)))
+    spread = max(scores.std(), 1e-3)
+    is_shift = abs(scores.mean()) / spread > np.sqrt(2) * abs(np.log(spread))  # each in its own standard errors
     if is_shift and chances[0] < FALSE_ALARMS:
         side, place = ("low", "above") if scores.mean() > 0 else ("high", "below")
         share = above if scores.mean() > 0 else 1 - above
