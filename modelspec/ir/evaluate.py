@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from modelspec import library
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, fold, nodes
 from modelspec.ir.model import Definition, Model, Outcome
+from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
 from modelspec.library.operations import OPERATIONS, Array
 from modelspec.messages import DataError, Problem, listing
 
@@ -26,7 +27,7 @@ class Evaluator:
 
     def __call__(self, expression: Expr) -> Array:
         with np.errstate(all="ignore"):
-            return fold(expression, self._combine)
+            return _array(fold(in_stages(expression), self._defer))
 
     def variable(self, name: str) -> Array:
         pending = [name]
@@ -55,6 +56,12 @@ class Evaluator:
         imputed = self.values.get(owner.imputed or "")
         return observed if imputed is None else OPERATIONS["fill"].numpy(observed, imputed)
 
+    def _defer(self, node: Expr, operands: list[Array | Outer]) -> Array | Outer:
+        """A regression's terms wait for their sum, which is then one matrix product."""
+        operation = node.operation if isinstance(node, Apply) else None
+        arrays = multiplied_out(operands) if operation == "add" else list(map(_array, operands))
+        return (as_outer(arrays) if operation == "mul" else None) or self._combine(node, arrays)
+
     def _combine(self, node: Expr, operands: list[Array]) -> Array:
         match node:
             case Const(value):
@@ -75,6 +82,10 @@ class Evaluator:
         ranks = [family.rank, *(argument.rank for argument in family.arguments)]
         lined_up = [raise_rank(operand, node.rank + rank) for operand, rank in zip(operands, ranks, strict=True)]
         return library.log_density(family, node.kind, *lined_up)
+
+
+def _array(value: Array | Outer) -> Array:
+    return value.array if isinstance(value, Outer) else value
 
 
 def known_value(model: Model, expression: Expr) -> Array:
