@@ -1,7 +1,7 @@
 """Standard parameters that reach a linear predictor through an unknown scale or Cholesky factor."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.rewrites.algebra import operands_of, product, resolved
 from modelspec.rewrites.editing import upstream
-from modelspec.rewrites.linear import Atom
+from modelspec.rewrites.linear import Atom, Linear
 from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.non_centring import LONG, has_standard_prior
 
@@ -23,6 +23,7 @@ class Effect:
     """`atom` is `scale * parameter`. If `correlated`, `scale` is a matrix, and multiplies each row of `blocks`.
 
     `blocks` holds positions in the flattened atom, which has the parameter's shape.
+    `multiples` are atoms of other predictors that read the parameter too, as `b * x_true` does. They are not counted.
     """
 
     parameter: ir.Parameter
@@ -30,17 +31,24 @@ class Effect:
     scale: ir.Expr
     blocks: NDArray[np.intp]
     correlated: bool = False
+    multiples: frozenset[Atom] = frozenset()
 
 
-def find_effects(read: LinearReader, atoms: Iterable[Atom]) -> list[Effect]:
-    """Largest first. An effect is in one atom only, and its scale reads no other effect."""
+def find_effects(read: LinearReader, linears: Iterable[Linear]) -> list[Effect]:
+    """Largest first, but after them any that is also read elsewhere. No effect's scale reads another."""
     model = read.model
-    reads = {atom: upstream(model, atom.expression) for atom in atoms}
-    found = [effect for atom in reads if (effect := _effect(read, atom))]
-    found = [one for one in found if sum(one.parameter.name in names for names in reads.values()) == 1]
+    together = [dict.fromkeys(term.atom for term in linear.terms) for linear in linears]
+    reads = {atom: upstream(model, atom.expression) for atoms in together for atom in atoms}
+    found = []
+    for effect in filter(None, (_effect(read, atom) for atom in reads)):
+        others = frozenset(atom for atom, names in reads.items() if effect.parameter.name in names) - {effect.atom}
+        apart = all(others.isdisjoint(atoms) for atoms in together if effect.atom in atoms)
+        factors = len(operands_of(model, "mul", effect.atom.expression))
+        if apart and all(len(operands_of(model, "mul", other.expression)) > factors for other in others):
+            found.append(replace(effect, multiples=others))
     names = {effect.parameter.name for effect in found}
     found = [effect for effect in found if names.isdisjoint(upstream(model, effect.scale))]
-    return sorted(found, key=lambda effect: -effect.atom.size)[:MOST_EFFECTS]
+    return sorted(found, key=lambda effect: (bool(effect.multiples), -effect.atom.size))[:MOST_EFFECTS]
 
 
 def _effect(read: LinearReader, atom: Atom) -> Effect | None:

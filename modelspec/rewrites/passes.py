@@ -79,7 +79,7 @@ def can_learn(model: ir.Model, form: Form) -> bool:
     if form.standardised.issuperset(parameter.name for parameter in candidates):
         return False
     read = _reader(model, keep=())
-    effects = find_effects(read, (term.atom for probe in find_probes(model, read) for term in probe.linear.terms))
+    effects = find_effects(read, (probe.linear for probe in find_probes(model, read)))
     return not form.standardised >= _as_written(model, [effect.parameter.name for effect in effects])
 
 

@@ -92,10 +92,12 @@ def _logged(read: LinearReader, line: Observations) -> Predictor:
 
     def scoring(eta: Array) -> tuple[Array, Array]:
         mean = np.exp(eta.clip(-LARGEST, LARGEST))
-        return mean if counts else np.ones_like(mean), (values / mean - 1).clip(max=LARGEST)
+        steps = (values / mean - 1).clip(max=LARGEST)
+        excess = max(0.0, np.mean(steps**2 - 1 / mean)) if family == "NegativeBinomial" else 0.0
+        return mean / (1 + excess * mean) if counts else np.ones_like(mean), steps
 
     start = np.log((values + values.mean()) / 2 + (0.1 if counts else 0))
-    return Predictor(read(log_mean).on_rows(line.kept), scoring, start, family in ("NegativeBinomial", "Gamma"))
+    return Predictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=family == "Gamma")
 
 
 def _proportion(read: LinearReader, line: Observations) -> Predictor | None:

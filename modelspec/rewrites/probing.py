@@ -64,7 +64,7 @@ def _key(node: ir.Expr) -> object:
 def _probe(read: LinearReader, node: ir.Expr, axis: str) -> Probe | None:
     for logged in (False, True) if isinstance(node, ir.Take) else (False,):
         linear = read(logarithm(read.model, node) if logged else node)
-        if linear.shape == read.model.shape([axis]) and find_effects(read, (term.atom for term in linear.terms)):
+        if linear.shape == read.model.shape([axis]) and find_effects(read, [linear]):
             return Probe(node, axis, linear, logged)
     return None
 

@@ -9,6 +9,7 @@ from scipy import sparse
 from modelspec.library.operations import Array
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.effects import MOST_JOINT, Effect
+from modelspec.rewrites.linear import Atom
 from modelspec.rewrites.pilot import Matrix, Pilot, dense
 
 WEAK_COUPLING = 0.3  # below this spectral norm of their partial correlations, elements are taken one by one
@@ -36,9 +37,11 @@ class Quadratic:
 def quadratics(effects: list[Effect], pilot: Pilot, columns: Columns) -> Iterator[Quadratic]:
     """`columns` start with the effects' atoms, in order."""
     information, precision, estimate = pilot.information, pilot.precision, pilot.coefficients
+    barred: frozenset[Atom] = frozenset()
     for effect in effects:
+        barred |= effect.multiples
         columns, size = Columns(list(columns.spans)[1:]), effect.atom.size
-        own, cross = information[:size, :size], information[:size, size:]
+        own, cross = information[:size, :size], information[:size, size:] * _unless(barred, columns)
         blocks = np.arange(size)[None] if _is_coupled(effect, own, precision[:size]) else effect.blocks
         places = tuple(one.ravel() for one in np.broadcast_arrays(blocks[:, :, None], blocks[:, None, :]))
         picked = _semidefinite(np.asarray(own[places]).reshape(*blocks.shape, -1))
@@ -55,6 +58,11 @@ def quadratics(effects: list[Effect], pilot: Pilot, columns: Columns) -> Iterato
         inverse = sparse.csr_array((np.linalg.inv(posterior).ravel(), places), (size, size))
         information = information[size:, size:] - cross.T @ (inverse @ cross)
         precision, estimate = precision[size:], estimate[size:]
+
+
+def _unless(barred: frozenset[Atom], columns: Columns) -> Array:
+    """0 for the atoms that follow from an effect, since it can't follow from them in turn; 1 for the rest."""
+    return np.repeat([float(atom not in barred) for atom in columns.spans], [atom.size for atom in columns.spans] or 0)
 
 
 def _semidefinite(blocks: Array) -> Array:

@@ -28,7 +28,7 @@ FEWEST_SET_ASIDE = 100  # fewer elements cost NUTS little, and the longer paths 
 def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Model, str | None]:
     """Also the name of any long new parameter whose posterior is exactly standard Normal, independent of the rest."""
     model, independent = read.model, None
-    effects = find_effects(read, (term.atom for one in predictors for term in one.linear.terms))
+    effects = find_effects(read, (one.linear for one in predictors))
     if not effects:
         return model, None
     predictors = [one for one in predictors if any(_reads(one, effect) for effect in effects)]

@@ -43,6 +43,15 @@ OTHERS = {
     ),
     "scalars": ("y ~ Normal(m + c * x + d * w, 1); c, d ~ Normal(b, t)" + HYPER, {"c", "d"}),
     "a scale that could be negative": ("y ~ Normal(a[g], 1); a[g] ~ Normal(m, 3 + t * b)" + HYPER, {"a"}),
+    "measurement error": (
+        "y ~ Normal(a[g] + b * v[h], 1); w ~ Normal(v[h], se); v[h] ~ Normal(0, s)" + CENTRED + NOISE,
+        {"a", "v"},
+    ),
+    "two latents that read each other": (
+        "y ~ Normal(a[g] + b * v[h], 1); w ~ Normal(v[h] + b * a[g], 1); v[h] ~ Normal(0, s)" + CENTRED + NOISE,
+        {"a", "v"},
+    ),
+    "overdispersed": ("count ~ NegativeBinomial(exp(a[g] + b * x), s)" + CENTRED + NOISE, {"a"}),
     "no predictor": ("y ~ Normal(exp(a[g] * x) + b, 9)" + CENTRED, set()),
     "an effect in a prior": ("y ~ Normal(a[g] + c * x, 1); c ~ Normal(a[1] * b, 1)" + CENTRED, set()),
     "far from zero": ("yes ~ Bernoulli(p); logit(p) = a[g] + b * year" + CENTRED, {"a"}),
