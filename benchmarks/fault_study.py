@@ -1,6 +1,6 @@
 """Do the checks name planted faults, and stay quiet on sound models?
 
-    python benchmarks/fault_study.py [--seed 2027] [--datasets 40] [NAME ...]
+    python benchmarks/fault_study.py [--seed 7001] [--datasets 40] [NAME ...]
 
 Each case simulates data sets in NumPy, fits them with the default `fit`, and reads the findings. A fault counts as
 named when a warning or failure has its code and mentions its culprit. Exits 1 if a fault is named in under 90% of its
@@ -189,7 +189,7 @@ def tally(codes: list[str]) -> str:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", help="run the cases whose names contain any of these")
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=7001)
     parser.add_argument("--datasets", type=int, default=40)
     options = parser.parse_args()
 

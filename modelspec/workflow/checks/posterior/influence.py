@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelspec.messages import Finding, listing, rows_named
-from modelspec.workflow.checks.posterior.leave_out import LeftOut, Shift
+from modelspec.workflow.checks.posterior.leave_out import NOTABLE_SHIFT, LeftOut, Shift
 from modelspec.workflow.checks.posterior.series import Index, Series
 from modelspec.workflow.checks.words import number
 
 FEWEST_ROWS = 10  # with fewer, every row is influential
-LARGE_SHIFT = 1.0  # posterior sds, for a row that the model does account for
+LARGE_SHIFT, LARGE_WIDENING = 1.0, 1.6  # for a row that the model does account for
 
 
 def outliers_named(series: Series, positions: Index, left_out: LeftOut) -> Finding:
@@ -30,20 +30,23 @@ def influential_rows(left_out: LeftOut, told: list) -> Iterator[Finding]:
     """Rows that carry much weight without being at odds with the model. Those labelled `told` have been named."""
     if len(left_out.labels) < FEWEST_ROWS:
         return
-    figures = {left_out.labels[row].item(): pair for row, pair in left_out.influential().items()}
-    figures = {
-        label: (k, shift) for label, (k, shift) in figures.items() if label not in told and shift.size > LARGE_SHIFT
+    shifts = {
+        left_out.labels[row].item(): shift
+        for row, shift in left_out.influential().items()
+        if left_out.labels[row] not in told and (shift.size > LARGE_SHIFT or shift.widening > LARGE_WIDENING)
     }
-    if figures:
-        outcome, one = left_out.outcome, len(figures) == 1
-        k, shift = max(figures.values(), key=lambda pair: pair[1].size)
+    if shifts:
+        outcome, one, shift = left_out.outcome, len(shifts) == 1, max(shifts.values(), key=lambda each: each.size)
         message = (
-            f"For `{outcome.name}`, {rows_named([*figures])} {'is' if one else 'are'} influential: "
-            f"{_moves(shift, one)} (Pareto k {number(k, 2)}). Make sure that {'it is' if one else 'they are'} right."
+            f"For `{outcome.name}`, {rows_named([*shifts])} {'is' if one else 'are'} influential: "
+            f"{_moves(shift, one)}. Make sure that {'it is' if one else 'they are'} right."
         )
         yield Finding("posterior-influential-rows", "note", message, outcome.span.line)
 
 
 def _moves(shift: Shift, one: bool) -> str:
-    """Importance sampling can't reach far, so it understates a large move."""
-    return f"leaving {'it' if one else 'one'} out moves `{shift.element}` by at least {shift.size:.1f} posterior sds"
+    """Both figures understate a large effect."""
+    effect = f"moves `{shift.element}` by at least {shift.size:.1f} posterior sds"
+    if shift.size < NOTABLE_SHIFT:
+        effect = f"makes `{shift.element}` at least {shift.widening:.1f} times as uncertain"
+    return f"leaving {'it' if one else 'one'} out {effect}"

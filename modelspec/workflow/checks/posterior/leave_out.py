@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.analysis.missing import covered_rows
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow import psis
@@ -19,36 +21,51 @@ from modelspec.workflow.simulation.laws import distribution_log_density, law_of
 
 DRAWS = 1000
 MILD = 0.1  # log ratios with a lower variance need no smoothing
+HIGH_K = 0.5
 MOST_UNRELIABLE = 0.05  # of the rows, for LOO-PIT
 MOST_ELEMENTS = 50  # of a parameter whose movement is worth a mention
-NOTABLE_SHIFT = 0.5
+NOTABLE_SHIFT, NOTABLE_WIDENING = 0.5, 1.3
 
 
 @dataclass(frozen=True)
 class Shift:
-    """Leaving out a row moves `element` by `size` posterior sds."""
+    """Leaving out a row moves `element` by `size` posterior sds, and multiplies that sd by `widening`."""
 
     element: str
     size: float
+    widening: float
+    of_scale: bool
 
 
 class LeftOut:
-    """For an outcome's rows. `pooled` has every draw; most of the work is done on a thinned set of them."""
+    """For an outcome's rows. The work is done on a thinned set of the draws."""
 
     def __init__(self, roles: Roles, model: ir.Model, outcome: ir.Outcome, pooled: Pooled) -> None:
-        self.roles, self.model, self.outcome, self.pooled = roles, model, outcome, pooled
-        self.some = thinned(pooled, DRAWS)
+        self.roles, self.model, self.outcome, self.some = roles, model, outcome, thinned(pooled, DRAWS)
         has_rows = len(outcome.dims) > max(ir.event_rank(case.distribution) for case in outcome.cases)
         self.labels = model.axes[outcome.dims[0]].labels if has_rows else np.arange(0)
         self.is_possible = 1 < len(self.labels) <= MOST_CELLS // DRAWS
 
     @cached_property
+    def _terms(self) -> tuple[Array, NDArray[np.bool_]]:
+        """The log-likelihood as (draws, rows), and which draws are possible; the others are filled in from one that is.
+
+        A quadratic approximation can step outside the support.
+        """
+
+        def compute(block: Pooled, count: int) -> Pooled:
+            terms = log_densities(self.outcome, ir.Evaluator(self.model, block))
+            terms = terms.sum(axis=tuple(range(2, terms.ndim))) if terms.ndim > 2 else terms
+            return {"terms": np.broadcast_to(terms, (count, len(self.labels)))}
+
+        terms = in_blocks(self.some, count_draws(self.some), widest(self.model, self.model.variables), compute)["terms"]
+        possible = np.isfinite(terms).all(axis=1)
+        return terms if possible.all() else np.where(possible[:, None], terms, terms[possible.argmax()]), possible
+
+    @cached_property
     def _smoothed(self) -> tuple[Array, Array]:
-        """The weights as (thinned draws, rows), and each row's Pareto k, which is 0 where it is plainly small."""
-        terms = self._log_likelihood(self.some, slice(None))
-        possible = np.isfinite(terms).all(axis=1)  # a quadratic approximation can step outside the support
-        if not possible.all():
-            terms = np.where(possible[:, None], terms, terms[possible.argmax()])
+        """The weights as (draws, rows), and each row's Pareto k, which is 0 where it is plainly small."""
+        terms, possible = self._terms
         weights, k = np.exp(terms.min(axis=0) - terms), np.zeros(terms.shape[1])
         if (wild := np.flatnonzero(terms.var(axis=0) > MILD)).size:
             smoothed, k[wild] = psis.smooth(terms[:, wild])
@@ -56,14 +73,6 @@ class LeftOut:
         weights[~possible] = 0
         weights /= weights.sum(axis=0)
         return weights, k
-
-    def _log_likelihood(self, pooled: Pooled, rows: Index | slice) -> Array:
-        def compute(block: Pooled, count: int) -> Pooled:
-            terms = log_densities(self.outcome, ir.Evaluator(self.model, block))
-            terms = (terms.sum(axis=tuple(range(2, terms.ndim))) if terms.ndim > 2 else terms)[:, rows]
-            return {"terms": np.broadcast_to(terms, (count, terms.shape[1]))}
-
-        return in_blocks(pooled, count_draws(pooled), widest(self.model, self.model.variables), compute)["terms"]
 
     def pit(self, series: Series, replicates: Array, rng: Generator) -> Array | None:
         """Each value's place in its prediction from the other rows; None where the weights can't be trusted.
@@ -82,24 +91,28 @@ class LeftOut:
         pit = pit[np.isfinite(pit) & ~np.isnan(simulated[:20]).all(axis=0)]  # a row that no line covers has none
         return pit if pit.size else None
 
-    def influential(self) -> dict[int, tuple[float, Shift]]:
-        """The rows that move an estimate and have a Pareto k above 0.7 on all the draws, with both figures."""
-        suspects = np.flatnonzero(self._smoothed[1] > 0.55) if self.is_possible else np.arange(0)
-        shifts = {row: shift for row in suspects.tolist() if (shift := self.shift(np.array([row])))}
-        if not shifts:
-            return {}
-        terms = self._log_likelihood(self.pooled, np.array([*shifts]))
-        _, ks = psis.smooth(terms[np.isfinite(terms).all(axis=1)])
-        return {row: (k, shift) for (row, shift), k in zip(shifts.items(), ks.tolist(), strict=True) if k > 0.7}
+    def influential(self) -> dict[int, Shift]:
+        """The rows with a high Pareto k that have a hold on more than a scale."""
+        suspects = np.flatnonzero(self._smoothed[1] > HIGH_K) if self.is_possible else np.arange(0)
+        found = ((row, self.shift(np.array([row]))) for row in suspects.tolist())
+        return {row: shift for row, shift in found if shift and not shift.of_scale}
 
     def shift(self, rows: Index) -> Shift | None:
-        """The largest notable one among `rows`. A scale comes last, since any outlier moves it."""
+        """The largest notable one among `rows`. A scale comes last, since any outlier moves it.
+
+        An outlier's weights fall on one draw and tell little, so the move is at least its first-order value.
+        """
         elements, scales, standard = self._estimates
         if not (self.is_possible and rows.size and elements):
             return None
-        sizes = np.nan_to_num(abs(self._smoothed[0][:, rows].T @ standard).max(axis=0))
-        order = np.lexsort(np.array([-sizes, scales]))
-        return next((Shift(elements[at], float(sizes[at])) for at in order if sizes[at] >= NOTABLE_SHIFT), None)
+        weights = self._smoothed[0][:, rows].T
+        moved, noise = weights @ standard, np.linalg.norm(weights, axis=1, keepdims=True)
+        first_order = self._terms[0][:, rows].T @ standard / len(standard)
+        sizes = np.nan_to_num(np.maximum(abs(first_order), abs(moved) - 1.5 * noise)).max(axis=0)
+        widths = np.nan_to_num(np.sqrt(weights @ standard**2 - moved**2)).max(axis=0)
+        notable = np.maximum(sizes / NOTABLE_SHIFT, (widths - 1) / (NOTABLE_WIDENING - 1))
+        at = next((at for at in np.lexsort(np.array([-notable, scales])) if notable[at] >= 1), None)
+        return None if at is None else Shift(elements[at], float(sizes[at]), float(widths[at]), scales[at])
 
     @cached_property
     def _estimates(self) -> tuple[list[str], list[bool], Array]:
@@ -127,8 +140,6 @@ def log_densities(outcome: ir.Outcome, evaluator: ir.Evaluator) -> Array:
             law = law_of(wrapper, evaluator, len(outcome.dims))
             for condition, kind, at in ((wrapper.left, "lcdf", value), (wrapper.right, "lccdf", value - law.whole)):
                 terms = terms if condition is None else np.where(evaluator(condition) != 0, law.log(kind, at), terms)
-        if case.where is not None:
-            holds = evaluator(case.where) != 0
-            counted = counted & holds.reshape(holds.shape + (1,) * (counted.ndim - holds.ndim))
+        counted = counted & covered_rows(evaluator.model, outcome, case)
         total = terms if counted.all() and terms.shape[1:] == counted.shape[1:] else np.where(counted, terms, total)
     return total

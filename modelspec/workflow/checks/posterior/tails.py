@@ -13,6 +13,8 @@ from modelspec.workflow.checks.posterior.significance import critical_score, sha
 FEWEST_ROWS = 20
 MOST_OUTLIERS = 3  # and one more in each 500 rows; beyond that, it is the distribution that is wrong
 MOST_DRAWS = 25
+LEAST_LEFT = 0.6  # of the variance: outliers that carry more of it are a fault of their own
+LIGHT_MARGIN = 0.45  # the kurtosis score is this much too ready on its low side
 CORROBORATES = 2.3  # the score that a shape needs without the outliers
 LEAST_KURTOSIS, LEAST_SKEWNESS = 0.5, 0.25  # a large table makes trifles significant
 SD_PER_QUARTILE_RANGE = 0.7413
@@ -36,17 +38,18 @@ def tail_shape(every: Residuals, rest: Residuals, outliers: Index, level: float)
         return
     critical, scores, line = critical_score(level), _some_draws(rest), every.series.line
     own = np.median(shape_scores(scores), axis=1)
-    both = np.median(shape_scores(_some_draws(every)), axis=1) if outliers.size else own
+    counted = outliers.size and scores.var() > LEAST_LEFT
+    both = np.median(shape_scores(_some_draws(every)), axis=1) if counted else own
     skew, tails = np.where((abs(own) > CORROBORATES) & (both / own > 1), both, own)
     standard = (scores - scores.mean()) / scores.std()
     squares = standard * standard
     skewness, kurtosis = (squares * standard).mean(), (squares * squares).mean() - 3
-    heavy = tails > critical and kurtosis > LEAST_KURTOSIS
+    heavy = bool(tails > critical and kurtosis > LEAST_KURTOSIS)
     if abs(skew) > critical and abs(skewness) > LEAST_SKEWNESS and _is_lopsided(standard * np.sign(skew), heavy):
         yield Finding("posterior-skew", "warning", _skewed(every, skew > 0), line)
     elif heavy:
         yield Finding("posterior-heavy-tails", "warning", _heavy(every, outliers), line)
-    elif tails < -critical and kurtosis < -LEAST_KURTOSIS:
+    elif tails < -critical - LIGHT_MARGIN and kurtosis < -LEAST_KURTOSIS:
         message = (
             f"The residuals of `{every.series.name}` are flatter than the model expects, as when two kinds of row are "
             "mixed or the values have limits. Look for a missing group, or try a `Mixture`."

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, library
+from modelspec.analysis.missing import covered_rows
 from modelspec.library.operations import Array
 from modelspec.messages import Severity
 from modelspec.workflow.checks.words import interval, number, percent
@@ -68,12 +69,9 @@ class _Simulated:
 
     def _counted(self, model: ir.Model) -> NDArray[np.bool_]:
         """The rows that a line covers, with a leading axis of draws."""
-        evaluator, rank = ir.Evaluator(model), len(model.dims_of(self.column))
-        covered = np.zeros((1, *model.shape(model.dims_of(self.column))), bool)
-        for case in self.outcome.cases:
-            holds = np.ones(1, bool) if case.where is None else evaluator(case.where) != 0
-            covered |= holds.reshape(holds.shape + (1,) * (rank + 1 - holds.ndim))
-        return covered
+        shape = model.shape(model.dims_of(self.column))
+        covered = np.any([covered_rows(model, self.outcome, case) for case in self.outcome.cases], axis=0)
+        return np.broadcast_to(covered.reshape(covered.shape + (1,) * (len(shape) - covered.ndim)), (1, *shape))
 
     def _share_of(self, test: Callable[[Array], NDArray[np.bool_]]) -> Callable[[ir.Evaluator], float]:
         def share(evaluator: ir.Evaluator) -> float:
