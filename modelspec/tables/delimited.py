@@ -56,7 +56,7 @@ def _records(text: str, delimiter: str) -> Iterator[Row]:
             "unclosed-quote",
             f"Line {line} of the file has a value whose quote is not closed at its end, "
             f"or which is longer than {csv.field_size_limit():,} characters.",
-            'put the whole value in quotes, and write a quote within it twice: "the ""big"" one"',
+            'Put the whole value in quotes, and write a quote within it twice: "the ""big"" one".',
         ) from error
 
 

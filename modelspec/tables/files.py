@@ -13,7 +13,7 @@ from modelspec.tables.table import Contents
 
 MOST_TEXT_BYTES = 2_000_000_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-SAVE_AS = "save the table as CSV, Excel, Parquet, JSON or .rds, with that kind's usual ending"
+SAVE_AS = "Save the table as CSV, Excel, Parquet, JSON or .rds, with that kind's usual ending."
 
 _NOT_ASCII = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\s,;|\"]*")
 
@@ -21,7 +21,7 @@ _NOT_ASCII = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\s,;|\"]*")
 def read_file(path: Path, sheet: str | int | None) -> Contents:
     suffix = path.suffix.lower()
     if sheet is not None and suffix not in WORKBOOKS:
-        raise refusal("sheet", f"A sheet is named, but {path} is not a workbook.", "leave the sheet out")
+        raise refusal("sheet", f"A sheet is named, but {path} is not a workbook.", "Leave the sheet out.")
     try:
         path = path.expanduser()
         _check_is_file(path)
@@ -33,24 +33,26 @@ def read_file(path: Path, sheet: str | int | None) -> Contents:
         raise refusal(
             "unreadable-file",
             f"Can't read {str(path)[:300]}: {reason.rstrip('.')}.",
-            f"check that it opens in the program that made it, and {SAVE_AS}",
+            f"Check that it opens in the program that made it. {SAVE_AS}",
         ) from error
 
 
 def _check_is_file(path: Path) -> None:
     if path.is_dir():
-        raise refusal("missing-file", f"{path} is a folder, not a data file.", "give the path of a file in it")
+        raise refusal("missing-file", f"{path} is a folder, not a data file.", "Give the path of a file in it.")
     if not path.exists():
         near = nearest(path.name, [other.name for other in path.parent.glob("*")])
-        fix = f"did you mean {path.with_name(near)}?" if near else f"check the path; the current folder is {Path.cwd()}"
+        fix = (
+            f"Did you mean {path.with_name(near)}?" if near else f"Check the path; the current folder is {Path.cwd()}."
+        )
         raise refusal("missing-file", f"There is no data file {path}.", fix)
     if path.is_file() and not path.stat().st_size:
-        raise refusal("empty-data", f"The file {path} is empty.", "check that it was saved whole")
+        raise refusal("empty-data", f"The file {path} is empty.", "Check that it was saved whole.")
 
 
 def _from_text(path: Path, read: Callable[[str], Contents]) -> Contents:
     if path.stat().st_size > MOST_TEXT_BYTES:
-        raise refusal("too-large", f"{path} is over {MOST_TEXT_BYTES / 1e9:g} GB of text.", "save it as Parquet")
+        raise refusal("too-large", f"{path} is over {MOST_TEXT_BYTES / 1e9:g} GB of text.", "Save it as Parquet.")
     text, encoding = decode(path.read_bytes())
     if "\0" in text:
         raise refusal("unreadable-file", f"{path} is not a text file.", SAVE_AS)

@@ -24,7 +24,7 @@ def frame_entries(data: Any) -> list[tuple[object, Any]]:
     else:
         entries = [(series.name, series.to_native()) for series in _collected(data).iter_columns()]
     if not entries or not len(entries[0][1]):
-        raise refusal("empty-data", "The table has no rows.", "check any filter that was applied to it")
+        raise refusal("empty-data", "The table has no rows.", "Check any filter that was applied to it.")
     return entries
 
 
@@ -54,7 +54,7 @@ def _collected(data: Any) -> nw.DataFrame[Any]:
         raise refusal(
             "unusable-data",
             f"The data is a {type(data).__name__}, which has no named columns.",
-            'pass a data frame, a file\'s path, or a mapping such as {"height": [172, 165]}',
+            'Pass a data frame, a file\'s path, or a mapping such as {"height": [172, 165]}.',
         )
     try:
         return frame.collect()

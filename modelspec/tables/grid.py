@@ -79,5 +79,5 @@ def check_size(rows: int, columns: int) -> None:
             "too-large",
             f"The table is {rows:,} rows by {columns:,} columns. A text file or sheet can have "
             f"{MOST_COLUMNS:,} columns and {MOST_CELLS:,} cells.",
-            "save only the columns that the model uses, or pass a data frame",
+            "Save only the columns that the model uses, or pass a data frame.",
         )

@@ -41,7 +41,7 @@ def _above_data(rows: Sequence[Row], upper: list[int], names: list[int], wide: l
             "no-header",
             "The file has no row of column names: its table starts with "
             f"{listing([quoted(cell) for cell in rows[upper[-1]] if cell])}.",
-            "add a first row that names each column as the model does, with a name that is no number",
+            "Add a first row that names each column as the model does, with a name that is no number.",
         )
     return header
 

@@ -15,7 +15,7 @@ def read_json(text: str, *, lines: bool) -> Contents:
     """Several values in a row are records. With `lines`, so is a single object."""
     found = list(_values(text))
     if not any(found):
-        raise refusal("empty-data", "The file holds no data.", "check that it was saved whole")
+        raise refusal("empty-data", "The file holds no data.", "Check that it was saved whole.")
     are_records = len(found) > 1 or (lines and isinstance(found[0], dict))
     return Contents(list(_columns(found if are_records else found[0]).items()))
 
@@ -31,7 +31,7 @@ def _values(text: str) -> Iterator[Any]:
         raise refusal(
             "unreadable-file",
             f"The file is not valid JSON at line {error.lineno}, column {error.colno}: {error.msg}.",
-            "correct it there; JSON has double quotes, no comments, and no comma after a last item",
+            "Correct it there; JSON has double quotes, no comments, and no comma after a last item.",
         ) from error
 
 
@@ -39,7 +39,9 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key.strip() in found:
-            raise refusal("repeated-column", f"The name {quoted(key)} is repeated in one object.", "rename one of them")
+            raise refusal(
+                "repeated-column", f"The name {quoted(key)} is repeated in one object.", "Rename one of them."
+            )
         found[key.strip()] = value
     return found
 
@@ -55,7 +57,7 @@ def _columns(data: Any) -> dict[str, Any]:
         raise refusal(
             "unusable-data",
             "The JSON file has no named columns.",
-            'write records, [{"x": 1}, {"x": 2}], or columns, {"x": [1, 2]}',
+            'Write records, [{"x": 1}, {"x": 2}], or columns, {"x": [1, 2]}.',
         )
     if _are_all(str, data.get("columns")) and _are_all(list, data.get("data")):  # pandas' "split"
         return _from_records([_without_repeats(list(zip(data["columns"], row, strict=True))) for row in data["data"]])

@@ -28,7 +28,7 @@ def read_rds(path: Path) -> Contents:
         raise refusal(
             "unusable-data",
             "The .rds file holds no data frame or named list.",
-            'save one from R: saveRDS(data.frame(x = x), "data.rds")',
+            'Save one from R: saveRDS(data.frame(x = x), "data.rds").',
         )
     unwrap = _column if isinstance(data, _Frame) else _scalar_or_array
     return Contents([(str(name), unwrap(values)) for name, values in data.items()])
@@ -47,7 +47,7 @@ def _scalar_or_array(values: Any) -> Any:
 def _frame(columns: Any, attributes: Mapping[str, Any]) -> _Frame:
     names = list(attributes.get("names", ()))
     if repeated := [name for name in columns if names.count(name) > 1]:
-        raise refusal("repeated-column", f"The column name `{repeated[0]}` is repeated.", "rename one of them in R")
+        raise refusal("repeated-column", f"The column name `{repeated[0]}` is repeated.", "Rename one of them in R.")
     return _Frame(columns)
 
 

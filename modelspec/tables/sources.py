@@ -18,7 +18,7 @@ def as_table(data: object, *, sheet: str | int | None = None) -> Table:
         contents = read_file(Path(data), sheet)
         return Table(contents.entries, from_file=True, notes=contents.notes)
     if sheet is not None:
-        raise refusal("sheet", "A sheet is named, but the data is not a workbook's path.", "leave `sheet` out")
+        raise refusal("sheet", "A sheet is named, but the data is not a workbook's path.", "Leave `sheet` out.")
     if data is None:
         return Table()
     if isinstance(data, Table):

@@ -71,7 +71,7 @@ class Table:
                 raise refusal(
                     "repeated-column",
                     f"`{name}` is given a value, but the data already has a column of that name.",
-                    "leave the value out, or rename the column",
+                    "Leave the value out, or rename the column.",
                 )
         table = Table([*self._entries, *values.items()], from_file=self.from_file, notes=self.notes)
         table._columns.update(self._columns)
@@ -81,15 +81,15 @@ class Table:
         positions = self._positions.get(name)
         if positions is None:
             near = nearest(name, self.names)
-            choices = f"its columns are {listing(self.names, 12)}" if self.names else "pass the data"
+            choices = f"Its columns are {listing(self.names, 12)}." if self.names else "Pass the data."
             raise refusal(
-                "unknown-column", f"The data has no column `{name}`.", f"did you mean `{near}`?" if near else choices
+                "unknown-column", f"The data has no column `{name}`.", f"Did you mean `{near}`?" if near else choices
             )
         if len(positions) > 1:
             raise refusal(
                 "repeated-column",
                 f"The column name `{name}` is repeated: it names columns {listing([at + 1 for at in positions])}.",
-                "give each column a name of its own",
+                "Give each column a name of its own.",
             )
         return positions[0]
 

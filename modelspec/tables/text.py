@@ -97,13 +97,13 @@ def _is_mostly(texts: Texts, fitting: set[str], filled: list[str], kind: str) ->
         raise refusal(
             "text-in-numbers",
             f"Column `{texts.name}` holds {kind}s, but has {texts.cite(strays[0])}, which may be a row of units.",
-            f"delete a row of units; otherwise correct the value, or leave the cell empty; {AS_LABELS}",
+            f"Delete a row of units; otherwise correct the value, or leave the cell empty; {AS_LABELS}.",
         )
     others = f", and text in {counted(count - 1, 'more row')}" if count > 1 else ""
     raise refusal(
         "text-in-numbers",
         f"Column `{texts.name}` holds {kind}s, but has {texts.cite(strays[0])}{others}.",
-        f"write a plain {kind} there, or leave it empty if it is missing; {AS_LABELS}",
+        f"Write a plain {kind} there, or leave it empty if it is missing; {AS_LABELS}.",
     )
 
 
@@ -154,7 +154,7 @@ def _decimal_mark(texts: Texts, filled: list[str]) -> tuple[str, list[str]]:
             "ambiguous-number",
             f"Column `{texts.name}` mixes two ways to write numbers: "
             f"{texts.cite(proofs['.'])} and {texts.cite(proofs[','])}.",
-            "use one decimal mark throughout, and no thousands separators",
+            "Use one decimal mark throughout, and no thousands separators.",
         )
     decimal = next(iter(proofs), texts.decimal)
     unclear = [
@@ -178,8 +178,8 @@ def _ambiguous_number(texts: Texts, text: str, mark: str) -> Exception:
     return refusal(
         "ambiguous-number",
         f"Column `{texts.name}` has {texts.cite(text)}, which could be {whole} or {fraction}.",
-        f"save the numbers with no thousands separator ({whole}); a decimal mark is clear "
-        f"with another count of decimals ({text}0)",
+        f"Save the numbers with no thousands separator ({whole}); a decimal mark is clear "
+        f"with another count of decimals ({text}0).",
     )
 
 
@@ -196,7 +196,7 @@ def _dates(texts: Texts, dates: dict[str, Parts]) -> Column:
         raise refusal(
             "ambiguous-date",
             f"Column `{texts.name}` has {texts.cite(doubts[0][0])}, which {doubts[0][1]}.",
-            f"write dates as year-month-day, such as 2024-02-01; {AS_LABELS}",
+            f"Write dates as year-month-day, such as 2024-02-01; {AS_LABELS}.",
         )
     meanings = {text: day for text, day in zip(dates, best, strict=True) if day is not None}
     return texts.column(meanings, DATE_NOTE.format(name=texts.name), *missing_notes(texts))
@@ -238,5 +238,5 @@ def _case_notes(texts: Texts, levels: list[str]) -> list[str]:
     pair = " and ".join(map(texts.cite, twins[0]))
     message = f"Column `{texts.name}` has labels that differ only in case: {pair}."
     if texts.origin == "file" and not all(_GENOTYPE.fullmatch(level.lower()) for level in levels if level.isalpha()):
-        raise refusal("label-case", message, "spell them alike if they are one label, or rename one if they are two")
+        raise refusal("label-case", message, "Spell them alike if they are one label, or rename one if they are two.")
     return [f"{message} They are kept apart."]

@@ -26,14 +26,14 @@ def tidy(grid: Grid, *, delimiter: str | None = None, row_names: bool = False) -
     """`delimiter` is None for a sheet. With `row_names`, a header may be one short, as `write.table` leaves it."""
     empty = grid.rows_equal_to([""] * len(grid.columns))
     if empty.all():
-        raise refusal("empty-data", "The file is empty.", "give it a row of column names, and the data under them")
+        raise refusal("empty-data", "The file is empty.", "Give it a row of column names, and the data under them.")
     first = int(np.argmin(empty))
     head = grid.rows(first, first + HEAD_ROWS)
     header = first + find_header(head)
     names = head[header - first]
     kept, notes = _data_rows(grid, header, names, empty)
     if not kept.any():
-        raise refusal("empty-data", "The file has column names but no rows of data.", "check that it was saved whole")
+        raise refusal("empty-data", "The file has column names but no rows of data.", "Check that it was saved whole.")
     body = grid.keep(kept)
     if row_names and _is_one_short(grid, header, body):
         names = ["", *names[:-1]]
@@ -108,9 +108,9 @@ def _check_widths(body: Grid, names: Row, delimiter: str, written: int) -> None:
             "ragged-data",
             f"Row {at + 1} has {counted(len(cells), 'value')}, but the header has {counted(width, 'name')}: "
             f"{quoted(delimiter.join(cells))}.",
-            "give the row a cell for each column, with NA where a value is missing"
+            "Give the row a cell for each column, with NA where a value is missing."
             if len(cells) < width
-            else f"put quotes round any value that has {delimiter!r} in it, or name the extra column",
+            else f"Put quotes round any value that has {delimiter!r} in it, or name the extra column.",
         )
 
 

@@ -101,5 +101,5 @@ def _totals_error(message: str) -> DataError:
     return refusal(
         "totals-row",
         f"{message} A row of totals would be fitted as one more observation.",
-        "delete that row; if it is an observation, move it to the top of the table",
+        "Delete that row; if it is an observation, move it to the top of the table.",
     )

@@ -100,13 +100,13 @@ def _is_sequence(value: object) -> bool:
 
 def _checked(column: Column) -> Column:
     if column.values.size == 0:
-        raise refusal("empty-data", f"`{column.name}` has no values.", "pass data with at least one row")
+        raise refusal("empty-data", f"`{column.name}` has no values.", "Pass data with at least one row.")
     largest = max(np.fmax.reduce(column.values, axis=None), -np.fmin.reduce(column.values, axis=None))
     if largest == np.inf:
         raise refusal(
             "infinite-value",
             f"Column `{column.name}` has an infinite value{first_place(np.isinf(column.values))}.",
-            "correct the value, or mark it as missing (the log of 0 and division by 0 are the usual causes)",
+            "Correct the value, or mark it as missing (the log of 0 and division by 0 are the usual causes).",
         )
     if EXACT_UP_TO <= largest < LONGEST_ID:
         note = (
@@ -129,7 +129,7 @@ def _ragged(name: str) -> Exception:
     return refusal(
         "ragged-data",
         f"The rows of `{name}` are not all of one length.",
-        "give a vector, or a matrix whose rows are equally long; groups of different sizes go in one long column",
+        "Give a vector, or a matrix whose rows are equally long; groups of different sizes go in one long column.",
     )
 
 
@@ -146,7 +146,7 @@ def _as_numbers(name: str, array: NDArray[Any]) -> tuple[NDArray[np.float64], tu
 
 def unusable(name: str, what: str) -> Exception:
     return refusal(
-        "unusable-column", f"Column `{name}` holds {what}, which a model can't use.", "give numbers, labels or dates"
+        "unusable-column", f"Column `{name}` holds {what}, which a model can't use.", "Give numbers, labels or dates."
     )
 
 

@@ -55,7 +55,7 @@ def _sheet_of_numbers(filled: list[CalamineSheet]) -> CalamineSheet:
         raise refusal(
             "sheet",
             f"The workbook has several sheets with data: {listing([quoted(sheet.name) for sheet in filled], 12)}.",
-            f"choose one, with sheet={example} or --sheet {example}",
+            f"Choose one, with sheet={example} or --sheet {example}.",
         )
     return tables[0]
 
@@ -68,7 +68,7 @@ def _sheet_name(names: list[str], sheet: str | int) -> str:
         raise refusal(
             "sheet",
             f"The workbook has no sheet {quoted(sheet)}.",
-            f"choose {listing(list(map(quoted, names)), 12, 'or')}, or give a position counted from 1",
+            f"Choose {listing(list(map(quoted, names)), 12, 'or')}, or give a position counted from 1.",
         )
     return name
 

@@ -120,7 +120,7 @@ def test_scalars_and_several_lengths():
     assert as_table(None).names == ()
     with pytest.raises(DataError, match="already has"):
         table.with_values({"N": 4})
-    with pytest.raises(DataError, match="did you mean `N`"):
+    with pytest.raises(DataError, match="Did you mean `N`"):
         table.column("n")
 
 
