@@ -73,7 +73,9 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     model = ir.Model(scope.spec, namer.axes, data, variables, *parts, inputs=inputs)
     _check_count(model)
     _check_stored_names(model)
-    stored = {one.name: replace(one, stored=True) for one in model.definitions if _is_stored(scope, model, one)}
+    simulated = _simulated(model)
+    kept = [one for one in model.definitions if one.name not in simulated and _is_stored(scope, model, one)]
+    stored = {one.name: replace(one, stored=True) for one in kept}
     return replace(model, variables=variables | stored, coupled=_coupled(scope, namer, model))
 
 
@@ -103,18 +105,17 @@ def _read_own_columns_as_data(scope: Scope) -> None:
         scope.variables[outcome.name] = replace(outcome, cases=tuple(cases))
 
 
-def _on_data(scope: Scope, expression: ir.Expr) -> ir.Expr:
-    def change(node: ir.Expr) -> ir.Expr:
-        if not isinstance(node, ir.Ref):
-            return node
-        variable = scope.variables.get(node.name)
-        return (
-            _on_data(scope, variable.value)
-            if isinstance(variable, ir.Definition)
-            else ir.Data(node.name, rank=node.rank)
-        )
+def _on_data(scope: Scope, condition: ir.Expr) -> ir.Expr:
+    """The condition with its definitions written out. `scope.variables` has each after those that it uses."""
+    used, written = scope.model.ancestors(condition), dict[str, ir.Expr]()
 
-    return ir.substitute(expression, change)
+    def change(node: ir.Expr) -> ir.Expr:
+        return written.get(node.name) or ir.Data(node.name, rank=node.rank) if isinstance(node, ir.Ref) else node
+
+    for name, variable in scope.variables.items():
+        if name in used and isinstance(variable, ir.Definition):
+            written[name] = ir.substitute(variable.value, change)
+    return ir.substitute(condition, change)
 
 
 def _in_order(scope: Scope) -> list[str]:
@@ -151,14 +152,19 @@ def _check_stored_names(model: ir.Model) -> None:
             raise SpecError(Problem("name-clash", message, owner.span, "Rename one of them."), model.spec.source)
 
 
+def _simulated(model: ir.Model) -> set[str]:
+    """The outcomes that are not in the data, and the definitions that read them."""
+    names = {column for outcome in model.outcomes if not outcome.observed for column in outcome.columns}
+    for definition in model.definitions if names else ():
+        if any(isinstance(node, ir.Ref) and node.name in names for node in ir.nodes(definition.value)):
+            names.add(definition.name)
+    return names
+
+
 def _is_stored(scope: Scope, model: ir.Model, definition: ir.Definition) -> bool:
     line = scope.roles.definitions.get(definition.name)
     if line is None:
         return False
-    if not all(outcome.observed for outcome in model.outcomes):
-        inputs = [model.owners.get(name) for name in model.ancestors(definition.value)]
-        if any(isinstance(owner, ir.Outcome) and not owner.observed for owner in inputs):
-            return False
     if line.target.tag:
         return line.target.tag != "transdata"
     return len(definition.dims) <= 1 and not model.row_axis(definition.dims) and not model.is_known(definition.value)

@@ -26,7 +26,12 @@ COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "
 
 class Reader(Scope):
     def read(self, node: tree.Expr) -> Typed:
-        return replace(self._read(node), node=node)
+        if not isinstance(node, tree.Operation | tree.Call | tree.Index):
+            return replace(self._read(node), node=node)
+        key = (id(node), self.defining, self.grouping, self.star_means)
+        if key not in self.readings:  # some rules read an operand twice, which would double the work at each depth
+            self.readings[key] = replace(self._read(node), node=node)
+        return self.readings[key]
 
     def _read(self, node: tree.Expr) -> Typed:
         match node:

@@ -75,8 +75,9 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
             name, mask & rows if axis and rows is not None and rows.shape == mask.shape else mask, axis, span, joint
         )
 
+    seen: set[tuple[ir.Expr, bool]] = set()
     for part in unconditional_parts(model):
-        yield from (gap(name, part.span) for name in _columns_read(model, part.expressions) if name in gappy)
+        yield from (gap(name, part.span) for name in _columns_read(model, part.expressions, seen) if name in gappy)
     for outcome in model.outcomes:
         for case in outcome.cases:
             rows = _by_row(covered_rows(model, outcome, case))
@@ -84,7 +85,8 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
                 (ir.expressions_of(case.distribution), rows),
                 ([case.where] if case.where else [], None),
             ):
-                names = [name for name in _columns_read(model, roots) if name in gappy and name not in outcome.columns]
+                names = [name for name in _columns_read(model, roots, set()) if name in gappy]
+                names = [name for name in names if name not in outcome.columns]
                 yield from (gap(name, case.span, needed) for name in names)
             if outcome.observed and _needs_whole_values(case.distribution):
                 missing = np.isnan(model.observed(outcome))
@@ -102,9 +104,9 @@ def _by_row(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     return mask.any(axis=tuple(range(1, mask.ndim)))
 
 
-def _columns_read(model: ir.Model, roots: list[ir.Expr]) -> list[str]:
+def _columns_read(model: ir.Model, roots: list[ir.Expr], seen: set[tuple[ir.Expr, bool]]) -> list[str]:
     """The columns whose every value is needed. An imputed one is needed where only data will do."""
-    found, seen = set(), set()
+    found = set()
     pending = [(root, False) for root in roots]
     while pending:
         if (entry := pending.pop()) in seen:

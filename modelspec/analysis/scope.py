@@ -67,6 +67,7 @@ class Scope(ABC):
     direct_uses: list[DirectUse] = field(default_factory=list)
     couplings: list[tuple[str | None, Dim]] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
+    readings: dict[tuple, Typed] = field(default_factory=dict)
     computed: dict[str, NDArray] = field(default_factory=dict)
 
     # Where the reading stands.

@@ -12,6 +12,7 @@ from modelspec.syntax import tree
 from modelspec.tables import Label
 
 MOST_CELLS = 10_000_000  # in one declared shape, or in any array that doesn't run along the rows
+MOST_CELLS_ON_ROWS = 200_000_000
 
 _serial = count()
 
@@ -105,9 +106,9 @@ def derived(expr: ir.Expr, dims: Sequence[Dim], *operands: Typed) -> Typed:
 
 
 def check_size(dims: Dims, span: Span | None) -> None:
-    cells = math.prod(dim.size for dim in dims[1 if dims and dims[0].along_rows else 0 :])
-    if cells > MOST_CELLS:
-        message = f"This has {cells:,} elements, and the limit is {MOST_CELLS:,}."
+    cells = math.prod(dim.size for dim in dims)
+    if cells > (most := MOST_CELLS_ON_ROWS if dims and dims[0].along_rows else MOST_CELLS):
+        message = f"This has {cells:,} elements, and the limit is {most:,}."
         raise Mistake("too-large", message, span, "Check the sizes.")
 
 

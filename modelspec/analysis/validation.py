@@ -68,10 +68,9 @@ def check_data(model: ir.Model) -> list[Finding]:
             count = count + place.applies
             problems += _guarded(place, _outcome_faults(place, outcome, case, has_gaps))
         notes += _idle_rows(model, outcome, count > 0) if outcome.observed else []
-    for part in unconditional_parts(model):
-        place = Place(model, evaluator, part.span, np.array(True), None)
-        if not has_gaps:
-            problems += _guarded(place, _computed_faults(place, part.expressions, ()))
+    if not has_gaps and (parts := unconditional_parts(model)):
+        place = Place(model, evaluator, parts[0].span, np.array(True), None)
+        problems += _computed_faults(place, [root for part in parts for root in part.expressions], ())
     if problems:
         raise DataError(problems, model.spec.source)
     return notes
@@ -150,10 +149,11 @@ def _not_finite(place: Place, part: ir.Expr, may_be_infinite: bool) -> Iterator[
 
 
 def _line_holding(model: ir.Model, part: ir.Expr) -> Span | None:
-    """The definition that `part` is, or is worked out in."""
-    if isinstance(part, ir.Ref | ir.Data):
-        return next((one.span for one in model.definitions if one.name == part.name), None)
-    return next((one.span for one in model.definitions if part in ir.nodes(one.value)), None)
+    """The definition that `part` is, or a line other than an outcome's that it stands in."""
+    if isinstance(part, ir.Ref) and isinstance(owner := model.owners[part.name], ir.Definition):
+        return owner.span
+    lines = [*model.definitions, *unconditional_parts(model)]
+    return next((line.span for line in lines if part in ir.nodes(*line.expressions)), None)
 
 
 def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Problem]:

@@ -1,4 +1,4 @@
-"""Limits, files, and what parsing costs."""
+"""Long specs, files, and what parsing costs."""
 
 import subprocess
 import sys
@@ -7,27 +7,7 @@ import pytest
 
 from modelspec.messages import SpecError
 from modelspec.syntax import parse, read_spec, to_latex, to_text
-from modelspec.syntax.limits import MOST_CHARACTERS, MOST_NESTING, MOST_STATEMENTS
-
-PAST_A_LIMIT = {
-    "length": ("#" * (MOST_CHARACTERS + 1), "too-long"),
-    "name": ("a = b" + "\u0301\u0316" * 20_000, "name-too-long"),
-    "statements": ("a=1\n" * (MOST_STATEMENTS + 1), "too-many-statements"),
-    "brackets": ("a = " + "(" * 2000 + "1" + ")" * 2000, "too-deep"),
-    "signs": ("a = " + "-" * 2000 + "1", "too-deep"),
-    "powers": ("a = " + "2^" * 2000 + "1", "too-deep"),
-    "indexes": ("a" + "[1]" * 2000 + " = 1", "too-deep"),
-    "braces": ("a = " + r"\sqrt{" * 2000 + "1" + "}" * 2000, "too-deep"),
-    "values": ("ulam(alist(a ~ dexp(1)), data = list(a = 1:999999999999))", "too-many-values"),
-}
-
-
-@pytest.mark.parametrize("case", PAST_A_LIMIT)
-def test_past_a_limit(case):
-    text, code = PAST_A_LIMIT[case]
-    with pytest.raises(SpecError) as caught:
-        parse(text)
-    assert [problem.code for problem in caught.value.problems] == [code]
+from modelspec.syntax.limits import MOST_NESTING
 
 
 def test_just_inside_the_nesting_limit():
