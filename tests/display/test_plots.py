@@ -89,6 +89,13 @@ def test_a_curve_has_a_panel_for_each_label_and_holds_other_numbers():
         np.testing.assert_allclose(mean, intercept + 3 * grid, atol=0.05)
 
 
+def test_a_curve_runs_along_a_predictor_whose_gaps_are_merged_in():
+    x = np.linspace(-1, 1, 30)
+    spec = "y ~ Normal(b * whole, 0.05); whole <- merge_missing(x, gaps); whole ~ Normal(0, 1); b ~ Normal(0, 5)"
+    grid, mean = drawn(quick_fit(spec, y=2 * x, x=np.where(abs(x) < 0.1, np.nan, x)).plot("curve"), "mean").get_data()
+    np.testing.assert_allclose(mean, 2 * grid, atol=0.02)
+
+
 def test_counts_are_shown_as_frequencies():
     y = np.random.default_rng(1).poisson(2, 200)
     figure = quick_fit("y ~ Poisson(rate); rate ~ Gamma(2, 1)", y=y).plot("ppc")

@@ -132,8 +132,12 @@ def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | Non
     model = ir.take_rows(sample.model, str(response.axis), index)
     columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
     model = replace(model, data={**model.data, **{k: replace(model.data[k], values=v) for k, v in columns.items()}})
-    values = {one.name: sample.values[one.name] for one in model.parameters if not one.imputes}
+    values = {one.name: sample.values[one.name] for one in model.parameters}
+    values = ir.take_draws(sample.model, str(response.axis), index, values)
+    values |= {one.name: values[one.name][:, :0] for one in model.parameters if one.imputes in columns}  # no gaps now
     texts = {name: response.predictors[name].text(value) for name, value in held.items() if not by or name != by.name}
+    if response.trials is not None and np.ptp(response.trials) and not np.ptp(response.trials[index]):
+        texts["trials"] = f"{response.trials[index[0]]:g}"
     matches = [one.values == held[name] for name, one in response.predictors.items() if one.is_label and name in held]
     alike = np.logical_and.reduce([rows, *matches])
     return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts, alike)
