@@ -202,3 +202,11 @@ def test_the_manual_lists_every_finding():
     manual = (ROOT / "docs/checks.md").read_text(encoding="utf-8")
     code = r"((?:prior|sampler|posterior)-[a-z-]+)"
     assert set(re.findall(f'"{code}"', source)) == set(re.findall(rf"(?m)^\| `{code}`", manual))
+
+
+def test_the_same_remark_on_many_priors_is_abridged():
+    columns = {f"x{k}": RNG.normal(0, 1e-4, 120) for k in range(10)}
+    text = "y ~ Normal(" + " + ".join(f"b{name} * {name}" for name in columns) + ", 1)"
+    found = findings(text + "".join(f"\nb{name} ~ Normal(0, 1)" for name in columns), {"y": Z, **columns})
+    uninformed = [finding.message for finding in found if finding.code == "posterior-uninformed"]
+    assert len(uninformed) == 3 and "7 more" in uninformed[-1]

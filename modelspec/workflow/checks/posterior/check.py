@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from modelspec import ir
-from modelspec.messages import Finding
+from modelspec.messages import Finding, listing
 from modelspec.workflow.checks.posterior.beliefs import beliefs_of
 from modelspec.workflow.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
 from modelspec.workflow.checks.posterior.identification import confounded, uninformed
@@ -38,6 +39,7 @@ RESIDUAL_ROWS = 10_000
 RESIDUAL_CELLS, RESIDUAL_DRAWS = 60_000, (30, 200)
 PARAMETER_DRAWS = 2000
 FEWEST_DRAWS = 100
+MOST_ALIKE = 3
 
 
 @np.errstate(all="ignore")
@@ -128,9 +130,22 @@ def _parameter_findings(roles: Roles, pooled: Pooled, observations: int) -> list
             found = [*uninformed(belief, roles, observations)] or [*sensitivity(belief, beliefs)]
         findings += sorted(found, key=lambda finding: finding.severity != "warning")[:1]
     if any(belief.law for belief in beliefs) and not findings:
-        return [
-            Finding(
-                "posterior-priors", "pass", "The priors and the data agree, and no estimate leans heavily on a prior."
-            )
-        ]
-    return findings
+        message = "The priors and the data agree, and no estimate leans heavily on a prior."
+        return [Finding("posterior-priors", "pass", message)]
+    return _abridged(findings)
+
+
+def _abridged(findings: list[Finding]) -> list[Finding]:
+    """A model with many priors can have the same thing wrong with each."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault((finding.code, finding.severity), []).append(finding)
+    kept = []
+    for group in alike.values():
+        shown, more = group[:MOST_ALIKE], group[MOST_ALIKE:]
+        if more:
+            lines = listing(sorted({finding.line or 0 for finding in more}))
+            ending = f"The same goes for {len(more):,} more (line {lines})."
+            shown[-1] = replace(shown[-1], message=f"{shown[-1].message} {ending}")
+        kept += shown
+    return kept

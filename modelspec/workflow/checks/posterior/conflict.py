@@ -16,6 +16,7 @@ from modelspec.workflow.checks.words import digits_for, line_of, names, number, 
 TAIL = 0.01  # both tails together, for a note
 MATERIAL_PULL = 0.5  # posterior sds
 PRESSED, NEAR = 1.2, 1.4  # the mean's distance from a bound in sds: 1 for an exponential, 1.32 for half a normal
+MOST_COMPARED = 30  # other parameters, for a prior's effect on them
 CROWDED = 0.35  # the most of the prior that a posterior at a bound spans
 
 
@@ -63,7 +64,7 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
         )
         message = (
             f"`{element}` is about {shown}, far in the tail of its prior {prior}, which gives "
-            f"{percent(float(ndtr(-abs(centre[at]))) or 1e-300)} to values that {'high' if centre[at] > 0 else 'low'}. "
+            f"{percent(float(ndtr(-abs(centre[at]))))} to values that {'high' if centre[at] > 0 else 'low'}. "
             f"{effect}, but a wider prior would suit it better."
         )
         yield Finding("posterior-prior-tail", "note", message, line)
@@ -95,15 +96,14 @@ def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
 
 
 def _is_chosen(belief: Belief, roles: Roles, bound: float) -> bool:
-    if any(
-        bound in (allowed.lower, allowed.upper)
-        for allowed in roles.required_ranges(belief.name)
-        if belief.name not in roles.summed
-    ):
-        return False
-    if bound == 0 or bounds_of(belief.parameter) == (0, 1):
-        return belief.name in roles.summed and belief.name not in roles.scaled
-    return True
+    """A bound of 0, or a probability's, is a choice only for a plain term of a sum."""
+    name = belief.name
+    is_term = name in roles.summed and name not in roles.scaled
+    if bounds_of(belief.parameter) == (0, 1):
+        return is_term and roles.is_slope(name)
+    if bound == 0:
+        return is_term
+    return is_term or not any(bound in (allowed.lower, allowed.upper) for allowed in roles.required_ranges(name))
 
 
 def sensitivity(belief: Belief, everyone: list[Belief]) -> Iterator[Finding]:
@@ -111,7 +111,7 @@ def sensitivity(belief: Belief, everyone: list[Belief]) -> Iterator[Finding]:
     log_prior = belief.log_prior(belief.values).sum(axis=1)
     if not np.nanstd(np.where(np.isfinite(log_prior), log_prior, np.nan)) > MATERIAL_PULL:  # no pull can be larger
         return
-    moves = [(abs(pulls(log_prior, other.values)), other) for other in everyone]
+    moves = [(abs(pulls(log_prior, other.values)), other) for other in [belief, *everyone[:MOST_COMPARED]]]
     sizes, other = max(moves, key=lambda pair: pair[0].max() * (1.25 if pair[1] is belief else 1))
     if (size := sizes.max() * math.log(2)) > MATERIAL_PULL:
         message = (
