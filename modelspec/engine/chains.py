@@ -5,7 +5,7 @@ Each chain is a sampler of its own, with its own workspace, so no number of core
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,10 +101,22 @@ def _run(chain: Chain, callback: Callback, seed: int, length: Length) -> tuple[F
     settings.update({"target_accept": length.target_accept, "maxdepth": length.depth})
     model = _model(chain, callback)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
-    sampler.wait(None)
+    while not _has_finished(sampler):
+        if callback.frame[Frame.STOP]:
+            sampler.abort()
+            raise CancelledError
     (draws,), (stats,) = sampler.take_results().get_arrow_trace()
     points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(-1, chain.start.size)[length.tune :]
     return points, {name: stats.column(column).to_numpy()[length.tune :] for name, column in STATS.items()}
+
+
+def _has_finished(sampler: Any) -> bool:
+    """Returns as soon as it does."""
+    try:
+        sampler.wait(_SECONDS_BETWEEN_REPORTS)
+    except TimeoutError:
+        return False
+    return True
 
 
 def _model(chain: Chain, callback: Callback) -> Any:

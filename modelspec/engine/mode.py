@@ -10,7 +10,7 @@ from modelspec.engine.curvature import settled
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.starts import find_starts
 
-_STARTS = 4
+_STARTS, _MORE_STARTS = 4, 16
 _DIFFERENCE = 1e-3
 _LEAST_FALL = 0.01  # of the log density, a standard deviation from the mode; a normal's is 0.5
 
@@ -31,12 +31,21 @@ class Mode:
 
 def find_mode(density: Density, seed: int) -> Mode:
     """The highest of the modes that a few climbs lead to."""
-    starts = find_starts(density, _STARTS, np.random.default_rng(seed))
+    rng = np.random.default_rng(seed)
+    starts = find_starts(density, _STARTS, rng)
     with np.errstate(all="ignore"), one_blas_thread():
-        peak = max(climb_from_each(density.values_and_gradients, starts), key=lambda peak: peak.value)
+        peak = max(find_peaks(density, starts, rng), key=lambda peak: peak.value)
         point, factor, sound = _polished(density, peak) if peak.reached else (peak.point, peak.basis, False)
         inverse = np.linalg.inv(factor) if sound else np.linalg.pinv(np.nan_to_num(factor))
         return Mode(point, inverse.T @ inverse, sound, factor)
+
+
+def find_peaks(density: Density, starts: Floats, rng: np.random.Generator) -> list[Peak]:
+    """A peak for each start. If they differ there may be a higher one still, and those of more starts follow."""
+    peaks = climb_from_each(density.values_and_gradients, starts)
+    if sum(peak.reached for peak in set(peaks)) > 1:
+        return climb_from_each(density.values_and_gradients, find_starts(density, _MORE_STARTS, rng), peaks)
+    return peaks
 
 
 def _polished(density: Density, peak: Peak) -> tuple[Floats, Floats, bool]:

@@ -21,7 +21,7 @@ from modelspec.engine.runner import Workspace
 from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
 from modelspec.engine.tape.program import Program
-from modelspec.messages import Finding
+from modelspec.messages import Finding, Problem, SpecError, listing
 
 
 def sample(model: pm.Model | Density, settings: Settings) -> Draws:
@@ -31,6 +31,11 @@ def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     with one_blas_thread(), np.errstate(all="ignore"):
         trace = _trace(density, settings)
     values = density.constrain(trace.points.reshape(-1, density.size))
+    if endless := [f"`{name}`" for name, draws in values.items() if not np.isfinite(draws).all()]:
+        message = f"The draws of {listing(endless)} grew without limit: neither the priors nor the data hold them."
+        raise SpecError(
+            Problem("improper-posterior", message, fix="Use a proper prior, such as a Normal or Exponential.")
+        )
     return Draws(
         {name: draws.reshape(settings.chains, settings.draws, *draws.shape[1:]) for name, draws in values.items()},
         trace.stats,

@@ -79,6 +79,6 @@ def cheapest(shift: Floats, basis: Floats, step_cost: int) -> Whitening:
 
 
 def _steps(correlation: Floats, uncorrelated: int) -> float:
-    """In proportion to the leapfrog steps for a draw: Langmore and others (2019), "A condition number for HMC"."""
+    """In proportion to the leapfrog steps for a draw: the widest direction sets a path's length, and all its step."""
     variances = np.concatenate([np.linalg.eigvalsh(correlation), np.ones(uncorrelated)])
     return np.square(variances.max() / variances).sum() ** 0.25 if variances.min() > 0 else np.inf

@@ -143,13 +143,14 @@ def test_progress_rises_to_its_total(build):
     assert reports[-1][0] == reports[-1][1] > 4 * SHORT.draws
 
 
-def test_ctrl_c_stops_a_run_that_would_take_hours():
+def test_ctrl_c_stops_a_run_that_would_take_hours(capfd):
     x = np.linspace(0, 1, 200_000)
     with pm.Model() as model:
         pm.Normal("y", pt.sin(pm.Normal("a", 0.0, 1.0) * x), 1.0, observed=x)
     density = Density(model)
     with pytest.raises(KeyboardInterrupt):
         sample(density, Settings(draws=10**6, progress=lambda *_: _thread.interrupt_main()))
+    assert capfd.readouterr().err == ""
     assert np.isfinite(sample(density, Settings(draws=2, tune=2, chains=1)).values["a"]).all()
 
 
@@ -166,6 +167,28 @@ def test_a_start_is_found_where_the_priors_centre_is_impossible_or_steep(likelih
     with pm.Model() as model:
         likelihood()
     assert np.isfinite(sample(model, SHORT).stats["lp"]).all()
+
+
+def test_a_slope_of_exactly_zero_is_no_obstacle():
+    with pm.Model() as model:
+        pm.Potential("box", pt.switch(abs(pm.Flat("a")) < 1, 0.0, -np.inf))
+    assert_moments(sample(model, Settings()).values["a"], 0.0, 3**-0.5, least_ess=300)
+
+
+def test_draws_that_grow_without_limit_are_refused():
+    with pm.Model() as model:
+        pm.HalfFlat("unused")
+    with pytest.raises(SpecError, match="`unused` grew without limit"):
+        sample(model, SHORT)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_highest_of_many_modes_is_found(seed):
+    x = np.linspace(0, 10, 60)
+    with pm.Model() as model:
+        pm.Normal("y", pt.sin(pm.HalfNormal("frequency", 2.0) * x), 0.3, observed=np.sin(1.7 * x))
+    draws = sample(model, replace(SHORT, seed=seed)).values["frequency"]
+    np.testing.assert_allclose(draws.mean(axis=1), 1.7, atol=0.01)
 
 
 def test_a_model_that_cannot_start_names_the_variable():
@@ -272,3 +295,9 @@ def test_processes_share_an_empty_cache_and_compile_nothing_else(tmp_path):
     assert FIRST_USE in (first[0], second[0])
     assert max(len(first), len(second)) == 2
     assert lines_of(start_script(**cache)) == first[-1:] == second[-1:]
+
+
+@pytest.mark.slow
+def test_with_nowhere_to_write_a_cache():
+    """Numba may only look for a cache inside a zip file, so it finds no place for one, as on a read-only system."""
+    assert lines_of(start_script(NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator"))[0] == FIRST_USE

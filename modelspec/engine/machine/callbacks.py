@@ -4,10 +4,20 @@ import math
 
 from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.elementwise import copy
-from modelspec.engine.machine.native import Pointer, after, call_routine, floats_at, inlined, integers_at, kernel
+from modelspec.engine.machine.native import (
+    Pointer,
+    after,
+    call_routine,
+    floats_at,
+    inlined,
+    integers_at,
+    kernel,
+    reference,
+)
 from modelspec.engine.machine.rows import add_multiple, dot
 
-_FINE, _NOT_FINITE, _FATAL = 0, 4, -1  # as nutpie reads them
+_FINE, _NOT_FINITE = 0, 4  # as nutpie reads them
+_FAINT = 0.01
 
 
 @inlined
@@ -47,8 +57,10 @@ def _unwhiten(frame: Pointer, size: int, z: Pointer, x: Pointer) -> None:
 @kernel
 def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame: Pointer) -> int:
     """For a tape whose results are a log density and then its gradient."""
-    if frame[Frame.STOP.value]:
-        return _FATAL
+    if frame[Frame.STOP.value]:  # An error would make nutpie panic. This costs nothing while it is being aborted.
+        value[0] = 0.0
+        copy(size, gradient, reference(_FAINT), 0)
+        return _FINE
     _unwhiten(frame, size, z, _workspace(frame))
     results = _run(frame)
     value[0], slope = results[0], after(results, 1)
@@ -58,6 +70,9 @@ def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame:
     index, dense = _dense_part(frame)
     for j in range(frame[Frame.DENSE.value]):
         gradient[index[j]] += dot(size, after(dense, j * size), slope)
+    for i in range(size):
+        # nutpie fails on a slope of exactly 0. Any force leaves the draws exact, since the value decides among them.
+        gradient[i] = gradient[i] if gradient[i] != 0.0 else _FAINT * (_FAINT - z[i])
     return _FINE if math.isfinite(value[0] + dot(size, gradient, gradient)) else _NOT_FINITE
 
 
@@ -65,4 +80,4 @@ def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame:
 def record_draw(size: int, z: Pointer, x: Pointer, frame: Pointer) -> int:
     frame[Frame.DRAWS_DONE.value] += 1
     _unwhiten(frame, size, z, x)
-    return _FATAL if frame[Frame.STOP.value] else _FINE
+    return _FINE

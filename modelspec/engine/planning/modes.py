@@ -1,10 +1,13 @@
 """The plan for a posterior that is near normal round its mode."""
 
+from itertools import cycle, islice
+
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.engine.climbing import Peak, climb_from_each
+from modelspec.engine.climbing import Peak
 from modelspec.engine.density import Density, Floats
+from modelspec.engine.mode import find_peaks
 from modelspec.engine.planning.plans import (
     MOST_WHITENED,
     NEAR_NORMAL,
@@ -22,14 +25,14 @@ _MOST_FOR_LONG_STEPS = 16  # coordinates, up to which three long steps make a dr
 
 
 def from_modes(density: Density, starts: Floats, rng: Generator) -> Plan | None:
-    """Whiten each chain by the curvature at the mode that its start leads to. None if that curvature misleads.
+    """Whiten by the curvature at the mode that the starts lead to. None if that curvature misleads.
 
-    Starts that lead to different modes keep them, so that R-hat can tell.
+    If there are several modes, chains start at different ones, so that R-hat can tell.
     """
     if density.size > MOST_WHITENED:
         return None
     target = density.values_and_gradients
-    peaks = _weighty(climb_from_each(target, starts))
+    peaks = _weighty(find_peaks(density, starts, rng), len(starts))
     whitenings, worst = {}, 0.0
     for peak in dict.fromkeys(peaks):
         basis = usable_basis(target, peak)
@@ -42,8 +45,14 @@ def from_modes(density: Density, starts: Floats, rng: Generator) -> Plan | None:
     return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9)
 
 
-def _weighty(peaks: list[Peak]) -> list[Peak]:
-    """With the greatest in place of each that holds next to none of the posterior."""
+def _weighty(peaks: list[Peak], count: int) -> list[Peak]:
+    """A peak for each of `count` chains: by turns, those that hold any share of the posterior."""
+    lowest = max(peak.value for peak in peaks) - _NEGLIGIBLE - peaks[0].point.size
+    peaks = [peak for peak in peaks if peak.reached or peak.value >= lowest]  # a stalled climb's mass means nothing
     greatest = max(peaks, key=lambda peak: peak.log_mass)
-    lesser = [peak.log_mass < greatest.log_mass - _NEGLIGIBLE and peak.value < greatest.value for peak in peaks]
-    return [greatest if is_lesser else peak for peak, is_lesser in zip(peaks, lesser, strict=True)]
+    kept = [
+        peak
+        for peak in dict.fromkeys([greatest, *peaks])
+        if not (peak.log_mass < greatest.log_mass - _NEGLIGIBLE and peak.value < greatest.value)
+    ]
+    return list(islice(cycle(kept), count))

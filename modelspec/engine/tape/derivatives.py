@@ -80,7 +80,6 @@ _RULES: dict[Op, tuple[Rule, ...]] = {
     Op.ADD: (lambda *_: number(1.0), lambda *_: number(1.0)),
     Op.SUB: (lambda *_: number(1.0), lambda *_: number(-1.0)),
     Op.MUL: (lambda y, a, b: b, lambda y, a, b: a),
-    Op.DIV: (lambda y, a, b: reciprocal(b), lambda y, a, b: neg(div(y, b))),
     Op.MAX: (lambda y, a, b: at_most(b, a), lambda y, a, b: less(a, b)),
     Op.MIN: (lambda y, a, b: at_most(a, b), lambda y, a, b: less(b, a)),
     Op.COPY: (lambda *_: number(1.0),),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from modelspec.engine.machine.codes import Op
-from modelspec.engine.tape.arithmetic import add, chain, factored, mul, reciprocal
+from modelspec.engine.tape.arithmetic import add, chain, factored, mul, neg, reciprocal
 from modelspec.engine.tape.bounds import excludes_zero
 from modelspec.engine.tape.derivatives import derivative
 from modelspec.engine.tape.indexing import gather, place, scatter, spread, view
@@ -68,6 +68,10 @@ def _elementwise_shares(node: Node, slope: Node, varying: set[Node]) -> Shares:
     elif node.op is Op.SELECT:
         yield args[1], select(args[0], slope, zero)
         yield args[2], select(args[0], zero, slope)
+    elif node.op is Op.DIV:
+        share = chain(slope, reciprocal(args[1]))
+        yield args[0], share
+        yield args[1], neg(chain(share, node))
     elif node.op is Op.MUL and args[0] is args[1]:
         yield args[0], chain(mul(number(2.0), slope), args[0])
     else:

@@ -64,7 +64,7 @@ def solve_shares(node: Node, slope: Node) -> Shares:
 
 
 def cholesky_shares(node: Node, slope: Node) -> Shares:
-    """As in Murray (2016), "Differentiation of the Cholesky decomposition"."""
+    """L^-T P L^-1 made symmetric, where P is the lower triangle of L' slope with its diagonal halved."""
     k = isqrt(node.size)
     inner = _triangle(matmul(node, slope, k, k, k, True), k, 1, 0.5)
     outer = solve(node, _transpose(solve(node, inner, k, k, True), k), k, k, True)

@@ -124,6 +124,10 @@ def _log_softmax(node: Apply, value: Value) -> Value:
     return elementwise(sub, value, reductions.logsumexp(value, _axes(node)))
 
 
+def _softmax(node: Apply, value: Value) -> Value:
+    return elementwise(exp, _log_softmax(node, value))
+
+
 def _logsumexp(node: Apply, value: Value) -> Value:
     return reductions.sum_over(reductions.logsumexp(value, _axes(node)), _axes(node))
 
@@ -150,8 +154,8 @@ def _plain(function: Callable[..., Value]) -> Callable[..., Value]:
     return lambda _, *values: function(*values)
 
 
-def _folded(function: Any) -> Callable[..., Value]:
-    return lambda node, value: reductions.fold_over(function, value, _axes(node))
+def _over_axes(reduction: Callable[[Value, reductions.Axes], Value]) -> Callable[..., Value]:
+    return lambda node, value: reduction(value, _axes(node))
 
 
 _MOVES = ("Reshape", "Subtensor", "AdvancedSubtensor", "ExtractDiag", "JoinDims", "SplitDims")
@@ -178,10 +182,10 @@ GENERAL_OPS: dict[str, Callable[..., Value]] = {
     "Alloc": _alloc,
     "AllocEmpty": lambda node, *sizes: _alloc(node, np.zeros(()), *sizes),
     "MakeVector": _plain(partial(rearranged, lambda *each: np.array(each))),
-    "Sum": lambda node, value: reductions.sum_over(value, _axes(node)),
+    "Sum": _over_axes(reductions.sum_over),
     "LogSumExp": _logsumexp,
     "LogSoftmax": _log_softmax,
-    "Softmax": lambda node, value: elementwise(exp, _log_softmax(node, value)),
+    "Softmax": _softmax,
     "LogAddExp": _plain(partial(elementwise, lambda *each: reduce(logaddexp, each))),
     "XLogY": _plain(partial(elementwise, lambda x, y: chain(x, log(y)))),
     "XLog1PY": _plain(partial(elementwise, lambda x, y: chain(x, log1p(y)))),
@@ -193,8 +197,8 @@ TENSOR_OPS: dict[str, Callable[..., Value]] = {
     "Join": lambda node, *values: rearranged(lambda *each: np.concatenate(each, node.op.axis), *values),
     "All": lambda node, value: reductions.all_over(_truth(node, value), _axes(node)),
     "Any": lambda node, value: reductions.any_over(_truth(node, value), _axes(node)),
-    "Max": _folded(maximum),
-    "Min": _folded(minimum),
-    "Prod": _folded(mul),
+    "Max": _over_axes(partial(reductions.fold_over, maximum)),
+    "Min": _over_axes(partial(reductions.fold_over, minimum)),
+    "Prod": _over_axes(partial(reductions.fold_over, mul)),
     "CumOp": _cumulative,
 }

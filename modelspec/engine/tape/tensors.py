@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.engine.tape.indexing import concatenate, gather, spread
+from modelspec.engine.tape.logic import select
 from modelspec.engine.tape.nodes import Node, constant, vector
 
 type Shape = tuple[int, ...]
@@ -54,12 +55,28 @@ class Tensor:
         sizes = np.array([source.size for source in self.sources])
         starts = np.cumsum(sizes) - sizes
         which = np.searchsorted(starts, index, side="right") - 1
+        if (chosen := _by_selection(self.sources, which, index - starts[which])) is not None:
+            return chosen
         used = np.bincount(which, minlength=sizes.size) > 0
         joined = concatenate([source for source, needed in zip(self.sources, used, strict=True) if needed])
         return gather(joined, index - np.cumsum(sizes * ~used)[which])
 
     def reshape(self, shape: Shape) -> "Tensor":
         return Tensor(shape, self.sources, None if self._index is None else self._index.reshape(shape))
+
+
+def _by_selection(sources: tuple[Node, ...], which: NDArray[np.int64], rows: NDArray[np.int64]) -> Node | None:
+    """If row i comes from row i of one column or another, as in `p[i, y[i]]`: a choice that joins their loop."""
+    if which.size < _FEWEST_ROWS_FOR_COLUMNS or len(sources) > MOST_COLUMNS:
+        return None
+    sizes = np.array([source.size for source in sources])[which]
+    if not ((sizes == 1) | ((sizes == which.size) & (rows == np.arange(which.size)))).all():
+        return None
+    chosen = sources[which[0]]
+    for position, source in enumerate(sources):
+        if position != which[0]:
+            chosen = select(constant(which == position), source, chosen)
+    return chosen
 
 
 def from_node(node: Node, shape: Shape) -> Value:
