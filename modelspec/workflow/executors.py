@@ -1,25 +1,23 @@
-"""Running many fits through a `concurrent.futures` executor."""
+"""Running many jobs through a `concurrent.futures` executor."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 
 from modelspec.messages import Problem, SpecError
 
+type Progress = Callable[[int, int], None]
+
+_worker = threading.local()
+
 
 def run_all[Job, Result](
-    work: Callable[[Job], Result],
-    jobs: Iterable[Job],
-    executor: Executor | None,
-    progress: Callable[[int, int], None] | None = None,
+    work: Callable[[Job], Result], jobs: Iterable[Job], executor: Executor | None, progress: Progress | None = None
 ) -> list[Result]:
-    """The results in the jobs' order. The first error, or Ctrl-C, cancels the jobs that have not begun.
-
-    The default is a thread for each core: the sampler releases the GIL, and threads need no `__main__` guard.
-    """
+    """The results in the jobs' order. The first error, or Ctrl-C, cancels the jobs that have not begun."""
     if executor is None:
-        with ThreadPoolExecutor(os.cpu_count(), "modelspec") as threads:
-            return run_all(work, jobs, threads, progress)
+        return run_on_threads(work, jobs, progress=progress)
     if not isinstance(executor, Executor):
         message = f"`executor` must be a `concurrent.futures` executor, but is a {type(executor).__name__}."
         raise SpecError(Problem("bad-option", message, fix="For Dask, pass `client.get_executor()`."))
@@ -34,3 +32,21 @@ def run_all[Job, Result](
     finally:
         for future in futures:
             future.cancel()
+
+
+def run_on_threads[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job], most: int | None = None, progress: Progress | None = None
+) -> list[Result]:
+    """A thread for each core: the sampler and NumPy release the GIL, and threads need no `__main__` guard."""
+    cores, abandoned = os.cpu_count() or 1, threading.Event()
+    with ThreadPoolExecutor(min(cores, most or cores), "modelspec", setattr, (_worker, "abandoned", abandoned)) as pool:
+        try:
+            return run_all(work, jobs, pool, progress)
+        finally:
+            abandoned.set()
+
+
+def stop_if_abandoned(done: int, total: int) -> None:
+    """As a sampler's `progress`, it ends a fit on one of our threads once nobody waits for it."""
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError

@@ -16,6 +16,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     with _draft_for(path) as (draft, target):
         yield draft
         if draft != target:
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())  # or a power cut could leave the name on an empty file
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)

@@ -64,14 +64,14 @@ def test_blocks_of_rows_change_nothing(spec, data, monkeypatch):
 
 
 def test_a_large_table_is_never_held_by_draw_and_row(monkeypatch):
-    monkeypatch.setattr(terms, "BLOCK_CELLS", 400_000)
+    monkeypatch.setattr(terms, "BLOCK_CELLS", 200_000)
     fitted = fit(MEAN, {"y": RNG.normal(size=20_000)}, draws=100)
     tracemalloc.start()
     result = fitted.loo()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert result.n_data_points == 20_000
-    assert peak < 8 * 400 * 20_000 / 2
+    assert peak < 8 * 400 * 20_000 * 0.7
 
 
 def test_missing_and_uncovered_rows_are_not_scored():

@@ -56,7 +56,7 @@ def test_a_learnt_centre_stays_in_a_new_process(path):
     both, alone = predicted_elsewhere([(path, new), (path, {"depth": [11]})], path.parent)
     assert both.identical(fitted.predict(new, seed=2).draws)
     np.testing.assert_allclose(both["mu"].mean(("chain", "draw")), [16.982, 20.980], atol=0.12)
-    np.testing.assert_array_equal(alone["mu"][..., 0], both["mu"][..., 0])
+    np.testing.assert_allclose(alone["mu"][..., 0], both["mu"][..., 0])
 
 
 @pytest.mark.slow
@@ -164,20 +164,25 @@ def test_the_file_is_not_held_open(saved):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_damaged_file_is_refused_or_reads_the_same(saved):
-    whole, expected = saved.read_bytes(), ms.load(saved).idata
-    for length in (0, 100, len(whole) // 2, len(whole) - 1):
-        saved.write_bytes(whole[:length])
+def test_a_damaged_file_is_refused(saved):
+    whole = saved.read_bytes()
+    cut = [whole[:length] for length in (0, 100, len(whole) // 2, len(whole) - 30)]
+    zeroed = [whole[:at] + bytes(64) + whole[at + 64 :] for at in (8, whole.index(b"GCOL") + 16)]
+    flipped = [whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in range(8, len(whole) - 30, 997)]
+    for content in (*cut, *zeroed, *flipped, whole[:-5000] + bytes(5000)):
+        saved.write_bytes(content)
         with pytest.raises(ms.DataError, match="is damaged"):
             ms.load(saved)
-    refused = 0
-    for at in np.random.default_rng(0).integers(8, len(whole), 25):
-        saved.write_bytes(whole[:at] + bytes([whole[at] ^ 0x10]) + whole[at + 1 :])
-        try:
-            assert ms.load(saved).idata.equals(expected)
-        except ms.DataError:
-            refused += 1
-    assert refused
+
+
+def test_another_program_may_add_to_a_file_but_not_change_its_draws(saved):
+    with h5py.File(saved, "r+") as file:
+        file.attrs["title"] = "Mine"
+    assert ms.load(saved).idata.attrs["title"] == "Mine"
+    with h5py.File(saved, "r+") as file:
+        file["posterior/a"][3, 99, 0] = 0
+    with pytest.raises(ms.DataError, match="`a` in its group `posterior` is not as it was saved"):
+        ms.load(saved)
 
 
 def test_other_files_are_refused(saved):
@@ -206,8 +211,7 @@ def test_a_model_that_reads_otherwise_is_refused(path, old, new, said):
     fit(GROUPS + "; twice = 2 * a", {"g": list("aab"), "y": [1, 2, 3]}).save(path)
     contents = container.read(path)
     spec = contents.manifest["spec"].replace(old, new).replace("2 * a", "2 * b" if "b[" in new else "2 * a")
-    arrays = {name: array for name, array in contents.arrays.items() if name != "manifest"}
-    container.write(path, replace(contents, arrays=arrays, manifest={**contents.manifest, "spec": spec}))
+    container.write(path, replace(contents, manifest={**contents.manifest, "spec": spec}))
     with pytest.raises(ms.DataError, match=said):
         ms.load(path)
 

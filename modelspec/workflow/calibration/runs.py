@@ -11,6 +11,7 @@ from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
 from modelspec.messages import ModelspecError
 from modelspec.workflow.checks.sampler import check_sampler
+from modelspec.workflow.executors import stop_if_abandoned
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.idata import shown_values
 from modelspec.workflow.posterior import generator
@@ -52,12 +53,13 @@ def run(design: Design, job: tuple[Pooled, int]) -> Run:
             return Run(failure=f"`{outcome.name}` had impossible arguments.")
     simulated = {name: value[0] for name, value in outcomes.items()}
     model = with_data(design.fitted, simulated | as_recorded(source, simulated))
+    settings = replace(design.settings, seed=seed, progress=stop_if_abandoned)
     try:
         check_data(model)
-        posterior = fit_posterior(model, replace(design.settings, seed=seed), design.method)
+        posterior = fit_posterior(model, settings, design.method)
     except ModelspecError as error:
         return Run(failure=error.problems[0].message)
-    total = design.settings.chains * design.settings.draws
+    total = settings.chains * settings.draws
     kept = np.linspace(0, total - 1, min(DRAWS_RANKED, total)).astype(np.intp)
     draws = shown_values(model, {name: value[kept] for name, value in posterior.pooled.items()})
     truth = shown_values(source, prior)

@@ -13,7 +13,7 @@ from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.scoring.observations import Choice, Index, Observations, observations_of, require_several
 from modelspec.workflow.scoring.refits import refit_without, unsound
 from modelspec.workflow.scoring.results import Loo, shared_fields
-from modelspec.workflow.scoring.terms import log_likelihoods, log_mean
+from modelspec.workflow.scoring.terms import by_block, log_mean
 from modelspec.workflow.summary.diagnostics import mean_ess
 
 FEW = 10  # refits that are made without being asked for: as many as ten folds would take
@@ -49,13 +49,17 @@ def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, exe
 
 def _smoothed(posterior: Posterior, observations: Observations) -> tuple[Array, Array | None]:
     """Each observation's score left out, its score left in and its Pareto k; and the log weights, if they are few."""
-    r_eff, figures = _relative_efficiency(posterior), []
-    for terms in log_likelihoods(observations, posterior.pooled, np.arange(len(observations))):
+    r_eff = _relative_efficiency(posterior)
+
+    def smooth(terms: Array) -> tuple[list[Array], Array | None]:
         possible = np.isfinite(terms).all(axis=1)  # a quadratic approximation can step outside the support
         terms = terms if possible.all() or not possible.any() else terms[possible]
         weights, k = psis.smooth(terms, r_eff)
-        figures.append([log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k])
-    return np.concatenate(figures, axis=1), weights if len(figures) == 1 and possible.all() else None
+        is_whole = terms.shape == (len(possible), len(observations))
+        return [log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k], weights if is_whole else None
+
+    blocks = by_block(observations, posterior.pooled, np.arange(len(observations)), smooth)
+    return np.concatenate([figures for figures, _ in blocks], axis=1), blocks[0][1]
 
 
 def _relative_efficiency(posterior: Posterior) -> float:

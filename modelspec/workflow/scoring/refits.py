@@ -16,7 +16,7 @@ from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
 from modelspec.messages import Finding, ModelspecError, rows_named
 from modelspec.workflow.checks.sampler import check_sampler
-from modelspec.workflow.executors import run_all
+from modelspec.workflow.executors import run_all, stop_if_abandoned
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.scoring.observations import Index, Observations
@@ -39,7 +39,8 @@ def refit_without(
     """One fit for each fold, which holds ascending positions among the observations."""
     chains, draws = posterior.chains_and_draws
     seeds = generator(seed, "refits").integers(2**32, size=len(folds)).tolist()
-    work = partial(_refit, observations, posterior.method, Settings(draws=draws, chains=chains, cores=1))
+    settings = Settings(draws=draws, chains=chains, cores=1, progress=stop_if_abandoned)
+    work = partial(_refit, observations, "quap" if posterior.method == "quap" else "auto", settings)
     return run_all(work, zip(folds, seeds, strict=True), executor)
 
 
@@ -52,17 +53,13 @@ def unsound(refits: Sequence[Refit]) -> list[Finding]:
 def _refit(observations: Observations, method: str, settings: Settings, job: tuple[Index, int]) -> Refit:
     fold, seed = job
     try:
-        posterior = fit_posterior(_without(observations, fold), replace(settings, seed=seed), _again(method))
+        posterior = fit_posterior(_without(observations, fold), replace(settings, seed=seed), method)
     except ModelspecError as error:
         rows = rows_named(np.unique(observations.row_numbers[fold]).tolist())
         problems = [replace(one, message=f"With {rows} left out: {one.message}") for one in error.problems]
         raise type(error)(problems, error.source) from None
     sound = all(finding.severity != "fail" for finding in check_sampler(posterior))
     return Refit(log_predictive(observations, posterior.pooled, fold), sound)
-
-
-def _again(method: str) -> str:
-    return "quap" if method == "quap" else "auto"
 
 
 def _without(observations: Observations, fold: Index) -> ir.Model:

@@ -1,28 +1,37 @@
 """The log-likelihood of observations, a block at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from modelspec import ir
 from modelspec.library.operations import Array
+from modelspec.workflow.executors import run_on_threads
 from modelspec.workflow.likelihood import pointwise_function
 from modelspec.workflow.scoring.observations import Index, Observations
 from modelspec.workflow.simulation.blocks import Pooled, count_draws, in_blocks, widest
 
-BLOCK_CELLS = 8_000_000  # draws times observations
+BLOCK_CELLS = 4_000_000  # draws times observations
+MOST_THREADS = 4  # each holds a block
 
 
-def log_likelihoods(observations: Observations, pooled: Mapping[str, Array], which: Index) -> Iterator[Array]:
-    """(draws, some observations), for each run of the ascending positions `which`."""
+def by_block[Result](
+    observations: Observations, pooled: Mapping[str, Array], which: Index, use: Callable[[Array], Result]
+) -> list[Result]:
+    """`use` is given the log-likelihood as (draws, observations), for each run of the ascending positions `which`."""
     step = max(1, BLOCK_CELLS // count_draws(pooled))
-    for start in range(0, len(which), step):
-        yield _block(observations, pooled, which[start : start + step])
+
+    def work(start: int) -> Result:
+        return use(_block(observations, pooled, which[start : start + step]))
+
+    if len(which) <= step:
+        return [work(0)]
+    return run_on_threads(work, range(0, len(which), step), MOST_THREADS)
 
 
 def log_predictive(observations: Observations, pooled: Mapping[str, Array], which: Index) -> Array:
     """The log of each observation's density, averaged over the draws."""
-    return np.concatenate([log_mean(terms) for terms in log_likelihoods(observations, pooled, which)])
+    return np.concatenate(by_block(observations, pooled, which, log_mean))
 
 
 def log_mean(terms: Array) -> Array:

@@ -1,5 +1,6 @@
 """The file itself: ArviZ's groups, some plain arrays and a manifest, with a version and checksums."""
 
+import io
 import json
 import os
 from collections.abc import Mapping
@@ -20,6 +21,8 @@ from modelspec.workflow.writing import replacing
 FORMAT = 1
 OWN_GROUP = "modelspec"
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+SEAL = b"modelspec crc32:"  # after the end of the HDF5 file, where readers don't look and writers cut it off
+CRC_BYTES = 4
 
 type FilePath = str | os.PathLike[str]
 
@@ -49,6 +52,7 @@ def write(path: FilePath, contents: Contents) -> None:
     image = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     with replacing(_path(path)) as draft, draft.open("wb") as file:
         file.write(image)
+        file.write(SEAL + crc32(image).to_bytes(CRC_BYTES))
 
 
 def read(path: FilePath) -> Contents:
@@ -58,10 +62,12 @@ def read(path: FilePath) -> Contents:
             if file.read(len(HDF5_SIGNATURE)) != HDF5_SIGNATURE:
                 raise _foreign(path) if file.tell() else damaged(path, "it is empty")
             file.seek(0)
-            return _unpacked(path, file)
+            image = file.read()
     except OSError as error:
         message = f"`{path}` can't be read: {(error.strerror or str(error)).lower()}."
         raise DataError(Problem("cannot-read", message, fix="Give the name of a file that `.save` wrote.")) from None
+    _check_seal(path, memoryview(image))
+    return _unpacked(path, io.BytesIO(image))
 
 
 def as_written(labels: NDArray) -> NDArray:
@@ -81,7 +87,14 @@ def damaged(path: FilePath, reason: str) -> DataError:
     return DataError(Problem("damaged-file", f"`{path}` is damaged: {reason}.", fix=fix))
 
 
-def _unpacked(path: FilePath, file: Any) -> Contents:
+def _check_seal(path: FilePath, image: memoryview) -> None:
+    """HDF5 can loop for ever on a damaged file. One that another program has added to has only its own checksums."""
+    body, seal = image[: -len(SEAL) - CRC_BYTES], bytes(image[-len(SEAL) - CRC_BYTES :])
+    if seal.startswith(SEAL) and seal != SEAL + crc32(body).to_bytes(CRC_BYTES):
+        raise damaged(path, "it is not as it was saved")
+
+
+def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
     try:
         with h5py.File(file) as bare:  # a newer format may be one that xarray can't read
             _check_format(path, dict(bare.attrs))
@@ -101,7 +114,7 @@ def _unpacked(path: FilePath, file: Any) -> Contents:
         raise damaged(path, "it is cut short, or part of it is missing or overwritten") from error
     idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
     idata.attrs = {key: value for key, value in tree.attrs.items() if not key.startswith("modelspec_")}
-    return Contents(idata, {str(name): one.values for name, one in own.items()}, manifest)
+    return Contents(idata, {str(name): one.values for name, one in own.items() if name != "manifest"}, manifest)
 
 
 def _check_format(path: FilePath, attrs: Mapping[Any, Any]) -> None:
