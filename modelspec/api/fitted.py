@@ -7,6 +7,7 @@ from concurrent.futures import Executor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from modelspec import __version__
 from modelspec.api import options
 from modelspec.api.model import Model
 from modelspec.api.report import Report
@@ -199,7 +200,7 @@ class Fit:
         """One netCDF file with the spec, the columns that it uses, the draws and the findings, for `ms.load`."""
         from modelspec.workflow import storage
 
-        storage.save(path, self.posterior, self.idata, self.findings if self.has_checks else None)
+        storage.save(path, self.posterior, self.idata, self.findings if self.has_checks else None, __version__)
 
 
 def _optional_table(data: object) -> Table | None:

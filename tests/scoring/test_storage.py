@@ -211,7 +211,7 @@ def test_a_model_that_reads_otherwise_is_refused(path, old, new, said):
     fit(GROUPS + "; twice = 2 * a", {"g": list("aab"), "y": [1, 2, 3]}).save(path)
     contents = container.read(path)
     spec = contents.manifest["spec"].replace(old, new).replace("2 * a", "2 * b" if "b[" in new else "2 * a")
-    container.write(path, replace(contents, manifest={**contents.manifest, "spec": spec}))
+    container.write(path, replace(contents, manifest={**contents.manifest, "spec": spec}), ms.__version__)
     with pytest.raises(ms.DataError, match=said):
         ms.load(path)
 

@@ -21,7 +21,7 @@ def judge_ranks(model: ir.Model, ranks: Mapping[str, Mapping[str, Array]], same_
     every = [one for elements in ranks.values() for one in elements.values()]
     cause = "Either the method is not accurate for this model, or its draws miss part of the posterior."
     cause = cause if same_model else "The model that is fitted can't be trusted on data from the other."
-    findings = []
+    findings: list[Finding] = []
     for name, elements in ranks.items():
         chances = _p_values(np.array(list(elements.values()))) if elements else np.ones((1, 1))
         failing = chances < FALSE_ALARMS / (chances.shape[1] * max(len(every), 1))

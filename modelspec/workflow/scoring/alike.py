@@ -32,8 +32,8 @@ def require_alike(fits: Mapping[str, Observations]) -> list[Finding]:
 def _same_rows(first: str, one: Observations, second: str, other: Observations) -> None:
     if np.array_equal(one.row_numbers, other.row_numbers):
         return
-    expanded = [coordinates(each.model.axes[each.dims[0]])[each.rows] for each in (one, other)]
-    if bool(one.model.inputs.weights) != bool(other.model.inputs.weights) and np.array_equal(*expanded):
+    ours, theirs = (coordinates(each.model.axes[each.dims[0]])[each.rows] for each in (one, other))
+    if bool(one.model.inputs.weights) != bool(other.model.inputs.weights) and np.array_equal(ours, theirs):
         return  # a table of frequencies, and the same written out
     parts = [
         f"only `{name}` has {_ranges(only)}"
@@ -109,7 +109,7 @@ def _same_measures(observations: Observations, measures: Mapping[str, NDArray]) 
 
 def _measures(observations: Observations) -> NDArray:
     """What the likelihood is, for each observation and each column."""
-    model, found = observations.model, {}
+    model, found = observations.model, dict[str, NDArray]()
     for outcome, scored in zip(observations.outcomes, observations.masks, strict=True):
         kinds = np.full(scored.shape, DENSITY)
         for case in outcome.cases:

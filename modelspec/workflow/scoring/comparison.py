@@ -78,7 +78,7 @@ def _alike(fits: Mapping[str, Posterior], choice: Choice) -> tuple[dict[str, Obs
     return observed, require_alike(observed)
 
 
-def _ranked(results: Mapping[str, Loo | KFold], groups: Index | None, notes: list[Finding]) -> Comparison:
+def _ranked(results: Mapping[str, Any], groups: Index | None, notes: list[Finding]) -> Comparison:
     terms = np.array([result.elpd_i.values.ravel() for result in results.values()])
     for name, row in zip(results, terms, strict=True):
         if not np.isfinite(row).all():
@@ -86,14 +86,14 @@ def _ranked(results: Mapping[str, Loo | KFold], groups: Index | None, notes: lis
             raise SpecError(Problem("score-impossible", message, fix="Widen its distribution, or leave that fit out."))
     terms = terms if groups is None else np.array([np.bincount(groups, row) for row in terms])
     terms -= terms.max(axis=0)  # changes no difference and no weight, and keeps ArviZ's exponentials from underflowing
-    shifted: dict[str, Any] = {
+    shifted = {
         name: replace(result, elpd_i=xr.DataArray(row, dims="observation"), n_data_points=len(row))
         for (name, result), row in zip(results.items(), terms, strict=True)
     }
-    frame = Comparison(compare_in_arviz(shifted, method="stacking", round_to="none").drop(columns="diag_diff"))
+    frame = compare_in_arviz(shifted, method="stacking", round_to="none")
     frame["weight"] = frame["weight"].clip(0, 1)
     frame["reliable"] = [not results[name].warning for name in frame.index]
-    frame = Comparison(frame.drop(columns="diag_elpd"))
+    frame = Comparison(frame.drop(columns=["diag_diff", "diag_elpd"]))
     frame.attrs = {"outcome": results[frame.index[0]].outcome, "notes": [*_said(results), *notes, _verdict(frame)]}
     return frame
 

@@ -34,15 +34,14 @@ def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, exe
         notes += [Finding("score-refitted", "note", message), *unsound(refits)]
     elif len(doubtful):
         notes.append(_unreliable(observations, doubtful, good_k))
-    if weights is not None and not refits:
-        weights = observations.labelled(weights.reshape(*posterior.chains_and_draws, -1), "log_weights")
+    by_chain = None if weights is None or refits else weights.reshape(*posterior.chains_and_draws, -1)
     return Loo(
         **shared_fields(observations, elpd_i, draws),
         p=float((fitted_i - elpd_i).sum()),
         warning=any(note.severity == "warning" for note in notes),
         good_k=good_k,
         pareto_k=observations.labelled(k, "pareto_k"),
-        log_weights=None if refits else weights,
+        log_weights=None if by_chain is None else observations.labelled(by_chain, "log_weights"),
         notes=tuple(notes),
     )
 

@@ -14,7 +14,6 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from modelspec import __version__
 from modelspec.messages import DataError, Problem
 from modelspec.workflow.writing import replacing
 
@@ -36,7 +35,7 @@ class Contents:
     manifest: dict[str, Any]
 
 
-def write(path: FilePath, contents: Contents) -> None:
+def write(path: FilePath, contents: Contents, release: str) -> None:
     """The file is put together in memory, since HDF5 does not recover from a write that fails."""
     groups = {node.path: _writable(node.to_dataset()) for node in contents.idata.subtree}
     own = xr.Dataset({name: _plain(name, array) for name, array in contents.arrays.items()})
@@ -48,7 +47,7 @@ def write(path: FilePath, contents: Contents) -> None:
     text = np.frombuffer(json.dumps({**contents.manifest, "checksums": checksums}).encode("ascii"), np.uint8)
     own["manifest"] = _plain("manifest", text)
     own["manifest"].attrs["crc32"] = _checksum(text)
-    groups["/"].attrs |= {"modelspec_format": FORMAT, "modelspec_version": __version__}
+    groups["/"].attrs |= {"modelspec_format": FORMAT, "modelspec_version": release}
     image = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
     with replacing(_path(path)) as draft, draft.open("wb") as file:
         file.write(image)
@@ -113,7 +112,7 @@ def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
     except Exception as error:  # the readers of HDF5 and netCDF raise every kind of error on a broken file
         raise damaged(path, "it is cut short, or part of it is missing or overwritten") from error
     idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
-    idata.attrs = {key: value for key, value in tree.attrs.items() if not key.startswith("modelspec_")}
+    idata.attrs = {key: value for key, value in tree.attrs.items() if not str(key).startswith("modelspec_")}
     return Contents(idata, {str(name): one.values for name, one in own.items() if name != "manifest"}, manifest)
 
 

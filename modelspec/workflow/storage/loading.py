@@ -99,6 +99,6 @@ def _check_shown(posterior: Posterior, saved: dict[str, xr.DataArray]) -> None:
         if labels != [saved[name][dim].values.tolist() for dim in saved[name].dims[2:]]:
             raise Mismatch(f"The labels of `{name}` differ.")
         expected = saved[name].values[0, :DRAWS_COMPARED]
-        scale = abs(expected).max(where=np.isfinite(expected), initial=0)
-        if not np.allclose(value, expected, rtol=1e-6, atol=1e-9 * max(scale, 1), equal_nan=True):
+        scale = float(abs(expected).max(where=np.isfinite(expected), initial=1))
+        if not np.allclose(value, expected, rtol=1e-6, atol=1e-9 * scale, equal_nan=True):
             raise Mismatch(f"The values of `{name}` differ.")

@@ -24,7 +24,9 @@ class Arrays(dict[str, NDArray]):
         return name
 
 
-def save(path: FilePath, posterior: Posterior, idata: xr.DataTree, findings: Sequence[Finding] | None) -> None:
+def save(
+    path: FilePath, posterior: Posterior, idata: xr.DataTree, findings: Sequence[Finding] | None, release: str
+) -> None:
     """`findings` are those of the checks, if they were run. The draws come from `posterior`, whatever `idata` has."""
     model, arrays = posterior.model, Arrays()
     manifest = {
@@ -43,7 +45,7 @@ def save(path: FilePath, posterior: Posterior, idata: xr.DataTree, findings: Seq
     }
     groups = {node.path: node.to_dataset() for node in idata.subtree}
     groups |= {node.path: node.to_dataset() for node in posterior_tree(posterior, None).children.values()}
-    write(path, Contents(xr.DataTree.from_dict(groups), arrays, manifest))
+    write(path, Contents(xr.DataTree.from_dict(groups), arrays, manifest), release)
 
 
 def _column(name: str, column: Column, arrays: Arrays) -> dict[str, Any]:
