@@ -1,6 +1,5 @@
 """The commands."""
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,6 @@ import typer
 
 import modelspec as ms
 from modelspec.cli import inputs, options, records, sheets
-from modelspec.cli.deferral import deferred
 from modelspec.cli.streams import FAILED, painted, show, show_document, tell, to_terminal
 from modelspec.messages import Problem, SpecError, counted
 from modelspec.workflow.writing import replacing
@@ -106,11 +104,10 @@ def fit(
     analysed = ms.Model(text, table, weights=weights, dropna=dropna)
     questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, var_names, all_rows)
     questions.check(analysed)
-    with deferred("arviz") if optimize else nullcontext():
-        found = ms.fit(
-            analysed, method=method, draws=draws, chains=chains, cores=cores, seed=seed, checks=checks, tune=tune,
-            progress=Reporter(progress, summary_follows=not json), optimize=optimize, target_accept=target_accept,
-        )  # fmt: skip
+    found = ms.fit(
+        analysed, method=method, draws=draws, chains=chains, cores=cores, seed=seed, checks=checks, tune=tune,
+        progress=Reporter(progress, summary_follows=not json), optimize=optimize, target_accept=target_accept,
+    )  # fmt: skip
     if output:
         found.save(output)
     show(questions.as_json(found) if json else questions.as_text(found))

@@ -11,13 +11,20 @@ from typing import Any
 
 import numpy as np
 import pyarrow
+import pymc as pm
 from numpy.typing import NDArray
-from nutpie import _lib
 
+from modelspec.engine.deferral import deferred
 from modelspec.engine.density import Floats
+from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.loading import load_machine
+from modelspec.engine.runner import Workspace
+from modelspec.engine.tape.program import Program
 from modelspec.engine.whitening import Whitening
+
+with deferred("arviz"):
+    from nutpie import _lib, compile_pymc_model
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 STATS = {  # ArviZ's names for nutpie's
@@ -66,6 +73,22 @@ class Trace:
 
     points: Floats
     stats: dict[str, NDArray]
+
+
+def tape_callbacks(program: Program) -> Callable[[], Callback]:
+    def new_callback() -> Callback:
+        workspace = Workspace(program)
+        return Callback(load_machine().log_density.address, workspace.frame.ctypes.data, workspace.frame, workspace)
+
+    return new_callback
+
+
+def compiled_callbacks(model: pm.Model) -> Callable[[], Callback]:
+    """Compiles the model. Its callback knows nothing of whitening, so chains must keep their coordinates."""
+    with graph_work():
+        compiled = compile_pymc_model(model, var_names=[])
+    address, data = compiled.compiled_logp_func.address, compiled.user_data.ctypes.data
+    return lambda: Callback(address, data, np.zeros(len(Frame), dtype=np.int64), compiled)
 
 
 def run_chains(

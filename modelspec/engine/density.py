@@ -22,6 +22,7 @@ from modelspec.engine.tape.reductions import sum_over
 from modelspec.engine.tape.tensors import to_node
 from modelspec.engine.tape.tracing import Tracer
 from modelspec.engine.terms import density_terms, rewritten_parts, unconstrained_shapes
+from modelspec.messages import Problem, SpecError
 
 type Floats = NDArray[np.float64]
 
@@ -33,6 +34,9 @@ class Density:
     """
 
     def __init__(self, model: pm.Model, jacobian: bool = True) -> None:
+        if model.discrete_value_vars or not model.free_RVs:
+            message = "The sampler needs at least one parameter, and every parameter must be continuous."
+            raise SpecError(Problem("cannot-start", message, fix="Sum a discrete parameter out, as in a mixture."))
         self.model, self.jacobian = model, jacobian
         self.program: Program | None = None
         self.lacks = ""

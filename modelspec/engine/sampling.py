@@ -4,23 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import nutpie
 import pymc as pm
 
 from modelspec.engine.blas import one_blas_thread
-from modelspec.engine.chains import Callback, Chain, Length, Trace, run_chains
+from modelspec.engine.chains import Callback, Chain, Length, Trace, compiled_callbacks, run_chains, tape_callbacks
 from modelspec.engine.density import Density
-from modelspec.engine.graphs import graph_work
-from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.loading import load_machine
 from modelspec.engine.planning.modes import from_modes
 from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
 from modelspec.engine.planning.plans import as_they_are
 from modelspec.engine.planning.top_level import from_top_level
-from modelspec.engine.runner import Workspace
 from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
-from modelspec.engine.tape.program import Program
 from modelspec.messages import Finding, Problem, SpecError, listing
 
 
@@ -65,7 +60,7 @@ class _Runs:
     """Pilot runs and the main one, which report their progress as a whole."""
 
     def __init__(self, density: Density, settings: Settings, rng: np.random.Generator) -> None:
-        self._new_callback = partial(_on_tape, density.program) if density.program else _compiled(density, settings)
+        self._new_callback = _callbacks(density, settings)
         self._settings, self._rng, self._done = settings, rng, 0
 
     def run(self, chains: list[Chain], length: Length, still_to_come: int = 0) -> Trace:
@@ -76,18 +71,12 @@ class _Runs:
         return run_chains(chains, self._new_callback, length, self._rng, cores, lambda n: progress(before + n, total))
 
 
-def _on_tape(program: Program) -> Callback:
-    workspace = Workspace(program)
-    return Callback(load_machine().log_density.address, workspace.frame.ctypes.data, workspace.frame, workspace)
-
-
-def _compiled(density: Density, settings: Settings) -> Callable[[], Callback]:
+def _callbacks(density: Density, settings: Settings) -> Callable[[], Callback]:
+    if density.program is not None:
+        return tape_callbacks(density.program)
     if settings.announce is not None:
         settings.announce(_why_compiled(density))
-    with graph_work():
-        compiled = nutpie.compile_pymc_model(density.model, var_names=[])
-    address, data = compiled.compiled_logp_func.address, compiled.user_data.ctypes.data
-    return lambda: Callback(address, data, np.zeros(len(Frame), dtype=np.int64), compiled)
+    return compiled_callbacks(density.model)
 
 
 def _why_compiled(density: Density) -> str:

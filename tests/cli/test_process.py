@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from modelspec.cli.deferral import deferred
-
 LISTING = "import sys, atexit; atexit.register(lambda: print(*sys.modules)); from modelspec.cli import main; main()"
 DRAWING = {"matplotlib", "arviz", "arviz_plots", "jinja2"}
 SAMPLING = {"pymc", "pytensor", "nutpie", "numba", "xarray"}
@@ -63,14 +61,3 @@ def test_an_output_that_is_not_utf_8():
     assert (result.returncode, result.stderr) == (0, b"")
     assert b"rate[\\u8eab\\u9ad8]" in result.stdout
     assert b"rate[\xe9]" in result.stdout
-
-
-def test_a_deferred_module_loads_on_first_use(folder, monkeypatch):
-    Path("slow_to_import.py").write_text("from pathlib import Path\nPath('loaded').touch()\nanswer = 3")
-    monkeypatch.syspath_prepend(folder)
-    with deferred("slow_to_import"):
-        import slow_to_import
-
-    assert "slow_to_import" not in sys.modules
-    assert not Path("loaded").exists()
-    assert slow_to_import.answer == 3

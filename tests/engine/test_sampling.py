@@ -191,6 +191,13 @@ def test_the_highest_of_many_modes_is_found(seed):
     np.testing.assert_allclose(draws.mean(axis=1), 1.7, atol=0.01)
 
 
+def test_a_discrete_parameter_is_refused():
+    with pm.Model() as model:
+        pm.Poisson("count", 3.0)
+    with pytest.raises(SpecError, match="continuous"):
+        sample(model, SHORT)
+
+
 def test_a_model_that_cannot_start_names_the_variable():
     with pm.Model() as model:
         pm.Poisson("count", -pm.Exponential("rate", 1.0), observed=[3])
@@ -271,6 +278,7 @@ with event.install_recorder("numba:run_pass") as passes:
         effects = pm.MvNormal("effects", np.zeros(2), chol=chol, shape=(3, 2))
         pm.Truncated("y", pm.Gamma.dist(pt.exp(effects[:, 0]), 1.0), upper=9.0, observed=[1.0, 2.0, 3.0])
     draws = sample(model, Settings(draws=20, tune=20, announce=print))
+assert "arviz" not in sys.modules
 assert not passes.buffer and not started, started
 print(draws.values["scale"].sum())
 """
