@@ -27,6 +27,7 @@ _ELSEWHERE = {
     **dict.fromkeys(("s", "bs", "ns"), "Write `spline(x, 8) @ w`, with a prior on `w`."),
     "poly": "Write the terms out: `b1 * x + b2 * x^2`.",
     "offset": "Add the term itself, with no coefficient: `log(rate) = log(exposure) + ...`.",
+    **dict.fromkeys(("P", "Pr"), 'Give `prob` the condition alone, as in `fit.prob("beta > 0")`.'),
     "chol": "R's `chol` is the upper factor: write `t(cholesky(S))`.",
 }
 

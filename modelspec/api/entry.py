@@ -1,6 +1,7 @@
 """The entry points."""
 
 from dataclasses import replace
+from functools import partial
 
 from modelspec.analysis import add_spare_columns
 from modelspec.api import options
@@ -32,7 +33,7 @@ def check(
 
     subject = Subject(model, options.seed_or_random(seed))
     checked = check_prior(model, int(draws), subject.seed)
-    return Report([*checked.findings, *model.notes], lambda: prior_tree(checked), subject)
+    return Report([*checked.findings, *model.notes], partial(prior_tree, checked), subject)
 
 
 def fit(

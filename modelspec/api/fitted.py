@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from modelspec import __version__
@@ -45,7 +45,7 @@ class Fit:
         fit = cls(Model.analysed(saved.posterior.model, saved.table), saved.posterior)
         fit.idata = saved.idata
         if saved.findings is not None:
-            fit.has_checks, fit._report = True, Report(saved.findings, lambda: fit.idata, fit._subject)
+            fit.has_checks, fit._report = True, fit._report_of(saved.findings)
         return fit
 
     @property
@@ -106,8 +106,11 @@ class Fit:
 
     @cached_property
     def _report(self) -> Report:
-        findings = [*self.prior_check.findings, *self._run_findings, *self.posterior_check.findings]
-        return Report(findings, lambda: self.idata, self._subject)
+        return self._report_of([*self.prior_check.findings, *self._run_findings, *self.posterior_check.findings])
+
+    def _report_of(self, findings: Sequence[Finding]) -> Report:
+        """No lambda, so that a fit can be pickled to and from other processes."""
+        return Report(findings, partial(getattr, self, "idata"), self._subject)
 
     @property
     def _subject(self) -> Subject:

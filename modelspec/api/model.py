@@ -1,6 +1,7 @@
 """`ms.Model`."""
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from modelspec import ir as representation
 from modelspec import syntax
 from modelspec.analysis import analyse, require_fittable
+from modelspec.analysis.columns import find_header
 from modelspec.api import options
 from modelspec.display import terminal
 from modelspec.messages import Problem, SpecError
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
     import pymc as pm
 
 type SpecLike = str | os.PathLike[str] | Model
+
+_FILE_NAME = re.compile(r".*\.model|~?[^\n~∼=<]+\.(txt|md|tex|R)")
 
 # Mistakes that may go away once the data say which names are columns.
 _UNTIL_DATA = {
@@ -36,8 +40,10 @@ class Model:
         self.spec = parsed(spec)
         self.table: Table = table_for(spec, data)
         self.weights, self.dropna = weights, dropna
-        if isinstance(spec, Model) and data is None:
-            self.weights, self.dropna = weights or spec.weights, dropna or spec.dropna
+        if isinstance(spec, Model):
+            self.dropna = dropna or spec.dropna
+            if weights is None and spec.weights and find_header(self.table, spec.weights):
+                self.weights = spec.weights
         try:
             self.ir  # noqa: B018
         except SpecError as error:
@@ -112,7 +118,7 @@ class Model:
 def parsed(spec: SpecLike) -> tree.Spec:
     if isinstance(spec, Model):
         return spec.spec
-    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and spec.endswith(".model") and "\n" not in spec):
+    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and _FILE_NAME.fullmatch(spec)):
         return syntax.parse(syntax.read_spec(Path(spec)))
     if not isinstance(spec, str):
         message = f"The model must be text, a path or a Model, but is a {type(spec).__name__}."

@@ -1,6 +1,7 @@
 """Whatever a user passes as data, as a Table."""
 
 from collections.abc import Mapping
+from copy import copy
 from os import PathLike
 from pathlib import Path
 
@@ -24,9 +25,14 @@ def as_table(data: object, *, sheet: str | int | None = None) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, Mapping):
-        return Table(data.items())
+        return Table((name, _as_it_is_now(values)) for name, values in data.items())
     if isinstance(data, np.ndarray) and data.dtype.names:
-        return Table((name, data[name]) for name in data.dtype.names)
+        return Table((name, data[name].copy()) for name in data.dtype.names)
     from modelspec.tables.frames import frame_entries
 
     return Table(frame_entries(data))
+
+
+def _as_it_is_now(values: object) -> object:
+    """Columns are read when they are needed, and by then the user may have changed theirs. Frames copy on write."""
+    return copy(values) if hasattr(values, "__setitem__") else values

@@ -98,7 +98,23 @@ def _row_groups(
         if values := ready.get(name) or _computed(name, posterior, prior):
             shape = (1, max(map(len, values.values()))) if name == "prior_predictive" else posterior.chains_and_draws
             groups[name] = dataset(model, by_chain(values, shape), coded=name == "log_likelihood")
+    if "log_likelihood" in groups:
+        groups["log_likelihood"] = _only_scored(model, groups["log_likelihood"])
     return groups
+
+
+def _only_scored(model: ir.Model, pointwise: xr.Dataset) -> xr.Dataset:
+    """Without the values that are missing or on no line, which ArviZ would take for observations."""
+    from modelspec.workflow.scoring.observations import Observations
+
+    kept = dict(pointwise.data_vars)
+    for outcome in model.outcomes:
+        name, observations = ir.stored_name(outcome.name), Observations(model, (outcome,))
+        if name in kept and not observations.mask.all():
+            scored = observations.labelled(kept[name].values[:, :, observations.mask], name)
+            dim = scored.dims[-1]
+            kept[name] = scored.rename({dim: f"{name}_{dim}"}) if len(kept) > 1 else scored
+    return xr.Dataset(kept)
 
 
 def _computed(name: str, posterior: Posterior, prior: Checked) -> Mapping[str, NDArray]:

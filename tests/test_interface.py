@@ -1,0 +1,77 @@
+"""The interface where its features meet."""
+
+import pickle
+
+import arviz as az
+import numpy as np
+import pandas as pd
+import pytest
+
+import modelspec as ms
+
+MEAN = "y ~ Normal(m, 1); m ~ Normal(0, 10)"
+IMPUTED = "y ~ Normal(b*x, 1); x ~ Normal(0, 1); b ~ Normal(0, 1)"
+
+
+def fit(spec, data=None, **options):
+    return ms.fit(spec, data, **{"seed": 1, "progress": False, "draws": 300, **options})
+
+
+def mean_of(fitted):
+    return fitted.summary().loc["m", "mean"]
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_later_changes_to_the_data_do_not_reach_a_model(kind):
+    y = kind([1.0, 2.0, 3.0])
+    model = ms.Model(MEAN, {"y": y})
+    y[0] = 100.0
+    assert mean_of(fit(model, checks=False)) == pytest.approx(6 / 3.01)
+
+
+def test_a_model_keeps_its_weights_for_other_data():
+    model = ms.Model(MEAN, {"y": [1, 2], "n": [1, 1]}, weights="n")
+    assert mean_of(fit(model, {"y": [1, 2], "n": [3, 1]}, checks=False)) == pytest.approx(5 / 4.01)
+    assert mean_of(fit(model, {"y": [1, 2]}, checks=False)) == pytest.approx(3 / 2.01)
+
+
+def test_a_text_file_can_be_named_by_a_string(tmp_path):
+    (tmp_path / "mean.txt").write_text(MEAN)
+    assert ms.Model(str(tmp_path / "mean.txt")).text == MEAN
+    assert ms.Model("y ~ Normal(0, 1)  # see notes.txt").text.startswith("y")
+
+
+@pytest.mark.parametrize("method", ["exact", "quap", "nuts"])
+def test_a_checked_fit_can_be_pickled(method):
+    fitted = fit(MEAN, {"y": [1.0, 2.0, 3.0]}, method=method)
+    again = pickle.loads(pickle.dumps(fitted))
+    assert again.summary().equals(fitted.summary())
+    assert again.check().findings == fitted.check().findings
+    assert "log_likelihood" in again.check().idata
+
+
+def test_a_prior_check_can_be_pickled():
+    report = ms.check(MEAN, seed=1)
+    assert pickle.loads(pickle.dumps(report)).idata.prior.equals(report.idata.prior)
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+@pytest.mark.parametrize(
+    ("spec", "outcome", "rows"),
+    [
+        (MEAN, "y", [1, 2, 4, 5]),
+        ("y | g == 1 ~ Normal(m, 1); m ~ Normal(0, 10)", "y", [1, 4, 5]),
+        (IMPUTED, "y", [1, 2, 4, 5]),
+    ],
+)
+def test_arviz_scores_only_what_was_observed(spec, outcome, rows):
+    data = {"y": [1, 0.5, None, 0, 1.5], "x": [None, 0.2, 1, -1, 1], "g": [1, 0, 1, 1, 1]}
+    fitted = fit(spec, data)
+    pointwise = fitted.idata.log_likelihood[outcome]
+    assert pointwise[pointwise.dims[-1]].values.tolist() == rows
+    assert az.loo(fitted.idata, var_name=outcome).elpd == pytest.approx(fitted.loo(outcome).elpd)
+
+
+def test_a_probability_written_with_p_says_what_to_type():
+    with pytest.raises(ms.SpecError, match="condition alone"):
+        fit(MEAN, {"y": [1, 2]}, checks=False).prob("P(m > 0)")
