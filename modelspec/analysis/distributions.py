@@ -54,6 +54,11 @@ def families_in(distribution: ir.Distribution) -> list[Family]:
     return [library.FAMILIES[plain.family] for plain in ir.families_of(distribution)]
 
 
+def are_continuous(families: list[Family]) -> bool:
+    """With no single value that has a chance of its own, so that a sampler can move through them."""
+    return not any(family.support.whole or family.zeros_of for family in families)
+
+
 def family_of(line: tree.Tilde) -> Family | None:
     """The family that a line names directly."""
     return None if wrapper_of(line.value) or not isinstance(line.value, tree.Call) else bind(line.value).family

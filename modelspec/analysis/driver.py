@@ -14,14 +14,12 @@ from modelspec.analysis.scope import Scope
 from modelspec.analysis.selection import Selections, repeated, weights_column, without_gaps
 from modelspec.analysis.supports import apply_supports
 from modelspec.analysis.validation import check_data
-from modelspec.messages import DataError, Finding, Problem, SpecError, counted, rows_named
+from modelspec.messages import DataError, Finding, Problem, counted, rows_named
 from modelspec.syntax import tree
 from modelspec.tables import Table
 
 
 def analyse(spec: tree.Spec, table: Table, *, weights: str | None = None, dropna: bool = False) -> ir.Model:
-    if not spec.statements:
-        raise SpecError(Problem("empty", "The model has no lines.", fix="Start with one such as `y ~ Normal(mu, 1)`."))
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     selections: Selections = {}
     if weights is not None:

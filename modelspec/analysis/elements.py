@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.analysis.arguments import Wanted
-from modelspec.analysis.distributions import families_in, read_side
+from modelspec.analysis.distributions import are_continuous, families_in, read_side
 from modelspec.analysis.indexing import position_of
 from modelspec.analysis.mistakes import Mistake
 from modelspec.analysis.parameters import add_hidden, define_parameter, given_twice
@@ -63,7 +63,7 @@ def _check_complete(name: str, left: Typed, by_cell: dict[tuple[int, ...], tree.
 
 def _element(scope: Scope, name: str, cell: tuple[int, ...], line: tree.Tilde) -> ir.Expr:
     prior = read_side(scope, line, Wanted()).of(scope, Typed(ir.Ref(name), node=line.target.names[0]))
-    if isinstance(prior, ir.Custom | ir.Censored) or any(family.support.whole for family in families_in(prior)):
+    if isinstance(prior, ir.Custom | ir.Censored) or not are_continuous(families_in(prior)):
         message = "An element's prior must be a continuous distribution."
         raise Mistake("unobserved-discrete", message, line.value.span, "For an unobserved group, use `Mixture`.")
     return add_hidden(scope, line, "_".join([name, *(str(at + 1) for at in cell)]), (), prior).expr

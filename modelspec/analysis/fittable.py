@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.distributions import families_in
+from modelspec.analysis.distributions import are_continuous, families_in
 from modelspec.analysis.missing import covered_rows
 from modelspec.messages import DataError, Problem, SpecError, listing, nearest
 
@@ -46,7 +46,7 @@ def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:
             fix = f"For the column `{stem}`, write `{stem}` or `{stem}_i`: the subscript for a row is `i`."
         if not something_observed:
             yield Problem("nothing-observed", f"Nothing is observed: `{name}` is not in the data.", outcome.span, fix)
-        elif any(family.support.whole for family in families_in(outcome.cases[0].distribution)):
+        elif not are_continuous(families_in(outcome.cases[0].distribution)):
             message = f"`{name}` is discrete and is not in the data. A discrete unknown can't be fitted."
             fix += " For an unobserved group, sum over it with `Mixture(w, D1(...), D2(...))`."
             yield Problem("unobserved-discrete", message, outcome.span, fix)

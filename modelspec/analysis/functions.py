@@ -18,9 +18,7 @@ from modelspec.library.functions import FUNCTION_NAMES, Function
 from modelspec.messages import counted, nearest
 from modelspec.syntax import tree
 
-_R_CODE = "Expressions already work on whole columns: write `mu = a + b * x`, or `mu = a + B @ w` for a matrix `B`."
 _ELSEWHERE = {
-    **dict.fromkeys(("sapply", "lapply", "apply", "mapply", "function", "for"), _R_CODE),
     **dict.fromkeys(
         ("factor", "as.factor", "C", "as.integer"), "Use the column as an index: `a[g]`, with `a[g] ~ ...`."
     ),
@@ -92,8 +90,7 @@ def _unknown_function(scope: Scope, node: tree.Call) -> Mistake:
     fix = _ELSEWHERE.get(name) or (
         f"Did you mean `{guess}`?" if guess else "Compute the column beforehand, in the data."
     )
-    kind = "is R code, which modelspec doesn't run" if _ELSEWHERE.get(name) == _R_CODE else "is not a known function"
-    return Mistake("unknown-function", f"`{name}` {kind}.", span, fix)
+    return Mistake("unknown-function", f"`{name}` is not a known function.", span, fix)
 
 
 def _across(operation: str, scope: Scope, *parts: Typed) -> Typed:

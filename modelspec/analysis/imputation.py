@@ -5,11 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.distributions import families_in
+from modelspec.analysis.distributions import are_continuous, families_in
 from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Typed
 from modelspec.library.links import LINKS, in_numpy
-from modelspec.library.records import Family
 from modelspec.messages import Span, counted, rows_named
 
 
@@ -59,13 +58,9 @@ def _can_impute(scope: Scope, outcome: ir.Outcome) -> bool:
     covered = np.zeros_like(missing)
     for case in outcome.cases:
         families = families_in(case.distribution)
-        if families and not isinstance(case.distribution, ir.Censored) and _are_continuous(families):
+        if families and not isinstance(case.distribution, ir.Censored) and are_continuous(families):
             covered |= case.where is None or scope.value(Typed(case.where, scope.symbols[outcome.name].dims)) != 0
     return bool(covered[missing].all())
-
-
-def _are_continuous(families: list[Family]) -> bool:
-    return not any(family.support.whole or family.zeros_of for family in families)
 
 
 def _bounds(outcome: ir.Outcome) -> tuple[float, float]:

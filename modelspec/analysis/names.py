@@ -61,7 +61,9 @@ def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
     elif name in FUNCTION_NAMES and len(name) > 2:
         fix += f" If it is the function, write `{name}(...)`."
     else:
-        fix += _columns(roles) or " If it is data, pass the data."
+        fix += _columns(roles)
+    if not roles.columns:
+        fix += " If it is data, pass the data."
     message = f"`{name}` is undefined: it has no prior, no definition and no column in the data."
     return Problem("unknown-name", message, node.span, fix)
 

@@ -7,7 +7,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.analysis.arguments import Wanted, bind, implied_size, size_unknown
 from modelspec.analysis.definitions import read_factor
-from modelspec.analysis.distributions import Side, families_in, family_of, read_side
+from modelspec.analysis.distributions import Side, are_continuous, families_in, family_of, read_side
 from modelspec.analysis.indexing import transposed
 from modelspec.analysis.mistakes import Mistake
 from modelspec.analysis.outcomes import transform_of
@@ -157,7 +157,7 @@ def _add(
 ) -> None:
     ids, families = tuple(name.id for name in names), families_in(prior)
     transform = transform_of(line, prior, any_link=True)
-    only_outcomes = isinstance(prior, ir.Censored) or any(family.support.whole for family in families)
+    only_outcomes = isinstance(prior, ir.Censored) or not are_continuous(families)
     has_density = all(family.proper and family.rank < 2 for family in families) and declared.kind != "ordered"
     if only_outcomes or (has_density and _is_simulated(scope, line, names, dims)):
         name = ids[0] if len(ids) == 1 else scope.fresh_name("_".join(ids))

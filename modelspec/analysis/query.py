@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from modelspec import ir
 from modelspec.analysis.assembly import AxisNames
-from modelspec.analysis.expressions import Reader, is_condition
+from modelspec.analysis.expressions import COMPARISONS, Reader, is_condition
 from modelspec.analysis.mistakes import Mistake, Mistakes
 from modelspec.analysis.names import CONSTANTS
 from modelspec.analysis.roles import assign_roles
@@ -53,7 +53,7 @@ def analyse_query(model: ir.Model, text: str) -> Query:
 
 
 def _is_constant_test(node: tree.Expr) -> bool:
-    return isinstance(node, tree.Operation) and node.operators[0] in ("<", "<=", ">", ">=", "==", "!=", "&", "|")
+    return isinstance(node, tree.Operation) and node.operators[0] in (*COMPARISONS, "&", "|")
 
 
 def _reader_for(model: ir.Model, dims: dict[str, Dim], mistakes: Mistakes) -> Reader:

@@ -123,7 +123,7 @@ class Scope(ABC):
 
     def columns_in(self, *roots: ir.Expr) -> set[str]:
         """The columns that expressions read, directly or through definitions. Outcomes may be still to come."""
-        names, pending = set(), list(roots)
+        names, pending = set[str](), list(roots)
         while pending:
             found = {node.name for node in ir.nodes(pending.pop()) if isinstance(node, ir.Data | ir.Ref)} - names
             names |= found

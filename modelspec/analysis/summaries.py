@@ -1,5 +1,7 @@
 """Functions of all of a column's values. What they take from the data is learnt once, and kept for new data."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from modelspec import ir
@@ -33,7 +35,11 @@ def summary(operation: str, scope: Scope, node: tree.Expr) -> Typed:
         message = f"{typed.text} is {typed.describe()}, so its `{operation}` could be of each row, or of all of them."
         fix = f"Write `{operation}(m[i, ])` for each row of a matrix `m`, or `{operation}(to_vector(m))` for all of it."
         raise Mistake("ambiguous-summary", message, node.span, fix)
-    return along_last(operation, scope, matrices.flatten(scope, typed) if typed.dims else matrices.stack(typed))
+    return along_last(operation, scope, matrices.flatten(scope, typed) if typed.dims else _alone(typed))
+
+
+def _alone(typed: Typed) -> Typed:
+    return replace(matrices.stack(typed), node=typed.node)
 
 
 def _names_a_row(scope: Scope, node: tree.Expr) -> bool:
@@ -58,7 +64,7 @@ def dot_product(scope: Scope, first: tree.Expr, second: tree.Expr) -> Typed:
 
 
 def _in_each_row(operation: str, scope: Scope, typed: Typed) -> Typed:
-    return along_last(operation, scope, typed if typed.rank > 1 else matrices.stack(typed))
+    return along_last(operation, scope, typed if typed.rank > 1 else _alone(typed))
 
 
 def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
@@ -66,6 +72,9 @@ def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
         message = f"`median` works on a whole column of the data, and {typed.text} is not one."
         raise Mistake("not-data", message, typed.span, "Use `mean`.")
     scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
+    if operation == "sd" and typed.shape[-1] < 2:
+        message = f"{typed.text} is one value in each draw, so it has no `sd` here."
+        raise Mistake("too-few-values", message, typed.span, "For its posterior sd, look at the summary.")
     expr = ir.apply(operation, typed.expr)
     return derived(expr, typed.dims[: expr.rank], typed)
 

@@ -7,12 +7,11 @@ from modelspec.analysis.mistakes import Mistake
 from modelspec.analysis.roles import Roles
 from modelspec.analysis.scope import Grouping, Scope
 from modelspec.analysis.shapes import Dim, Dims, check_size
-from modelspec.messages import listing
 from modelspec.syntax import tree
 
 # For each kind, how many sizes one of them takes, and how many dimensions it has.
 _KINDS = {
-    **dict.fromkeys(("real", "int", "int_array"), (0, 0)),
+    **dict.fromkeys(("real", "int"), (0, 0)),
     **dict.fromkeys(("vector", "row_vector", "ordered", "simplex"), (1, 1)),
     "matrix": (2, 2),
     **dict.fromkeys(("corr_matrix", "cholesky_factor_corr"), (1, 2)),
@@ -70,9 +69,6 @@ def _dim(scope: Scope, node: tree.Expr) -> Dim:
 
 def _declared_dims(scope: Scope, declaration: tree.Declaration) -> Dims:
     kind = declaration.kind
-    if kind not in _KINDS:
-        fix = f"The kinds are {listing([f'`{one}`' for one in _KINDS if one != 'int_array'], 10)}."
-        raise Mistake("unknown-kind", f"`{kind}` is not a kind of variable.", declaration.span, fix)
     count, rank = _KINDS[kind]
     dims = [_dim(scope, size) for size in declaration.sizes]
     if len(dims) < count or len(dims) > max(count + 1, 2):

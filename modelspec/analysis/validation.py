@@ -71,6 +71,9 @@ def check_data(model: ir.Model) -> list[Finding]:
     if not has_gaps and (parts := unconditional_parts(model)):
         place = Place(model, evaluator, parts[0].span, np.array(True), None)
         problems += _computed_faults(place, [root for part in parts for root in part.expressions], ())
+    priors = [(one.span, one.prior) for one in model.parameters]
+    for span, distribution in [] if problems else priors + [(one.span, one.distribution) for one in model.factors]:
+        problems += _argument_faults(Place(model, evaluator, span, np.array(True), None), distribution)
     if problems:
         raise DataError(problems, model.spec.source)
     return notes

@@ -191,7 +191,7 @@ class Tensors:
             return None
         holds = _picked(self.facts.value(test), rows if test.rank == node.rank else None) != 0
         chosen = branches[0] if holds.all() else None if holds.any() else branches[1]
-        if chosen and chosen.rank == node.rank and not test.rank:
+        if chosen and chosen.rank == node.rank and not test.rank and not self.facts.known(chosen):
             return _same_as(chosen, rows)
         if not (test.rank == node.rank == 1 and len(holds) > 1) or all(map(self._is_harmless, branches)):
             return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from modelspec.syntax.tokens import BINDERS, CLOSER, OPERAND_ENDS, Token, cover, type_at, with_depths
 
-DENSITY_ENDINGS = ("_lpdf", "_lpmf", "_lcdf", "_lccdf", "_cdf")
+DENSITY_ENDINGS = ("_lpdf", "_lpmf", "_lupdf", "_lupmf", "_lcdf", "_lccdf", "_cdf")
 
 # Both words are listed, since `beta-exp(x)` is a subtraction.
 HYPHENATED = re.compile(

@@ -161,9 +161,10 @@ class Stop:
         token = self._token
         if not self._is_bound() and token.type not in BINDERS and self._type(-1) in OPERAND_ENDS:
             message = "The left side must be a name, such as `y`, `a[group]` or `log(y)`."
-            return Problem(
-                "bad-left-side", message, token.span, f"Move any arithmetic to the right, or {_BACK_QUOTES}."
-            )
+            fix = f"Move any arithmetic to the right, or {_BACK_QUOTES}."
+            if token.type == "^":
+                fix = "For a prior on a variance, name it: `v ~ InverseGamma(2, 1)`, with `y ~ Normal(mu, var = v)`."
+            return Problem("bad-left-side", message, token.span, fix)
         if token.type not in OPERAND_STARTS or self._type(-1) not in OPERAND_ENDS:
             return None
         before = self.tokens[self.position - 1]

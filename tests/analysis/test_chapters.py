@@ -87,7 +87,7 @@ CASES = {
     ),
     "extra zeros by hand": (
         """k|k>0 ~ custom(log1m(p) + poisson_lpmf(k|lambda)),
-        k|k==0 ~ custom(log_mix(p, 0, poisson_lpmf(0|lambda))),
+        k|k==0 ~ custom(log_mix(p, 0, poisson_lupmf(0|lambda))),
         logit(p) <- ap, log(lambda) <- al, c(ap, al) ~ dnorm(0, 1)""",
         {"ap": 0, "al": 1},
         np.log((COUNTS == 0) / 2 + stats.poisson.pmf(COUNTS, np.e) / 2).sum() + normal([0, 1]),

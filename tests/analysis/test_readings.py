@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from modelspec import ir
+from modelspec.messages import DataError
 from tests.models import model_of
 
 NAN = np.nan
@@ -91,6 +92,14 @@ def test_data_indexed_by_position_are_not_repeated(mean):
     spec = f"y ~ Normal(b * mu, 1); b ~ Normal(0, 1); mu = {mean}"
     model = model_of(spec, y=[1, 2, 3], g=[3, 1, 2], u=[10, 20, 30], n=[2, 0, 1], weights="n")
     assert value(model, "mu").tolist() == [30, 30, 20]
+
+
+@pytest.mark.parametrize("options", [{"weights": "n"}, {"dropna": True}])
+def test_rows_that_an_index_points_to_stay_where_they_are(options):
+    spec = "y ~ Normal(b * v[before] + x * z, 1); v = 2 * x; b ~ Normal(0, 1)"
+    z = [1, NAN, 1] if "dropna" in options else [1, 1, 1]
+    with pytest.raises(DataError, match="`x` is used row by row, and is also indexed by position"):
+        model_of(spec, y=[1, 2, 3], x=[1, 2, 5], z=z, before=[2, 3, 1], n=[1, 2, 0], **options)
 
 
 def test_a_groups_predictor_is_imputed():

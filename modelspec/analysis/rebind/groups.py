@@ -113,5 +113,5 @@ def _conflict(
     message = (
         f"`{source}` is {label_at(levels, given)} in row {row}, but {label} has `{source}` {label_at(levels, held)}."
     )
-    fix = f"`{source}` has one value for each label. For another value, use a new label and set `new_groups`."
+    fix = f"`{source}` has one value for each label. For another value, use a new label and `new_groups=True`."
     return Problem("varies-within-label", message, span, fix)
