@@ -67,6 +67,7 @@ def test_the_first_form_has_the_same_density(text, standardised):
     assert_same_density(written, compress(first.model))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["student", "correlated", "a process", "no predictor"])
 def test_the_other_forms_have_the_same_density(name):
     written = model(CASES[name][0])

@@ -59,7 +59,7 @@ def test_a_sampler_that_cannot_start_names_the_written_variable():
 
 
 def with_divergences(monkeypatch, *counts):
-    """Make successive runs report these numbers of divergences. Returns the settings that each is given."""
+    """Make successive runs mix well but report these numbers of divergences. Returns the settings of each."""
     sample, seen = runs.sample, []
 
     def faulty(density, settings):
@@ -69,6 +69,7 @@ def with_divergences(monkeypatch, *counts):
         return replace(draws, stats={**draws.stats, "diverging": diverging.reshape(settings.chains, -1)})
 
     monkeypatch.setattr(runs, "sample", faulty)
+    monkeypatch.setattr(runs.Run, "efficiency", 1.0)
     return seen
 
 
