@@ -75,3 +75,35 @@ def test_arviz_scores_only_what_was_observed(spec, outcome, rows):
 def test_a_probability_written_with_p_says_what_to_type():
     with pytest.raises(ms.SpecError, match="condition alone"):
         fit(MEAN, {"y": [1, 2]}, checks=False).prob("P(m > 0)")
+
+
+def test_exported_rows_of_a_frequency_table_have_distinct_labels():
+    model = ms.Model(MEAN, {"y": [1, 2], "n": [2, 1]}, weights="n")
+    assert model.to_pymc().coords["row"] == (1, 2, 3)
+
+
+def test_suggest_can_drop_rows_as_its_error_advises():
+    spec = "y ~ Normal(b*x, 1); b ~ Normal(0, ?); expect -20 < y < 20"
+    assert ms.suggest(spec, {"x": [1, None, 2]}, dropna=True) == ms.suggest(spec, {"x": [1, 2]})
+
+
+def test_a_column_that_cannot_set_a_parameter_is_pointed_out():
+    fitted = fit("y ~ Normal(b*x, 1); b ~ Normal(0, 1)", {"x": [1, 2], "y": [1, 2]}, checks=False)
+    assert [note.code for note in fitted.predict({"x": [1], "b": [3]}).notes] == ["predict-unused"]
+    assert not fitted.predict({"x": [1]}).notes
+
+
+def test_unrelated_fits_differ_in_their_outcomes_not_their_rows():
+    fits = {"a": fit(MEAN, {"y": [1, 2, 3]}), "b": fit(MEAN.replace("y", "z"), {"z": [1, 2]})}
+    with pytest.raises(ms.DataError, match="`a` scores `y` and `b` scores `z`"):
+        ms.compare(fits)
+
+
+def test_forgotten_data_are_asked_for_even_where_a_name_is_near():
+    with pytest.raises(ms.SpecError, match="pass the data"):
+        ms.check("height ~ Normal(b*weight, 1); b ~ Normal(0, 1)")
+
+
+def test_a_prior_on_a_squared_sd_is_shown_how_to_name_the_variance():
+    with pytest.raises(ms.SpecError, match="var = v"):
+        ms.Model(r"y \sim Normal(0, \sigma) \\ \sigma^2 \sim InverseGamma(2, 1)")

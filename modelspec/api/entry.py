@@ -83,8 +83,10 @@ def fit(
     return result
 
 
-def suggest(spec: SpecLike, data: object = None, *, seed: int = 0) -> str:
+def suggest(
+    spec: SpecLike, data: object = None, *, seed: int = 0, weights: str | None = None, dropna: bool = False
+) -> str:
     """The spec's text with each `?` filled in, so that the prior meets the `expect` lines."""
     from modelspec.workflow.suggest import suggest
 
-    return suggest(parsed(spec), table_for(spec, data), options.seed_or_random(seed))
+    return suggest(parsed(spec), table_for(spec, data), options.seed_or_random(seed), weights, dropna)

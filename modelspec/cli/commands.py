@@ -123,19 +123,22 @@ def suggest(
     data: options.Data = None,
     values: options.Values = None,
     sheet: options.Sheet = None,
+    weights: options.Weights = None,
+    dropna: options.Dropna = False,
     seed: options.Seed = 0,
     output: options.TextOutput = None,
 ) -> None:
     """Fill in each `?`, so that the priors meet the `expect` lines."""
     text = inputs.spec_text(model)
     inputs.check_outputs([output], [model, data])
-    _deliver(ms.suggest(text, inputs.table(data, sheet, values), seed=seed or 0), output)
+    table = inputs.table(data, sheet, values)
+    _deliver(ms.suggest(text, table, seed=seed or 0, weights=weights, dropna=dropna), output)
 
 
 @app.command()
 def predict(
     saved: options.SavedFit,
-    data: options.NewData,
+    data: options.NewData = None,
     values: options.Values = None,
     sheet: options.Sheet = None,
     new_groups: options.NewGroups = False,
@@ -147,7 +150,8 @@ def predict(
     """Predict the outcome for new rows, from a saved fit."""
     sheets.check_format(output)
     inputs.check_outputs([output], [saved, data])
-    prediction = ms.load(saved).predict(inputs.table(data, sheet, values), new_groups=new_groups, seed=seed)
+    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    prediction = ms.load(saved).predict(table, new_groups=new_groups, seed=seed)
     frame = prediction.summary(ci_prob)
     for note in prediction.notes:
         tell(note.message)

@@ -149,4 +149,8 @@ def _unknown_label(model: Model, lookup: Lookup, label: Any, place: NDArray) -> 
         message = f"{found}, but it is used as a position, which must be a whole number from 1 to {axis.size}."
         return Problem("index-range", message, fix=f"For one value for each label, write `a[{lookup.column}] ~ ...`.")
     message = f"{found}, which is not among the known labels of `{axis.column}`: {listing(axis.labels.tolist(), 12)}."
-    return Problem("unknown-label", message, fix="Use a known label. To predict for a new one, set `new_groups`.")
+    return Problem(
+        "unknown-label",
+        message,
+        fix="Use a known label. To predict for a new one, pass `new_groups=True` (`--new-groups`).",
+    )

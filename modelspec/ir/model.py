@@ -33,6 +33,12 @@ class Axis:
     def size(self) -> int:
         return len(self.labels)
 
+    @property
+    def coordinates(self) -> NDArray:
+        """The labels, but rows that a weight repeats are numbered as in the expanded table."""
+        repeats = self.kind in ("rows", "missing") and np.any(self.labels[1:] == self.labels[:-1])
+        return np.arange(1, self.size + 1) if repeats else self.labels
+
 
 @dataclass(frozen=True, eq=False)
 class Values:

@@ -39,7 +39,7 @@ class Building:
         for place, axis in enumerate(axes):
             key = (axis + "_2" * axes[:place].count(axis), None if place else rows)
             if key not in self._dims:
-                labels = self.model.axes[axis].labels
+                labels = self.model.axes[axis].coordinates
                 name = self._dims[key] = self.fresh(key[1].name if key[1] else key[0])
                 self.coords[name] = (labels[key[1].index] if key[1] else labels).tolist()
                 self.pymc.add_coord(name, self.coords[name])

@@ -16,14 +16,8 @@ if TYPE_CHECKING:
 
 def element_names(model: ir.Model, name: str) -> list[str]:
     """`alpha`, `a[oak]`, `Rho[1, 2]`, in row-major order."""
-    labels = [map(str, coordinates(model.axes[dim]).tolist()) for dim in model.dims_of(name)]
+    labels = [map(str, model.axes[dim].coordinates.tolist()) for dim in model.dims_of(name)]
     return [f"{name}[{', '.join(cell)}]" for cell in product(*labels)] if labels else [name]
-
-
-def coordinates(axis: ir.Axis) -> NDArray:
-    """Rows that a weight repeats are numbered as in the expanded table."""
-    repeats = axis.kind in ("rows", "missing") and np.any(axis.labels[1:] == axis.labels[:-1])
-    return np.arange(1, axis.size + 1) if repeats else axis.labels
 
 
 def shown_draws(posterior: Posterior) -> dict[str, NDArray[np.float64]]:
@@ -70,6 +64,6 @@ def dataset(
     for name, value in values.items():
         dims = model.dims_of(name)[: value.ndim - len(lead)]
         coords |= {dim: np.arange(size) for dim, size in zip(lead, value.shape, strict=False)}
-        coords |= {dim: coordinates(model.axes[dim]) for dim in dims if dim not in coords}
+        coords |= {dim: model.axes[dim].coordinates for dim in dims if dim not in coords}
         variables[ir.stored_name(name)] = ((*lead, *dims), value if coded else in_users_coding(model, name, value))
     return xr.Dataset(variables, coords)

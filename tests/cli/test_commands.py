@@ -142,3 +142,9 @@ def test_the_manuals_commands_run(run):
         Path(name).symlink_to(root / name)
     commands = re.findall("^modelspec (.*)", (root / "docs/command-line.md").read_text("utf-8"), re.MULTILINE)
     assert [run(command).status for command in commands] == [0] * 4
+
+
+def test_predict_needs_no_file(run):
+    assert run("fit counts.model counts.csv -o fit.nc --no-checks").status == 0
+    assert [row["g"] for row in strict(run("predict fit.nc --set g=oak --json").out)] == ["oak"]
+    assert len(strict(run("predict fit.nc --json").out)) == 24

@@ -45,6 +45,7 @@ def predict(
     else:
         new = NewTable(model, table)
         names = _answerable(new, final, rest, notes)
+        notes += _passed_over(model, table)
         rebound = rebind(new, names, new_groups=new_groups)
     predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
@@ -154,6 +155,13 @@ def _answerable(new: NewTable, final: list[str], rest: list[str], notes: list[Fi
     axes = {new.model.row_axis(new.model.dims_of(name)) for name in chosen}
     same_rows = [name for name in rest if new.model.row_axis(new.model.dims_of(name)) in axes]
     return chosen + [name for name in same_rows if not absent_columns(new, name)[0]]
+
+
+def _passed_over(model: ir.Model, table: Table) -> list[Finding]:
+    """A column named after a parameter or a definition looks as if it would set it."""
+    names = [one.name for one in (*model.parameters, *model.definitions) if one.name not in model.inputs.columns]
+    message = "The column `{0}` is not used: `{0}` comes from the fit."
+    return [Finding("predict-unused", "note", message.format(name)) for name in names if name in table.names]
 
 
 def _what_was_drawn(fitted: ir.Model, rebound: Rebound) -> list[Finding]:

@@ -18,7 +18,7 @@ from modelspec.tables import Table
 from modelspec.workflow.analytic import Independent
 from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise
 from modelspec.workflow.exact.predictive import Predictor
-from modelspec.workflow.idata import by_chain, coordinates
+from modelspec.workflow.idata import by_chain
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.prediction import draws_for, rebound_for
 
@@ -109,7 +109,7 @@ class Question:
         """One figure as it is, and several as a Series under the user's labels."""
         if len(figures) == 1:
             return figures[0]
-        labels = [coordinates(self.model.axes[dim]) for dim in self.dims]
+        labels = [self.model.axes[dim].coordinates for dim in self.dims]
         index = pd.MultiIndex.from_product(labels, names=self.dims)
         return pd.Series(figures, index if len(labels) > 1 else index.get_level_values(0), name=self.text)
 

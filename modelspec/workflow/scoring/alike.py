@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from modelspec import ir, library
 from modelspec.analysis.missing import covered_rows
 from modelspec.messages import DataError, Finding, Problem, SpecError, counted, listing, rows_named
-from modelspec.workflow.idata import coordinates, in_users_coding
+from modelspec.workflow.idata import in_users_coding
 from modelspec.workflow.scoring.observations import Observations
 
 DENSITY, PROBABILITY, AT_LEAST, AT_MOST, UNKNOWN = range(5)
@@ -20,7 +20,8 @@ def require_alike(fits: Mapping[str, Observations]) -> list[Finding]:
     """The notes say what could not be checked."""
     (first, one), *others = fits.items()
     for second, other in others:
-        _same_rows(first, one, second, other)
+        if one.columns == other.columns or len(one) == len(other):  # else the outcomes are what differs
+            _same_rows(first, one, second, other)
         _same_values(first, one, second, other)
     measures = {name: _measures(observations) for name, observations in fits.items()}
     _same_measures(one, measures)
@@ -32,7 +33,7 @@ def require_alike(fits: Mapping[str, Observations]) -> list[Finding]:
 def _same_rows(first: str, one: Observations, second: str, other: Observations) -> None:
     if np.array_equal(one.row_numbers, other.row_numbers):
         return
-    ours, theirs = (coordinates(each.model.axes[each.dims[0]])[each.rows] for each in (one, other))
+    ours, theirs = (each.model.axes[each.dims[0]].coordinates[each.rows] for each in (one, other))
     if bool(one.model.inputs.weights) != bool(other.model.inputs.weights) and np.array_equal(ours, theirs):
         return  # a table of frequencies, and the same written out
     parts = [

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.analysis.rebind import upstream_columns
 from modelspec.messages import Finding, Problem, SpecError, counted, listing, nearest
-from modelspec.workflow.idata import coordinates
 from modelspec.workflow.likelihood import scored_rows
 
 type Index = NDArray[np.intp]
@@ -70,7 +69,7 @@ class Observations:
     def labelled(self, values: NDArray, name: str) -> xr.DataArray:
         """`values` has an observation along its last axis, after any chain and draw."""
         lead = {dim: np.arange(size) for dim, size in zip(("chain", "draw"), values.shape[:-1], strict=False)}
-        coords = {dim: coordinates(self.model.axes[dim]) for dim in self.dims}
+        coords = {dim: self.model.axes[dim].coordinates for dim in self.dims}
         if len(self.dims) == 1:
             coords = {dim: labels[self.cells] for dim, labels in coords.items()}
         elif not self.mask.all():

@@ -13,7 +13,7 @@ from modelspec.messages import DataError, Finding, ModelspecError, Problem
 from modelspec.tables import Column, Table
 from modelspec.workflow.analytic import Gaussian
 from modelspec.workflow.exact import fit_exact
-from modelspec.workflow.idata import coordinates, shown_values
+from modelspec.workflow.idata import shown_values
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.storage.container import Contents, FilePath, as_written, read
 from modelspec.workflow.storage.identities import identities
@@ -95,7 +95,7 @@ def _check_shown(posterior: Posterior, saved: dict[str, xr.DataArray]) -> None:
     for name, value in shown_values(model, first).items():
         if name not in saved:
             continue
-        labels = [as_written(coordinates(model.axes[dim])).tolist() for dim in model.dims_of(name)]
+        labels = [as_written(model.axes[dim].coordinates).tolist() for dim in model.dims_of(name)]
         if labels != [saved[name][dim].values.tolist() for dim in saved[name].dims[2:]]:
             raise Mismatch(f"The labels of `{name}` differ.")
         expected = saved[name].values[0, :DRAWS_COMPARED]

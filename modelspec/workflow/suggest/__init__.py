@@ -11,9 +11,9 @@ from modelspec.workflow.suggest.widths import widened
 __all__ = ["suggest"]
 
 
-def suggest(spec: tree.Spec, table: Table, seed: int = 0) -> str:
+def suggest(spec: tree.Spec, table: Table, seed: int = 0, weights: str | None = None, dropna: bool = False) -> str:
     """The spec's text, with numbers for its `?`s. The outcomes are simulated, and their values never read."""
-    model, priors = with_placeholders(spec, table)
+    model, priors = with_placeholders(spec, table, weights, dropna)
     if not priors:
         return spec.source
     rough, fine = Trial(model, priors, seed, draws=500, rows=60), Trial(model, priors, seed, draws=2000, rows=200)

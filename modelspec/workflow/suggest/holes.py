@@ -55,14 +55,16 @@ class OpenPrior:
         return any(parameter.name in names for parameter in self.parameters)
 
 
-def with_placeholders(spec: tree.Spec, table: Table) -> tuple[ir.Model, list[OpenPrior]]:
+def with_placeholders(
+    spec: tree.Spec, table: Table, weights: str | None, dropna: bool
+) -> tuple[ir.Model, list[OpenPrior]]:
     found = {line.span: (line, own) for line in spec.statements if (own := _holes_of(line, spec.source))}
     holes = {hole.span: hole for _, some in found.values() for hole in some}
     start = {name: value for _, some in found.values() for name, value in _valid_values(some)}
     statements = tuple(_replaced(line, holes) if line.span in found else line for line in spec.statements)
     if not found:
         return ir.Model(spec, {}, {}, {}), []
-    model = analyse(replace(spec, statements=statements), table.with_values(start))
+    model = analyse(replace(spec, statements=statements), table.with_values(start), weights=weights, dropna=dropna)
     return model, [_open_prior(model, line, some) for line, some in found.values()]
 
 
