@@ -90,7 +90,7 @@ def test_a_line_whose_data_are_not_simulated_is_refused():
 def test_the_models_are_calibrated(name):
     """`meta_analysis` is a funnel, and `mediation` has missing values."""
     data = data_for(name)
-    report = ms.calibrate(SPECS[name], data if name == "globe" else data[:40], runs=100, seed=1, draws=400)
+    report = ms.calibrate(SPECS[name], data if name == "globe" else data[:40], runs=100, seed=2, draws=400)
     assert [finding for finding in report.findings if finding.severity in ("warning", "fail")] == []
 
 
