@@ -10,7 +10,6 @@ from modelspec.workflow.checks.posterior.series import Index, Series
 from modelspec.workflow.checks.words import number
 
 FEWEST_ROWS = 10  # with fewer, every row is influential
-LARGE_SHIFT, LARGE_WIDENING = 1.0, 1.6  # for a row that the model does account for
 
 
 def outliers_named(series: Series, positions: Index, left_out: LeftOut) -> Finding:
@@ -30,11 +29,8 @@ def influential_rows(left_out: LeftOut, told: list) -> Iterator[Finding]:
     """Rows that carry much weight without being at odds with the model. Those labelled `told` have been named."""
     if len(left_out.labels) < FEWEST_ROWS:
         return
-    shifts = {
-        left_out.labels[row].item(): shift
-        for row, shift in left_out.influential().items()
-        if left_out.labels[row] not in told and (shift.size > LARGE_SHIFT or shift.widening > LARGE_WIDENING)
-    }
+    shifts = {left_out.labels[row].item(): shift for row, shift in left_out.influential().items()}
+    shifts = {label: shift for label, shift in shifts.items() if label not in told}
     if shifts:
         outcome, one, shift = left_out.outcome, len(shifts) == 1, max(shifts.values(), key=lambda each: each.size)
         message = (

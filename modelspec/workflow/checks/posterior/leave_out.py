@@ -21,10 +21,11 @@ from modelspec.workflow.simulation.laws import distribution_log_density, law_of
 
 DRAWS = 1000
 MILD = 0.1  # log ratios with a lower variance need no smoothing
-HIGH_K = 0.5
+HIGH_K, VERY_HIGH_K = 0.5, 0.9
 MOST_UNRELIABLE = 0.05  # of the rows, for LOO-PIT
 MOST_ELEMENTS = 50  # of a parameter whose movement is worth a mention
 NOTABLE_SHIFT, NOTABLE_WIDENING = 0.5, 1.3
+LARGE_SHIFT, LARGE_WIDENING = 1.0, 1.6
 
 
 @dataclass(frozen=True)
@@ -92,10 +93,15 @@ class LeftOut:
         return pit if pit.size else None
 
     def influential(self) -> dict[int, Shift]:
-        """The rows with a high Pareto k that have a hold on more than a scale."""
-        suspects = np.flatnonzero(self._smoothed[1] > HIGH_K) if self.is_possible else np.arange(0)
-        found = ((row, self.shift(np.array([row]))) for row in suspects.tolist())
-        return {row: shift for row, shift in found if shift and not shift.of_scale}
+        """The rows with a strong hold on more than a scale. A very high Pareto k means that it is understated."""
+        k = self._smoothed[1] if self.is_possible else np.empty(0)
+        found = ((row, self.shift(np.array([row]))) for row in np.flatnonzero(k > HIGH_K).tolist())
+        return {
+            row: shift
+            for row, shift in found
+            if shift and not shift.of_scale
+            if k[row] > VERY_HIGH_K or shift.size > LARGE_SHIFT or shift.widening > LARGE_WIDENING
+        }
 
     def shift(self, rows: Index) -> Shift | None:
         """The largest notable one among `rows`. A scale comes last, since any outlier moves it.
