@@ -1,6 +1,7 @@
 """Choosing a method, and running it."""
 
 import math
+from dataclasses import replace
 
 from modelspec import ir
 from modelspec.engine.settings import Settings
@@ -29,9 +30,10 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", opt
         from modelspec.workflow.quap import fit_quap
 
         return fit_quap(model, settings)
+    from modelspec.workflow.edges import within_data
     from modelspec.workflow.nuts import sample_nuts
 
-    return sample_nuts(model, settings, optimize)
+    return replace(sample_nuts(within_data(model) if optimize else model, settings, optimize), model=model)
 
 
 def check_method(method: str) -> None:
