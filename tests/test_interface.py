@@ -107,3 +107,25 @@ def test_forgotten_data_are_asked_for_even_where_a_name_is_near():
 def test_a_prior_on_a_squared_sd_is_shown_how_to_name_the_variance():
     with pytest.raises(ms.SpecError, match="var = v"):
         ms.Model(r"y \sim Normal(0, \sigma) \\ \sigma^2 \sim InverseGamma(2, 1)")
+
+
+@pytest.mark.parametrize("method", ["nuts", "quap"])
+def test_questions_about_a_new_group(method):
+    spec = "y ~ Normal(a[farm], 1); a[farm] ~ Normal(abar, 1); abar ~ Normal(0, 2)"
+    fitted = fit(spec, {"farm": ["A", "B", "C"], "y": [2, 4, 6]}, method=method, draws=1000, checks=False)
+    found = fitted.estimate("y", {"farm": ["X"]}, new_groups=True)
+    assert (found.mean, found.sd) == pytest.approx((6 / 1.75, (2 + 1 / 1.75) ** 0.5), abs=0.08)
+    chance = fitted.prob(f"y > {6 / 1.75}", {"farm": ["X"]}, new_groups=True)
+    assert (chance.value, chance.prior) == pytest.approx((0.5, 0.081), abs=0.03)
+
+
+def test_a_summary_column_can_fix_a_simulation():
+    fitted = fit("y ~ Normal(m, 0.001); m ~ Normal(0, 10)", {"y": [3, 3]}, checks=False)
+    simulated = fitted.model.simulate(fix=fitted.summary()["mean"], seed=1)
+    assert simulated["y"].tolist() == pytest.approx([3, 3], abs=0.01)
+
+
+@pytest.mark.parametrize("twin", ["Nord.", "Ｎｏｒｄ", "No rd"])
+def test_labels_that_look_alike_are_pointed_out(twin):
+    report = ms.check("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)", {"g": ["Nord", twin, "Ost"]}, seed=1)
+    assert any("look alike" in finding.message for finding in report.findings)

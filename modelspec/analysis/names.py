@@ -73,7 +73,10 @@ def _unknown_index(node: tree.Name, roles: Roles) -> Problem:
     if len(node.id) == 1:
         fix = f"For the row, write `i` or leave the subscript out. {fix}"
     message = f"The index `{node.id}` is not in the data."
-    return Problem("unknown-name", message, node.span, _guess(node.id, roles) or fix)
+    guess = _guess(node.id, roles)
+    return Problem(
+        "unknown-name", message, node.span, guess if guess and "column" in guess else f"{guess or ''} {fix}".strip()
+    )
 
 
 def _guess(name: str, roles: Roles) -> str | None:

@@ -134,17 +134,17 @@ class Fit:
     def __repr__(self) -> str:
         return terminal.fit_text(self.posterior, contents.summary_grid(self.summary(), self.method), self.findings)
 
-    def estimate(self, expr: str, data: object = None) -> "Estimate":
+    def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
         """Point estimates and intervals for an expression in the spec's language."""
         from modelspec.workflow.queries import estimate
 
-        return estimate(self.posterior, expr, _optional_table(data))
+        return estimate(self.posterior, expr, _optional_table(data), new_groups)
 
-    def prob(self, condition: str, data: object = None) -> "Probability":
+    def prob(self, condition: str, data: object = None, *, new_groups: bool = False) -> "Probability":
         """The posterior probability of a condition. An outcome in it stands for a new observation."""
         from modelspec.workflow.queries import probability
 
-        return probability(self.posterior, condition, _optional_table(data))
+        return probability(self.posterior, condition, _optional_table(data), new_groups)
 
     def shrinkage(self) -> "pd.DataFrame":
         """How far each parameter's prior pulls its estimate from what the data alone say."""

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -226,17 +226,29 @@ def _labels(texts: Texts, *notes: str, numeric: bool = False) -> Column:
         for text in sorted(labels & TOTALS)
     ]
     codes = {level: float(code) for code, level in enumerate(levels)}
-    return texts.column(codes, *notes, *remarks, *_case_notes(texts, levels), levels=tuple(levels))
+    return texts.column(
+        codes, *notes, *remarks, *_case_notes(texts, levels), *_look_alikes(texts, levels), levels=tuple(levels)
+    )
 
 
 def _case_notes(texts: Texts, levels: list[str]) -> list[str]:
     """Labels that differ only in case are an error in a file, but for genotypes (`AA`, `Aa`, `aa`)."""
-    seen: dict[str, str] = {}
-    twins = [(first, level) for level in levels if (first := seen.setdefault(level.casefold(), level)) != level]
-    if not twins:
+    if not (pair := _twins(texts, levels, str.casefold)):
         return []
-    pair = " and ".join(map(texts.cite, twins[0]))
     message = f"Column `{texts.name}` has labels that differ only in case: {pair}."
     if texts.origin == "file" and not all(_GENOTYPE.fullmatch(level.lower()) for level in levels if level.isalpha()):
         raise refusal("label-case", message, "Spell them alike if they are one label, or rename one if they are two.")
     return [f"{message} They are kept apart."]
+
+
+def _look_alikes(texts: Texts, levels: list[str]) -> list[str]:
+    """Labels that differ only in spaces, a last full stop or the width of their letters."""
+    pair = _twins(texts, levels, lambda level: "".join(unicodedata.normalize("NFKC", level).split()).rstrip("."))
+    return [f"Column `{texts.name}` has labels that look alike: {pair}. They are kept apart."] if pair else []
+
+
+def _twins(texts: Texts, levels: list[str], key: Callable[[str], str]) -> str:
+    """The first two labels that have one `key`, with their rows."""
+    seen: dict[str, str] = {}
+    twins = ((first, level) for level in levels if (first := seen.setdefault(key(level), level)) != level)
+    return " and ".join(map(texts.cite, next(twins, ())))

@@ -150,4 +150,5 @@ def named(option: str, name: str, choices: list[str]) -> str:
             return spelling
     guess = nearest(str(name), choices)
     fix = f"Did you mean `{guess}`?" if guess else f"Use {listing([f'`{one}`' for one in choices], 12, 'or')}."
-    raise SpecError(Problem("bad-option", f"`{option}` can't be `{name}` in this plot.", fix=fix if choices else ""))
+    fix = fix if choices else f"Leave `{option}` out: the model has nothing that it could be."
+    raise SpecError(Problem("bad-option", f"`{option}` can't be `{name}` in this plot.", fix=fix))

@@ -85,8 +85,8 @@ class Estimate:
         return self._question.arrange([figure(marginal) for marginal in self._marginals])
 
 
-def estimate(posterior: Posterior, text: str, table: Table | None = None) -> Estimate:
-    question = ask(posterior, text, table)
+def estimate(posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False) -> Estimate:
+    question = ask(posterior, text, table, new_groups)
     if marginals := question.in_closed_form(_zero_or_one if question.is_condition else marginal_of):
         return Estimate(question, marginals, analytic=True)
     draws = question.draws()

@@ -103,8 +103,8 @@ class Probability:
         return self._question.arrange(figures.tolist())
 
 
-def probability(posterior: Posterior, text: str, table: Table | None = None) -> Probability:
-    question = ask(posterior, text, table)
+def probability(posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False) -> Probability:
+    question = ask(posterior, text, table, new_groups)
     if not question.is_condition:
         message = f"`{question.text}` is a quantity, not a condition, so it has no one probability."
         fix = f"Compare it with something, as in `{question.text} > 0`, or ask `estimate` for its value."

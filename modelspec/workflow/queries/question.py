@@ -37,6 +37,7 @@ class Question:
     text: str
     is_condition: bool
     table: Table | None
+    new_groups: bool = False
 
     @property
     def definition(self) -> ir.Definition:
@@ -51,7 +52,7 @@ class Question:
 
     @cached_property
     def rebound(self) -> Rebound:
-        return rebound_for(self.posterior.model, [self.name], self.table)
+        return rebound_for(self.posterior.model, [self.name], self.table, new_groups=self.new_groups)
 
     @property
     def model(self) -> ir.Model:
@@ -76,7 +77,7 @@ class Question:
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
-        if joint is None:
+        if joint is None or self.rebound.grown:
             return None
         predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
         return Reducer(self.model, joint, self._new, predict).solve_each(self.name, solve)
@@ -91,7 +92,8 @@ class Question:
             raise SpecError(Problem("too-large", message, fix=fix))
         replicates = self._replicates
         repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
-        pooled = draws_for(replace(posterior, values=repeated), [self.name], self.table, seed=posterior.seed)[1]
+        posterior = replace(posterior, values=repeated)
+        pooled = draws_for(posterior, [self.name], self.table, new_groups=self.new_groups, seed=posterior.seed)[1]
         values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
         return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
 
@@ -122,7 +124,7 @@ class Question:
             raise SpecError(Problem("undefined-value", message, fix=fix))
 
 
-def ask(posterior: Posterior, text: str, table: Table | None) -> Question:
+def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool) -> Question:
     if not isinstance(text, str):
         message = f"The question must be text in the model's language, not {type(text).__name__}."
         raise SpecError(Problem("bad-option", message, fix='Put it in quotes, as in "beta > 0".'))
@@ -134,7 +136,7 @@ def ask(posterior: Posterior, text: str, table: Table | None) -> Question:
         pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
         values = by_chain(pooled, posterior.chains_and_draws)
         posterior = replace(posterior, model=ir.take_rows(query.model, axis, first), values=values)
-    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table)
+    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups)
     if table is not None:
         _require_some_use(question, table)
     return question

@@ -28,7 +28,7 @@ def draw_prior(model: ir.Model, draws: int, rng: Generator, fix: Mapping[str, ob
     An outcome's column that a prior reads, or whose gaps are a parameter, is simulated on the way and is
     included, so that `simulate_outcomes` stays consistent with it.
     """
-    fixed = fixed_values(model, fix or {})
+    fixed = fixed_values(model, {} if fix is None else fix)
     values, log_weight = _propose(model, fixed, draws, rng)
     if log_weight is None:
         return values
