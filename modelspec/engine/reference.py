@@ -9,7 +9,6 @@ from itertools import count
 import numpy as np
 import pymc as pm
 
-from modelspec.engine.batch import split
 from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
@@ -24,11 +23,10 @@ def sample_with_pymc(model: pm.Model, settings: Settings) -> Draws:
     """Chains run one after another: PyMC's parallel chains are processes, which need a `__main__` guard."""
     load_machine(settings.announce)
     density, rng = Density(model), np.random.default_rng(settings.seed)
-    starts = split(find_starts(density, settings.chains, rng), list(density.shapes.values()))
+    starts = density.constrain(find_starts(density, settings.chains, rng))
     tune = _TUNE if settings.tune is None else settings.tune
     total, done = settings.chains * (tune + settings.draws), count(1)
     progress = settings.progress or (lambda done, total: None)
-    names = [value.name for value in density.shapes]
     with graph_work(), _quiet():
         result = pm.sample(
             draws=settings.draws,
@@ -39,7 +37,7 @@ def sample_with_pymc(model: pm.Model, settings: Settings) -> Draws:
             target_accept=settings.target_accept or 0.8,
             nuts_sampler="pymc",
             init="adapt_diag",
-            initvals=[dict(zip(names, parts, strict=True)) for parts in zip(*starts, strict=True)],
+            initvals=[{name: each[chain] for name, each in starts.items()} for chain in range(settings.chains)],
             var_names=[rv.name for rv in model.free_RVs],
             progressbar=False,
             compute_convergence_checks=False,

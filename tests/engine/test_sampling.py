@@ -254,6 +254,8 @@ def test_a_model_that_the_tape_lacks_is_compiled_and_says_so():
 @pytest.mark.slow
 def test_pymc_as_the_reference(capfd):
     model, mean, sd = gamma_posterior()
+    with model:
+        pm.LKJCorr("factor", n=2, eta=2.0)
     draws = sample_with_pymc(model, Settings(chains=2, tune=300))
     assert_moments(draws.values["rate"], mean, sd, least_ess=400)
     assert set(draws.stats) == set(STATS)
