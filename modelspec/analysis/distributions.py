@@ -37,6 +37,8 @@ class Side:
         if left.rank < rank:
             message = f"{left.text} is {left.describe()}, but each value of this distribution has several elements."
             raise Mistake("wrong-shape", message, left.span, "Declare its shape, or name the elements: `c(a, b) ~`.")
+        if rank == 2:
+            matrices.square(replace(left, dims=left.dims[-2:]))
         if self.event is not None:
             if left.rank > 1 and not self.event.known and self.event.dims[-1].root is left.dims[0].root:
                 message = f"{self.event.text} has one value for each row or label, but one for each element is needed."

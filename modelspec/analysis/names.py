@@ -63,7 +63,7 @@ def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
     else:
         fix += _columns(roles)
     if not roles.columns:
-        fix += " If it is data, pass the data."
+        fix = f"If it is a column, pass the data. {fix}"
     message = f"`{name}` is undefined: it has no prior, no definition and no column in the data."
     return Problem("unknown-name", message, node.span, fix)
 
