@@ -129,3 +129,11 @@ def test_a_summary_column_can_fix_a_simulation():
 def test_labels_that_look_alike_are_pointed_out(twin):
     report = ms.check("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)", {"g": ["Nord", twin, "Ost"]}, seed=1)
     assert any("look alike" in finding.message for finding in report.findings)
+
+
+def test_modes_that_no_chain_crosses_are_still_two_intervals_and_informed():
+    fitted = fit("y ~ Normal(m^2, 0.3); m ~ Normal(0.2, 2)", {"y": [4.0, 4.1]})
+    draws = fitted.idata.posterior["m"].values
+    assert draws.min() < 0 < draws.max()
+    assert np.ravel(fitted.estimate("m").hpd(0.9)) == pytest.approx([-2.1, -1.93, 1.93, 2.1], abs=0.04)
+    assert "posterior-uninformed" not in [finding.code for finding in fitted.findings]

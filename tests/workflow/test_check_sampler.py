@@ -76,3 +76,10 @@ def test_many_elements_raise_no_alarm_by_chance():
     model = model_of("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)", y=np.zeros(400), g=np.arange(400))
     draws = np.moveaxis(noise(6, 0.55, (1600, 1000)).reshape(4, 400, 1000), 1, 2)
     assert [finding.severity for finding in check_sampler(Posterior(model, "nuts", {"a": draws}, 0))] == ["pass"]
+
+
+@pytest.mark.parametrize(("mean", "gap", "named"), [("x > a", 2, True), ("x > a", 0, False), ("a * (x > 0)", 2, False)])
+def test_a_step_in_a_parameter_is_named_where_there_is_trouble(mean, gap, named):
+    model = model_of(f"y ~ Normal({mean}, 1)\na ~ Normal(0, 1)", y=[1.0, 2.0], x=[0.0, 1.0])
+    posterior = Posterior(model, "nuts", {"a": noise(0) + gap * np.arange(4)[:, None]}, 0)
+    assert ("sampler-jump" in [finding.code for finding in check_sampler(posterior)]) == named

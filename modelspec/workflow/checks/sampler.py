@@ -8,6 +8,7 @@ from scipy.special import chdtri
 
 from modelspec import ir
 from modelspec.messages import Finding, counted
+from modelspec.workflow.analytic.reduction import COMPARISONS
 from modelspec.workflow.checks.words import names, percent
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.summary import convergence
@@ -21,6 +22,7 @@ DIVERGENT_WARNS, DIVERGENT_FAILS = 0.001, 0.01  # shares of the draws
 DEEPEST_WARNS = 0.05
 BFMI_WARNS = 0.3
 BY_CHANCE = 0.002  # how often chains that agree may get a warning on R-hat
+STEPS = {*COMPARISONS, "floor", "ceil", "round", "sign"}
 
 
 def check_sampler(posterior: Posterior) -> tuple[Finding, ...]:
@@ -33,7 +35,7 @@ def check_sampler(posterior: Posterior) -> tuple[Finding, ...]:
     mixing = [*_stuck(posterior)] or [*_agreement(posterior, table)] or [*_effective_draws(posterior, table)]
     found = [*mixing, *_divergences(posterior), *_tree_depth(posterior), *_energy(posterior)]
     if any(finding.severity != "note" for finding in found):
-        return tuple(found)
+        return (*found, *_jumps(posterior.model))
     return (_all_clear(posterior, table), *found)
 
 
@@ -57,6 +59,21 @@ def _stuck(posterior: Posterior) -> Iterator[Finding]:
             "a jump in the density (`ifelse`, `floor` or a bound that depends on a parameter) or a very wide prior."
         )
         yield Finding("sampler-stuck", "fail", message)
+
+
+def _jumps(model: ir.Model) -> Iterator[Finding]:
+    """A likely cause of trouble that no setting of the sampler mends."""
+    lines: list[ir.Variable] = [*model.outcomes, *(one for one in model.definitions if not one.stored)]
+    for variable in lines:
+        nodes = ir.nodes(*variable.expressions)
+        read = model.ancestors(*(node for node in nodes if isinstance(node, ir.Apply) and node.operation in STEPS))
+        if stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]:
+            message = (
+                f"This line can jump as {names(stepped, 3)} changes, and NUTS needs a smooth density. For a step at "
+                "`c`, write `inv_logit((x - c) / width)` in place of `x > c`, with a small `width`."
+            )
+            yield Finding("sampler-jump", "note", message, variable.span.line)
+            return
 
 
 def _agreement(posterior: Posterior, table: "DataFrame") -> Iterator[Finding]:

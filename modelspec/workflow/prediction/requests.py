@@ -159,7 +159,7 @@ def _answerable(new: NewTable, final: list[str], rest: list[str], notes: list[Fi
 
 def _passed_over(model: ir.Model, table: Table) -> list[Finding]:
     """A column named after a parameter or a definition looks as if it would set it."""
-    names = [one.name for one in (*model.parameters, *model.definitions) if one.name not in model.inputs.columns]
+    names = [name for name in model.owners if name not in model.data]
     message = "The column `{0}` is not used: `{0}` comes from the fit."
     return [Finding("predict-unused", "note", message.format(name)) for name in names if name in table.names]
 

@@ -13,6 +13,7 @@ WINDOWS = 40  # a density is read from the width of this fraction of the draws
 LARGEST = 1e300  # stands in for a draw that overflowed, so that widths can be worked out
 LOG_LEVELS = 200.0  # how far from 0 the log of a density is looked for
 VALLEY_DEPTH = 6  # standard errors of that density: a shallower dip is noise
+SURE_DEPTH = np.log(30)  # a dip this deep is none, however seldom the chains cross it
 
 
 class Sampled(Marginal):
@@ -75,7 +76,7 @@ class Sampled(Marginal):
         gaps = np.diff(x)
         widths = x[window:] - x[:-window] + gaps[gaps > 0].min(initial=LARGEST)  # never 0, even among ties
         depth = VALLEY_DEPTH / np.sqrt(window * self._effective_share)
-        starts = find_peaks(np.log(widths), prominence=max(depth, np.log(2.1)))[0]
+        starts = find_peaks(np.log(widths), prominence=np.clip(depth, np.log(2.1), SURE_DEPTH))[0]
         return [(start + 1 + gaps[start : start + window].argmax(), window / widths[start]) for start in starts]
 
 

@@ -134,6 +134,7 @@ def _alike(slopes: list[_Element]) -> bool:
 def uninformed(belief: Belief, roles: Roles, observations: int) -> Iterator[Finding]:
     """A warning for a slope or an intercept that a fair amount of data left as it was."""
     same = (belief.remaining > UNCHANGED) & (abs(belief.scores.mean(axis=0)) < UNMOVED)
+    same &= (abs(belief.scores) < 0.5).mean(axis=0) > 0.1  # two modes can have the prior's mean and variance
     if not same.any() or belief.name not in roles.used:
         return
     prior, columns = line_of(belief.model, belief.parameter.span), roles.columns(belief.name)
