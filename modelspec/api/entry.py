@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from modelspec.analysis import add_spare_columns
 from modelspec.api import options
@@ -12,6 +13,11 @@ from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
 from modelspec.engine.settings import Settings
 from modelspec.workflow.fitting import check_draws, check_method, fit_posterior
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from modelspec.workflow.checks.results import Checked
 
 MOST_CHAINS = 1000
 
@@ -29,11 +35,16 @@ def check(
     model = Model(spec, data, weights=weights, dropna=dropna).ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.workflow.checks.prior import check_prior
-    from modelspec.workflow.groups import prior_tree
 
     subject = Subject(model, options.seed_or_random(seed))
     checked = check_prior(model, int(draws), subject.seed)
-    return Report([*checked.findings, *model.notes], partial(prior_tree, checked), subject)
+    return Report([*checked.findings, *model.notes], partial(_prior_tree, checked), subject)
+
+
+def _prior_tree(checked: "Checked") -> "xr.DataTree":
+    from modelspec.workflow.groups import prior_tree
+
+    return prior_tree(checked)
 
 
 def fit(

@@ -1,7 +1,7 @@
 """Named data whose columns are converted when they are first asked for."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ from modelspec.messages import DataError, listing, nearest
 from modelspec.tables.column import Column
 from modelspec.tables.problems import refusal
 from modelspec.tables.values import to_column, vector_length
+
+FEWEST_NUMBERED_GROUPS = 4
 
 type Entries = Iterable[tuple[object, object]]
 
@@ -48,7 +50,10 @@ class Table:
         return self._columns[name]
 
     def grouping(self, name: str, most_levels: int) -> Column | None:
-        """The column, if it is a readable vector of 2 to `most_levels` labels. Its first rows rule most others out."""
+        """The column, if it is a readable vector of 2 to `most_levels` labels, or of group numbers.
+
+        Its first rows rule most others out.
+        """
         try:
             values: Any = self._entries[self._position(name)][1]
             length = vector_length(values)
@@ -56,10 +61,10 @@ class Table:
                 return None
             if length > 2 * most_levels and not isinstance(values, Column):
                 head = to_column(name, values[: 2 * most_levels])
-                has_numbers = head.levels is None and not np.isnan(head.values).all()
-                if has_numbers or len(head.levels or ()) > most_levels:
+                codes = head.values[~np.isnan(head.values)]
+                if not np.isin(codes, np.arange(most_levels + 1)).all():
                     return None
-            column = self.column(name)
+            column = _as_groups(self.column(name))
         except DataError:
             return None
         return column if 1 < len(column.levels or ()) <= most_levels else None
@@ -92,6 +97,17 @@ class Table:
                 "Give each column a name of its own.",
             )
         return positions[0]
+
+
+def _as_groups(column: Column) -> Column:
+    """Numbers that count from 0 or 1 with no gap, each in several rows, become labels."""
+    if column.levels is not None:
+        return column
+    numbers, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
+    if len(numbers) < FEWEST_NUMBERED_GROUPS or numbers[0] not in (0, 1) or np.any(np.diff(numbers) != 1):
+        return column
+    levels = tuple(map(int, numbers))
+    return replace(column, values=column.values - numbers[0], levels=levels) if np.median(counts) > 2 else column
 
 
 def _as_name(key: object) -> str:

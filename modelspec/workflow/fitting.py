@@ -6,7 +6,6 @@ from dataclasses import replace
 from modelspec import ir
 from modelspec.engine.settings import Settings
 from modelspec.messages import Problem, SpecError, listing, nearest
-from modelspec.workflow.exact import fit_exact
 from modelspec.workflow.posterior import Posterior
 
 METHODS = ("auto", "nuts", "quap", "exact")
@@ -14,10 +13,12 @@ MOST_NUMBERS_DRAWN = 250_000_000
 
 
 def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", optimize: bool = True) -> Posterior:
-    """With `optimize` off, "auto" means NUTS. PyMC is imported only by the methods that need it."""
+    """With `optimize` off, "auto" means NUTS. Each method imports only what it needs."""
     check_method(method)
     check_draws(model, settings.chains * settings.draws)
     if method == "exact" or (method == "auto" and optimize):
+        from modelspec.workflow.exact import fit_exact
+
         if posterior := fit_exact(model, settings):
             return posterior
         if method == "exact":

@@ -22,8 +22,7 @@ def smooth(log_likelihood: Array, r_eff: float = 1.0) -> tuple[Array, Array]:
     """
     draws, count = log_likelihood.shape
     weights, k = np.empty((count, draws)), np.full(count, np.nan)
-    tail = int(3 * math.sqrt(draws / r_eff)) if draws * r_eff > 225 else draws // 5
-    step = max(1, BLOCK_CELLS // draws)
+    tail, step = _tail_length(draws, r_eff), max(1, BLOCK_CELLS // draws)
     with np.errstate(all="ignore"):
         for start in range(0, count, step):
             rows = slice(start, start + step)
@@ -39,6 +38,37 @@ def smooth(log_likelihood: Array, r_eff: float = 1.0) -> tuple[Array, Array]:
     return weights.T, k
 
 
+def scores(log_likelihood: Array, r_eff: float = 1.0) -> Array:
+    """Each observation's log predictive density left out, that left in, and its Pareto k, without keeping weights.
+
+    Outside the smoothed tail a weight times its likelihood is constant, so only the tails need to be in order.
+    All three are NaN for an observation whose weights span too much for this; `smooth` copes with those.
+    """
+    draws, count = log_likelihood.shape
+    tail, step = _tail_length(draws, r_eff), max(1, BLOCK_CELLS // draws)
+    found = np.full((3, count), np.nan)
+    with np.errstate(all="ignore"):
+        for start in range(0, count if FEWEST_IN_TAIL <= tail < draws else 0, step):
+            block = np.array(log_likelihood[:, start : start + step].T, order="C")
+            block.partition(tail, axis=1)
+            block[:, :tail].sort(axis=1)
+            lowest = block[:, 0].copy()
+            weights = np.exp(np.subtract(lowest[:, None], block, out=block), out=block)
+            largest = weights[:, tail::-1]
+            smoothed, k = _smoothed(largest)
+            left_out = (draws - tail + (smoothed / largest[:, 1:]).sum(axis=1)) / (
+                weights[:, tail:].sum(axis=1) + smoothed.sum(axis=1)
+            )
+            left_in = np.reciprocal(weights, out=weights).mean(axis=1)
+            figures = np.array([lowest + np.log(left_out), lowest + np.log(left_in), k])
+            found[:, start : start + step] = np.where(np.isfinite(figures[:2]).all(axis=0), figures, np.nan)
+    return found
+
+
+def _tail_length(draws: int, r_eff: float) -> int:
+    return int(3 * math.sqrt(draws / r_eff)) if draws * r_eff > 225 else draws // 5
+
+
 def reliable_k(draws: int) -> float:
     """The largest Pareto k at which that many draws give a usable estimate."""
     return min(1 - 1 / math.log10(max(draws, 11)), 0.7)
@@ -49,14 +79,19 @@ def _smooth_tail(log_weights: Array, tail: int) -> Array:
     rows = np.arange(len(log_weights))[:, None]
     places = np.argpartition(log_weights, -tail - 1, axis=1)[:, -tail - 1 :]
     places = places[rows, np.argsort(log_weights[rows, places], axis=1)]
-    largest = np.exp(log_weights[rows, places])
-    cutoff = largest[:, :1]
-    k, scale = _fit_pareto(largest[:, 1:] - cutoff)
+    smoothed, k = _smoothed(np.exp(log_weights[rows, places]))
     fitted = np.isfinite(k)
-    exponentials = -np.log1p(-np.arange(0.5, tail) / tail)
-    smoothed = np.log(cutoff + (scale / k)[:, None] * np.expm1(k[:, None] * exponentials))
-    log_weights[rows[fitted], places[fitted, 1:]] = np.minimum(smoothed[fitted], 0)
+    log_weights[rows[fitted], places[fitted, 1:]] = np.log(smoothed[fitted])
     return k
+
+
+def _smoothed(largest: Array) -> tuple[Array, Array]:
+    """Each ascending row holds a cutoff and then a tail that peaks at 1. A tail that can't be fitted stays as it is."""
+    cutoff, tail = largest[:, :1], largest[:, 1:]
+    k, scale = _fit_pareto(tail - cutoff)
+    exponentials = -np.log1p(-np.arange(0.5, tail.shape[1]) / tail.shape[1])
+    quantiles = cutoff + (scale / k)[:, None] * np.expm1(k[:, None] * exponentials)
+    return np.where(np.isfinite(k)[:, None], np.minimum(quantiles, 1), tail), k
 
 
 def _fit_pareto(excess: Array) -> tuple[Array, Array]:

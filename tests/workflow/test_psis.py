@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from arviz_stats.base import array_stats
-from scipy import stats
+from scipy import special, stats
 
 from modelspec.workflow import psis
 
@@ -15,6 +15,9 @@ def test_weights_and_k_equal_arviz(draws, r_eff):
     assert k.min() < 0.5 and k.max() > 1
     np.testing.assert_allclose(k, expected_k, atol=1e-9)
     np.testing.assert_allclose(weights, expected_weights.T, atol=1e-8)
+    left_out = special.logsumexp(expected_weights.T + log_likelihood, axis=0)
+    left_in = special.logsumexp(log_likelihood, axis=0, b=1 / draws)
+    np.testing.assert_allclose(psis.scores(log_likelihood, r_eff), [left_out, left_in, expected_k], atol=1e-8)
 
 
 def test_weights_give_the_posterior_without_each_row():
@@ -29,5 +32,6 @@ def test_rows_with_no_tail_to_fit():
     log_likelihood = np.column_stack([np.zeros(500), np.r_[-np.inf, np.zeros(499)]])
     weights, k = psis.smooth(log_likelihood)
     np.testing.assert_allclose(np.exp(weights), np.column_stack([np.full(500, 1 / 500), np.arange(500) == 0]))
+    np.testing.assert_allclose(psis.scores(log_likelihood), [[0, np.nan], [0, np.nan], [np.nan, np.nan]])
     assert np.isnan(k[0]) and k[1] == np.inf
     assert np.isnan(psis.smooth(np.random.default_rng(0).normal(size=(10, 3)))[1]).all()

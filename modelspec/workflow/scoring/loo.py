@@ -50,14 +50,22 @@ def _smoothed(posterior: Posterior, observations: Observations) -> tuple[Array, 
     """Each observation's score left out, its score left in and its Pareto k; and the log weights, if they are few."""
     r_eff = _relative_efficiency(posterior)
 
-    def smooth(terms: Array) -> tuple[list[Array], Array | None]:
+    def smooth(terms: Array) -> tuple[Array, Array | None]:
         possible = np.isfinite(terms).all(axis=1)  # a quadratic approximation can step outside the support
         terms = terms if possible.all() or not possible.any() else terms[possible]
         weights, k = psis.smooth(terms, r_eff)
-        is_whole = terms.shape == (len(possible), len(observations))
-        return [log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k], weights if is_whole else None
+        figures = np.array([log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k])
+        return figures, weights if len(terms) == len(possible) else None
 
-    blocks = by_block(observations, posterior.pooled, np.arange(len(observations)), smooth)
+    def score(terms: Array) -> tuple[Array, Array | None]:
+        if terms.shape[1] == len(observations):
+            return smooth(terms)
+        figures = psis.scores(terms, r_eff)
+        if (hard := np.isnan(figures[0])).any():
+            figures[:, hard] = smooth(terms[:, hard])[0]
+        return figures, None
+
+    blocks = by_block(observations, posterior.pooled, np.arange(len(observations)), score)
     return np.concatenate([figures for figures, _ in blocks], axis=1), blocks[0][1]
 
 
