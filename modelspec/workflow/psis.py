@@ -11,6 +11,7 @@ import numpy as np
 from modelspec.library.operations import Array
 
 FEWEST_IN_TAIL = 5
+TERMS_IN_A_LOG = 5  # few enough that their product doesn't overflow
 BLOCK_CELLS = 130_000  # worked on at once, so that they stay in cache
 
 
@@ -100,11 +101,19 @@ def _fit_pareto(excess: Array) -> tuple[Array, Array]:
     points = 30 + int(math.sqrt(size))
     quartile = excess[:, int(size / 4 - 0.5), None]
     grid = (1 - np.sqrt(points / np.arange(0.5, points))) / (3 * quartile) + 1 / excess[:, -1:]
-    terms = -grid[:, :, None] * excess[:, None, :]
-    shapes = np.log1p(terms, out=terms).mean(axis=2)
+    shapes = _sums_of_logs(grid, excess) / size
     profile = size * (np.log(-grid / shapes) - shapes - 1)
     support = np.exp(profile - profile.max(axis=1, keepdims=True))
     best = (grid * support).sum(axis=1) / support.sum(axis=1)
     shape = np.log1p(-best[:, None] * excess).mean(axis=1)
     k = (size * shape + 5) / (size + 10)  # a weak prior, centred on 0.5
     return np.where(quartile[:, 0] > excess[:, 0], np.where(np.isnan(k), np.inf, k), np.nan), -shape / best
+
+
+def _sums_of_logs(grid: Array, excess: Array) -> Array:
+    """The sum of log(1 - grid * excess) for each point of a row's grid, with one logarithm for several terms."""
+    padded = np.pad(excess, ((0, 0), (0, -excess.shape[1] % TERMS_IN_A_LOG)))
+    product = np.ones((*grid.shape, padded.shape[1] // TERMS_IN_A_LOG))
+    for part in np.split(padded, TERMS_IN_A_LOG, axis=1):
+        product *= np.stack([-grid, np.ones_like(grid)], axis=2) @ np.stack([part, np.ones_like(part)], axis=1)
+    return np.log(product, out=product).sum(axis=2)

@@ -97,15 +97,14 @@ def _sd(values: Array) -> Array:
 
 @np.errstate(all="ignore")
 def _interval(label: str, values: Array, ci_prob: float, between: bool = True) -> Columns:
-    """As `np.quantile`, which is slower than a sort. Categories have no values `between` them."""
-    ordered = np.array(values, order="C")
-    ordered.sort(axis=1)
-    found = {}
+    """As `np.quantile`, which is several times slower. Categories have no values `between` them."""
+    parted, found = np.array(values, order="C"), {}
     for end, share in (("lb", (1 - ci_prob) / 2), ("ub", (1 + ci_prob) / 2)):
-        place = share * (ordered.shape[1] - 1)
-        low, high = ordered[:, int(np.floor(place))], ordered[:, int(np.ceil(place))]
-        value = np.where(
-            low == high, low, low + (high - low) * (place % 1) if between else low if end == "lb" else high
-        )
-        found[f"{label}_eti{100 * ci_prob:g}_{end}"] = np.where(np.isnan(ordered[:, -1]), np.nan, value)
-    return found
+        below, fraction = divmod(share * (parted.shape[1] - 1), 1)
+        parted.partition(int(below), axis=1)
+        low = parted[:, int(below)]
+        high = parted[:, int(below) + 1 :].min(axis=1) if fraction else low
+        value = np.where(low == high, low, low + (high - low) * fraction if between else low if end == "lb" else high)
+        found[f"{label}_eti{100 * ci_prob:g}_{end}"] = value
+    impossible = np.isnan(parted[:, int(below) :]).any(axis=1)
+    return {name: np.where(impossible, np.nan, value) for name, value in found.items()}
