@@ -71,7 +71,7 @@ def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
             if runs := measure(peer, name, form, seeds, min(limit, 3600)):
                 run = median(runs)
                 print(f"{name}: {run}", file=sys.stderr)
-                if best is None or run.cost < best.cost:
+                if best is None or (not run.stopped and run.cost < best.cost):
                     best, limit = run, min(limit, run.cost * MOST_DRAWS)
     assert best is not None
     return ours, best

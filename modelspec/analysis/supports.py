@@ -97,8 +97,7 @@ def _restrict(scope: Scope, name: str, use: DirectUse) -> None:
         raise Mistake(
             "not-data", message, use.value.span, "Use a column or a number. Check the order of the arguments."
         )
-    least, most = ir.static_bounds(parameter.prior)
-    least, most = max(least, parameter.lower), min(most, parameter.upper)
+    least, most = ir.bounds_of(parameter)
     if within.lower <= least and most <= within.upper:
         return
     if max(least, within.lower) >= min(most, within.upper):

@@ -29,7 +29,7 @@ from modelspec.ir.expressions import (
     substitute,
     take,
 )
-from modelspec.ir.facts import event_rank, known_parts, last_size, static_bounds
+from modelspec.ir.facts import bounds_of, event_rank, known_parts, last_size, static_bounds
 from modelspec.ir.model import (
     Axis,
     Case,
@@ -49,7 +49,8 @@ from modelspec.ir.rows import take_draws, take_rows
 __all__ = [
     "Apply", "Axis", "Case", "Censored", "Const", "Custom", "Data", "Definition", "Distribution", "Evaluator",
     "Expectation", "Expr", "Factor", "Inputs", "LogDensity", "Lookup", "Mixture", "Model", "Outcome", "Parameter",
-    "Plain", "Ref", "Take", "Truncated", "Values", "Variable", "aligned", "apply", "as_expr", "const", "event_rank",
+    "Plain", "Ref", "Take", "Truncated", "Values", "Variable", "aligned", "apply", "as_expr", "bounds_of",
+    "const", "event_rank",
     "expressions_of", "families_of", "fold", "known_parts", "known_value", "last_size", "map_expressions", "nodes",
     "raise_rank", "static_bounds", "stored_name", "substitute", "take", "take_draws", "take_rows",
 ]  # fmt: skip

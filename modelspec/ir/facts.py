@@ -9,7 +9,7 @@ from modelspec import library
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Const, Expr, Ref
-from modelspec.ir.model import Definition, Model
+from modelspec.ir.model import Definition, Model, Parameter
 
 
 def event_rank(distribution: Distribution) -> int:
@@ -32,6 +32,12 @@ def static_bounds(distribution: Distribution) -> tuple[float, float]:
             lowers, uppers = zip(*map(static_bounds, components), strict=True)
             return min(lowers), max(uppers)
     return -math.inf, math.inf
+
+
+def bounds_of(parameter: Parameter) -> tuple[float, float]:
+    """Those of its prior and of its restrictions together."""
+    lower, upper = static_bounds(parameter.prior)
+    return max(lower, parameter.lower), min(upper, parameter.upper)
 
 
 def _narrowed(bounds: tuple[float, float], lower: Expr | None, upper: Expr | None) -> tuple[float, float]:

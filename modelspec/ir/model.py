@@ -210,12 +210,17 @@ class Model:
         return {**self.variables, **{column: outcome for outcome in self.outcomes for column in outcome.columns}}
 
     @cached_property
-    def shown(self) -> list[Parameter | Definition]:
-        """What a posterior reports, in the order of the text: parameters, then stored definitions."""
+    def users_parameters(self) -> list[Parameter | Definition]:
+        """The parameters as the user knows them, in the order of the text."""
         own: list[Parameter | Definition] = [parameter for parameter in self.parameters if not parameter.hidden]
         own += [definition for definition in self.definitions if definition.is_parameter]
+        return sorted(own, key=lambda one: one.span.start)
+
+    @cached_property
+    def shown(self) -> list[Parameter | Definition]:
+        """What a posterior reports: the user's parameters, then stored definitions."""
         derived = [definition for definition in self.definitions if definition.stored and not definition.is_parameter]
-        return [variable for group in (own, derived) for variable in sorted(group, key=lambda one: one.span.start)]
+        return [*self.users_parameters, *sorted(derived, key=lambda one: one.span.start)]
 
     def dims_of(self, name: str) -> tuple[str, ...]:
         owner = self.owners.get(name)
@@ -249,6 +254,21 @@ class Model:
         """An outcome's values as given, in the shape of its `dims`."""
         columns = [self.data[column].values for column in outcome.columns]
         return columns[0] if len(columns) == 1 else np.stack(np.broadcast_arrays(*columns), axis=-1)
+
+    def resolved(self, expression: Expr) -> Expr:
+        """The formula behind a definition's name, unless the name also spreads it over more axes."""
+        while isinstance(expression, Ref):
+            owner = self.owners[expression.name]
+            if not isinstance(owner, Definition) or owner.value.rank != expression.rank:
+                break
+            expression = owner.value
+        return expression
+
+    def variables_read(self, *roots: Expr) -> set[str]:
+        """The parameters and outcome columns that `roots` read, leaving out columns that they read as given."""
+        owners = [self.owners.get(name) for name in self.ancestors(*roots)]
+        every = nodes(*roots, *(owner.value for owner in owners if isinstance(owner, Definition)))
+        return {one.name for one in every if isinstance(one, Ref) and not isinstance(self.owners[one.name], Definition)}
 
     def is_known(self, expression: Expr, memo: dict[Expr, bool] | None = None) -> bool:
         """Whether the data alone settle `expression`. `memo` keeps the answer for each of its parts."""

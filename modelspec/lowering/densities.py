@@ -116,7 +116,7 @@ def _mixed(facts: Facts, weights: Expr, terms: list[Expr]) -> Expr:
 
 def _first_of_two(facts: Facts, weights: Expr) -> Expr | None:
     """w, if the weights are (w, 1 - w)."""
-    match facts.resolved(weights):
+    match facts.model.resolved(weights):
         case ir.Apply("stack", (first, rest)) if facts.is_complement(rest, first):
             return first
     return None

@@ -40,19 +40,10 @@ class Facts:
         values = self.value(expression)
         return float(values.flat[0]) if values.size and values.min() == values.max() else None
 
-    def resolved(self, expression: ir.Expr) -> ir.Expr:
-        """The formula behind a definition's name, unless the name also spreads it over more axes."""
-        while isinstance(expression, ir.Ref):
-            owner = self.model.owners[expression.name]
-            if not isinstance(owner, ir.Definition) or owner.value.rank != expression.rank:
-                break
-            expression = owner.value
-        return expression
-
     def inside(self, expression: ir.Expr, *operations: str) -> ir.Expr | None:
         """x, if the expression is the first operation of the second ... of x."""
         for operation in operations:
-            expression = self.resolved(expression)
+            expression = self.model.resolved(expression)
             if not (isinstance(expression, ir.Apply) and expression.operation == operation):
                 return None
             expression = expression.arguments[0]
@@ -67,17 +58,16 @@ class Facts:
 
     def bounds(self, expression: ir.Expr) -> Bounds:
         """Bounds that are plain from a parameter's prior or from the outermost function."""
-        expression = self.resolved(expression)
+        expression = self.model.resolved(expression)
         while isinstance(expression, ir.Take):
-            expression = self.resolved(expression.base)
+            expression = self.model.resolved(expression.base)
         owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
         if isinstance(owner, ir.Parameter):
-            lower, upper = ir.static_bounds(owner.prior)
-            return max(lower, owner.lower), min(upper, owner.upper)
+            return ir.bounds_of(owner)
         return _RESULTS.get(expression.operation, EVERYWHERE) if isinstance(expression, ir.Apply) else EVERYWHERE
 
     def surely_ordered(self, expression: ir.Expr) -> bool:
-        expression = self.resolved(expression)
+        expression = self.model.resolved(expression)
         owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
         return self.known(expression) or (isinstance(owner, ir.Parameter) and owner.ordered)
 

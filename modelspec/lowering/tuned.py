@@ -135,9 +135,9 @@ def _negative_binomial(facts: Facts, k: Expr, mean: Expr, dispersion: Expr) -> E
 def _finite_log(facts: Facts, rate: Expr) -> Expr | None:
     """The log of a rate that is never 0, as it is where an offset is the log of no exposure."""
     if eta := facts.inside(rate, "exp"):
-        terms = facts.resolved(eta).operands
+        terms = facts.model.resolved(eta).operands
         return None if any(facts.known(term) and np.isinf(facts.value(term)).any() for term in terms) else eta
-    base = facts.resolved(rate)
+    base = facts.model.resolved(rate)
     is_parameter = isinstance(base.base if isinstance(base, ir.Take) else base, ir.Ref)
     return apply("log", rate) if is_parameter and facts.bounds(rate)[0] >= 0 else None
 

@@ -8,22 +8,12 @@ from modelspec.ir.expressions import Operand
 MOST_OPERANDS = 10_000  # definitions that each use the last one twice double the count
 
 
-def resolved(model: ir.Model, expression: ir.Expr) -> ir.Expr:
-    """What `expression` is defined as, where it is only the name of a definition."""
-    while isinstance(expression, ir.Ref):
-        owner = model.owners[expression.name]
-        if not isinstance(owner, ir.Definition) or owner.value.rank != expression.rank:
-            break
-        expression = owner.value
-    return expression
-
-
 def operands_of(model: ir.Model, operation: str, expression: ir.Expr) -> list[ir.Expr]:
     """The terms of a sum or the factors of a product, through brackets and definitions."""
     found: list[ir.Expr] = []
     pending = [expression]
     while pending:
-        node = resolved(model, pending.pop())
+        node = model.resolved(pending.pop())
         if isinstance(node, ir.Apply) and node.operation == operation and len(found) + len(pending) < MOST_OPERANDS:
             pending += reversed(node.arguments)
         else:
@@ -56,7 +46,7 @@ def _combined(operation: str, neutral: float, operands: Iterable[Operand]) -> ir
 
 def logarithm(model: ir.Model, expression: ir.Expr) -> ir.Expr:
     """The log, taken through products, indexes and `exp`."""
-    match resolved(model, expression):
+    match model.resolved(expression):
         case ir.Apply("exp", (exponent,)):
             return exponent
         case ir.Apply("mul", factors):

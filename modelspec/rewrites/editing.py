@@ -75,8 +75,7 @@ def _mapped(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.V
 
 def pruned(model: ir.Model) -> ir.Model:
     """Only the definitions that the density reads."""
-    parts: list[ir.Parameter | ir.Outcome | ir.Factor] = [*model.parameters, *model.outcomes, *model.factors]
-    needed = model.ancestors(*(expression for part in parts for expression in part.expressions))
+    needed = model.ancestors(*(expression for part in model.densities for expression in part.expressions))
     kept = {name: one for name, one in model.variables.items() if name in needed or not isinstance(one, ir.Definition)}
     return replace(model, variables=kept, expectations=())
 

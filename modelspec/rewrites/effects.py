@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.rewrites.algebra import operands_of, product, resolved
+from modelspec.rewrites.algebra import operands_of, product
 from modelspec.rewrites.editing import upstream
 from modelspec.rewrites.linear import Atom, Linear
 from modelspec.rewrites.linear_reader import LinearReader
@@ -87,7 +87,7 @@ def _correlated(read: LinearReader, atom: Atom, node: ir.Apply, others: ir.Expr)
 
 def _standard(model: ir.Model, expression: ir.Expr, atom: Atom) -> ir.Parameter | None:
     """The parameter that `expression` names, if it is standard and has the atom's shape."""
-    node = resolved(model, expression)
+    node = model.resolved(expression)
     one = model.owners[node.name] if isinstance(node, ir.Ref) else None
     return (
         one

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.rewrites.algebra import ref, resolved
+from modelspec.rewrites.algebra import ref
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.editing import as_definition, fresh_name, is_unconstrained, upstream, with_variables
 from modelspec.rewrites.linear import Atom, Linear, Term
@@ -39,7 +39,7 @@ def _is_far(values: Array) -> bool:
 
 def _inside_links(model: ir.Model, expression: ir.Expr) -> ir.Expr:
     """The predictor inside a link, and inside any product or quotient with what doesn't vary or is known."""
-    while isinstance(node := resolved(model, expression), ir.Apply) and node.operation not in SUMS:
+    while isinstance(node := model.resolved(expression), ir.Apply) and node.operation not in SUMS:
         varying = [one for one in node.arguments if one.rank and not model.is_known(one)]
         if len(varying) != 1:
             break

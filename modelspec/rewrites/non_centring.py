@@ -11,7 +11,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.library import FAMILIES
-from modelspec.rewrites.algebra import is_number, ref, resolved, total
+from modelspec.rewrites.algebra import is_number, ref, total
 from modelspec.rewrites.editing import fresh_name, is_unconstrained, log_term, with_variables
 
 STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
@@ -104,7 +104,7 @@ def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:
 
 def _is_positive(model: ir.Model, scale: ir.Expr) -> bool:
     """Whether a scale, or the diagonal of a Cholesky factor, plainly can't be negative."""
-    match resolved(model, scale):
+    match model.resolved(scale):
         case ir.Const(value):
             return bool((value > 0).all())
         case ir.Ref(name) if isinstance(owner := model.owners[name], ir.Parameter):

@@ -14,7 +14,7 @@ from scipy.special import expit, logit, ndtr, ndtri
 from modelspec import ir
 from modelspec.library import FAMILIES
 from modelspec.library.operations import Array
-from modelspec.rewrites.algebra import logarithm, resolved, total
+from modelspec.rewrites.algebra import logarithm, total
 from modelspec.rewrites.least_squares import split_scale
 from modelspec.rewrites.linear import ONE, Linear
 from modelspec.rewrites.linear_reader import LinearReader
@@ -103,9 +103,9 @@ def _logged(read: LinearReader, line: Observations) -> Predictor:
 def _proportion(read: LinearReader, line: Observations) -> Predictor | None:
     model, family, arguments = read.model, line.plain.family, line.plain.arguments
     has_trials = family.endswith("Binomial")
-    chance = resolved(model, arguments[has_trials])
+    chance = model.resolved(arguments[has_trials])
     if "Beta" in family and isinstance(chance, ir.Apply) and chance.operation == "mul":  # mean times concentration
-        chance = max((resolved(model, factor) for factor in chance.arguments), key=lambda factor: factor.rank)
+        chance = max((model.resolved(factor) for factor in chance.arguments), key=lambda factor: factor.rank)
     if not isinstance(chance, ir.Apply) or chance.operation not in ("inv_logit", "normal_cdf"):
         return None
     if has_trials and not model.is_known(arguments[0]):

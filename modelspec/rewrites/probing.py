@@ -12,7 +12,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.library.operations import Array
-from modelspec.rewrites.algebra import logarithm, ref, resolved
+from modelspec.rewrites.algebra import logarithm, ref
 from modelspec.rewrites.editing import fresh_name, substituted, with_variables
 from modelspec.rewrites.effects import find_effects
 from modelspec.rewrites.linear import Linear, add
@@ -43,7 +43,7 @@ def find_probes(written: ir.Model, read: LinearReader) -> list[Probe]:
     pending = [(one, outcome.dims[0]) for outcome in _scored(written) for one in outcome.expressions]
     while pending:
         node, axis = pending.pop()
-        node = resolved(written, node)
+        node = written.resolved(node)
         if (key := _key(node)) not in found and node.rank and not written.is_known(node):
             found[key] = _probe(read, node, axis) if node.rank == 1 else None
             pending += [] if found[key] or isinstance(node, ir.Take) else [(one, axis) for one in node.operands]

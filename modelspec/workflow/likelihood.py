@@ -1,4 +1,4 @@
-"""Log densities of observations and of priors, for many draws at once, from the lowering's own expressions."""
+"""Log densities of observations, for many draws at once, from the lowering's own expressions."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -12,7 +12,6 @@ from modelspec.engine.batch import batch_function
 from modelspec.engine.graphs import graph_work
 from modelspec.library.operations import Array
 from modelspec.lowering.backend import Backend
-from modelspec.lowering.densities import log_density
 from modelspec.lowering.facts import Facts
 from modelspec.lowering.outcomes import part_density
 from modelspec.lowering.parts import event_rank, parts_of
@@ -58,19 +57,6 @@ def scored_rows(model: ir.Model, outcome_name: str) -> NDArray[np.bool_]:
     if outcome.imputed:
         scored &= ~np.isnan(model.data[outcome.columns[0]].values).reshape(*scored.shape, -1).all(axis=-1)
     return scored
-
-
-def log_prior(model: ir.Model, pooled: Pooled) -> dict[str, Array]:
-    """Each parameter's log prior density on its own scale, summed over its elements. Restrictions add nothing."""
-    selves = [ir.Ref(parameter.name, rank=len(parameter.dims)) for parameter in model.parameters]
-    with graph_work():
-        tensors = _with_inputs(
-            model, [*selves, *(one for parameter in model.parameters for one in parameter.expressions)]
-        )
-        pairs = zip(model.parameters, selves, strict=True)
-        densities = [tensors(log_density(tensors.facts, parameter.prior, itself)) for parameter, itself in pairs]
-        evaluate = _batched(tensors, [pt.sum(density) for density in densities])
-    return {parameter.name: result for parameter, result in zip(model.parameters, evaluate(pooled), strict=True)}
 
 
 def _outcome(model: ir.Model, name: str) -> ir.Outcome:

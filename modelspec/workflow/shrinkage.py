@@ -24,7 +24,7 @@ def shrinkage(posterior: Posterior) -> pd.DataFrame:
     is exact only where both are normal. A prior with no variance has a weight of 0, and what can't be told is NaN.
     """
     model = posterior.model
-    names = [one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter]
+    names = [one.name for one in model.users_parameters]
     if updates := conjugate_updates(model):
         evaluator = ir.Evaluator(model, {name: _conjugate(update) for name, update in updates.items()})
         figures = [evaluator.variable(name).reshape(len(COLUMNS), -1) for name in names]

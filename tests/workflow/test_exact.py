@@ -8,7 +8,8 @@ from scipy import stats
 from modelspec.engine.settings import Settings
 from modelspec.messages import SpecError
 from modelspec.workflow.exact import fit_exact
-from modelspec.workflow.likelihood import log_prior, pointwise
+from modelspec.workflow.nuts.runs import lowered
+from tests.lowering.densities import logp_at
 from tests.models import model_of
 
 NAN = float("nan")
@@ -60,10 +61,8 @@ def test_conjugate_models_are_recognised_in_any_spelling(text, expected):
     posterior = exact(text)
     assert laws(posterior) == {"p": expected}
     # The density that a sampler would be given differs from the claimed one by a constant.
-    model, draws = posterior.model, {"p": posterior.pooled["p"][:5]}
-    terms = [log_prior(model, draws)["p"], *(pointwise(model, draws, outcome.name) for outcome in model.outcomes)]
-    terms.append(-posterior.analytic.marginals["p"].log_density(draws["p"]))
-    assert np.ptp(sum(term.reshape(5, -1).sum(axis=1) for term in terms)) < 1e-9
+    model, claimed = lowered(posterior.model), posterior.analytic.marginals["p"].log_density
+    assert np.ptp([logp_at(model, {"p": draw}) - claimed(draw).sum() for draw in posterior.pooled["p"][:5]]) < 1e-9
 
 
 @pytest.mark.parametrize(

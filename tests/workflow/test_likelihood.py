@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import stats
 
-from modelspec.workflow.likelihood import log_prior, pointwise, pointwise_function, scored_rows
+from modelspec.workflow.likelihood import pointwise, pointwise_function, scored_rows
 from tests.models import model_of
 
 NA = np.nan
@@ -54,13 +54,3 @@ def test_scalar_and_joint_outcomes():
 def test_an_outcome_with_no_unknowns():
     model = model_of("y ~ Normal(a, 1); z ~ Poisson(2); a ~ Normal(0, 1)", y=[1, 2], z=[0, 3])
     np.testing.assert_allclose(pointwise(model, {"a": np.zeros(3)}, "z"), [stats.poisson.logpmf([0, 3], 2)] * 3)
-
-
-def test_log_priors():
-    text = "y ~ Normal(a[g] + f, s); a[g] ~ Normal(0, t); t ~ Normal(1, 1) T[0, ]; s ~ Normal(1, 1); f ~ Flat()"
-    pooled = {"a": np.array([[1.0, 2], [0, 1]]), "t": np.array([1.0, 2]), "s": np.array([1.0, 3]), "f": np.zeros(2)}
-    found = log_prior(model_of(text, y=[1, 2], g=[1, 2]), pooled)
-    np.testing.assert_allclose(found["a"], normal(pooled["a"], 0, pooled["t"][:, None]).sum(axis=1))
-    np.testing.assert_allclose(found["t"], stats.truncnorm(-1, np.inf, 1).logpdf(pooled["t"]))
-    np.testing.assert_allclose(found["s"], normal(pooled["s"], 1))
-    assert found["f"].tolist() == [0, 0]

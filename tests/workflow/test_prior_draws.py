@@ -9,12 +9,12 @@ from modelspec import ir
 from modelspec.workflow.simulation import (
     CannotSimulate,
     distribution_cdf,
-    distribution_mean,
     draw_prior,
     row_sample,
     share_met,
     simulate_outcomes,
 )
+from modelspec.workflow.simulation.outcomes import outcome_mean
 from tests.models import model_of
 
 
@@ -68,7 +68,7 @@ def test_truncated_counts_include_both_bounds(rate, lower, upper):
     assert lower <= drawn.min() and drawn.max() <= upper
     assert_mean(drawn, counts @ chances)
     distribution, evaluator = model.outcomes[0].cases[0].distribution, ir.Evaluator(model)
-    assert distribution_mean(distribution, evaluator) == pytest.approx(counts @ chances)
+    assert outcome_mean(model.outcomes[0], evaluator)["y"] == pytest.approx(counts @ chances)
     assert distribution_cdf(distribution, evaluator, counts[None, :3] * 1.0)[0] == pytest.approx(chances.cumsum()[:3])
 
 
@@ -82,7 +82,7 @@ def test_truncated_counts_include_both_bounds(rate, lower, upper):
 )
 def test_means(text, mean):
     model = model_of(f"y ~ {text}")
-    found = distribution_mean(model.outcomes[0].cases[0].distribution, ir.Evaluator(model))
+    found = outcome_mean(model.outcomes[0], ir.Evaluator(model))["y"]
     assert found == pytest.approx(mean, rel=1e-5)
 
 

@@ -127,7 +127,7 @@ class Reducer:
     def _predicted(self, outcome: ir.Variable, index: tuple[int, ...]) -> Predictive | None:
         if not (self.predict and isinstance(outcome, ir.Outcome)):
             return None
-        chained = any(outcomes_read(self.model, expression) & self.new for expression in outcome.expressions)
+        chained = any(self.model.variables_read(expression) & self.new for expression in outcome.expressions)
         return None if chained else self.predict(outcome, index)
 
     def _unknown(self, element: Element, law: Law | Discrete) -> ir.Expr:
@@ -174,7 +174,7 @@ class Reducer:
     def _value(self, node: ir.Expr) -> Array | None:
         """None unless the data settle it, with no new observation."""
         if node not in self._known:
-            settled = self.model.is_known(node) and not outcomes_read(self.model, node) & self.new
+            settled = self.model.is_known(node) and not self.model.variables_read(node) & self.new
             self._known[node] = self._evaluator(node)[0] if settled else None
         return self._known[node]
 
@@ -182,14 +182,6 @@ class Reducer:
 def is_elementwise(node: ir.Apply) -> bool:
     same_rank = node.rank == max(operand.rank for operand in node.operands)
     return same_rank and OPERATIONS[node.operation].broadcasts and node.operation not in ACROSS_ELEMENTS
-
-
-def outcomes_read(model: ir.Model, expression: ir.Expr) -> set[str]:
-    """The outcome columns that `expression` reads as variables, itself or through definitions."""
-    definitions = [model.owners.get(name) for name in model.ancestors(expression)]
-    roots = [expression, *(definition.value for definition in definitions if isinstance(definition, ir.Definition))]
-    names = {node.name for node in ir.nodes(*roots) if isinstance(node, ir.Ref)}
-    return {name for name in names if isinstance(model.owners[name], ir.Outcome)}
 
 
 def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -71,7 +71,7 @@ class Roles:
         """Whether making it smaller makes something else vary less."""
         partners = (self.model.variables[name] for name in self.partners[parameter.name])
         scaled = any(isinstance(one, ir.Parameter) and self.is_standardised(one) for one in partners)
-        return bounds_of(parameter)[0] == 0 and (scaled or any(scale for _, scale in self._uses[parameter.name]))
+        return ir.bounds_of(parameter)[0] == 0 and (scaled or any(scale for _, scale in self._uses[parameter.name]))
 
     def required_ranges(self, name: str) -> list[Range]:
         """The ranges of the arguments that a parameter is passed as."""
@@ -112,11 +112,6 @@ class Roles:
             and all(model.shape(one.dims))
             and all(model.is_known(part, self._known) for part in one.expressions)
         ]
-
-
-def bounds_of(parameter: ir.Parameter) -> tuple[float, float]:
-    lower, upper = ir.static_bounds(parameter.prior)
-    return max(lower, parameter.lower), min(upper, parameter.upper)
 
 
 def is_structured(parameter: ir.Parameter) -> bool:

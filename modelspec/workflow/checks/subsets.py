@@ -39,16 +39,7 @@ def thinned(pooled: Mapping[str, Array], most: int) -> Pooled:
 
 
 def has_custom(outcome: ir.Outcome) -> bool:
-    return any(_is_custom(case.distribution) for case in outcome.cases)
-
-
-def _is_custom(distribution: ir.Distribution) -> bool:
-    match distribution:
-        case ir.Truncated(base) | ir.Censored(base):
-            return _is_custom(base)
-        case ir.Mixture(_, components):
-            return any(map(_is_custom, components))
-    return isinstance(distribution, ir.Custom)
+    return any(isinstance(case.distribution, ir.Custom) for case in outcome.cases)
 
 
 def without_custom(model: ir.Model) -> ir.Model:

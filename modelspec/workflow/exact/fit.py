@@ -31,8 +31,7 @@ def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
         for name, law in laws.items()
     }
     joint = Independent(laws)
-    named = [variable for variable in model.shown if isinstance(variable, ir.Parameter) or variable.is_parameter]
-    notes = tuple(_naming(Reducer(model, joint), variable) for variable in named)
+    notes = tuple(_naming(Reducer(model, joint), variable) for variable in model.users_parameters)
     return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=joint)
 
 

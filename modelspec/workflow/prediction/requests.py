@@ -83,7 +83,6 @@ def on_new_data(
     posterior: Posterior,
     table: Table,
     *,
-    with_outcomes: bool,
     new_groups: bool = False,
     seed: int | None = None,
     names: Sequence[str] = (),
@@ -93,7 +92,7 @@ def on_new_data(
     `names` are the outcomes' columns that are wanted; by default all.
     """
     names = names or [column for outcome in posterior.model.outcomes for column in outcome.columns]
-    rebound = rebind(NewTable(posterior.model, table), names, new_groups=new_groups, scored=with_outcomes)
+    rebound = rebind(NewTable(posterior.model, table), names, new_groups=new_groups, scored=True)
     predictive, model = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed)), rebound.model
     used = {*rebound.needs.variables, *(one.imputed for one in model.outcomes if one.name in rebound.needs.with_gaps)}
     fresh = [one.name for one in model.parameters if one.name in used - predictive.values.keys()]

@@ -51,11 +51,7 @@ def _reads_rows(model: ir.Model, expression: ir.Expr) -> bool:
 
 def _positive_in(model: ir.Model, *expressions: ir.Expr) -> list[str]:
     read = model.ancestors(*expressions)
-    return [
-        one.name
-        for one in model.parameters
-        if one.name in read and not one.hidden and max(one.lower, ir.static_bounds(one.prior)[0]) >= 0
-    ]
+    return [one.name for one in model.parameters if one.name in read and not one.hidden and ir.bounds_of(one)[0] >= 0]
 
 
 def _is_standard_set(variable: ir.Variable) -> bool:

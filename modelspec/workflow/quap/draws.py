@@ -131,8 +131,7 @@ def _unguarded_arguments(model: ir.Model) -> list[tuple[ir.Outcome, ir.Expr, Ran
 
 
 def _stays_in_range(model: ir.Model, argument: ir.Expr) -> bool:
-    while isinstance(argument, ir.Ref) and isinstance(owner := model.owners[argument.name], ir.Definition):
-        argument = owner.value
+    argument = model.resolved(argument)
     direct = argument.base if isinstance(argument, ir.Take) else argument
     if isinstance(direct, ir.Ref) and isinstance(model.owners[direct.name], ir.Parameter):
         return True

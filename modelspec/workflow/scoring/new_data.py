@@ -20,7 +20,7 @@ from modelspec.workflow.simulation.blocks import Pooled
 def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, seed: int | None) -> Score:
     """Each new observation is scored on its own."""
     columns = observations_of(posterior.model, choice).columns
-    model, pooled = on_new_data(posterior, table, with_outcomes=True, new_groups=new_groups, seed=seed, names=columns)
+    model, pooled = on_new_data(posterior, table, new_groups=new_groups, seed=seed, names=columns)
     model, pooled, notes = _with_weights(observations_of(model, columns), pooled, table)
     observations = observations_of(model, columns)
     if not len(observations):

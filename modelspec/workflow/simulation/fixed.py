@@ -38,7 +38,7 @@ def fixed_values(model: ir.Model, fix: Mapping[str, Any]) -> Pooled:
 
 
 def users_parameters(model: ir.Model) -> list[str]:
-    return [one.name for one in model.shown if isinstance(one, ir.Parameter) or one.is_parameter]
+    return [one.name for one in model.users_parameters]
 
 
 def by_label(model: ir.Model, dims: tuple[str, ...], value: Array) -> Any:

@@ -79,7 +79,7 @@ class Forward:
         source = self._imputed_from.get(name, owner)
         if isinstance(source, ir.Parameter):
             formulas = [one for piece in pieces_of(self.model, source) for one in ir.expressions_of(piece.distribution)]
-            return sorted(drawn_inputs(self.model, formulas) - {name})
+            return sorted(self.model.variables_read(*formulas) - {name})
         formulas = generating_expressions(source) if isinstance(source, ir.Outcome) else source.expressions
         return [node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref)]
 
@@ -115,14 +115,6 @@ class Forward:
                 outcome, self.evaluator, self.draws, rng, fill=not self.weighted
             )
         return self._outcomes[outcome.name]
-
-
-def drawn_inputs(model: ir.Model, formulas: list[ir.Expr]) -> set[str]:
-    """The parameters and outcome columns that `formulas` read, leaving out columns that they read as given."""
-    owners = [model.owners.get(name) for name in model.ancestors(*formulas)]
-    every = ir.nodes(*formulas, *(owner.value for owner in owners if isinstance(owner, ir.Definition)))
-    names = {node.name for node in every if isinstance(node, ir.Ref)}
-    return {name for name in names if not isinstance(model.owners[name], ir.Definition)}
 
 
 def stands_for(model: ir.Model, parameter: ir.Parameter) -> list[ir.Definition]:

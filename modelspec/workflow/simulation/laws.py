@@ -1,12 +1,11 @@
 """Distributions of the IR, evaluated at some draws."""
 
 import numpy as np
-from numpy.random import Generator
 
 from modelspec import ir, library
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.errors import CannotSimulate
-from modelspec.workflow.simulation.numeric import FamilyLaw, Law, MixtureLaw, Shape
+from modelspec.workflow.simulation.numeric import FamilyLaw, Law, MixtureLaw
 from modelspec.workflow.simulation.truncation import truncated
 
 
@@ -46,12 +45,6 @@ def _rank_of(distribution: ir.Distribution) -> int:
     return 0
 
 
-def draw_distribution(distribution: ir.Distribution, evaluator: ir.Evaluator, shape: Shape, rng: Generator) -> Array:
-    """`shape` is that of the result: draws first, and the axes of one value last."""
-    with np.errstate(all="ignore"):
-        return law_of(distribution, evaluator, len(shape) - 1).draw(rng, shape)
-
-
 def distribution_cdf(distribution: ir.Distribution, evaluator: ir.Evaluator, value: Array) -> Array:
     """`value` has a leading axis of draws, of length 1 for data."""
     rank = max(value.ndim - 1, _rank_of(distribution))
@@ -65,9 +58,3 @@ def distribution_log_density(distribution: ir.Distribution, evaluator: ir.Evalua
     rank = max(value.ndim - 1, _rank_of(distribution))
     with np.errstate(all="ignore"):
         return law_of(distribution, evaluator, rank).log("lpdf", ir.raise_rank(value, rank))
-
-
-def distribution_mean(distribution: ir.Distribution, evaluator: ir.Evaluator) -> Array:
-    """With a leading axis of draws, and the rank of the arguments."""
-    with np.errstate(all="ignore"):
-        return law_of(distribution, evaluator, _rank_of(distribution)).mean()

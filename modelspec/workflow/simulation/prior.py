@@ -11,7 +11,7 @@ from modelspec.library.operations import Array
 from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
 from modelspec.workflow.simulation.errors import CannotSimulate
 from modelspec.workflow.simulation.fixed import fixed_values
-from modelspec.workflow.simulation.forward import Forward, drawn_inputs, shown_name
+from modelspec.workflow.simulation.forward import Forward, shown_name
 from modelspec.workflow.simulation.laws import distribution_log_density
 
 BATCH = 4000  # proposals at a time, where they have weights
@@ -68,7 +68,7 @@ def _propose_block(model: ir.Model, fixed: Pooled, draws: int, rng: Generator) -
     for factor in model.factors:
         free = model.ancestors(factor.value) & set(names) - fixed.keys()
         if free and not any(factor is drawn for drawn in forward.factors_drawn):
-            forward.prepare(sorted(drawn_inputs(model, factor.expressions)))
+            forward.prepare(sorted(model.variables_read(*factor.expressions)))
             terms.append(
                 distribution_log_density(factor.distribution, forward.evaluator, forward.evaluator(factor.value))
             )

@@ -40,9 +40,7 @@ def always_met(model: ir.Model) -> list[int]:
     """The expectations that a link meets by itself, such as `0 < p < 1`."""
 
     def is_met(bound: Bound) -> bool:
-        value = bound.quantity
-        while isinstance(value, ir.Ref) and isinstance(owner := model.owners[value.name], ir.Definition):
-            value = owner.value
+        value = model.resolved(bound.quantity)
         lower, upper = LINK_RANGES.get(getattr(value, "operation", ""), (-np.inf, np.inf))
         return bound.limit <= lower if bound.side > 0 else bound.limit >= upper
 

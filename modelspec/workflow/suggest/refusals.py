@@ -4,22 +4,19 @@ from collections.abc import Sequence
 
 from modelspec import ir, library
 from modelspec.messages import Problem, Span, SpecError, listing
+from modelspec.workflow.checks.words import line_of
 from modelspec.workflow.suggest.bounds import Bound, bounds_of
 from modelspec.workflow.suggest.holes import OpenPrior
-
-
-def _line(model: ir.Model, span: Span) -> str:
-    return f"`{model.text(span)}` (line {span.line})"
 
 
 def clash(model: ir.Model, *positions: int, priors: Sequence[Span] = (), best: float | None = None) -> SpecError:
     """The expectations at `positions` contradict each other, or the lines `priors`."""
     spans = [model.expectations[position].span for position in sorted(set(positions))]
-    lines = listing([_line(model, span) for span in spans])
+    lines = listing([line_of(model, span) for span in spans])
     if len(spans) > 1:
         message, fix = f"{lines} clash: no prior meets both.", "Loosen one of them, or drop it."
     elif priors:
-        message = f"{lines} clashes with {listing([_line(model, span) for span in priors], last='or')}."
+        message = f"{lines} clashes with {listing([line_of(model, span) for span in priors], last='or')}."
         fix = (
             "Loosen the expectation. Or open that prior: `?` for each number, a line for each name, or another family."
         )

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from modelspec import ir, library
 from modelspec.library.operations import Array
-from modelspec.workflow.checks.roles import Roles, bounds_of, is_structured
+from modelspec.workflow.checks.roles import Roles, is_structured
 from modelspec.workflow.idata import element_names
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.laws import CannotSimulate, Law, law_of, truncated
@@ -86,6 +86,6 @@ def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Law | None:
         law = law_of(parameter.prior, ir.Evaluator(model), len(parameter.dims))
     except CannotSimulate:
         return None
-    if bounds_of(parameter) == ir.static_bounds(parameter.prior):
+    if ir.bounds_of(parameter) == ir.static_bounds(parameter.prior):
         return law
-    return truncated(law, *(np.full((1,) * (len(parameter.dims) + 1), end) for end in bounds_of(parameter)))
+    return truncated(law, *(np.full((1,) * (len(parameter.dims) + 1), end) for end in ir.bounds_of(parameter)))

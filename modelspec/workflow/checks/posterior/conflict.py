@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import ndtr
 
+from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.messages import Finding
 from modelspec.workflow.checks.posterior.beliefs import Belief
 from modelspec.workflow.checks.posterior.significance import LEVEL, critical_score, held_out_score
-from modelspec.workflow.checks.roles import Roles, bounds_of
+from modelspec.workflow.checks.roles import Roles
 from modelspec.workflow.checks.words import digits_for, line_of, names, number, percent
 
 TAIL = 0.01  # both tails together, for a note
@@ -73,7 +74,7 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
 def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
     """A warning where the bound is the user's choice, and a note where it is the parameter's nature."""
     values, line = belief.values, belief.parameter.span.line
-    for side, bound in zip((-1, 1), bounds_of(belief.parameter), strict=True):
+    for side, bound in zip((-1, 1), ir.bounds_of(belief.parameter), strict=True):
         if not math.isfinite(bound):
             continue
         distance = abs(values.mean(axis=0) - bound) / values.std(axis=0)
@@ -99,7 +100,7 @@ def _is_chosen(belief: Belief, roles: Roles, bound: float) -> bool:
     """A bound of 0, or a probability's, is a choice only for a plain term of a sum."""
     name = belief.name
     is_term = name in roles.summed and name not in roles.scaled
-    if bounds_of(belief.parameter) == (0, 1):
+    if ir.bounds_of(belief.parameter) == (0, 1):
         return is_term and roles.is_slope(name)
     if bound == 0:
         return is_term

@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.messages import Finding, Severity
 from modelspec.workflow.checks.posterior.beliefs import Belief
-from modelspec.workflow.checks.roles import Roles, bounds_of
+from modelspec.workflow.checks.roles import Roles
 from modelspec.workflow.checks.words import line_of, names
 
 INFLATED, VERY_INFLATED = 10, 50  # how many times a variance would shrink if the other parameters were known
@@ -139,7 +139,7 @@ def uninformed(belief: Belief, roles: Roles, observations: int) -> Iterator[Find
         return
     prior, columns = line_of(belief.model, belief.parameter.span), roles.columns(belief.name)
     elements = names([belief.name] if same.all() else [belief.elements[at] for at in np.flatnonzero(same)])
-    serious = same.all() and observations >= ENOUGH_VALUES and bounds_of(belief.parameter)[0] == -np.inf
+    serious = same.all() and observations >= ENOUGH_VALUES and ir.bounds_of(belief.parameter)[0] == -np.inf
     advice = "Don't report it as a finding of the data."
     if serious:
         advice = (

@@ -16,7 +16,6 @@ from modelspec import ir, library
 from modelspec.messages import Finding
 from modelspec.workflow.checks.prior.symptoms import Symptom
 from modelspec.workflow.checks.prior.trials import PINNED, Change, Trials
-from modelspec.workflow.checks.roles import bounds_of
 from modelspec.workflow.checks.words import digits_for, line_of, names, number
 from modelspec.workflow.simulation.blocks import Pooled
 from modelspec.workflow.simulation.forward import shown_name
@@ -214,7 +213,7 @@ def _changed_arguments(trials: Trials, remedy: Remedy, prior: ir.Plain) -> list[
     elif (
         family.location is not None
         and family.scale is not None
-        and bounds_of(remedy.parameter) == (-math.inf, math.inf)
+        and ir.bounds_of(remedy.parameter) == (-math.inf, math.inf)
     ):
         values[family.scale] *= change.width
         centre = values[family.location] + change.shift

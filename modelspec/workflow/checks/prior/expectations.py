@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from modelspec import ir
 from modelspec.workflow.checks.prior.symptoms import Symptom
-from modelspec.workflow.checks.roles import bounds_of
 from modelspec.workflow.checks.words import digits_for, line_of, number, percent, quote
 from modelspec.workflow.simulation import share_met
 
@@ -77,7 +76,7 @@ def _inside(evaluator: ir.Evaluator, quantity: ir.Expr | None, low: float, high:
 def _prior_within(parameter: ir.Parameter, low: float, high: float) -> str:
     if math.isfinite(high - low):
         middle, sd = (low + high) / 2, (high - low) / 5
-        cut = "" if bounds_of(parameter)[0] == -math.inf else f" T[{number(bounds_of(parameter)[0])}, ]"
+        cut = "" if ir.bounds_of(parameter)[0] == -math.inf else f" T[{number(ir.bounds_of(parameter)[0])}, ]"
         return f"`Normal({number(middle, digits_for(middle, sd), False)}, {number(sd, 2, False)}){cut}`"
     limits = ", ".join(f"{end:g}" if math.isfinite(end) else "" for end in (low, high))
     return f"adding `T[{limits}]` to it" + (", or a `LogNormal` prior, which is always positive" if low == 0 else "")

@@ -10,7 +10,7 @@ from modelspec import ir, library
 from modelspec.library.links import Link, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.checks.prior.symptoms import Symptom
-from modelspec.workflow.checks.roles import Roles, bounds_of, is_structured
+from modelspec.workflow.checks.roles import Roles, is_structured
 from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, thinned
 from modelspec.workflow.posterior import generator
 from modelspec.workflow.simulation.blocks import Pooled, count_draws, widest
@@ -46,7 +46,7 @@ class Trials:
 
     def _median(self, parameter: ir.Parameter) -> Array:
         """Exact where it can be: the error in a sample's median, times a large predictor, would pass for a fault."""
-        prior, unrestricted = parameter.prior, bounds_of(parameter) == ir.static_bounds(parameter.prior)
+        prior, unrestricted = parameter.prior, ir.bounds_of(parameter) == ir.static_bounds(parameter.prior)
         if (
             isinstance(prior, ir.Plain)
             and library.FAMILIES[prior.family].proper
@@ -86,7 +86,7 @@ class Trials:
 
 
 def _link(parameter: ir.Parameter) -> Link | None:
-    return {(0.0, math.inf): library.LINKS["log"], (0.0, 1.0): library.LINKS["logit"]}.get(bounds_of(parameter))
+    return {(0.0, math.inf): library.LINKS["log"], (0.0, 1.0): library.LINKS["logit"]}.get(ir.bounds_of(parameter))
 
 
 def _unbounded(parameter: ir.Parameter, values: Array) -> Array:
