@@ -47,6 +47,10 @@ class Finding:
     line: int | None = None
 
 
+def none_fails(findings: Iterable[Finding]) -> bool:
+    return all(finding.severity != "fail" for finding in findings)
+
+
 class ModelspecError(Exception):
     """A user's mistake. `source` is the text that the problems' spans point into."""
 

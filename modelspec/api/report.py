@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from modelspec.display import terminal
 from modelspec.display.subject import Subject
-from modelspec.messages import Finding
+from modelspec.messages import Finding, none_fails
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -24,7 +24,7 @@ class Report:
     @property
     def ok(self) -> bool:
         """Whether no finding is a failure."""
-        return all(finding.severity != "fail" for finding in self.findings)
+        return none_fails(self.findings)
 
     @cached_property
     def idata(self) -> "xr.DataTree":

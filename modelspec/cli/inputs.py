@@ -21,7 +21,7 @@ def spec_text(path: str) -> str:
     if Path(path).suffix.lower() in DATA_SUFFIXES:
         fix = "Name the model's file first, and the data second."
         raise SpecError(Problem("spec-file", f"`{path}` is data, where the model should be.", fix=fix))
-    if "~" in path[1:] and not os.path.lexists(path):
+    if "~" in path[1:] and not os.path.lexists(Path(path).expanduser()):
         fix = "Save the model as a text file, such as `my.model`, and give that name."
         raise SpecError(Problem("spec-file", f"There is no file called `{path}`.", fix=fix))
     return parse(read_spec(path)).source
@@ -53,7 +53,7 @@ def _name_and_value(entry: str) -> tuple[str, object]:
 
 def _value(text: str) -> float | str | None:
     try:
-        return float(text)
+        return text if "_" in text else float(text)  # Python alone reads 1_2 as 12
     except ValueError:
         return None if text in ("", "NA") else text
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from modelspec.messages import Finding
+from modelspec.messages import Finding, none_fails
 
 if TYPE_CHECKING:
     from modelspec.workflow.queries import Estimate, Probability
@@ -17,7 +17,7 @@ def as_json(record: object) -> str:
 
 
 def verdicts(findings: Sequence[Finding]) -> dict[str, object]:
-    return {"ok": all(one.severity != "fail" for one in findings), "findings": [asdict(one) for one in findings]}
+    return {"ok": none_fails(findings), "findings": [asdict(one) for one in findings]}
 
 
 def probability(found: "Probability") -> dict[str, object]:

@@ -70,7 +70,7 @@ def gallery(findings: Sequence[Finding], subject: Subject, ci_prob: float) -> li
                 raise
         else:
             image = b64encode(figure.png()).decode()
-            pictures.append(Picture(kind, CAPTIONS[kind], image, round(96 * figure.get_figwidth()), faults))
+            pictures.append(Picture(kind, CAPTIONS[kind], image, figure.css_width, faults))
     return pictures
 
 

@@ -91,6 +91,10 @@ class Apply(Expr):
     def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
         return apply(self.operation, *operands)
 
+    @property
+    def is_elementwise(self) -> bool:
+        return not OPERATIONS[self.operation].across and self.rank == max(one.rank for one in self.arguments)
+
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Expr):

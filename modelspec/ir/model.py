@@ -209,6 +209,13 @@ class Model:
         """The variable behind each name that a `Ref` can hold."""
         return {**self.variables, **{column: outcome for outcome in self.outcomes for column in outcome.columns}}
 
+    def fresh_name(self, wanted: str) -> str:
+        """`wanted`, or a name like it that nothing else has."""
+        taken = {stored_name(name) for name in (*self.owners, *self.data, *self.axes)}
+        while stored_name(wanted) in taken:
+            wanted += "_"
+        return wanted
+
     @cached_property
     def users_parameters(self) -> list[Parameter | Definition]:
         """The parameters as the user knows them, in the order of the text."""

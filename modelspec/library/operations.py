@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 
 type Array = NDArray[np.float64]
 
+EVERY_AXIS = 64  # the most that NumPy allows
+
 
 @dataclass(frozen=True)
 class Operation:
@@ -25,6 +27,7 @@ class Operation:
     pytensor: str | Callable[..., Any] | None
     broadcasts: bool = True
     rank: Callable[..., int] = lambda *ranks: max(ranks)  # the result's, from the operands'
+    across: int = 0  # how many last axes it works across; along the others, each element is on its own
 
     def on_tensors(self, pt: Any, *operands: Any) -> Any:
         assert self.pytensor is not None
@@ -38,8 +41,8 @@ def _special(name: str, **options: Any) -> Callable[..., Array]:
     return lambda *operands: getattr(import_module("scipy.special"), name)(*operands, **options)
 
 
-def _arithmetic(function: Callable[[Any, Any], Any]) -> Operation:
-    return Operation(lambda *terms: reduce(function, terms), lambda pt, *terms: reduce(function, terms))
+def _arithmetic(function: Callable[[Any, Any], Any], across: int = 0) -> Operation:
+    return Operation(lambda *terms: reduce(function, terms), lambda pt, *terms: reduce(function, terms), across=across)
 
 
 def _test(name: str, tensor_name: str) -> Operation:
@@ -55,6 +58,7 @@ def _reduction(name: str, **options: Any) -> Operation:
         lambda x: getattr(np, name)(x, axis=-1, **options),
         lambda pt, x: getattr(pt, name)(x, axis=-1, **options),
         rank=lambda rank: rank - 1,
+        across=1,
     )
 
 
@@ -90,6 +94,7 @@ def _triangular_solve(lower: bool) -> Operation:
         lambda pt, matrix, x: pt.linalg.solve_triangular(matrix, x, lower=lower, b_ndim=1),
         broadcasts=False,
         rank=lambda *_: 1,
+        across=EVERY_AXIS,
     )
 
 
@@ -146,13 +151,13 @@ OPERATIONS: dict[str, Operation] = {
     # Along the last axis.
     **{name: _reduction(name) for name in ("sum", "prod", "mean", "min", "max")},
     "sd": _reduction("std", ddof=1),
-    "median": Operation(lambda x: np.median(x, axis=-1), None, rank=lambda rank: rank - 1),
+    "median": Operation(lambda x: np.median(x, axis=-1), None, rank=lambda rank: rank - 1, across=1),
     "logsumexp": Operation(
-        _special("logsumexp", axis=-1), lambda pt, x: pt.logsumexp(x, axis=-1), rank=lambda r: r - 1
+        _special("logsumexp", axis=-1), lambda pt, x: pt.logsumexp(x, axis=-1), rank=lambda r: r - 1, across=1
     ),
-    "cumsum": Operation(lambda x: np.cumsum(x, axis=-1), lambda pt, x: pt.cumsum(x, axis=-1)),
-    "softmax": Operation(_special("softmax", axis=-1), lambda pt, x: pt.special.softmax(x, axis=-1)),
-    "concatenate": Operation(_concatenate, lambda pt, *parts: pt.concatenate(list(parts), axis=-1)),
+    "cumsum": Operation(lambda x: np.cumsum(x, axis=-1), lambda pt, x: pt.cumsum(x, axis=-1), across=1),
+    "softmax": Operation(_special("softmax", axis=-1), lambda pt, x: pt.special.softmax(x, axis=-1), across=1),
+    "concatenate": Operation(_concatenate, lambda pt, *parts: pt.concatenate(list(parts), axis=-1), across=1),
     # Each adds a last axis.
     "column": Operation(lambda x: x[..., None], lambda pt, x: x[..., None], rank=lambda rank: rank + 1),
     "stack": Operation(
@@ -160,15 +165,19 @@ OPERATIONS: dict[str, Operation] = {
         lambda pt, *parts: pt.stack(list(pt.broadcast_arrays(*parts)), axis=-1),
         rank=lambda *ranks: max(ranks) + 1,
     ),
-    "spline": Operation(_spline, None, broadcasts=False, rank=lambda x, knots: x + 1),
+    "spline": Operation(_spline, None, broadcasts=False, rank=lambda x, knots: x + 1, across=EVERY_AXIS),
     # On the last two axes.
-    "transpose": Operation(lambda x: x.mT, lambda pt, x: x.mT),
-    "matmul": _arithmetic(operator.matmul),
-    "matvec": Operation(_matrix_vector, lambda pt, matrix, x: matrix @ x, broadcasts=False, rank=lambda *_: 1),
-    "cholesky": Operation(_cholesky, "linalg.cholesky"),
+    "transpose": Operation(lambda x: x.mT, lambda pt, x: x.mT, across=2),
+    "matmul": _arithmetic(operator.matmul, across=2),
+    "matvec": Operation(
+        _matrix_vector, lambda pt, matrix, x: matrix @ x, broadcasts=False, rank=lambda *_: 1, across=EVERY_AXIS
+    ),
+    "cholesky": Operation(_cholesky, "linalg.cholesky", across=2),
     "solve_lower": _triangular_solve(lower=True),
     "solve_upper": _triangular_solve(lower=False),
-    "flatten": Operation(lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1),
+    "flatten": Operation(
+        lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1, across=EVERY_AXIS
+    ),
     # Only in densities. "pick" takes one entry of each row, and "whiten" solves with a lower triangular matrix.
     "log_normal_cdf": Operation(_special("log_ndtr"), _log_normal_cdf),
     "owens_t": Operation(_special("owens_t"), "owens_t"),
@@ -176,18 +185,21 @@ OPERATIONS: dict[str, Operation] = {
         lambda x: np.diagonal(x, axis1=-2, axis2=-1),
         lambda pt, x: pt.diagonal(x, axis1=-2, axis2=-1),
         rank=lambda rank: rank - 1,
+        across=2,
     ),
     "pick": Operation(
         lambda table, at: np.take_along_axis(table, np.nan_to_num(at).astype(np.intp), axis=-1)[..., 0],
         lambda pt, table, at: pt.take_along_axis(table, at.astype("int64"), axis=-1)[..., 0],
         rank=lambda *ranks: max(ranks) - 1,
+        across=1,
     ),
     "whiten": Operation(
         _whiten,
         lambda pt, factor, x: pt.linalg.solve_triangular(factor, x.T, lower=True).T,
         broadcasts=False,
         rank=lambda factor, x: x,
+        across=EVERY_AXIS,
     ),
     # A data column with its missing values replaced, in row order.
-    "fill": Operation(_fill, None),  # the lowering needs the column's values, so it does this itself
+    "fill": Operation(_fill, None, across=EVERY_AXIS),  # the lowering does this itself, from the column's values
 }

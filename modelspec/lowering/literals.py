@@ -12,6 +12,8 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.syntax.text import number_text
+
 MOST_LISTED = 2000  # a larger array is packed
 
 UNPACK = '''def unpack(text):
@@ -48,7 +50,7 @@ def literal(value: object) -> str:
         return text if '"' in value or "'" in value else f'"{text[1:-1]}"'
     if isinstance(value, float):
         if np.isfinite(value):
-            return repr(float(value)).removesuffix(".0")
+            return number_text(value)
         return "np.nan" if np.isnan(value) else "np.inf" if value > 0 else "-np.inf"
     return "..." if value is Ellipsis else repr(value)
 

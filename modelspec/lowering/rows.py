@@ -7,15 +7,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.library import FAMILIES
+from modelspec.library.operations import OPERATIONS
 
-# How many last axes an operation works across. The others are elementwise.
-_ACROSS = {
-    **dict.fromkeys(["sum", "prod", "mean", "min", "max", "sd", "median", "logsumexp"], 1),
-    **dict.fromkeys(["cumsum", "softmax", "concatenate", "pick"], 1),
-    **dict.fromkeys(["transpose", "matmul", "cholesky", "diagonal"], 2),
-}
 _CARRIER = {"matmul": 0, "matvec": 0, "whiten": 1}  # the operand whose rows are the result's, when it is a matrix
-_WHOLE = ("flatten", "fill", "spline")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,5 +36,5 @@ def along_rows(node: ir.Apply | ir.LogDensity) -> list[bool]:
         return [rank - event == node.rank for rank, event in zip(ranks, events, strict=True)]
     if node.operation in _CARRIER and max(ranks) <= 2:
         return [place == _CARRIER[node.operation] and rank == 2 for place, rank in enumerate(ranks)]
-    separate = node.operation not in (*_WHOLE, "matvec", "whiten") and max(ranks) > _ACROSS.get(node.operation, 0)
+    separate = max(ranks) > OPERATIONS[node.operation].across
     return [separate and rank == max(ranks) for rank in ranks]

@@ -14,13 +14,6 @@ from modelspec.messages import Span
 from modelspec.rewrites.algebra import ref
 
 
-def fresh_name(model: ir.Model, wanted: str) -> str:
-    taken = {ir.stored_name(name) for name in (*model.owners, *model.data, *model.axes)}
-    while ir.stored_name(wanted) in taken:
-        wanted += "_"
-    return wanted
-
-
 def with_variables(model: ir.Model, *variables: ir.Variable, factors: Iterable[ir.Factor] = ()) -> ir.Model:
     """Add or replace `variables`, keeping each after those it uses."""
     merged = replace(model, variables={**model.variables, **{variable.name: variable for variable in variables}})

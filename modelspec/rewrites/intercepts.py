@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import ref
 from modelspec.rewrites.design import Columns
-from modelspec.rewrites.editing import as_definition, fresh_name, is_unconstrained, upstream, with_variables
+from modelspec.rewrites.editing import as_definition, is_unconstrained, upstream, with_variables
 from modelspec.rewrites.linear import Atom, Linear, Term
 from modelspec.rewrites.linear_reader import LinearReader
 
@@ -55,7 +55,7 @@ def _moved(model: ir.Model, linear: Linear) -> ir.Model | None:
     slopes = [term for term in linear.terms if _is_far(term.weight) and _can_absorb(model, intercept, parameter, term)]
     if not slopes:
         return None
-    moved = replace(parameter, name=fresh_name(model, f"{parameter.name}_at_mean"), prior=ir.Plain("Flat"), hidden=True)
+    moved = replace(parameter, name=model.fresh_name(f"{parameter.name}_at_mean"), prior=ir.Plain("Flat"), hidden=True)
     own = Atom(ref(moved), intercept.atom.shape)
     slopes = [replace(term, atom=own) if term.atom == intercept.atom else term for term in slopes]
     shift = _shift(intercept, slopes, linear.shape[0])

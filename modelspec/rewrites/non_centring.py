@@ -12,7 +12,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.library import FAMILIES
 from modelspec.rewrites.algebra import is_number, ref, total
-from modelspec.rewrites.editing import fresh_name, is_unconstrained, log_term, with_variables
+from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
 
 STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
 LONG = 250  # elements; too many for the sampler to whiten, so even with a known scale they count as effects
@@ -60,7 +60,7 @@ def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
 
 
 def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
-    return fresh_name(model, f"{parameter.name}_standard")
+    return model.fresh_name(f"{parameter.name}_standard")
 
 
 def _is_location_scale(prior: ir.Plain) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import logarithm, ref
-from modelspec.rewrites.editing import fresh_name, substituted, with_variables
+from modelspec.rewrites.editing import substituted, with_variables
 from modelspec.rewrites.effects import find_effects
 from modelspec.rewrites.linear import Linear, add
 from modelspec.rewrites.linear_reader import LinearReader
@@ -117,7 +117,7 @@ def _nudged_density(
     axis, span = probes[0].axis, written.outcomes[0].span
     nudges = {
         _key(probe.node): (
-            ir.Parameter(fresh_name(written, f"nudge{k}"), (axis,), ir.Plain("Flat"), span),
+            ir.Parameter(written.fresh_name(f"nudge{k}"), (axis,), ir.Plain("Flat"), span),
             probe.logged,
         )
         for k, probe in enumerate(probes)

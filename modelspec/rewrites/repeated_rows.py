@@ -12,7 +12,7 @@ from modelspec import ir
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import operands_of, product, total
 from modelspec.rewrites.cells import data_cells
-from modelspec.rewrites.editing import fresh_name, log_term, pruned, with_variables
+from modelspec.rewrites.editing import log_term, pruned, with_variables
 
 
 def merge_repeated_rows(model: ir.Model) -> ir.Model:
@@ -95,5 +95,5 @@ def _log_choose(n: Array, k: Array) -> float:
 
 
 def _with_column(model: ir.Model, axis: str, values: Array) -> tuple[ir.Model, ir.Data]:
-    name = fresh_name(model, "count")
+    name = model.fresh_name("count")
     return replace(model, data={**model.data, name: ir.Values(name, values, (axis,))}), ir.Data(name, rank=1)

@@ -15,7 +15,7 @@ from modelspec import ir
 from modelspec.rewrites import conditionals
 from modelspec.rewrites.algebra import ref, total
 from modelspec.rewrites.design import Columns
-from modelspec.rewrites.editing import as_definition, fresh_name, log_term, upstream, with_variables
+from modelspec.rewrites.editing import as_definition, log_term, upstream, with_variables
 from modelspec.rewrites.effects import Effect, find_effects
 from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.pilot import fit_pilot
@@ -43,7 +43,7 @@ def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Mod
         parameter, weight = quadratic.effect.parameter, ir.as_expr(1)
         if sigma and quadratic is found[0]:
             weight = pilot.dispersions[predictors.index(first[0])] / (sigma * sigma)
-        z = replace(parameter, name=fresh_name(model, f"{parameter.name}_z"), prior=ir.Plain("Flat"), hidden=True)
+        z = replace(parameter, name=model.fresh_name(f"{parameter.name}_z"), prior=ir.Plain("Flat"), hidden=True)
         value, log_jacobian = _change(quadratic, weight, ref(z))
         definition, prior = as_definition(parameter, value)
         model = with_variables(model, z, definition, factors=[prior, log_term(log_jacobian, parameter.span)])

@@ -23,7 +23,7 @@ def decode(content: bytes) -> tuple[str, str]:
 def read_spec(path: str | PathLike[str]) -> str:
     """The text of a spec file."""
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise too_long()

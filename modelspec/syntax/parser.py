@@ -14,10 +14,11 @@ from modelspec.syntax.limits import MOST_CHARACTERS, MOST_MISTAKES, MOST_STATEME
 from modelspec.syntax.pasted import unwrap
 from modelspec.syntax.products import spell_products
 from modelspec.syntax.settings import Settings
-from modelspec.syntax.slips import UNREADABLE, Stop, unreadable
+from modelspec.syntax.slips import Stop
 from modelspec.syntax.statements import check_brackets, split_statements
 from modelspec.syntax.tokens import Token
 from modelspec.syntax.tree import Expr, Spec
+from modelspec.syntax.unreadable import UNREADABLE, unreadable
 
 
 def parse(text: str) -> Spec:

@@ -4,62 +4,13 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modelspec.messages import Problem, nearest
-from modelspec.syntax.alphabet import GREEK_NAMES
+from modelspec.messages import Problem
 from modelspec.syntax.context import is_expectation
 from modelspec.syntax.tokens import BINDERS, CLOSER, INFIX, OPERAND_ENDS, OPERAND_STARTS, Token, cover, type_at
+from modelspec.syntax.unreadable import BACK_QUOTES
 
-UNREADABLE = ("UNCLOSED", "FOREIGN", "STRAY", "MACRO", "DOTS", "{", "}", "_")
 _FORMS = "Write `y ~ Normal(mu, sigma)` for a distribution or `mu = a + b * x` for a definition; `#` starts a comment."
-_BACK_QUOTES = "put back-quotes round a column's name if it has spaces or signs in it: `` `Body mass (g)` ``"
-_ARGUMENTS = {
-    **dict.fromkeys((r"\frac", r"\dfrac", r"\tfrac"), r"\frac{a}{b}"),
-    **{command: command + "{x}" for command in (r"\sqrt", r"\bar", r"\overline", r"\hat", r"\tilde", r"\text")},
-}
 _LONGEST_QUOTE = 30
-
-
-def unreadable(token: Token) -> Problem:
-    """The problem with a token that is wrong wherever it stands."""
-    match token.type:
-        case "UNCLOSED":
-            fix = "End the text with the same kind of quote, on the same line."
-            return Problem("unclosed-quote", "This quote is never closed, or holds nothing.", token.span, fix)
-        case "FOREIGN":
-            fix = "Start a comment with `#`. To divide and round down, write `floor(a / b)`."
-            return Problem("foreign-comment", f"`{token.value[:2]}` means nothing here.", token.span, fix)
-        case "DOTS":
-            return Problem("dots", "Dots can't stand for what is left out.", token.span, "Write every term out.")
-        case "{" | "}":
-            fix = "Use round brackets to group terms, and remove any other braces."
-            return Problem("braces", "Curly braces mean nothing here.", token.span, fix)
-        case "MACRO":
-            return _unknown_command(token)
-        case "_":
-            return Problem("unexpected", "This subscript is empty.", token.span, r"Write it as in `\beta_{1}`.")
-    shown = f"`{token.value}`" if token.value.isprintable() else f"The character U+{ord(token.value[0]):04X}"
-    fixes = {
-        "%": "Write a percentage as a proportion, such as `0.05`, and a remainder as `a - b * floor(a / b)`.",
-        ".": "Remove it.",
-        "\\": "Remove it: a statement goes on by itself after an operator, or inside a bracket.",
-        "±": "Give a value and its error as a distribution, as in `Normal(10, 2)`.",
-    }
-    fix = fixes.get(token.value[0], f"Remove it, or {_BACK_QUOTES}.")
-    return Problem("stray-character", f"{shown} means nothing here.", token.span, fix)
-
-
-def _unknown_command(token: Token) -> Problem:
-    if token.value in (r"\sum", r"\prod"):
-        fix = r"Write the terms out, or use a function of a vector, as in `\operatorname{sum}(v)` or `X @ \beta`."
-        return Problem("latex-command", f"A spec has no `{token.value}` over an index.", token.span, fix)
-    if token.value in _ARGUMENTS:
-        fix = f"Write it as in `{_ARGUMENTS[token.value]}`."
-        return Problem("latex-command", f"What follows `{token.value}` can't be read.", token.span, fix)
-    close = nearest(token.value[1:], [*sorted(GREEK_NAMES, reverse=True), "times", "cdot", "frac", "sqrt"])
-    fix = f"Write `\\{close}`." if close else r"Write it with signs, or as a function: `\operatorname{sum}(x)`."
-    return Problem(
-        "latex-command", f"The LaTeX command `{token.value}` is not one that a spec can use.", token.span, fix
-    )
 
 
 @dataclass(frozen=True)
@@ -161,7 +112,7 @@ class Stop:
         token = self._token
         if not self._is_bound() and token.type not in BINDERS and self._type(-1) in OPERAND_ENDS:
             message = "The left side must be a name, such as `y`, `a[group]` or `log(y)`."
-            fix = f"Move any arithmetic to the right, or {_BACK_QUOTES}."
+            fix = f"Move any arithmetic to the right, or {BACK_QUOTES}."
             if token.type == "^":
                 fix = "For a prior on a variance, name it: `v ~ InverseGamma(2, 1)`, with `y ~ Normal(mu, var = v)`."
             return Problem("bad-left-side", message, token.span, fix)
@@ -180,7 +131,7 @@ class Stop:
             fix = "Write a number with no spaces in it, or put a sign between two numbers."
         else:
             fix = f"Write `{left} * {right}` to multiply"
-            fix += f", or {_BACK_QUOTES}." if before.type == token.type == "NAME" else "."
+            fix += f", or {BACK_QUOTES}." if before.type == token.type == "NAME" else "."
         return Problem("missing-operator", f"Something is missing between `{left}` and `{right}`.", token.span, fix)
 
     def _missing_value(self) -> Problem:

@@ -9,6 +9,7 @@ from pathlib import Path
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from modelspec.messages import listing
+from modelspec.syntax.text import number_text
 from modelspec.tables.grid import Grid, Row, check_size
 from modelspec.tables.numerals import is_number
 from modelspec.tables.problems import quoted, refusal
@@ -82,7 +83,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
 def _as_text(cell: object) -> str:
     """Text that reads back as the same value, so that sheets are tidied just as text files are."""
     if isinstance(cell, float):
-        return repr(cell).removesuffix(".0")
+        return number_text(cell)
     if isinstance(cell, CellError):
         return cell.value
     return cell.isoformat() if isinstance(cell, dt.date | dt.time) else str(cell)

@@ -61,7 +61,7 @@ def shortest(law: Law, prob: float, height: Curve | None = None, value: Curve = 
 def of_draws(draws: Array, prob: float, kind: str) -> tuple[Array, Array]:
     """One interval for each row of `draws`, as ArviZ takes it."""
     if kind == "eti":
-        lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=1)
+        lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=-1)
         return lower, upper
     ascending, size = np.sort(draws, axis=1), draws.shape[1]
     span = min(int(prob * size), size - 1)

@@ -28,6 +28,7 @@ def no_fitting(monkeypatch):
         ("fit globe.model --set W", "name and a value"),
         ("fit globe.model --set W=6 --set W=7", "twice"),
         ("fit globe.model --set W=1,000 --set L=3", "one number or a list"),
+        ("fit globe.model --set W=1_2 --set L=3", "`W`"),
         ("fit globe.model --set W=six --set L=3", "`W`"),
         (f"{COUNTS} --draws many", "--draws"),
         (f"{COUNTS} --draws 0", "draws"),

@@ -52,6 +52,12 @@ def test_prior_likelihood_and_posterior_are_the_closed_forms(globe):
         np.testing.assert_allclose(y, law.pdf(x), atol=5e-3)
 
 
+def test_no_likelihood_is_drawn_where_a_line_is_not_an_outcome():
+    text = "r = y - mu; r ~ Normal(0, 1); mu ~ Normal(0, 5)"
+    figure = ms.fit(text, {"y": [1.0, 2.0, 0.5]}, seed=1, draws=200).plot("prior_posterior")
+    assert "posterior" in words(figure) and "likelihood" not in words(figure)
+
+
 def test_a_restricted_prior_is_drawn_as_it_is_fitted():
     report = ms.check("W ~ Binomial(9, p); p ~ Normal(0.2, 0.5)", {"W": 6}, seed=1)
     x, y = report.plot("prior").axes[0].lines[0].get_data()

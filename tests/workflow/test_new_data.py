@@ -41,6 +41,23 @@ def means(posterior, data=None, name="y", **options):
     return predict(posterior, data, **options).summary()[f"{name}_mean"].tolist()
 
 
+BY_LABEL = "y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)"
+
+
+def test_a_number_that_could_be_either_of_two_labels_is_refused():
+    posterior = posterior_of(BY_LABEL, {"y": [0, 0, 0], "g": ["007", "7", "8"]}, a=[1, 2, 3])
+    assert means(posterior, {"g": ["7", "007"]}) == pytest.approx([2, 1])
+    assert means(posterior, {"g": [8]}) == pytest.approx([3])
+    with pytest.raises(ms.DataError, match="'007' or '7'"):
+        predict(posterior, {"g": [7]})
+
+
+def test_a_file_of_only_true_and_false_meets_the_fitted_labels(tmp_path):
+    posterior = posterior_of(BY_LABEL, {"y": [0, 0, 0], "g": ["False", "True", "Unknown"]}, a=[1, 2, 3])
+    (tmp_path / "new.csv").write_text("g\nTrue\nFalse\n")
+    assert means(posterior, tmp_path / "new.csv") == pytest.approx([2, 1])
+
+
 RICH = """
 y ~ Normal(mu, s)
 mu = a[g] + b * standardize(x) + d * (sex == "F") + spline(x, 5) @ w + e[h] * max(x) + u * height[site]

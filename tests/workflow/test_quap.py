@@ -150,7 +150,7 @@ def test_a_hierarchy_that_has_a_mode_gets_a_warning(effects):
     assert codes(fit)["quap-hierarchy"].message.startswith("`s` sets the spread of `a`")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(12))  # about one in ten meets a component shrunk onto one value
 def test_a_mixture_finds_its_highest_peak(seed):
     text = "y ~ Mixture(w, Normal(m[1], s[1]), Normal(m[2], s[2])); w ~ Beta(5, 5)"
     priors = "ordered[2]: m ~ Normal(0, 2); vector[2]: s ~ HalfNormal(2)"

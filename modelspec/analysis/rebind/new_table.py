@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.analysis.columns import find_header
 from modelspec.messages import DataError, Problem, Span, listing, nearest
 from modelspec.tables import Column, Label, Table
+from modelspec.tables.text import TRUTHS
 
 
 class NewTable:
@@ -78,12 +79,17 @@ def _recoded(column: Column, levels: tuple[Label, ...] | None, fitted: NDArray[n
             raise DataError(_not_a_number(column, present & np.isnan(values), fitted))
         return replace(column, values=values, levels=None)
     codes: dict[Label, int] = {level: code for code, level in enumerate(levels)}
-    by_number = {_as_number(level): code for level, code in codes.items()}
+    by_number: dict[float, list[Label]] = {}
+    for level in levels:
+        by_number.setdefault(_as_number(level), []).append(level)
     numeric = not any(isinstance(level, str) for level in levels)
     found = []
     for label in labels:  # a file whose labels all look like numbers is read as numbers, and the reverse
-        alike = by_number.get(_as_number(label)) if numeric or not isinstance(label, str) else None
-        found.append(codes.setdefault(label, len(codes)) if alike is None or label in codes else alike)
+        by_value = label not in codes and (numeric or not isinstance(label, str))
+        alike = by_number.get(_as_number(label), [label]) if by_value else [label]
+        if len(alike) > 1:
+            raise DataError(_ambiguous(column, label, alike))
+        found.append(codes.setdefault(alike[0], len(codes)))
     values[present] = np.array(found, dtype=float)[which]
     return replace(column, values=values, levels=tuple(codes))
 
@@ -96,7 +102,13 @@ def _as_number(label: Label) -> float:
     try:
         return float(label)
     except ValueError:
-        return float("nan")
+        return TRUTHS.get(str(label).lower(), float("nan"))
+
+
+def _ambiguous(column: Column, label: Label, alike: list[Label]) -> Problem:
+    choices = listing([repr(level) for level in alike], last="or")
+    message = f"`{column.name}` was read as the number {label}, which could be the fitted label {choices}."
+    return Problem("ambiguous-label", message, fix="Give the column as text, in a data frame or a Parquet file.")
 
 
 def _not_a_number(column: Column, where: NDArray[np.bool_], fitted: NDArray[np.float64]) -> Problem:

@@ -9,8 +9,6 @@ from modelspec.analysis.rebind.needs import Needs
 from modelspec.analysis.rebind.new_table import NewTable
 from modelspec.messages import DataError, Problem
 
-MIXING = ("cumsum", "softmax", "concatenate", "matvec", "flatten", "fill")  # they keep the rank, but not each element
-
 
 def with_scalars_as_columns(model: ir.Model, new: NewTable, needs: Needs) -> ir.Model:
     """A model that has no rows gets them from a table, so that there is one prediction for each."""
@@ -23,20 +21,16 @@ def with_scalars_as_columns(model: ir.Model, new: NewTable, needs: Needs) -> ir.
         columns |= {outcome.name for outcome in model.outcomes if not outcome.dims}
     if not columns or len(rows) > 1:
         return model
-    axis = model.axes[rows[0]] if rows else ir.Axis(_unused_name(model, "row"), "rows", np.arange(1, 2))
+    axis = model.axes[rows[0]] if rows else ir.Axis(model.fresh_name("row"), "rows", np.arange(1, 2))
     return _along(replace(model, axes={**model.axes, axis.name: axis}), columns, axis.name, needs)
 
 
 def with_rows(model: ir.Model, count: int) -> ir.Model:
     """A model whose outcomes are single values, with `count` independent ones of each."""
-    axis = ir.Axis(_unused_name(model, "row"), "rows", np.arange(1, count + 1))
+    axis = ir.Axis(model.fresh_name("row"), "rows", np.arange(1, count + 1))
     columns = {outcome.name for outcome in model.outcomes if not outcome.dims}
     needs = Needs(model, ()).of(columns)
     return _along(replace(model, axes={**model.axes, axis.name: axis}), columns, axis.name, needs)
-
-
-def _unused_name(model: ir.Model, name: str) -> str:
-    return _unused_name(model, name + "_") if name in model.axes or name in model.owners else name
 
 
 def _along(model: ir.Model, columns: set[str], axis: str, needs: Needs) -> ir.Model:
@@ -93,8 +87,6 @@ def _is_row_by_row(variable: ir.Definition | ir.Outcome, varying: set[str], axis
     for node in ir.nodes(*variable.expressions):
         if isinstance(node, ir.Take):
             vectors.append(node.base)
-        elif isinstance(node, ir.Apply) and (
-            node.operation in MIXING or node.rank != max(one.rank for one in node.operands)
-        ):
+        elif isinstance(node, ir.Apply) and not node.is_elementwise:
             vectors += node.operands
     return variable.dims in ((), (axis,)) and not _reads(vectors, varying)

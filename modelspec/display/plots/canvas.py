@@ -30,8 +30,12 @@ class Plot(Figure):
         self.savefig(image, format="png", dpi=DOTS_PER_INCH, metadata={"Software": None})
         return image.getvalue()
 
+    @property
+    def css_width(self) -> int:
+        return round(self.get_figwidth() * 96)
+
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        return self.png(), {"width": round(self.get_figwidth() * 96)}
+        return self.png(), {"width": self.css_width}
 
     def show(self, warn: bool = True) -> None:
         """Open a window."""

@@ -13,6 +13,7 @@ from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.syntax import canonical_name
 from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
 from modelspec.workflow.idata import by_chain, element_names
+from modelspec.workflow.intervals import of_draws
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation import CannotSimulate, draw_prior
 from modelspec.workflow.simulation.blocks import Pooled
@@ -73,7 +74,7 @@ class Request:
 
     def band(self, draws: NDArray) -> NDArray:
         """The interval's two ends, for each column."""
-        return np.quantile(draws, [(1 - self.ci_prob) / 2, (1 + self.ci_prob) / 2], axis=0)
+        return np.array(of_draws(np.moveaxis(draws, 0, -1), self.ci_prob, "eti"))
 
     def elements(self) -> dict[str, list[Element]]:
         """Those named in `var_names`, or else all, by variable."""

@@ -56,7 +56,7 @@ def filled(axes: Axes, x: Array, height: Array, colour: str, name: str | None = 
     axes.fill_between(x, height, color=colour, alpha=0.15, linewidth=0)
 
 
-def binned_means(x: Array, y: Array, most: int = 12) -> tuple[Array, Array, Array]:
+def binned_means(x: Array, y: Array, most: int) -> tuple[Array, Array, Array]:
     """The means of `x` and `y` in bins with about as many rows each, and the standard error of the second."""
     distinct, bins = np.unique(x, return_inverse=True)
     if len(distinct) > most:

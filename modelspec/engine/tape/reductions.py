@@ -29,8 +29,8 @@ type Axes = Sequence[int] | None  # None is all of them
 
 def _as_rows(value: Value, axes: Axes) -> tuple[Value, Shape]:
     """A matrix with a row for each result of reducing over the axes, and the shape of those results."""
-    reduced = list(range(value.ndim)) if axes is None else sorted(axis % value.ndim for axis in axes)
-    kept = [axis for axis in range(value.ndim) if axis not in reduced]
+    kept = sorted(_kept(value, axes))
+    reduced = [axis for axis in range(value.ndim) if axis not in kept]
     shape = tuple(value.shape[axis] for axis in kept)
     if kept + reduced != list(range(value.ndim)):
         value = rearranged(lambda a: a.transpose(kept + reduced), value)

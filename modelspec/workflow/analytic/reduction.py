@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir
-from modelspec.library.operations import OPERATIONS, Array
+from modelspec.library.operations import Array
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.joint import Element, Joint
 from modelspec.workflow.analytic.laws import Law
@@ -21,7 +21,6 @@ DEEPEST = 100
 MOST_ELEMENTS = 1000
 MOST_LISTED = 5_000_000
 COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
-ACROSS_ELEMENTS = {"cumsum", "softmax", "concatenate", "transpose", "matmul", "cholesky", "fill", "flatten"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,7 +161,7 @@ class Reducer:
                 return self._of(operand, index[:-1], depth)
             case ir.Apply("stack", operands):
                 return self._of(operands[index[-1] if len(operands) > 1 else 0], index[:-1], depth)
-            case ir.Apply(operation, operands) if is_elementwise(node):
+            case ir.Apply(operation, operands) if node.is_elementwise:
                 scalars = [self._of(operand, index, depth) for operand in operands]
                 if operation == "where" and isinstance(scalars[0], ir.Const):
                     return scalars[1] if scalars[0].value != 0 else scalars[2]
@@ -177,11 +176,6 @@ class Reducer:
             settled = self.model.is_known(node) and not self.model.variables_read(node) & self.new
             self._known[node] = self._evaluator(node)[0] if settled else None
         return self._known[node]
-
-
-def is_elementwise(node: ir.Apply) -> bool:
-    same_rank = node.rank == max(operand.rank for operand in node.operands)
-    return same_rank and OPERATIONS[node.operation].broadcasts and node.operation not in ACROSS_ELEMENTS
 
 
 def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.messages import Finding, Problem, SpecError, counted, rows_named
+from modelspec.messages import Finding, counted, rows_named
 from modelspec.workflow.idata import dataset, in_users_coding
+from modelspec.workflow.intervals import require_probability
 from modelspec.workflow.prediction.figures import block_figures, block_values
 from modelspec.workflow.prediction.predictive import Predictive, Rows
 from modelspec.workflow.simulation.blocks import Pooled, check_cells
@@ -71,10 +72,7 @@ class Prediction:
         (`y_mean_eti89_lb`); and the sd and the interval of a new observation (`y_eti89_lb`)."""
         import pandas as pd
 
-        if not (isinstance(ci_prob, float | np.floating) and 0 < ci_prob < 1):
-            raise SpecError(
-                Problem("bad-setting", f"`ci_prob` must be between 0 and 1, but is {ci_prob!r}.", fix="Try 0.89.")
-            )
+        require_probability(ci_prob, "ci_prob")
         frames = [pd.DataFrame(self._inputs(axis) | self._figures(axis, ci_prob)) for axis in self._names]
         frame = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
         if self._index is not None and len(self._index) == len(frame):

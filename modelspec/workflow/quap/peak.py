@@ -53,7 +53,15 @@ def _highest_mode(model: ir.Model, density: Density, seed: int) -> Mode:
         modes += [
             find_mode(density, int(other)) for other in generator(seed, "quap starts").integers(2**32, size=RESTARTS)
         ]
+    if mixes:
+        modes = [mode for mode in modes if not _is_spike(density, mode)] or modes
     return max(modes, key=lambda mode: _height(density, mode.point) + LEVEL * mode.sound)
+
+
+def _is_spike(density: Density, mode: Mode) -> bool:
+    """A component that shrinks onto one value gains density without end, and holds no probability."""
+    still_rising = density.value_and_gradient(mode.point)[1] < -0.5
+    return not mode.sound and bool(np.any(still_rising & (mode.point < -FAR)))
 
 
 def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:

@@ -16,7 +16,7 @@ from modelspec.library.operations import Array
 from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.tables import Table
 from modelspec.workflow.analytic import Independent
-from modelspec.workflow.analytic.reduction import Reduced, Reducer, is_elementwise
+from modelspec.workflow.analytic.reduction import Reduced, Reducer
 from modelspec.workflow.exact.predictive import Predictor
 from modelspec.workflow.idata import by_chain
 from modelspec.workflow.posterior import Posterior
@@ -167,7 +167,7 @@ def _mixes_rows(model: ir.Model, name: str, axis: str) -> bool:
     mixed = [
         operand
         for node in ir.nodes(*model.variables[name].expressions)
-        if isinstance(node, ir.Take) or (isinstance(node, ir.Apply) and not is_elementwise(node))
+        if isinstance(node, ir.Take) or (isinstance(node, ir.Apply) and not node.is_elementwise)
         for operand in (node.operands[:1] if isinstance(node, ir.Take) else node.operands)
     ]
     return any(axis in model.dims_of(read) for read in model.ancestors(*mixed))
