@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 from contextlib import suppress
 from pathlib import Path
@@ -40,6 +41,25 @@ def terms(count):
     return "\n".join(lines + [f"b{k} ~ Normal(0, 0.02)" for k in range(count)]), data
 
 
+def data_file(text, size=None):
+    def attempt():
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "data.csv")
+            path.write_text(text)
+            os.truncate(path, size or len(text))  # sparse, so it takes no room
+            ms.Model(f"{OUTCOME}m = a", path)
+
+    return attempt
+
+
+def wide(columns):
+    return "y," + ",".join(f"x{k}" for k in range(columns - 1)) + "\n" + "1," * (columns - 1) + "1\n"
+
+
+def exact_fit():
+    return ms.fit("y ~ Normal(a, 1 + x); a ~ Normal(0, 1)", LONG, method="exact", checks=False)
+
+
 PAST = {
     "length": (model("#" * (MOST_CHARACTERS + 1)), "too-long"),
     "name": (model("a = b" + "\u0301\u0316" * 20_000), "name-too-long"),
@@ -67,6 +87,12 @@ PAST = {
     "chains": (lambda: ms.fit(f"{OUTCOME}m = a", SMALL, chains=1001), "bad-option"),
     "stored rows": (lambda: ms.fit(f"{OUTCOME}save> m = a * x", LONG), "too-large"),
     "prior draws": (lambda: ms.check(f"{OUTCOME}m = a", SMALL, draws=10**9), "too-large"),
+    "bytes in a file": (data_file("y\n1\n", 2_000_000_001), "too-large"),
+    "columns in a file": (data_file(wide(20_001)), "too-large"),
+    "cells in a file": (data_file(wide(20_000) + "1\n" * 10_000), "too-large"),
+    "quap": (lambda: ms.fit(f"{OUTCOME}m = a; vector[3000]: v ~ Normal(0, 1)", SMALL, method="quap"), "too-large"),
+    "a question": (lambda: exact_fit().estimate("sin(a * x) + a"), "too-large"),
+    "predicted draws": (lambda: exact_fit().predict({"x": np.zeros(200_000)}).draws, "too-large"),
     "simulated draws": (lambda: ms.Model(f"{OUTCOME}m = a * x", LONG).simulate(draws=10**6), "too-large"),
 }
 WITHIN = {
@@ -91,18 +117,15 @@ def codes_of(attempt):
     return []
 
 
-@pytest.fixture(scope="module")
-def under_a_cap():
-    command, one_thread = [sys.executable, __file__], {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-    done = subprocess.run(command, capture_output=True, text=True, timeout=600, env=os.environ | one_thread)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
-def test_each_limit_under_a_cap(under_a_cap):
-    assert under_a_cap["past"] == {name: [code] for name, (_, code) in PAST.items()}
-    assert under_a_cap["within"] == {name: [] for name in WITHIN}
+@pytest.mark.parametrize("side", ["past", "within"])
+def test_each_limit_under_a_cap(side):
+    frugal = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "ARROW_DEFAULT_MEMORY_POOL": "system"}
+    command = [sys.executable, __file__, side]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600, env=os.environ | frugal)
+    assert done.returncode == 0, done.stderr
+    expected = {"past": {name: [code] for name, (_, code) in PAST.items()}, "within": {name: [] for name in WITHIN}}
+    assert json.loads(done.stdout) == expected[side]
 
 
 def cost_of(text, data):
@@ -192,5 +215,5 @@ if __name__ == "__main__":
 
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP))
     resource.setrlimit(resource.RLIMIT_CPU, (SECONDS_CAP, SECONDS_CAP))
-    past = {name: codes_of(attempt) for name, (attempt, _) in PAST.items()}
-    print(json.dumps({"past": past, "within": {name: codes_of(attempt) for name, attempt in WITHIN.items()}}))
+    attempts = WITHIN if sys.argv[1] == "within" else {name: attempt for name, (attempt, _) in PAST.items()}
+    print(json.dumps({name: codes_of(attempt) for name, attempt in attempts.items()}))

@@ -82,10 +82,10 @@ def test_uncentred_collinear_predictors_in_any_units(offset, unit):
 
 
 def test_a_hierarchy_with_no_useful_mode_is_whitened_after_a_pilot():
-    centred, uncentred = (sample(hierarchy(offset=offset), Settings()) for offset in (0.0, 1e6))
+    centred, uncentred = (sample(hierarchy(offset=offset), Settings(draws=4000)) for offset in (0.0, 1e6))
     assert uncentred.stats["n_steps"].mean() < 25
     for name in ("b", "spread"):
-        assert_moments(uncentred.values[name], centred.values[name].mean(), centred.values[name].std(), least_ess=400)
+        assert_moments(uncentred.values[name], centred.values[name].mean(), centred.values[name].std(), least_ess=1600)
 
 
 @pytest.mark.slow
