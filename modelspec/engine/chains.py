@@ -65,6 +65,7 @@ class Length:
     draws: int
     target_accept: float
     depth: int = 10
+    scales_from_gradient: bool = True  # and not from the draws alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,7 @@ def _run(chain: Chain, callback: Callback, seed: int, length: Length) -> tuple[F
     settings = _lib.PyNutsSettings.Diag(seed)
     settings.update({"num_chains": 1, "num_tune": length.tune, "num_draws": length.draws})
     settings.update({"target_accept": length.target_accept, "maxdepth": length.depth})
+    settings.update({"use_grad_based_mass_matrix": length.scales_from_gradient})
     model = _model(chain, callback)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
     while not _has_finished(sampler):

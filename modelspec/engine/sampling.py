@@ -12,7 +12,7 @@ from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import load_machine
 from modelspec.engine.planning.modes import from_modes
 from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
-from modelspec.engine.planning.plans import as_they_are
+from modelspec.engine.planning.plans import Plan, across_jumps, as_they_are
 from modelspec.engine.planning.top_level import from_top_level
 from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
@@ -42,13 +42,16 @@ def _trace(density: Density, settings: Settings) -> Trace:
     rng = np.random.default_rng(settings.seed)
     starts = find_starts(density, settings.chains, rng)
     runs = _Runs(density, settings, rng)
-    plan = from_modes(density, starts, rng) if density.on_tape else as_they_are(starts)
+    plan: Plan | None = across_jumps(starts) if settings.jumps else as_they_are(starts)
+    if density.on_tape and not settings.jumps:
+        plan = from_modes(density, starts, rng)
     if plan is None:
         still_to_come = settings.draws + _tune(settings, LONGEST_TUNING)
         plan = from_pilots(
             density, from_top_level(density, starts, rng), partial(runs.run, still_to_come=still_to_come)
         )
-    length = Length(_tune(settings, plan.tune), settings.draws, settings.target_accept or plan.target_accept)
+    target_accept = settings.target_accept or plan.target_accept
+    length = Length(_tune(settings, plan.tune), settings.draws, target_accept, scales_from_gradient=not settings.jumps)
     return runs.run(plan.chains, length)
 
 

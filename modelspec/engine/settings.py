@@ -14,6 +14,7 @@ class Settings:
     """None leaves a choice to the engine.
 
     `progress(done, total)` counts the draws of all chains, tuning included. `announce(text)` is told of a long wait.
+    `jumps`: the density has steps, which its gradient says nothing of.
     """
 
     draws: int = 1000
@@ -22,6 +23,7 @@ class Settings:
     cores: int | None = None
     seed: int = 0
     target_accept: float | None = None
+    jumps: bool = False
     progress: Callable[[int, int], None] | None = None
     announce: Callable[[str], None] | None = None
 

@@ -8,8 +8,9 @@ import numpy as np
 from modelspec import library
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
 from modelspec.ir.evaluate import Evaluator
-from modelspec.ir.expressions import Apply, Const, Expr, Ref
-from modelspec.ir.model import Definition, Model, Parameter
+from modelspec.ir.expressions import Apply, Const, Expr, Ref, nodes
+from modelspec.ir.model import Definition, Model, Parameter, Variable
+from modelspec.library.operations import STEPS
 
 
 def event_rank(distribution: Distribution) -> int:
@@ -62,6 +63,17 @@ def known_parts(model: Model, roots: Iterable[Expr]) -> list[Expr]:
         elif not (isinstance(node, Apply) and node.operation == "fill"):  # its column is meant to have gaps
             pending += node.operands
     return found
+
+
+def first_jump(model: Model) -> tuple[Variable, list[str]] | None:
+    """A line that compares or rounds parameters, and their names."""
+    lines: list[Variable] = [*model.outcomes, *(one for one in model.definitions if not one.stored)]
+    for line in lines:
+        steps = (node for node in nodes(*line.expressions) if isinstance(node, Apply) and node.operation in STEPS)
+        read = model.ancestors(*steps)
+        if read and (stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]):
+            return line, stepped
+    return None
 
 
 def last_size(model: Model, expression: Expr) -> int:

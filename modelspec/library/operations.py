@@ -17,6 +17,8 @@ from numpy.typing import NDArray
 type Array = NDArray[np.float64]
 
 EVERY_AXIS = 64  # the most that NumPy allows
+COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
+STEPS = {*COMPARISONS, "floor", "ceil", "round", "sign"}
 
 
 @dataclass(frozen=True)

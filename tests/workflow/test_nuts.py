@@ -5,7 +5,7 @@ from dataclasses import replace
 import arviz as az
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from modelspec.engine.settings import Settings
 from modelspec.messages import SpecError
@@ -181,3 +181,23 @@ def test_a_predictor_a_million_sds_from_zero_gives_the_same_slope(text):
     far, near = (nuts.sample_nuts(one, Settings(seed=1)).values["b"] for one in written)
     assert az.ess(far) > 1000
     assert_agree(far, near)
+
+
+def test_a_change_point_matches_its_closed_form():
+    year = np.arange(1, 61)
+    y = np.random.default_rng(2).poisson(np.where(year < 25, 3.5, 1.0))
+    before = np.cumsum(y)[:-1]  # the total up to each year that the change may follow
+    totals, years = np.array([before, y.sum() - before]) + 1, np.array([year[:-1], 60 - year[:-1]]) + 1
+    weights = special.softmax((special.gammaln(totals) - totals * np.log(years)).sum(axis=0))
+    text = "y ~ Poisson(ifelse(year < change, early, late)); change ~ Uniform(1, 60); early, late ~ Exp(1)"
+    values = nuts.sample_nuts(model_of(text, y=y, year=year), Settings(seed=1)).values
+    for name, means in zip(("early", "late", "change"), (*(totals / years), year[:-1] + 0.5), strict=True):
+        assert az.ess(values[name]) > 200
+        assert values[name].mean() == pytest.approx(weights @ means, abs=4.5 * az.mcse(values[name]))
+
+
+def test_a_comparison_that_only_bends_the_density_is_sampled_as_usual():
+    x = np.linspace(-2, 2, 80)
+    y = 2 * np.maximum(x, 0) + 0.3 * np.random.default_rng(0).normal(size=80)
+    text = "y ~ Normal(b * (x > c) * (x - c), 0.3); b ~ Normal(0, 3); c ~ Normal(0, 1)"
+    assert codes(nuts.sample_nuts(model_of(text, y=y, x=x), Settings(seed=1))) == []

@@ -21,7 +21,7 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
-from modelspec.workflow.analytic.reduction import COMPARISONS
+from modelspec.library.operations import COMPARISONS
 from modelspec.workflow.simulation import simulate_outcomes
 
 DATA_SETS = 40

@@ -1,6 +1,6 @@
 """A plan for a run, and what all ways of making one share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -25,6 +25,11 @@ class Plan:
 
 def as_they_are(starts: Floats) -> Plan:
     return Plan([Chain(unchanged(np.zeros(start.size)), start) for start in starts], tune=500, target_accept=0.8)
+
+
+def across_jumps(starts: Floats) -> Plan:
+    """A jump rejects a step however short, so the usual acceptance rate would shrink the step to nothing."""
+    return replace(as_they_are(starts), tune=1000, target_accept=0.3)
 
 
 def step_cost(density: Density) -> int:

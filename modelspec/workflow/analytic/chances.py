@@ -3,12 +3,12 @@
 import numpy as np
 
 from modelspec import ir
-from modelspec.library.operations import Array
+from modelspec.library.operations import COMPARISONS, Array
 from modelspec.workflow import intervals
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.laws import Law
 from modelspec.workflow.analytic.nodes import nodes_of
-from modelspec.workflow.analytic.reduction import COMPARISONS, Reduced, X
+from modelspec.workflow.analytic.reduction import Reduced, X
 from modelspec.workflow.analytic.sums import linear_parts
 
 PARTS = np.arange(1, 32) / 32  # each round splits a cell like this

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir
-from modelspec.library.operations import Array
+from modelspec.library.operations import COMPARISONS, Array
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.joint import Element, Joint
 from modelspec.workflow.analytic.laws import Law
@@ -20,7 +20,6 @@ X = ir.Ref("x")
 DEEPEST = 100
 MOST_ELEMENTS = 1000
 MOST_LISTED = 5_000_000
-COMPARISONS = {"lt", "le", "gt", "ge", "eq", "ne"}
 
 
 @dataclass(frozen=True, eq=False)

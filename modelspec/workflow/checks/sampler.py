@@ -8,7 +8,6 @@ from scipy.special import chdtri
 
 from modelspec import ir
 from modelspec.messages import Finding, counted
-from modelspec.workflow.analytic.reduction import COMPARISONS
 from modelspec.workflow.checks.words import names, percent
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.summary import convergence
@@ -22,7 +21,6 @@ DIVERGENT_WARNS, DIVERGENT_FAILS = 0.001, 0.01  # shares of the draws
 DEEPEST_WARNS = 0.05
 BFMI_WARNS = 0.3
 BY_CHANCE = 0.002  # how often chains that agree may get a warning on R-hat
-STEPS = {*COMPARISONS, "floor", "ceil", "round", "sign"}
 
 
 def check_sampler(posterior: Posterior) -> tuple[Finding, ...]:
@@ -62,18 +60,14 @@ def _stuck(posterior: Posterior) -> Iterator[Finding]:
 
 
 def _jumps(model: ir.Model) -> Iterator[Finding]:
-    """A likely cause of trouble that no setting of the sampler mends."""
-    lines: list[ir.Variable] = [*model.outcomes, *(one for one in model.definitions if not one.stored)]
-    for variable in lines:
-        nodes = ir.nodes(*variable.expressions)
-        read = model.ancestors(*(node for node in nodes if isinstance(node, ir.Apply) and node.operation in STEPS))
-        if stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]:
-            message = (
-                f"This line can jump as {names(stepped, 3)} changes, and NUTS needs a smooth density. For a step at "
-                "`c`, write `inv_logit((x - c) / width)` in place of `x > c`, with a small `width`."
-            )
-            yield Finding("sampler-jump", "note", message, variable.span.line)
-            return
+    """A likely cause of trouble."""
+    if jump := ir.first_jump(model):
+        line, stepped = jump
+        message = (
+            f"This line can jump as {names(stepped, 3)} changes, and NUTS does best on a smooth density. For a step at "
+            "`c`, write `inv_logit((x - c) / width)` in place of `x > c`, with a small `width`."
+        )
+        yield Finding("sampler-jump", "note", message, line.span.line)
 
 
 def _agreement(posterior: Posterior, table: "DataFrame") -> Iterator[Finding]:

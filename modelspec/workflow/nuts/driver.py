@@ -14,7 +14,7 @@ from modelspec.workflow.nuts.repair import repaired
 from modelspec.workflow.nuts.runs import Run, by_name, lowered, run
 from modelspec.workflow.posterior import Posterior
 
-PILOT_TUNE, PILOT_DRAWS = 120, 30  # for a likelihood whose curvature has to be measured
+PILOT_TUNE, PILOT_DRAWS = 120, 30  # for what has to be measured before the run
 
 
 def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> Posterior:
@@ -23,6 +23,7 @@ def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> P
         draws = sample_with_pymc(lowered(model, idiomatic=True), settings)
         return Posterior(model, "nuts", by_name(model, draws), settings.seed, draws.stats, draws.notes)
     with one_blas_thread():
+        settings = replace(settings, jumps=_stalls_at_a_jump(model, settings))
         forms = _forms(model, settings)
         first = _first_run(model, forms, settings)
         best = repaired(first, forms)
@@ -32,12 +33,24 @@ def sample_nuts(model: ir.Model, settings: Settings, optimize: bool = True) -> P
     return Posterior(model, "nuts", values, settings.seed, best.draws.stats, notes)
 
 
+def _short(settings: Settings) -> Settings:
+    return replace(settings, chains=2, tune=PILOT_TUNE, draws=PILOT_DRAWS, progress=None)
+
+
+def _stalls_at_a_jump(model: ir.Model, settings: Settings) -> bool:
+    """A comparison need not break the density: `(x > c) * (x - c)` only bends it."""
+    if ir.first_jump(model) is None:
+        return False
+    pilot = _first_run(model, rewrites.forms(model), _short(settings))
+    return bool(pilot.draws.stats["reached_max_treedepth"].mean() > 0.25)
+
+
 def _forms(model: ir.Model, settings: Settings) -> Iterator[rewrites.Form]:
     """Where a short run would give a better form than any that the model alone suggests, that one comes first."""
     forms = rewrites.forms(model)
     likeliest = next(forms)
     if rewrites.can_learn(model, likeliest):
-        pilot = run(likeliest, replace(settings, chains=2, tune=PILOT_TUNE, draws=PILOT_DRAWS, progress=None))
+        pilot = run(likeliest, _short(settings))
         yield rewrites.learnt_form(model, pilot.pooled(model), pointwise_function)
     yield likeliest
     yield from forms

@@ -13,6 +13,9 @@ def announce(run: Run, how: str) -> None:
 
 
 def repair_notes(first: Run, best: Run) -> Iterator[Finding]:
+    if first.settings.jumps:
+        message = "A trial run stalled where the density jumps, so the sampler was tuned to step across the jumps."
+        yield Finding("sampler-repaired", "note", message)
     changes = []
     if best.form is not first.form:
         changed = best.form.standardised or best.form.non_centred

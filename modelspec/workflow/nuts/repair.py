@@ -10,6 +10,7 @@ from modelspec.workflow.nuts.notes import announce
 from modelspec.workflow.nuts.runs import Run, run
 
 SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
+SMALLER_STEPS_ACROSS_JUMPS = (0.45, 0.6)
 MANY_DIVERGENCES = 0.02  # a share of the draws that calls for another form, not just a smaller step
 LEAST_EFFICIENCY = 0.1  # below this, another form is tried
 FAIR_EFFICIENCY = 0.16  # below this, the best run is made longer
@@ -45,7 +46,8 @@ def _needs_another_form(one: Run) -> bool:
 
 def _with_smaller_steps(best: Run) -> Run:
     """The user's own `target_accept` stands."""
-    for target in SMALLER_STEPS if best.settings.target_accept is None else ():
+    targets = SMALLER_STEPS_ACROSS_JUMPS if best.settings.jumps else SMALLER_STEPS
+    for target in targets if best.settings.target_accept is None else ():
         if not best.divergences:
             break
         announce(best, "with a smaller step")

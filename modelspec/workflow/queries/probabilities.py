@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from modelspec import ir
-from modelspec.library.operations import Array
+from modelspec.library.operations import COMPARISONS, Array
 from modelspec.messages import Problem, SpecError
 from modelspec.tables import Table
 from modelspec.workflow.analytic.chances import chances
-from modelspec.workflow.analytic.reduction import COMPARISONS
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.queries.before_data import prior_for
 from modelspec.workflow.queries.question import Figure, Question, ask
