@@ -11,13 +11,14 @@ from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Dims, Typed
 from modelspec.messages import DataError, Problem
 from modelspec.tables import Column, Table
+from modelspec.tables.dates import dates_as_labels, holds_dates
 
 
 def load_columns(scope: Scope, table: Table, selections: Mapping[int, RowSelection]) -> None:
     selected = {(len(one.index),) for one in selections.values()}
     for name, header in scope.roles.headers.items():
         with scope.collecting():
-            column = table.column(header)
+            column = read_column(scope, table, name)
             if not column.values.size:
                 raise DataError(Problem("no-rows", f"`{header}` has no rows.", fix="Check that the data were read."))
             if header != name and header.casefold() == name.casefold():
@@ -35,6 +36,12 @@ def load_columns(scope: Scope, table: Table, selections: Mapping[int, RowSelecti
         scope.row_dims.setdefault(length, Dim(length, of_rows=True))
     for name, column in scope.columns.items():
         _declare(scope, name, column)
+
+
+def read_column(scope: Scope, table: Table, name: str) -> Column:
+    """Dates that only index are labels, so that the output says `a[2024-03-01]`."""
+    column = table.column(scope.roles.headers[name])
+    return dates_as_labels(column) if holds_dates(column) and name in scope.roles.only_indexes else column
 
 
 def _in_factors(scope: Scope) -> set[str]:

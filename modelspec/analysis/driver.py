@@ -7,6 +7,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.analysis.assembly import assemble
 from modelspec.analysis.cautions import cautions
+from modelspec.analysis.data import read_column
 from modelspec.analysis.imputation import impute_outcomes
 from modelspec.analysis.lines import read_lines
 from modelspec.analysis.missing import Gap, describe_gaps, find_gaps
@@ -47,7 +48,7 @@ def _finished(scope: Scope, inputs: ir.Inputs) -> ir.Model:
 
 
 def _inputs(scope: Scope, table: Table, weights: str | None, dropna: bool) -> ir.Inputs:
-    columns = {name: table.column(scope.roles.headers[name]) for name in scope.columns}
+    columns = {name: read_column(scope, table, name) for name in scope.columns}
     return ir.Inputs(
         columns if weights is None else {weights: weights_column(table, weights), **columns}, weights, dropna
     )

@@ -15,6 +15,7 @@ from modelspec.messages import DataError, Finding, Problem, Span, counted, listi
 type Mask = NDArray[np.bool_]
 
 _OTHER_FAMILY = "Correct the data, or choose a distribution that allows such values."
+_GUARD_THE_DATA = "`ifelse` works out both its values. Keep parameters outside it: `b * ifelse(x > 0, log(x), 0)`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,7 +141,15 @@ def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple)
     """Look at each largest part that the data alone settle."""
     for part in ir.known_parts(place.model, roots):
         for problem in _guarded(place, _not_finite(place, part, part in may_be_infinite or isinstance(part, ir.Const))):
+            if problem.code == "not-finite" and _is_in_a_choice(place.model, roots, part):
+                problem = replace(problem, fix=_GUARD_THE_DATA)
             yield replace(problem, span=_line_holding(place.model, part) or problem.span)
+
+
+def _is_in_a_choice(model: ir.Model, roots: list[ir.Expr], part: ir.Expr) -> bool:
+    nodes = ir.nodes(*roots, *(one.value for one in model.definitions))
+    choices = (node for node in nodes if isinstance(node, ir.Apply) and node.operation == "where")
+    return part in ir.nodes(*(value for choice in choices if choice is not part for value in choice.operands[1:]))
 
 
 def _not_finite(place: Place, part: ir.Expr, may_be_infinite: bool) -> Iterator[Problem]:

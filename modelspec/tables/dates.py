@@ -4,6 +4,10 @@ import datetime as dt
 import re
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
+from modelspec.tables.column import Column
+
 DATE_NOTE = "Column `{name}` holds dates, read as days since 1970-01-01."
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
@@ -26,6 +30,19 @@ type Parts = dict[str, str]
 def days_since_1970(moment: dt.datetime) -> float:
     """A time with no zone is taken as it stands; one with a zone, in UTC."""
     return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - EPOCH) / dt.timedelta(days=1)
+
+
+def holds_dates(column: Column) -> bool:
+    return column.levels is None and DATE_NOTE.format(name=column.name) in column.notes
+
+
+def dates_as_labels(column: Column) -> Column:
+    """Labels such as `2024-03-01`, in order of time."""
+    present, codes = np.isfinite(column.values), np.full(column.values.shape, np.nan)
+    moments, codes[present] = np.unique(np.rint(column.values[present] * 86_400e6), return_inverse=True)
+    labels = np.datetime_as_string(moments.astype("datetime64[us]"), unit="auto").tolist()
+    notes = tuple(note for note in column.notes if note != DATE_NOTE.format(name=column.name))
+    return Column(column.name, codes, tuple(labels), notes=notes)
 
 
 def date_parts(text: str) -> Parts | None:

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import modelspec as ms
 from modelspec import ir
 from modelspec.messages import DataError
 from tests.models import model_of
@@ -131,3 +132,12 @@ def test_a_column_found_under_another_letter_case_is_reported(tmp_path):
     (path := tmp_path / "data.csv").write_text("y,A\n1,2\n3,4\n")
     (note,) = model_of("y ~ Normal(a + b, 1); b ~ Normal(0, 1)", path).notes
     assert note.message == "`a` is read from the column `A`."
+
+
+def test_a_log_under_ifelse_gets_advice_that_works():
+    data, priors = {"y": [1.0, 2.0], "x": [0.0, 2.0]}, "y ~ Normal(m, 1); b ~ Normal(0, 1)"
+    with pytest.raises(ms.DataError) as caught:
+        ms.Model(f"{priors}; m = ifelse(x > 0, b * log(x), 0)", data)
+    advised = caught.value.problems[0].fix.split("`")[-2]
+    simulated = ms.Model(f"{priors}; m = {advised}", data).simulate(fix={"b": 1000}, seed=1)
+    assert simulated["y"].tolist() == pytest.approx([0, 693], abs=5)

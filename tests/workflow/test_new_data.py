@@ -58,6 +58,25 @@ def test_a_file_of_only_true_and_false_meets_the_fitted_labels(tmp_path):
     assert means(posterior, tmp_path / "new.csv") == pytest.approx([2, 1])
 
 
+def test_dates_that_only_index_are_labels_through_saving_and_prediction(tmp_path):
+    days = pd.to_datetime(["2024-03-01", "2023-12-31", "2024-03-01 08:30"], format="ISO8601")
+    fit = ms.fit("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)", {"y": [2, 4, 6], "g": days}, seed=1, checks=False)
+    assert fit.summary()["mean"].to_dict() == {"a[2023-12-31]": 2, "a[2024-03-01]": 1, "a[2024-03-01T08:30]": 3}
+    assert fit.estimate('a["2023-12-31"]').mean == 2
+    fit.save(tmp_path / "fit.nc")
+    (tmp_path / "new.csv").write_text("g\n31/12/2023\n")
+    for new in (tmp_path / "new.csv", {"g": days[1:2]}):
+        assert ms.load(tmp_path / "fit.nc").predict(new).summary()["y_mean"].item() == pytest.approx(2, abs=0.05)
+    with pytest.raises(ms.DataError, match="`g` is 2024-01-02"):
+        fit.predict({"g": ["2024-01-02"]})
+
+
+def test_dates_that_are_also_a_predictor_stay_numbers():
+    data = {"y": [0, 0], "g": ["1970-01-03", "1970-01-05"]}
+    posterior = posterior_of("y ~ Normal(a[g] + b * g, 1); a[g] ~ Normal(0, 1); b ~ Normal(0, 1)", data, a=[1, 2], b=10)
+    assert means(posterior, {"g": ["1970-01-05"]}) == pytest.approx([42])
+
+
 RICH = """
 y ~ Normal(mu, s)
 mu = a[g] + b * standardize(x) + d * (sex == "F") + spline(x, 5) @ w + e[h] * max(x) + u * height[site]
