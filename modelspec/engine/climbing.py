@@ -13,6 +13,7 @@ from modelspec.engine.density import Floats
 _MOST_HESSIANS = 60
 _DIFFERENCE = 1e-4  # in standard deviations
 _LEVEL = 1e-3  # the squared distance left to the top, in standard deviations, that counts as none
+_RUNAWAY = 1e3  # a standard deviation this many times the size of the point is no real one
 _SHORTER = (4.0 ** -np.arange(1, 4), 4.0 ** -np.arange(4, 20, 1.5))
 _LONGER = 2.0 ** np.arange(1, 7, 1.5)
 
@@ -64,7 +65,7 @@ def climb(target: Target, start: Floats, known: Sequence[Peak] = ()) -> Peak:
         if _is_level(here) and distance < 4:
             return replace(_step(target, here) or here, basis=here.basis, reached=True)
         for step in range(steps_between):
-            moved = _step(target, here)
+            moved = _step(target, here) or _step_afresh(target, here)
             if moved is None:
                 if step == 0 and round_ > 4:
                     return here
@@ -102,6 +103,14 @@ def _step(target: Target, here: Peak) -> Peak | None:
         return None
     basis = _updated(here.basis, length * slope, slope - gradient @ here.basis)
     return Peak(here.point + length * direction, value, gradient, basis)
+
+
+def _step_afresh(target: Target, here: Peak) -> Peak | None:
+    """Far out towards a bound the density is a straight slope, on which a basis grows until no step is short enough."""
+    if np.abs(here.basis).max() < _RUNAWAY * (1 + np.abs(here.point).max()):
+        return None
+    moved = _step(target, replace(here, basis=np.eye(here.point.size)))
+    return moved if moved and moved.value > here.value + 1 else None
 
 
 def _updated(basis: Floats, move: Floats, change: Floats) -> Floats:

@@ -12,6 +12,7 @@ from modelspec.engine.starts import find_starts
 
 _STARTS, _MORE_STARTS = 4, 16
 _DIFFERENCE = 1e-3
+_LIKELY = 12.0  # a fall in log density that may still hold some of the posterior
 _LEAST_FALL = 0.01  # of the log density, a standard deviation from the mode; a normal's is 0.5
 
 
@@ -43,9 +44,24 @@ def find_mode(density: Density, seed: int) -> Mode:
 def find_peaks(density: Density, starts: Floats, rng: np.random.Generator) -> list[Peak]:
     """A peak for each start. If they differ there may be a higher one still, and those of more starts follow."""
     peaks = climb_from_each(density.values_and_gradients, starts)
+    peaks = climb_from_each(density.values_and_gradients, _likely_mirror_images(density, peaks), peaks)
     if sum(peak.reached for peak in set(peaks)) > 1:
         return climb_from_each(density.values_and_gradients, find_starts(density, _MORE_STARTS, rng), peaks)
     return peaks
+
+
+def _likely_mirror_images(density: Density, peaks: list[Peak]) -> Floats:
+    """A sign that the data can't tell, or an angle that wraps round, has another mode across 0 from the one found.
+
+    Each coordinate is mirrored alone, and then all of them. A few of the images that are far off but high are kept.
+    """
+    top = max(peaks, key=lambda peak: peak.value)
+    if not top.reached:
+        return np.empty((0, density.size))
+    images = top.point * np.vstack([1 - 2 * np.eye(density.size), -np.ones(density.size)])
+    images = images[np.square((images - top.point) @ top.inverse_basis.T).sum(axis=1) / 2 > 2 * _LIKELY]
+    falls = top.value - density.values_and_gradients(images)[0]
+    return images[np.argsort(falls)[: min(_STARTS, np.sum(falls < _LIKELY))]]
 
 
 def _polished(density: Density, peak: Peak) -> tuple[Floats, Floats, bool]:

@@ -17,11 +17,15 @@ _SEARCHES, _POINTS_IN_A_SEARCH = 16, 64
 
 
 def find_starts(density: Density, count: int, rng: np.random.Generator) -> Floats:
-    """Points scattered round the priors' centres, each as widely as the density can bear."""
+    """Points scattered round the priors' centres, each as widely as the density can bear.
+
+    They come in opposite pairs, so that chance can't put them all on one side of two modes.
+    """
     centre = _prior_centre(density)
     if not _usable_values(density, centre[None])[0] > -np.inf:
         centre = _search(density, centre, rng)
-    return np.array([_jittered(density, centre, rng) for _ in range(count)])
+    directions = rng.uniform(-1, 1, ((count + 1) // 2, density.size))
+    return np.array([_jittered(density, centre, (-1) ** k * directions[k // 2]) for k in range(count)])
 
 
 def _usable_values(density: Density, points: Floats) -> Floats:
@@ -29,8 +33,8 @@ def _usable_values(density: Density, points: Floats) -> Floats:
     return np.where(np.isfinite(values) & (np.abs(gradients) < 1e150).all(axis=1), values, -np.inf)
 
 
-def _jittered(density: Density, centre: Floats, rng: np.random.Generator) -> Floats:
-    points = centre + np.outer([*_JITTERS, 0.0], rng.uniform(-1, 1, density.size))
+def _jittered(density: Density, centre: Floats, direction: Floats) -> Floats:
+    points = centre + np.outer([*_JITTERS, 0.0], direction)
     values = _usable_values(density, points)
     best = values.max()
     return points[np.argmax(values >= best - 10 * (abs(best) + density.size + 10))]

@@ -107,11 +107,23 @@ def test_kinks_in_the_density_do_not_mislead_the_whitening():
     assert draws.stats["n_steps"].mean() < 40
 
 
+def test_both_ends_of_an_angle_are_found_where_its_posterior_wraps_round():
+    angles = np.random.default_rng(0).vonmises(0, 2, 80)
+    with pm.Model() as model:
+        centre, concentration = pm.Uniform("centre", -np.pi, np.pi), pm.Exponential("concentration", 0.5)
+        pm.VonMises("y", centre, concentration, observed=np.r_[np.pi - abs(angles), abs(angles) - np.pi])
+    density = Density(model)
+    for seed in range(30):
+        assert set(sample(density, replace(SHORT, seed=seed)).values["centre"].mean(axis=1).round()) == {-3.0, 3.0}
+
+
 def test_chains_keep_to_different_modes_so_that_r_hat_can_tell():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("a", 0.0, 3.0) ** 2, 0.1, observed=4.0)
-    means = sample(model, replace(SHORT, chains=8)).values["a"].mean(axis=1)
-    assert set(means.round()) == {-2.0, 2.0}
+    density = Density(model)
+    for seed in range(30):
+        means = sample(density, replace(SHORT, seed=seed)).values["a"].mean(axis=1)
+        assert set(means.round()) == {-2.0, 2.0}
 
 
 @pytest.mark.parametrize("build", [lambda: awkward_regression()[0], hierarchy])
