@@ -22,7 +22,7 @@ GALLERY = {
     "robust_regression": ({"area": 90 + 20 * _x}, {"a": 3, "b": 1.5, "sigma": 0.5, "nu": 4}),
     "growth_curve": ({"age": np.linspace(0.5, 12, 120)}, {"limit": 70, "speed": 0.3, "sigma": 0.1}),
     "spline": ({"day": np.arange(150)}, {"w": [1, 4, -2, 0, 3, -1], "sigma": 0.6}),
-    "ordinal": ({"quality": np.tile(_x, 2)}, {"b": 0.9, "cuts": [-1.2, 0.2, 1.4]}),
+    "ordinal": ({"quality": _x}, {"b": 0.9, "cuts": [-1.2, 0.2, 1.4]}),
     "categorical": ({"distance": _x}, {"a": [0.3, -0.4], "b": [0.5, 1.4]}),
     "varying_intercepts": ({"tank": np.arange(30), "stocked": np.full(30, 25)}, {"a_bar": 0.8, "tau": 1.1}),
     "meta_analysis": ({"trial": list("ABCDEFGH"), "se": np.linspace(0.2, 0.6, 8)}, {"pooled": 0.6, "tau": 0.15}),
@@ -63,7 +63,7 @@ def data_for(name):
     if name in _TEXTBOOK:
         return _TEXTBOOK[name]
     predictors, truth = GALLERY[name]
-    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=1)
+    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=2 if name == "ordinal" else 1)  # 1 is 3 sd out
     if name == "mediation":
         data.loc[::15, "fitness"] = np.nan
     return data

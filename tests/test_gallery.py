@@ -68,3 +68,13 @@ def test_rows_with_values_of_their_own_predict_their_fitted_values_on_average():
     a, b = (float(fit.idata["posterior"][name].mean()) for name in "ab")
     expected = a + b * data["reading"] / (1 + 0.4**2)  # a new row's own yield is not known
     np.testing.assert_allclose(fit.predict(data).summary()["yield_mean"], expected, atol=0.05)
+
+
+@pytest.mark.slow
+def test_ordinal_estimates_err_as_much_as_they_say_over_many_data_sets():
+    (predictors, truth), spec, count = GALLERY["ordinal"], SPECS["ordinal"], 100
+    data = (ms.Model(spec).simulate(predictors, fix=truth, seed=seed) for seed in range(count))
+    tables = [ms.fit(spec, one, seed=1, checks=False, draws=250).summary() for one in data]
+    errors = np.array([(table["mean"] - np.hstack(list(truth.values()))) / table["sd"] for table in tables])
+    np.testing.assert_allclose(errors.mean(axis=0), 0, atol=4 / count**0.5)
+    np.testing.assert_allclose(errors.std(axis=0), 1, atol=4 / (2 * count) ** 0.5)
