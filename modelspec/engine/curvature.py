@@ -28,7 +28,7 @@ def improved(basis: Floats, hessian: Floats) -> tuple[Floats, float]:
 
     The distance is a ratio of curvatures, and infinite unless the density curves down in every direction.
     """
-    broken = ~(np.abs(hessian) < 1e300).all(axis=1)
+    broken = ~(np.abs(hessian) < 1e100).all(axis=1)  # `eigh` fails where squares overflow
     if broken.any():
         return basis * np.where(broken, 1e-3, 1.0), np.inf
     scales = np.clip(np.abs(hessian.diagonal()) ** -0.5, _MOST_SHRINKAGE, _MOST_GROWTH)

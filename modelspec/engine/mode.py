@@ -8,11 +8,11 @@ from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.climbing import Peak, climb_from_each
 from modelspec.engine.curvature import settled
 from modelspec.engine.density import Density, Floats
+from modelspec.engine.scouting import leads_from
 from modelspec.engine.starts import find_starts
 
 _STARTS, _MORE_STARTS = 4, 16
 _DIFFERENCE = 1e-3
-_LIKELY = 12.0  # a fall in log density that may still hold some of the posterior
 _LEAST_FALL = 0.01  # of the log density, a standard deviation from the mode; a normal's is 0.5
 
 
@@ -42,26 +42,14 @@ def find_mode(density: Density, seed: int) -> Mode:
 
 
 def find_peaks(density: Density, starts: Floats, rng: np.random.Generator) -> list[Peak]:
-    """A peak for each start. If they differ there may be a higher one still, and those of more starts follow."""
+    """A peak for each start. Those that the highest leads to follow and, if any differ, those of more starts."""
     peaks = climb_from_each(density.values_and_gradients, starts)
-    peaks = climb_from_each(density.values_and_gradients, _likely_mirror_images(density, peaks), peaks)
+    if (top := max(peaks, key=lambda peak: peak.value)).reached:
+        others = climb_from_each(density.values_and_gradients, leads_from(density, top), peaks)[len(peaks) :]
+        peaks += [peak for peak in others if peak.reached]
     if sum(peak.reached for peak in set(peaks)) > 1:
         return climb_from_each(density.values_and_gradients, find_starts(density, _MORE_STARTS, rng), peaks)
     return peaks
-
-
-def _likely_mirror_images(density: Density, peaks: list[Peak]) -> Floats:
-    """A sign that the data can't tell, or an angle that wraps round, has another mode across 0 from the one found.
-
-    Each coordinate is mirrored alone, and then all of them. A few of the images that are far off but high are kept.
-    """
-    top = max(peaks, key=lambda peak: peak.value)
-    if not top.reached:
-        return np.empty((0, density.size))
-    images = top.point * np.vstack([1 - 2 * np.eye(density.size), -np.ones(density.size)])
-    images = images[np.square((images - top.point) @ top.inverse_basis.T).sum(axis=1) / 2 > 2 * _LIKELY]
-    falls = top.value - density.values_and_gradients(images)[0]
-    return images[np.argsort(falls)[: min(_STARTS, np.sum(falls < _LIKELY))]]
 
 
 def _polished(density: Density, peak: Peak) -> tuple[Floats, Floats, bool]:

@@ -1,6 +1,6 @@
 """NUTS on a PyMC model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -8,9 +8,9 @@ import pymc as pm
 
 from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.chains import Callback, Chain, Length, Trace, compiled_callbacks, run_chains, tape_callbacks
-from modelspec.engine.density import Density
+from modelspec.engine.density import Density, Floats
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.planning.modes import from_modes
+from modelspec.engine.planning.modes import apart, from_modes, missed_share, peaks_for_chains
 from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
 from modelspec.engine.planning.plans import Plan, across_jumps, as_they_are
 from modelspec.engine.planning.top_level import from_top_level
@@ -18,13 +18,15 @@ from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
 from modelspec.messages import Finding, Problem, SpecError, listing
 
+_MOST_MISSED = 0.02
+
 
 def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     """Given a `Density`, the model is not traced again."""
     load_machine(settings.announce)
     density = model if isinstance(model, Density) else Density(model)
     with one_blas_thread(), np.errstate(all="ignore"):
-        trace = _trace(density, settings)
+        trace, missed = _trace(density, settings)
     values = density.constrain(trace.points.reshape(-1, density.size))
     if endless := [f"`{name}`" for name, draws in values.items() if not np.isfinite(draws).all()]:
         message = f"The draws of {listing(endless)} grew without limit: neither the priors nor the data hold them."
@@ -34,25 +36,43 @@ def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     return Draws(
         {name: draws.reshape(settings.chains, settings.draws, *draws.shape[1:]) for name, draws in values.items()},
         trace.stats,
-        () if density.on_tape else (Finding("engine-compiled", "note", _why_compiled(density)),),
+        tuple(_notes(density, missed)),
     )
 
 
-def _trace(density: Density, settings: Settings) -> Trace:
+def _notes(density: Density, missed: float) -> Iterator[Finding]:
+    if not density.on_tape:
+        yield Finding("engine-compiled", "note", _why_compiled(density))
+    if missed > _MOST_MISSED:
+        message = (
+            f"The posterior has separate modes, and the chains missed about {missed:.0%} of it, so the draws can't be "
+            "trusted. Choose priors that keep to one mode, or fit each alternative as a model of its own."
+        )
+        yield Finding("sampler-missed-mode", "fail", message)
+
+
+def _trace(density: Density, settings: Settings) -> tuple[Trace, float]:
+    """The run, and the share of the posterior that it is known to have missed."""
     rng = np.random.default_rng(settings.seed)
     starts = find_starts(density, settings.chains, rng)
     runs = _Runs(density, settings, rng)
-    plan: Plan | None = across_jumps(starts) if settings.jumps else as_they_are(starts)
-    if density.on_tape and not settings.jumps:
-        plan = from_modes(density, starts, rng)
-    if plan is None:
-        still_to_come = settings.draws + _tune(settings, LONGEST_TUNING)
-        plan = from_pilots(
-            density, from_top_level(density, starts, rng), partial(runs.run, still_to_come=still_to_come)
-        )
+    plan = _plan(density, starts, settings, runs, rng)
     target_accept = settings.target_accept or plan.target_accept
     length = Length(_tune(settings, plan.tune), settings.draws, target_accept, scales_from_gradient=not settings.jumps)
-    return runs.run(plan.chains, length)
+    trace = runs.run(plan.chains, length)
+    return trace, missed_share(plan.modes, trace.points)
+
+
+def _plan(density: Density, starts: Floats, settings: Settings, runs: "_Runs", rng: np.random.Generator) -> Plan:
+    if settings.jumps:
+        return across_jumps(starts)
+    if not density.on_tape:
+        return as_they_are(starts)
+    peaks = peaks_for_chains(density, starts, rng)
+    pilot = partial(runs.run, still_to_come=settings.draws + _tune(settings, LONGEST_TUNING))
+    return from_modes(density, peaks, rng) or from_pilots(
+        density, from_top_level(density, apart(peaks, starts), rng), pilot
+    )
 
 
 def _tune(settings: Settings, planned: int) -> int:

@@ -198,7 +198,8 @@ def test_a_million_rows_take_little_memory_and_the_fault_is_still_found():
 
 
 def test_the_manual_lists_every_finding():
-    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "modelspec/workflow/checks").rglob("*.py"))
+    paths = [*(ROOT / "modelspec/workflow/checks").rglob("*.py"), ROOT / "modelspec/engine/sampling.py"]
+    source = "".join(path.read_text(encoding="utf-8") for path in paths)
     manual = (ROOT / "docs/checks.md").read_text(encoding="utf-8")
     code = r"((?:prior|sampler|posterior)-[a-z-]+)"
     assert set(re.findall(f'"{code}"', source)) == set(re.findall(rf"(?m)^\| `{code}`", manual))

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from modelspec.engine import sampling
 from modelspec.engine.settings import Settings
 from modelspec.messages import SpecError
 from modelspec.workflow import nuts
+from modelspec.workflow.checks.sampler import can_be_trusted, check_sampler
 from modelspec.workflow.nuts import runs
 from tests.models import model_of
 from tests.rewrites.cases import model, table
@@ -201,3 +203,25 @@ def test_a_comparison_that_only_bends_the_density_is_sampled_as_usual():
     y = 2 * np.maximum(x, 0) + 0.3 * np.random.default_rng(0).normal(size=80)
     text = "y ~ Normal(b * (x > c) * (x - c), 0.3); b ~ Normal(0, 3); c ~ Normal(0, 1)"
     assert codes(nuts.sample_nuts(model_of(text, y=y, x=x), Settings(seed=1))) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "y"),
+    [
+        ("y ~ Cauchy(m, 0.3); m ~ Normal(0, 10)", [2, 2.1, 1.9, 9, 9.2, 8.9]),
+        ("y ~ Normal(m, 20); m ~ Mixture(0.3, Normal(100, 1), Normal(130, 1))", [115, 114]),
+    ],
+)
+def test_a_second_mode_far_from_every_start_is_not_passed_over(text, y):
+    for seed in range(4):
+        assert not can_be_trusted(nuts.sample_nuts(model_of(text, y=y), Settings(seed=seed, draws=300)))
+
+
+def test_chains_that_all_end_in_one_of_two_modes_fail(monkeypatch):
+    run_chains = sampling.run_chains
+    monkeypatch.setattr(sampling, "run_chains", lambda chains, *rest: run_chains(chains[:1] * len(chains), *rest))
+    written = model_of("y ~ Normal(m, 1000); m ~ Mixture(0.3, Normal(100, 1), Normal(130, 1))", y=[115, 114])
+    posterior = nuts.sample_nuts(written, Settings(seed=1))
+    (note,) = posterior.notes
+    assert (note.code, note.severity) == ("sampler-missed-mode", "fail") and "about 30%" in note.message
+    assert check_sampler(posterior) == () and not can_be_trusted(posterior)

@@ -4,6 +4,7 @@ from itertools import cycle, islice
 
 import numpy as np
 from numpy.random import Generator
+from scipy.special import softmax
 
 from modelspec.engine.climbing import Peak
 from modelspec.engine.density import Density, Floats
@@ -24,15 +25,22 @@ _NORMAL, _SKEWED = 0.3, 2.0  # the worst of `mismatches`
 _MOST_FOR_LONG_STEPS = 16  # coordinates, up to which three long steps make a draw
 
 
-def from_modes(density: Density, starts: Floats, rng: Generator) -> Plan | None:
-    """Whiten by the curvature at the mode that the starts lead to. None if that curvature misleads.
+def peaks_for_chains(density: Density, starts: Floats, rng: Generator) -> list[Peak]:
+    """If there are several modes, chains get different ones, so that R-hat can tell. None for a large model."""
+    return [] if density.size > MOST_WHITENED else _weighty(find_peaks(density, starts, rng), len(starts))
 
-    If there are several modes, chains start at different ones, so that R-hat can tell.
-    """
-    if density.size > MOST_WHITENED:
+
+def apart(peaks: list[Peak], starts: Floats) -> Floats:
+    """The starts, unless they would lose a mode that has been found."""
+    reached = [peak for peak in dict.fromkeys(peaks) if peak.reached]
+    return np.resize([peak.point for peak in reached], starts.shape) if len(reached) > 1 else starts
+
+
+def from_modes(density: Density, peaks: list[Peak], rng: Generator) -> Plan | None:
+    """Whiten each chain by the curvature at its peak. None if that curvature misleads."""
+    if not peaks:
         return None
     target = density.values_and_gradients
-    peaks = _weighty(find_peaks(density, starts, rng), len(starts))
     whitenings, worst = {}, 0.0
     for peak in dict.fromkeys(peaks):
         basis = usable_basis(target, peak)
@@ -41,8 +49,22 @@ def from_modes(density: Density, starts: Floats, rng: Generator) -> Plan | None:
         whitenings[peak], worst = cheapest(peak.point, basis, step_cost(density)), max(worst, errors.max())
     chains = [chain_near_centre(target, whitenings[peak], np.ones(density.size), rng) for peak in peaks]
     if worst < _NORMAL:  # Nothing is left to adapt but the step, and a long one is safe.
-        return Plan(chains, tune=100, target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8)
-    return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9)
+        return Plan(
+            chains,
+            tune=100,
+            target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8,
+            modes=tuple(whitenings),
+        )
+    return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9, modes=tuple(whitenings))
+
+
+def missed_share(modes: tuple[Peak, ...], points: Floats) -> float:
+    """Of the posterior, in the modes that no draw is near. Chains can all leave one while they tune."""
+    if len(modes) < 2:
+        return 0.0
+    draws = points.reshape(-1, points.shape[-1])
+    nearest = np.array([np.square((draws - one.point) @ one.inverse_basis.T).sum(axis=1).min() for one in modes])
+    return float(softmax([one.log_mass for one in modes]) @ (nearest > 2 * draws.shape[1] + 4))
 
 
 def _weighty(peaks: list[Peak], count: int) -> list[Peak]:

@@ -9,8 +9,8 @@ from modelspec import ir
 from modelspec.analysis.validation import check_data
 from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
-from modelspec.messages import ModelspecError, none_fails
-from modelspec.workflow.checks.sampler import check_sampler
+from modelspec.messages import ModelspecError
+from modelspec.workflow.checks.sampler import can_be_trusted
 from modelspec.workflow.executors import stop_if_abandoned
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.idata import shown_values
@@ -64,7 +64,7 @@ def run(design: Design, job: tuple[Pooled, int]) -> Run:
     draws = shown_values(model, {name: value[kept] for name, value in posterior.pooled.items()})
     truth = shown_values(source, prior)
     ranks = {name: _rank(draws[name], truth[name], rng) for name in design.names}
-    return Run(ranks, none_fails(check_sampler(posterior)))
+    return Run(ranks, can_be_trusted(posterior))
 
 
 def with_data(model: ir.Model, columns: Mapping[str, Array]) -> ir.Model:

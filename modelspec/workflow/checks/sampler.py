@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from modelspec import ir
-from modelspec.messages import Finding, counted
+from modelspec.messages import Finding, counted, none_fails
 from modelspec.workflow.checks.words import names, percent
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.summary import convergence
@@ -34,7 +34,11 @@ def check_sampler(posterior: Posterior) -> tuple[Finding, ...]:
     found = [*mixing, *_divergences(posterior), *_tree_depth(posterior), *_energy(posterior)]
     if any(finding.severity != "note" for finding in found):
         return (*found, *_jumps(posterior.model))
-    return (_all_clear(posterior, table), *found)
+    return (_all_clear(posterior, table), *found) if none_fails(posterior.notes) else tuple(found)
+
+
+def can_be_trusted(posterior: Posterior) -> bool:
+    return none_fails([*posterior.notes, *check_sampler(posterior)])
 
 
 def _all_clear(posterior: Posterior, table: "DataFrame") -> Finding:

@@ -14,8 +14,8 @@ import numpy as np
 from modelspec import ir
 from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
-from modelspec.messages import Finding, ModelspecError, none_fails, rows_named
-from modelspec.workflow.checks.sampler import check_sampler
+from modelspec.messages import Finding, ModelspecError, rows_named
+from modelspec.workflow.checks.sampler import can_be_trusted
 from modelspec.workflow.executors import run_all, stop_if_abandoned
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.posterior import Posterior, generator
@@ -58,7 +58,7 @@ def _refit(observations: Observations, method: str, settings: Settings, job: tup
         rows = rows_named(np.unique(observations.row_numbers[fold]).tolist())
         problems = [replace(one, message=f"With {rows} left out: {one.message}") for one in error.problems]
         raise type(error)(problems, error.source) from None
-    sound = none_fails(check_sampler(posterior))
+    sound = can_be_trusted(posterior)
     return Refit(log_predictive(observations, posterior.pooled, fold), sound)
 
 

@@ -1,0 +1,45 @@
+"""Places that may lead to another mode than the one found."""
+
+from math import prod
+
+import numpy as np
+
+from modelspec.engine.climbing import Peak
+from modelspec.engine.density import Density, Floats
+
+_MOST_LEADS = 4  # of each kind
+_LIKELY = 12.0  # a fall in log density that may still hold some of the posterior
+_MOST_RAYS = 20
+_DISTANCES = 2.5 * 1.7 ** np.arange(11)  # in sds. The far half of the way to another mode rises, so one falls there.
+
+
+def leads_from(density: Density, peak: Peak) -> Floats:
+    return np.vstack([_high_images(density, peak), _rises_on_rays(density, peak)])
+
+
+def _high_images(density: Density, peak: Peak) -> Floats:
+    """An unknown sign, or an angle that wraps round, has another mode across 0; a spike in a prior has one at 0."""
+    each = np.eye(density.size)
+    images = peak.point * np.vstack([1 - 2 * each, -np.ones(density.size), 1 - each[_scouted(density)]])
+    expected = np.square((images - peak.point) @ peak.inverse_basis.T).sum(axis=1) / 2
+    falls = peak.value - density.values_and_gradients(images)[0]
+    return _best(images, -falls, (falls < _LIKELY) & ((expected > 2 * _LIKELY) | (falls < 0)))
+
+
+def _rises_on_rays(density: Density, peak: Peak) -> Floats:
+    """Each ray moves one coordinate, and the others as they go with it near the peak."""
+    rows = peak.basis[_scouted(density)]
+    rays = rows / np.linalg.norm(rows, axis=1, keepdims=True) @ peak.basis.T
+    moves = np.multiply.outer(np.r_[_DISTANCES, -_DISTANCES], rays).reshape(-1, density.size)
+    values, gradients = density.values_and_gradients(peak.point + moves)
+    return _best(peak.point + moves, values, np.isfinite(values) & (np.vecdot(gradients, moves) > 0))
+
+
+def _scouted(density: Density) -> np.ndarray:
+    """The coordinates of the smallest variables."""
+    sizes = list(map(prod, density.shapes.values()))
+    return np.argsort(np.repeat(sizes, sizes), kind="stable")[:_MOST_RAYS]
+
+
+def _best(points: Floats, values: Floats, wanted: np.ndarray) -> Floats:
+    return points[wanted][np.argsort(-values[wanted])[:_MOST_LEADS]]
