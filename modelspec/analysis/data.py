@@ -39,9 +39,16 @@ def load_columns(scope: Scope, table: Table, selections: Mapping[int, RowSelecti
 
 
 def read_column(scope: Scope, table: Table, name: str) -> Column:
-    """Dates that only index are labels, so that the output says `a[2024-03-01]`."""
-    column = table.column(scope.roles.headers[name])
-    return dates_as_labels(column) if holds_dates(column) and name in scope.roles.only_indexes else column
+    """Dates that only index are labels, so that the output says `a[2024-03-01]`.
+
+    If any that index are also numbers, all stay numbers: they may index the same vector.
+    """
+    roles = scope.roles
+    column = table.column(roles.headers[name])
+    if not (holds_dates(column) and name in roles.indexes):
+        return column
+    also_read = [roles.headers[one] for one, otherwise in roles.indexes.items() if otherwise and one in roles.headers]
+    return column if any(holds_dates(table.column(header)) for header in also_read) else dates_as_labels(column)
 
 
 def _in_factors(scope: Scope) -> set[str]:

@@ -60,8 +60,8 @@ class Roles:
         return by_factors | {used for name, uses in self.uses.items() for used in uses if used != name}
 
     @cached_property
-    def only_indexes(self) -> set[str]:
-        """The names that are read as an index or a size, and in no other way."""
+    def indexes(self) -> dict[str, bool]:
+        """The names that are read as an index or a size, and whether each is read in another way too."""
         lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
         distinct = {id(line): line for line in (*lines, *self.expectations)}.values()
         nodes = [node for line in distinct for node in tree.walk(line)]
@@ -69,7 +69,8 @@ class Roles:
         indexes += [one for node in nodes if isinstance(node, tree.Declaration) for one in node.sizes]
         places = {id(one.base if isinstance(one, tree.Index) else one) for one in indexes}
         names = [node for node in nodes if isinstance(node, tree.Name | tree.Bar)]
-        return {name.id for name in names} - {name.id for name in names if id(name) not in places}
+        otherwise = {name.id for name in names if id(name) not in places}
+        return {name.id: name.id in otherwise for name in names if id(name) in places}
 
     @cached_property
     def has_outcome(self) -> bool:

@@ -12,6 +12,7 @@ from modelspec.engine.scouting import leads_from
 from modelspec.engine.starts import find_starts
 
 _STARTS, _MORE_STARTS = 4, 16
+_MOST_OTHERS = 3
 _DIFFERENCE = 1e-3
 _LEAST_FALL = 0.01  # of the log density, a standard deviation from the mode; a normal's is 0.5
 
@@ -30,15 +31,20 @@ class Mode:
     factor: Floats
 
 
-def find_mode(density: Density, seed: int) -> Mode:
-    """The highest of the modes that a few climbs lead to."""
+def find_modes(density: Density, seed: int) -> list[Mode]:
+    """The highest place that a few climbs lead to, and then the weightiest of their other peaks."""
     rng = np.random.default_rng(seed)
     starts = find_starts(density, _STARTS, rng)
     with np.errstate(all="ignore"), one_blas_thread():
-        peak = max(find_peaks(density, starts, rng), key=lambda peak: peak.value)
-        point, factor, sound = _polished(density, peak) if peak.reached else (peak.point, peak.basis, False)
-        inverse = np.linalg.inv(factor) if sound else np.linalg.pinv(np.nan_to_num(factor))
-        return Mode(point, inverse.T @ inverse, sound, factor)
+        highest, *others = sorted(dict.fromkeys(find_peaks(density, starts, rng)), key=lambda peak: -peak.value)
+        others = sorted((peak for peak in others if peak.reached), key=lambda peak: -peak.log_mass)
+        return [_as_mode(density, peak) for peak in (highest, *others[:_MOST_OTHERS])]
+
+
+def _as_mode(density: Density, peak: Peak) -> Mode:
+    point, factor, sound = _polished(density, peak) if peak.reached else (peak.point, peak.basis, False)
+    inverse = np.linalg.inv(factor) if sound else np.linalg.pinv(np.nan_to_num(factor))
+    return Mode(point, inverse.T @ inverse, sound, factor)
 
 
 def find_peaks(density: Density, starts: Floats, rng: np.random.Generator) -> list[Peak]:

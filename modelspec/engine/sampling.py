@@ -1,6 +1,7 @@
 """NUTS on a PyMC model."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.chains import Callback, Chain, Length, Trace, compiled_callbacks, run_chains, tape_callbacks
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.planning.modes import apart, from_modes, missed_share, peaks_for_chains
+from modelspec.engine.planning.modes import from_modes, missed_share, weighty_peaks
 from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
 from modelspec.engine.planning.plans import Plan, across_jumps, as_they_are
 from modelspec.engine.planning.top_level import from_top_level
@@ -68,11 +69,16 @@ def _plan(density: Density, starts: Floats, settings: Settings, runs: "_Runs", r
         return across_jumps(starts)
     if not density.on_tape:
         return as_they_are(starts)
-    peaks = peaks_for_chains(density, starts, rng)
+    peaks = weighty_peaks(density, starts, rng)
+    if plan := from_modes(density, peaks, len(starts), rng):
+        return plan
+    modes = tuple(peak for peak in peaks if peak.reached)
+    if len(modes) > 1:
+        starts = np.resize([mode.point for mode in modes], starts.shape)
     pilot = partial(runs.run, still_to_come=settings.draws + _tune(settings, LONGEST_TUNING))
-    return from_modes(density, peaks, rng) or from_pilots(
-        density, from_top_level(density, apart(peaks, starts), rng), pilot
-    )
+    plan = from_pilots(density, from_top_level(density, starts, rng), pilot)
+    # Far from normal, draws need not come near a mode. So leave it to R-hat wherever each has a chain.
+    return replace(plan, modes=modes) if len(modes) > len(starts) else plan
 
 
 def _tune(settings: Settings, planned: int) -> int:

@@ -16,7 +16,7 @@ from arviz_stats.base import array_stats
 from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import FIRST_USE
-from modelspec.engine.mode import find_mode
+from modelspec.engine.mode import find_modes
 from modelspec.engine.reference import sample_with_pymc
 from modelspec.engine.sampling import sample
 from modelspec.engine.settings import Settings
@@ -221,7 +221,7 @@ def test_a_model_that_cannot_start_names_the_variable():
 @pytest.mark.parametrize("offset", [0.0, 1e6])
 def test_mode_and_curvature_of_a_regression(offset):
     model, mean, factor = awkward_regression(offset)
-    mode = find_mode(Density(model, jacobian=False), seed=0)
+    mode = find_modes(Density(model, jacobian=False), seed=0)[0]
     assert mode.sound
     assert np.abs(np.linalg.solve(factor, mode.point - mean)).max() < 1e-5
     np.testing.assert_allclose(np.linalg.norm(mode.factor, axis=1), np.linalg.norm(factor, axis=1), rtol=1e-4)
@@ -231,7 +231,7 @@ def test_mode_and_curvature_of_a_regression(offset):
 
 @pytest.mark.parametrize(("jacobian", "shape"), [(False, 8), (True, 9)])
 def test_the_jacobian_moves_the_mode(jacobian, shape):
-    mode = find_mode(Density(gamma_posterior()[0], jacobian), seed=0)
+    mode = find_modes(Density(gamma_posterior()[0], jacobian), seed=0)[0]
     assert (np.exp(mode.point[0]), mode.hessian[0, 0]) == pytest.approx((shape / 4, shape), rel=1e-6)
 
 
@@ -248,7 +248,7 @@ def test_the_jacobian_moves_the_mode(jacobian, shape):
 def test_modes_that_are_not_sound(build):
     with pm.Model() as model:
         build()
-    assert not find_mode(Density(model, jacobian=False), seed=0).sound
+    assert not find_modes(Density(model, jacobian=False), seed=0)[0].sound
 
 
 @pytest.mark.slow
@@ -260,7 +260,7 @@ def test_a_model_that_the_tape_lacks_is_compiled_and_says_so():
     assert_moments(draws.values["x"], 9 / 4, 3 / 4)
     assert "compiled" in draws.notes[0].message
     assert "Sort" in draws.notes[0].message
-    assert np.exp(find_mode(Density(model), seed=0).point) == pytest.approx(9 / 4)
+    assert np.exp(find_modes(Density(model), seed=0)[0].point) == pytest.approx(9 / 4)
 
 
 @pytest.mark.slow

@@ -444,3 +444,9 @@ def test_a_query_over_the_new_rows():
     query = analyse_query(posterior.model, "mean(mu) + mean(x)")
     asked = Posterior(query.model, "nuts", posterior.values, 1)
     assert prediction.draws_for(asked, [query.name], as_table({"x": [10, 20]}))[1][query.name] == pytest.approx(31)
+
+
+def test_two_columns_of_dates_share_a_vector_though_one_is_also_a_number():
+    data = {"y": [0, 0], "g": ["1970-01-03", "1970-01-05"], "h": ["1970-01-05", "1970-01-03"]}
+    text = "y ~ Normal(a[g] - a[h] + b * h, 1); a[g] ~ Normal(0, 1); b ~ Normal(0, 1)"
+    assert means(posterior_of(text, data, a=[1, 2], b=10)) == pytest.approx([39, 21])

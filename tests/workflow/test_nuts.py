@@ -225,3 +225,14 @@ def test_chains_that_all_end_in_one_of_two_modes_fail(monkeypatch):
     (note,) = posterior.notes
     assert (note.code, note.severity) == ("sampler-missed-mode", "fail") and "about 30%" in note.message
     assert check_sampler(posterior) == () and not can_be_trusted(posterior)
+
+
+def test_a_mode_that_holds_next_to_nothing_gets_no_chain():
+    written = model_of("y ~ Normal(m^2, 1); m ~ Normal(2, 0.8)", y=[4.0] * 20)
+    posterior = nuts.sample_nuts(written, Settings(seed=1))
+    assert can_be_trusted(posterior) and posterior.values["m"].mean() == pytest.approx(2, abs=0.01)
+
+
+def test_a_single_chain_is_told_of_the_mode_that_it_missed():
+    written = model_of("y ~ Normal(m^2, 1); m ~ Normal(0, 3)", y=[4.0] * 20)
+    assert codes(nuts.sample_nuts(written, Settings(seed=2, chains=1))) == ["sampler-missed-mode"]

@@ -166,3 +166,27 @@ def test_an_imputed_value_is_a_parameter_like_any_other():
 def test_dgampois_gets_a_warning():
     fit = quap("m, s ~ dgamma(4, 1)\ny ~ dgampois(m, s)", {"y": [0, 3, 9, 4, 1, 14]})
     assert (codes(fit)["quap-dgampois"].severity, codes(fit)["quap-dgampois"].line) == ("warning", 2)
+
+
+@pytest.mark.parametrize(("prior", "warned"), [("Normal(0, 3)", True), ("Normal(2, 0.8)", False)])
+def test_a_second_mode_gets_a_warning_if_it_matters(prior, warned):
+    assert ("quap-several-modes" in codes(quap(f"y ~ Normal(m^2, 1); m ~ {prior}", {"y": [4.0] * 20}))) == warned
+
+
+def test_an_empty_category_is_a_boundary_from_any_start_and_a_rare_one_is_not():
+    text = "y ~ Categorical(p); simplex[3]: p ~ Dirichlet(1)"
+    for seed in range(10):
+        with pytest.raises(ms.SpecError, match="boundary"):
+            ms.fit(text, {"y": [1, 1, 3]}, method="quap", seed=seed, checks=False)
+    rare = quap(text, {"y": [1, 3] * 9000 + [2]}).summary()
+    assert rare.loc["p[2]", "mean"] == pytest.approx(1 / 18001, rel=1e-4)
+
+
+def test_a_component_on_a_few_close_values_is_not_the_answer():
+    rng = np.random.default_rng(102)
+    y = rng.normal(size=100) + 3 * (rng.random(100) < 0.35)
+    text = "y ~ Mixture(w, Normal(m[1], s[1]), Normal(m[2], s[2])); w ~ Beta(2, 2)"
+    for seed in range(3):
+        priors = "ordered[2]: m ~ Normal(0, 5); vector[2]: s ~ Exp(1)"
+        fit = ms.fit(f"{text}; {priors}", {"y": y}, method="quap", seed=seed, checks=False)
+        assert fit.summary("s")["mean"].min() > 0.5

@@ -21,7 +21,7 @@ class Plan:
     chains: list[Chain]
     tune: int
     target_accept: float
-    modes: tuple[Peak, ...] = ()  # near normal ones, so that their shares of the posterior are known
+    modes: tuple[Peak, ...] = ()  # the draws must visit them
 
 
 def as_they_are(starts: Floats) -> Plan:

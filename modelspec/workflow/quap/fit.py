@@ -22,6 +22,7 @@ from modelspec.workflow.idata import by_chain
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.quap.cautions import cautions
 from modelspec.workflow.quap.draws import correlation_behind, draw_within_bounds
+from modelspec.workflow.quap.modes import chosen_mode
 from modelspec.workflow.quap.peak import Peak, sound_peak
 
 MOST_PARAMETERS = 3000
@@ -37,10 +38,11 @@ def fit_quap(model: ir.Model, settings: Settings) -> Posterior:
         raise SpecError(Problem("too-large", message, fix='Use `method="nuts"`.'))
     load_machine(settings.announce)
     density = Density(lower(_on_own_scale(compress(model))).pymc, jacobian=False)
-    peak = sound_peak(model, density, settings.seed)
+    mode, on_modes = chosen_mode(model, density, settings.seed)
+    peak = sound_peak(model, density, mode)
     gaussian, shape = _gaussian(peak), (settings.chains, settings.draws)
     pooled, on_bounds = draw_within_bounds(peak, gaussian, math.prod(shape), generator(settings.seed, "quap"))
-    notes = (*cautions(model), *on_bounds)
+    notes = (*cautions(model), *on_modes, *on_bounds)
     return Posterior(model, "quap", by_chain(pooled, shape), settings.seed, notes=notes, analytic=gaussian)
 
 

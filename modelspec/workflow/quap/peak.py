@@ -6,18 +6,16 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density
-from modelspec.engine.mode import Mode, find_mode
+from modelspec.engine.mode import Mode
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.workflow.idata import element_names
-from modelspec.workflow.posterior import generator
 from modelspec.workflow.quap.cautions import group_scales
+from modelspec.workflow.quap.modes import LEVEL, height
 
 USE_NUTS = 'Use `method="nuts"`, which needs no mode.'
-RESTARTS = 6
 STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
 FAR = 25.0  # this near a bound, rounding can put the density at nothing
-LEVEL = 1e-3  # a fall in log density that counts as none
 PROBE = 0.05  # sds, for the test of smoothness
 
 
@@ -34,8 +32,7 @@ class Peak:
         return _values_at(self.model, self.density, points)
 
 
-def sound_peak(model: ir.Model, density: Density, seed: int) -> Peak:
-    mode = _highest_mode(model, density, seed)
+def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
     with np.errstate(all="ignore"):
         problem = (
             _on_boundary(model, density, mode) or _unsettled(model, density, mode) or _kinked(model, density, mode)
@@ -45,35 +42,12 @@ def sound_peak(model: ir.Model, density: Density, seed: int) -> Peak:
     return Peak(model, density, mode.point, mode.factor)
 
 
-def _highest_mode(model: ir.Model, density: Density, seed: int) -> Mode:
-    """A mixture has lesser peaks to get stuck on, and any search that ends badly may have started badly."""
-    modes = [find_mode(density, seed)]
-    mixes = any(isinstance(case.distribution, ir.Mixture | ir.Custom) for one in model.outcomes for case in one.cases)
-    if mixes or not (modes[0].sound or group_scales(model)):
-        modes += [
-            find_mode(density, int(other)) for other in generator(seed, "quap starts").integers(2**32, size=RESTARTS)
-        ]
-    if mixes:
-        modes = [mode for mode in modes if not _is_spike(density, mode)] or modes
-    return max(modes, key=lambda mode: _height(density, mode.point) + LEVEL * mode.sound)
-
-
-def _is_spike(density: Density, mode: Mode) -> bool:
-    """A component that shrinks onto one value gains density without end, and holds no probability."""
-    still_rising = density.value_and_gradient(mode.point)[1] < -0.5
-    return not mode.sound and bool(np.any(still_rising & (mode.point < -FAR)))
-
-
 def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:
     """The parameters, and those of the user's that are made from hidden ones."""
     stored = density.constrain(points)
     evaluator = ir.Evaluator(model, {one.name: stored[ir.stored_name(one.name)] for one in model.parameters})
     names = [one.name for one in model.parameters] + [one.name for one in model.definitions if one.is_parameter]
     return {name: evaluator.variable(name) for name in names}
-
-
-def _height(density: Density, point: Array) -> float:
-    return float(density.value_and_gradient(point)[0])
 
 
 @dataclass(frozen=True)
@@ -109,20 +83,21 @@ def _flattest(density: Density, point: Array) -> Array:
 
 def _on_boundary(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
     """A bound lies at infinity: going on towards it costs no density, and hardly moves the parameters."""
-    point, top = mode.point, _height(density, mode.point)
+    point, top = mode.point, height(density, mode.point)
     for direction in np.eye(len(point)):
         reach = point @ direction
         stride = np.sign(reach) * STRIDE * direction
-        if abs(reach) < STRIDE or (_height(density, point + stride) < top - LEVEL and (mode.sound or abs(reach) < FAR)):
+        if abs(reach) < STRIDE or (height(density, point + stride) < top - LEVEL and (mode.sound or abs(reach) < FAR)):
             continue
         ends = (point + stride, point - stride, point - reach * direction)
         onward, backward, whole_way = (_moved(model, density, point, end) for end in ends)
         if whole_way and (not onward or (backward and onward[0].distance < 0.2 * backward[0].distance)):
             return _boundary_problem(model, whole_way)
-    if mode.sound:
-        return None
     moved = _moved(model, density, point, np.zeros_like(point))  # a simplex's bounds lie along no one axis
     empty = [one for one in moved if _is_simplex(one.variable) and one.start < LEVEL / len(point)]
+    if mode.sound and empty:  # Rounding can fake a peak there. At a true one, a step of an sd keeps near the mode.
+        steps = _values_at(model, density, point + np.vstack([mode.factor.T, -mode.factor.T]))
+        empty = [one for one in empty if steps[one.variable.name].min() < one.start * np.exp(-FAR)]
     return _boundary_problem(model, empty) if empty else None
 
 
@@ -173,10 +148,10 @@ def _unsettled(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
 
 def _kinked(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
     """Close to a smooth peak, the density falls as the curvature says."""
-    top, curvatures = _height(density, mode.point), np.diag(mode.hessian)
+    top, curvatures = height(density, mode.point), np.diag(mode.hessian)
     for axis, curvature in zip(np.eye(len(curvatures)), curvatures, strict=True):
         size = PROBE * min(curvature**-0.5, 10 + abs(axis @ mode.point))
-        fall = 2 * top - _height(density, mode.point + size * axis) - _height(density, mode.point - size * axis)
+        fall = 2 * top - height(density, mode.point + size * axis) - height(density, mode.point - size * axis)
         expected = curvature * size**2
         if not abs(fall - expected) < 0.5 * expected + 1e-12 * abs(top):
             moved = _moved(model, density, mode.point, mode.point + size * axis)
