@@ -89,11 +89,15 @@ def row(name: str, ours: Run, peer: Run) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=["small", "large"], choices=["small", "large", *WORKLOADS])
+    parser.add_argument("models", nargs="*", choices=["small", "large", *WORKLOADS])
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--patience", type=float, default=1.5)
     options = parser.parse_args()
-    names = [name for choice in options.models for name in {"small": SMALL, "large": LARGE}.get(choice, [choice])]
+    names = [
+        name
+        for choice in options.models or ["small", "large"]
+        for name in {"small": SMALL, "large": LARGE}.get(choice, [choice])
+    ]
     print(f"{CORES} cores\n\n| model | seconds | ESS | fastest peer | seconds | ESS | speed-up | target |")
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     small = []
