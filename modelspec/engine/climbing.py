@@ -36,9 +36,13 @@ class Peak:
     def inverse_basis(self) -> Floats:
         return np.linalg.inv(self.basis)
 
+    def squared_distances(self, points: Floats) -> Floats:
+        """To a point, or to each row of points, in standard deviations."""
+        return np.square((points - self.point) @ self.inverse_basis.T).sum(axis=-1)
+
     def covers(self, other: "Peak") -> bool:
         """Whether `other` is in the bulk of this peak, at the height that the curvature predicts."""
-        squared = np.square(self.inverse_basis @ (other.point - self.point)).sum()
+        squared = self.squared_distances(other.point)
         return bool(squared < self.point.size + 2 and abs(self.value - other.value - squared / 2) < 0.5 + squared / 4)
 
 

@@ -70,9 +70,9 @@ def _plan(density: Density, starts: Floats, settings: Settings, runs: "_Runs", r
     if not density.on_tape:
         return as_they_are(starts)
     peaks = weighty_peaks(density, starts, rng)
-    if plan := from_modes(density, peaks, len(starts), rng):
-        return plan
     modes = tuple(peak for peak in peaks if peak.reached)
+    if plan := from_modes(density, peaks, len(starts), rng):
+        return replace(plan, modes=modes)
     if len(modes) > 1:
         starts = np.resize([mode.point for mode in modes], starts.shape)
     pilot = partial(runs.run, still_to_come=settings.draws + _tune(settings, LONGEST_TUNING))

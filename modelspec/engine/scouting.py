@@ -21,7 +21,7 @@ def _high_images(density: Density, peak: Peak) -> Floats:
     """An unknown sign, or an angle that wraps round, has another mode across 0; a spike in a prior has one at 0."""
     each = np.eye(density.size)
     images = peak.point * np.vstack([1 - 2 * each, -np.ones(density.size), 1 - each[_scouted(density)]])
-    expected = np.square((images - peak.point) @ peak.inverse_basis.T).sum(axis=1) / 2
+    expected = peak.squared_distances(images) / 2
     falls = peak.value - density.values_and_gradients(images)[0]
     return _best(images, -falls, (falls < _LIKELY) & ((expected > 2 * _LIKELY) | (falls < 0)))
 

@@ -55,10 +55,9 @@ def from_modes(density: Density, peaks: list[Peak], count: int, rng: Generator) 
         whitenings.append(cheapest(peak.point, basis, step_cost(density)))
         worst = max(worst, errors.max())
     chains = [chain_near_centre(target, one, np.ones(density.size), rng) for one in islice(cycle(whitenings), count)]
-    modes = tuple(peak for peak in peaks if peak.reached)
     if worst < _NORMAL:  # Nothing is left to adapt but the step, and a long one is safe.
-        return Plan(chains, tune=100, target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8, modes=modes)
-    return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9, modes=modes)
+        return Plan(chains, tune=100, target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8)
+    return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9)
 
 
 def missed_share(modes: tuple[Peak, ...], points: Floats) -> float:
@@ -66,5 +65,5 @@ def missed_share(modes: tuple[Peak, ...], points: Floats) -> float:
     if len(modes) < 2:
         return 0.0
     draws = points.reshape(-1, points.shape[-1])
-    nearest = np.array([np.square((draws - one.point) @ one.inverse_basis.T).sum(axis=1).min() for one in modes])
+    nearest = np.array([one.squared_distances(draws).min() for one in modes])
     return float(softmax([one.log_mass for one in modes]) @ (nearest > 2 * draws.shape[1] + 4))

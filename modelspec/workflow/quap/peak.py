@@ -93,7 +93,13 @@ def _on_boundary(model: ir.Model, density: Density, mode: Mode) -> Problem | Non
         onward, backward, whole_way = (_moved(model, density, point, end) for end in ends)
         if whole_way and (not onward or (backward and onward[0].distance < 0.2 * backward[0].distance)):
             return _boundary_problem(model, whole_way)
-    moved = _moved(model, density, point, np.zeros_like(point))  # a simplex's bounds lie along no one axis
+    return _on_simplex_boundary(model, density, mode) if any(map(_is_simplex, model.shown)) else None
+
+
+def _on_simplex_boundary(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
+    """A simplex's bounds lie along no one axis."""
+    point = mode.point
+    moved = _moved(model, density, point, np.zeros_like(point))
     empty = [one for one in moved if _is_simplex(one.variable) and one.start < LEVEL / len(point)]
     if mode.sound and empty:  # Rounding can fake a peak there. At a true one, a step of an sd keeps near the mode.
         steps = _values_at(model, density, point + np.vstack([mode.factor.T, -mode.factor.T]))
