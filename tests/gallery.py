@@ -63,7 +63,7 @@ def data_for(name):
     if name in _TEXTBOOK:
         return _TEXTBOOK[name]
     predictors, truth = GALLERY[name]
-    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=2 if name == "ordinal" else 1)  # 1 is 3 sd out
+    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=1)
     if name == "mediation":
         data.loc[::15, "fitness"] = np.nan
     return data

@@ -19,8 +19,9 @@ def test_the_simulated_values_are_recovered(name):
     fit = fit_of(name)
     assert [finding for finding in fit.check().findings if finding.severity == "fail"] == []
     for parameter, truth in GALLERY[name][1].items():
-        lower, upper = np.quantile(fit.idata["posterior"][parameter], [0.001, 0.999], axis=(0, 1))
-        assert np.all((lower <= truth) & (truth <= upper)), parameter
+        draws = fit.idata["posterior"][parameter].values
+        errors = np.abs(draws.mean(axis=(0, 1)) - truth)
+        assert np.all(errors <= 4.5 * draws.std(axis=(0, 1)) + 1e-9), parameter  # some 70 values, under any seed
 
 
 @pytest.mark.parametrize("name", FITTABLE)
@@ -42,7 +43,7 @@ def test_the_order_of_lines_and_of_rows_changes_no_density(name):
         model.ir.axes[dim].kind in ("rows", "missing") for one in model.ir.parameters for dim in one.dims
     )
     if isinstance(data, pd.DataFrame) and not has_row_parameters:
-        data = data.sample(frac=1, random_state=0)
+        data = data.sample(frac=1, random_state=np.random.default_rng(0))
     assert logp_at(ms.Model(text, data).to_pymc(), point) == pytest.approx(logp_at(model.to_pymc(), point), rel=1e-10)
 
 

@@ -160,4 +160,10 @@ def test_a_wide_prior_does_not_stop_the_whole_workflow():
     failures = [finding.message for finding in fit.check().findings if finding.code.startswith("prior-")]
     assert any(all(f"`{name}" in message for name in ("calls", "b", "temp")) for message in failures)
     assert not (fit.idata["prior_predictive"]["calls"] < 0).any()
-    assert fit.summary().loc["b", "mean"] == pytest.approx(0.2, abs=0.3)
+    middle, b = np.meshgrid(np.linspace(-1, 4, 300), np.linspace(-2, 2, 300))  # the log rate at 19, and the slope
+    density = stats.norm.pdf(middle - 19 * b, scale=10) * stats.norm.pdf(b, scale=10)
+    for temp, calls in ((18, 3), (19, 4), (20, 6)):
+        density *= stats.poisson.pmf(calls, np.exp(middle + b * (temp - 19)))
+    slope = fit.summary().loc["b"]
+    assert slope["mean"] == pytest.approx(np.average(b, weights=density), abs=5 * slope["mcse_mean"])
+    assert slope["mean"] > 0

@@ -22,7 +22,6 @@ from tests.syntax.test_properties import texts
 def seeded(examples):
     return settings(
         max_examples=examples * int(os.environ.get("EXAMPLES", 1)),
-        derandomize=True,
         deadline=None,
         database=None,
         suppress_health_check=list(HealthCheck),

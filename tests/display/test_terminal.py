@@ -30,7 +30,7 @@ def test_digits_follow_the_sd(value, sd, shown):
     assert figure(value, sd) == shown
 
 
-@settings(derandomize=True, database=None, deadline=None)
+@settings(database=None, deadline=None)
 @given(st.floats(-1e9, 1e9), st.floats(1e-30, 1e30))
 def test_rounding_never_loses_a_tenth_of_the_sd(sds_from_zero, sd):
     value = sds_from_zero * sd

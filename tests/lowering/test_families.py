@@ -146,7 +146,7 @@ def test_tails_and_their_gradients(name, kind):
 )
 def test_multivariate_normal_forms(call):
     reference = MULTIVARIATE["MvNormal"][1]
-    y = reference.rvs(4, random_state=1)
+    y = reference.rvs(4, random_state=np.random.default_rng(1))
     model = model_of(f"y ~ {call}\nvector[3]: m ~ Flat()", y=y, S=COVARIANCE, R=CORRELATION, s=SCALES)
     assert_density(model, reference.logpdf(y).sum(), m=MEANS)
 
@@ -155,14 +155,14 @@ def test_multivariate_normal_forms(call):
 @pytest.mark.parametrize("call", ["Multinomial(8, p)", "Multinomial(8, logit_p = log(p))"])
 def test_multinomial_and_dirichlet(call):
     counts, dirichlet = MULTIVARIATE["Multinomial"][1], MULTIVARIATE["Dirichlet"][1]
-    y = counts.rvs(4, random_state=1)
+    y = counts.rvs(4, random_state=np.random.default_rng(1))
     model = model_of(f"y ~ {call}\nsimplex[3]: p ~ Dirichlet(c(2, 0.7, 4))", y=y)
     assert_density(model, counts.logpmf(y).sum() + dirichlet.logpdf(counts.p), p=counts.p)
     assert_tape_matches_pymc(model, [np.array([0.3, -0.5])])
 
 
 def test_lkj_prior_and_its_transform():
-    y = MULTIVARIATE["MvNormal"][1].rvs(4, random_state=1)
+    y = MULTIVARIATE["MvNormal"][1].rvs(4, random_state=np.random.default_rng(1))
     model = model_of("y ~ MvNormal(m, R, s)\nR ~ LKJCorr(2.5)", y=y, m=MEANS, s=SCALES)
     factor = np.linalg.cholesky(CORRELATION)
     expected = MULTIVARIATE["MvNormal"][1].logpdf(y).sum() + library.log_density(

@@ -6,9 +6,7 @@ from hypothesis import strategies as st
 from modelspec.messages import SpecError
 from modelspec.syntax import parse, parse_expression, to_latex, to_text, tree
 
-seeded = settings(
-    max_examples=150, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+seeded = settings(max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 WORDS = "a b x i e c t T N mu beta Phi beta_1 b_age x_i s_mu a_bar log.pop log_n_2 _z expect log and Inf 身高"
 FUNCTIONS = "Normal log-Normal exp log sqrt abs t c fn beta inv_logit normal_lpdf 平均"

@@ -21,7 +21,7 @@ from modelspec.tables.cells import Cells
 from modelspec.tables.delimited import read_delimited
 from modelspec.tables.text import Texts, text_column
 
-seeded = settings(max_examples=300, derandomize=True, deadline=None, database=None)
+seeded = settings(max_examples=300, deadline=None, database=None)
 CELLS = ["1", "-0", "+2", "1.5", "1,5", ".5", "-,5", "1.234", "1,234", "1e3", "1e999", "007", "9007199254740993"]
 CELLS += ["", " ", "NA", "n/a", "None", ".", "x", "true", "2024-02-29", "2023-02-29", "2024-01-01T10:30:01.25Z"]
 

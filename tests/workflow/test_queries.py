@@ -224,12 +224,12 @@ def test_a_statistic_of_a_new_data_set_reads_every_row():
 )
 def test_draws_with_one_mode_give_one_interval(law):
     for seed in range(10):
-        draws = law.rvs(4000, random_state=seed) * 1.0
+        draws = law.rvs(4000, random_state=np.random.default_rng(seed)) * 1.0
         assert of_draws(draws).hpd(0.89) == [tuple(array_stats.hdi(draws, 0.89))]
 
 
 def test_draws_at_a_boundary_reach_it():
-    found = of_draws(stats.expon.rvs(size=4000, random_state=1))
+    found = of_draws(stats.expon.rvs(size=4000, random_state=np.random.default_rng(1)))
     assert found.hpd(0.89)[0] == (pytest.approx(0, abs=0.005), pytest.approx(2.207, abs=0.15))
     assert found.mode == pytest.approx(0, abs=0.02)
 
