@@ -29,7 +29,7 @@ from modelspec.ir.expressions import (
     substitute,
     take,
 )
-from modelspec.ir.facts import bounds_of, event_rank, first_jump, known_parts, last_size, static_bounds
+from modelspec.ir.facts.structure import bounds_of, event_rank, first_jump, known_parts, last_size, static_bounds
 from modelspec.ir.model import (
     Axis,
     Case,

@@ -1,4 +1,4 @@
-"""What can be told about parts of a model without any draws."""
+"""Ranks, literal bounds, known parts and jumps of a model."""
 
 import math
 from collections.abc import Iterable
