@@ -3,7 +3,10 @@
 import io
 import json
 import os
-from collections.abc import Mapping
+import subprocess
+import sys
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from modelspec.messages import DataError, Problem
+from modelspec.workflow.storage import trial_read
 from modelspec.workflow.writing import replacing
 
 FORMAT = 1
@@ -22,6 +26,7 @@ OWN_GROUP = "modelspec"
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SEAL = b"modelspec crc32:"  # after the end of the HDF5 file, where readers don't look and writers cut it off
 CRC_BYTES = 4
+BROKEN = "it is cut short, or part of it is missing or overwritten"
 
 type FilePath = str | os.PathLike[str]
 
@@ -48,7 +53,7 @@ def write(path: FilePath, contents: Contents, release: str) -> None:
     own["manifest"] = _plain("manifest", text)
     own["manifest"].attrs["crc32"] = _checksum(text)
     groups["/"].attrs |= {"modelspec_format": FORMAT, "modelspec_version": release}
-    image = xr.DataTree.from_dict(groups).to_netcdf(engine="h5netcdf")
+    image = _interruptibly(lambda: _packed(xr.DataTree.from_dict(groups)))
     with replacing(_path(path)) as draft, draft.open("wb") as file:
         file.write(image)
         file.write(SEAL + crc32(image).to_bytes(CRC_BYTES))
@@ -65,8 +70,8 @@ def read(path: FilePath) -> Contents:
     except OSError as error:
         message = f"`{path}` can't be read: {(error.strerror or str(error)).lower()}."
         raise DataError(Problem("cannot-read", message, fix="Give the name of a file that `.save` wrote.")) from None
-    _check_seal(path, memoryview(image))
-    return _unpacked(path, io.BytesIO(image))
+    _check_safe_to_open(path, image)
+    return _interruptibly(lambda: _unpacked(path, io.BytesIO(image)))
 
 
 def as_written(labels: NDArray) -> NDArray:
@@ -86,17 +91,36 @@ def damaged(path: FilePath, reason: str) -> DataError:
     return DataError(Problem("damaged-file", f"`{path}` is damaged: {reason}.", fix=fix))
 
 
-def _check_seal(path: FilePath, image: memoryview) -> None:
-    """HDF5 can loop for ever on a damaged file. One that another program has added to has only its own checksums."""
-    body, seal = image[: -len(SEAL) - CRC_BYTES], bytes(image[-len(SEAL) - CRC_BYTES :])
-    if seal.startswith(SEAL) and seal != SEAL + crc32(body).to_bytes(CRC_BYTES):
-        raise damaged(path, "it is not as it was saved")
+def _interruptibly[Result](work: Callable[[], Result]) -> Result:
+    """The result of `work`, done on another thread. On this one, h5py's finalisers would swallow a Ctrl-C."""
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(work).result()
+    finally:
+        pool.shutdown(wait=False)
+
+
+def _packed(tree: xr.DataTree) -> bytes:
+    """The netCDF file. xarray's own result is a view of a buffer, on which Python's garbage collector can crash."""
+    file = io.BytesIO()
+    tree.to_netcdf(file, engine="h5netcdf")
+    return file.getvalue()
+
+
+def _check_safe_to_open(path: FilePath, image: bytes) -> None:
+    """Refuse a file on which HDF5 could crash or hang. One with no seal may be cut short, or only added to."""
+    end = len(image) - len(SEAL) - CRC_BYTES
+    if image.startswith(SEAL, end):
+        if image[-CRC_BYTES:] != crc32(memoryview(image)[:end]).to_bytes(CRC_BYTES):
+            raise damaged(path, "it is not as it was saved")
+    elif subprocess.run([sys.executable, "-P", trial_read.__file__], input=image, capture_output=True).returncode:
+        raise damaged(path, BROKEN)
 
 
 def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
     try:
         with h5py.File(file) as bare:  # a newer format may be one that xarray can't read
-            _check_format(path, dict(bare.attrs))
+            _check_format(path, bare.attrs)
         with xr.open_datatree(file, engine="h5netcdf", decode_times=False) as tree:
             tree.load()
         own = tree[OWN_GROUP].to_dataset()
@@ -110,7 +134,7 @@ def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
     except (DataError, MemoryError):
         raise
     except Exception as error:  # the readers of HDF5 and netCDF raise every kind of error on a broken file
-        raise damaged(path, "it is cut short, or part of it is missing or overwritten") from error
+        raise damaged(path, BROKEN) from error
     idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
     idata.attrs = {key: value for key, value in tree.attrs.items() if not str(key).startswith("modelspec_")}
     return Contents(idata, {str(name): one.values for name, one in own.items() if name != "manifest"}, manifest)
