@@ -11,7 +11,7 @@ from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Dims, Typed
 from modelspec.messages import DataError, Problem
 from modelspec.tables import Column, Table
-from modelspec.tables.dates import dates_as_labels, holds_dates
+from modelspec.tables.dates import dates_as_labels
 
 
 def load_columns(scope: Scope, table: Table, selections: Mapping[int, RowSelection]) -> None:
@@ -45,10 +45,10 @@ def read_column(scope: Scope, table: Table, name: str) -> Column:
     """
     roles = scope.roles
     column = table.column(roles.headers[name])
-    if not (holds_dates(column) and name in roles.indexes):
+    if not (column.holds_dates and name in roles.indexes):
         return column
     also_read = [roles.headers[one] for one, otherwise in roles.indexes.items() if otherwise and one in roles.headers]
-    return column if any(holds_dates(table.column(header)) for header in also_read) else dates_as_labels(column)
+    return column if any(table.column(header).holds_dates for header in also_read) else dates_as_labels(column)
 
 
 def _in_factors(scope: Scope) -> set[str]:

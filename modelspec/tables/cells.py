@@ -6,10 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from modelspec.tables.column import Column
-from modelspec.tables.dates import DATE_NOTE
+from modelspec.tables.column import Column, Unconverted
+from modelspec.tables.dates import date_column
 from modelspec.tables.text import MISSING, TEXT_NUMBER_NOTE, Origin, Texts, missing_notes, text_column
-from modelspec.tables.values import Unconverted
 
 SAMPLE = 200
 
@@ -59,7 +58,7 @@ class Cells(Unconverted):
         except pa.ArrowInvalid:  # an impossible date, which `text_column` names
             return None
         days = (moments - np.datetime64("1970-01-01")) / np.timedelta64(1, "D")
-        return Column(name, days, notes=(DATE_NOTE.format(name=name), *notes))
+        return date_column(name, days, notes)
 
     def _plain(self, name: str, cells: pa.ChunkedArray, form: str) -> tuple[pa.ChunkedArray, list[str]] | None:
         """The cells, null where missing, and notes on those; None unless all the others have the form."""

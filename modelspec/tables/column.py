@@ -1,5 +1,6 @@
-"""One checked column."""
+"""A checked column, and a vector that can become one."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,3 +23,17 @@ class Column:
     categorical: bool = False
     ordered: bool = False
     notes: tuple[str, ...] = ()  # how it was read, where that could surprise
+    holds_dates: bool = False  # the values are days since 1970-01-01
+
+
+class Unconverted(ABC):
+    """A vector that knows how to become a column."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def __getitem__(self, rows: slice) -> "Unconverted": ...
+
+    @abstractmethod
+    def to_column(self, name: str) -> Column: ...

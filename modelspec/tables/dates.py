@@ -5,10 +5,12 @@ import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec.tables.column import Column
 
 DATE_NOTE = "Column `{name}` holds dates, read as days since 1970-01-01."
+DURATION_NOTE = "Column `{name}` holds durations, read as days."
 EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 
@@ -32,8 +34,8 @@ def days_since_1970(moment: dt.datetime) -> float:
     return (moment.replace(tzinfo=moment.tzinfo or dt.UTC) - EPOCH) / dt.timedelta(days=1)
 
 
-def holds_dates(column: Column) -> bool:
-    return column.levels is None and DATE_NOTE.format(name=column.name) in column.notes
+def date_column(name: str, days: NDArray[np.float64], notes: Sequence[str] = ()) -> Column:
+    return Column(name, days, notes=(DATE_NOTE.format(name=name), *notes), holds_dates=True)
 
 
 def dates_as_labels(column: Column) -> Column:

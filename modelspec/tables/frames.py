@@ -18,7 +18,7 @@ from modelspec.tables.values import array_column, categorical_column, unusable
 def frame_entries(data: Any) -> list[tuple[object, Any]]:
     """A data frame's names and series."""
     if is_pandas_dataframe(data):  # its names may repeat or be no strings, and Narwhals knows no index
-        entries = [*data.items(), *_index_entries(data)]
+        entries = [*_snapshot(data).items(), *_index_entries(data)]
     elif isinstance(data, pa.Table | pa.RecordBatch):
         entries = list(zip(data.column_names, data.columns, strict=True))
     else:
@@ -60,6 +60,12 @@ def _collected(data: Any) -> nw.DataFrame[Any]:
         return frame.collect()
     except Exception as error:  # the query is the user's, and each library has its own errors
         raise refusal("unusable-data", f"The lazy data frame can't be computed: {error}") from error
+
+
+def _snapshot(data: Any) -> Any:
+    """A copy that the user's later changes can't reach. From pandas 3 a shallow one is such, and costs nothing."""
+    copies_on_write = int(get_pandas().__version__.partition(".")[0]) >= 3
+    return data.copy(deep=not copies_on_write)
 
 
 def _index_entries(frame: Any) -> list[tuple[object, Any]]:

@@ -34,5 +34,9 @@ def as_table(data: object, *, sheet: str | int | None = None) -> Table:
 
 
 def _as_it_is_now(values: object) -> object:
-    """Columns are read when they are needed, and by then the user may have changed theirs. Frames copy on write."""
+    """A copy, since a column is read when it is needed, and by then the user may have changed theirs."""
+    if isinstance(values, list) and values and hasattr(values[0], "__setitem__"):  # the rows of a matrix
+        return list(map(_as_it_is_now, values))
+    if type(values).__module__.startswith("pandas") and hasattr(values, "copy"):
+        return values.copy()  # `copy()` of pandas' objects is shallow in some versions
     return copy(values) if hasattr(values, "__setitem__") else values

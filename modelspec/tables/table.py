@@ -8,8 +8,8 @@ import numpy as np
 
 from modelspec.messages import DataError, listing, nearest
 from modelspec.tables.column import Column
+from modelspec.tables.conversion import to_column, vector_length
 from modelspec.tables.problems import refusal
-from modelspec.tables.values import to_column, vector_length
 
 FEWEST_NUMBERED_GROUPS = 4
 

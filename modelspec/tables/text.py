@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from modelspec.messages import counted
 from modelspec.tables.column import Column
-from modelspec.tables.dates import DATE_NOTE, Parts, date_parts, readings
+from modelspec.tables.dates import Parts, date_column, date_parts, readings
 from modelspec.tables.numerals import is_number, plain_numeral, proven_mark
 from modelspec.tables.problems import first_place, quoted, refusal
 
@@ -199,7 +199,7 @@ def _dates(texts: Texts, dates: dict[str, Parts]) -> Column:
             f"Write dates as year-month-day, such as 2024-02-01; {AS_LABELS}.",
         )
     meanings = {text: day for text, day in zip(dates, best, strict=True) if day is not None}
-    return texts.column(meanings, DATE_NOTE.format(name=texts.name), *missing_notes(texts))
+    return date_column(texts.name, texts.column(meanings).values, missing_notes(texts))
 
 
 def _number_like_notes(texts: Texts, filled: list[str], numbers: set[str]) -> list[str]:

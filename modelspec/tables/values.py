@@ -1,9 +1,7 @@
 """Python and NumPy values as columns."""
 
 import datetime as dt
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from itertools import count
@@ -15,51 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.tables.column import Column, Label
-from modelspec.tables.dates import DATE_NOTE, days_since_1970
+from modelspec.tables.dates import DURATION_NOTE, date_column, days_since_1970
 from modelspec.tables.problems import first_place, quoted, refusal
 from modelspec.tables.text import LONG_NUMBER_NOTE, Texts, text_column
 
 EXACT_UP_TO = 2**53
-LONGEST_ID = 1e21
-FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals"}
-
-
-class Unconverted(ABC):
-    """A vector that knows how to become a column."""
-
-    @abstractmethod
-    def __len__(self) -> int: ...
-
-    @abstractmethod
-    def __getitem__(self, rows: slice) -> "Unconverted": ...
-
-    @abstractmethod
-    def to_column(self, name: str) -> Column: ...
-
-
-def to_column(name: str, values: object) -> Column:
-    if isinstance(values, Column):
-        return values
-    if isinstance(values, Unconverted):
-        column = values.to_column(name)
-    elif _library(values) in FRAME_LIBRARIES and hasattr(values, "__len__"):
-        from modelspec.tables.frames import series_column
-
-        column = series_column(name, values)
-    else:
-        column = array_column(name, values)
-    return _checked(column)
-
-
-def vector_length(values: Any) -> int | None:
-    """None for a scalar, a matrix or junk."""
-    values = values.values if isinstance(values, Column) else values
-    if hasattr(values, "shape") and isinstance(values.shape, tuple):
-        return values.shape[0] if len(values.shape) == 1 else None
-    if _is_sequence(values):
-        return None if len(values) and _is_sequence(values[0]) else len(values)
-    is_vector = isinstance(values, Unconverted) or _library(values) == "pyarrow"
-    return len(values) if is_vector and hasattr(values, "__len__") else None
 
 
 def array_column(name: str, values: Any, missing: NDArray[np.bool_] | None = None) -> Column:
@@ -74,10 +32,10 @@ def array_column(name: str, values: Any, missing: NDArray[np.bool_] | None = Non
         )
     if array.dtype.kind in "iu" and _loses_digits(array if missing is None else array[~missing]):
         return _long_number_column(name, array, missing)
-    numbers, notes = _as_numbers(name, array)
+    column = _number_column(name, array)
     if missing is not None:
-        numbers[missing] = np.nan
-    return Column(name, numbers, notes=notes)
+        column.values[missing] = np.nan
+    return column
 
 
 def categorical_column(name: str, codes: NDArray[Any], categories: Sequence[object], *, ordered: bool) -> Column:
@@ -88,33 +46,10 @@ def categorical_column(name: str, codes: NDArray[Any], categories: Sequence[obje
     return Column(name, recoded[np.maximum(codes, -1)], tuple(levels), categorical=True, ordered=ordered)
 
 
-def _library(value: object) -> str:
-    return type(value).__module__.partition(".")[0]
-
-
-def _is_sequence(value: object) -> bool:
+def is_sequence(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
     return isinstance(value, Sequence) and not isinstance(value, str | bytes)
-
-
-def _checked(column: Column) -> Column:
-    if column.values.size == 0:
-        raise refusal("empty-data", f"`{column.name}` has no values.", "Pass data with at least one row.")
-    largest = max(np.fmax.reduce(column.values, axis=None), -np.fmin.reduce(column.values, axis=None))
-    if largest == np.inf:
-        raise refusal(
-            "infinite-value",
-            f"Column `{column.name}` has an infinite value{first_place(np.isinf(column.values))}.",
-            "Correct the value, or mark it as missing (the log of 0 and division by 0 are the usual causes).",
-        )
-    if EXACT_UP_TO <= largest < LONGEST_ID:
-        note = (
-            f"Column `{column.name}` has a number of over 15 digits{first_place(abs(column.values) >= EXACT_UP_TO)}, "
-            "whose last digits may have been rounded. If these are ids, some may have merged: store them as text."
-        )
-        return replace(column, notes=(*column.notes, note))
-    return column
 
 
 def _as_array(name: str, values: object) -> NDArray[Any]:
@@ -133,14 +68,14 @@ def _ragged(name: str) -> Exception:
     )
 
 
-def _as_numbers(name: str, array: NDArray[Any]) -> tuple[NDArray[np.float64], tuple[str, ...]]:
+def _number_column(name: str, array: NDArray[Any]) -> Column:
     day = np.timedelta64(1, "D")
     if array.dtype.kind in "biuf":
-        return np.array(array, dtype=np.float64, order="C"), ()
+        return Column(name, np.array(array, dtype=np.float64, order="C"))
     if array.dtype.kind == "M":
-        return np.array((array - np.datetime64("1970-01-01")) / day), (DATE_NOTE.format(name=name),)
+        return date_column(name, np.array((array - np.datetime64("1970-01-01")) / day))
     if array.dtype.kind == "m" and np.datetime_data(array.dtype)[0] not in "YM":
-        return np.array(array / day), (f"Column `{name}` holds durations, read as days.",)
+        return Column(name, np.array(array / day), notes=(DURATION_NOTE.format(name=name),))
     raise unusable(name, f"values of type {array.dtype}")
 
 
@@ -176,7 +111,7 @@ def _object_column(name: str, cells: NDArray[np.object_]) -> Column:
         return array_column(name, np.array(flat, dtype="timedelta64[us]").reshape(cells.shape))
     if kinds == {dt.datetime}:
         days = np.array([np.nan if cell is None else days_since_1970(cell) for cell in flat])
-        return Column(name, days.reshape(cells.shape), notes=(DATE_NOTE.format(name=name),))
+        return date_column(name, days.reshape(cells.shape))
     if kinds & {str, dt.datetime, dt.timedelta} or (int in kinds and _has_long(flat)):
         return text_column(_as_texts(name, flat, cells.shape, is_text=str in kinds))
     return Column(name, np.array(flat, dtype=float).reshape(cells.shape))
@@ -211,7 +146,7 @@ def _plain(name: str, cell: Any, cells: NDArray[np.object_]) -> object:
         return dt.datetime.fromisoformat(cell.isoformat())
     if isinstance(cell, dt.timedelta):
         return dt.timedelta(seconds=cell.total_seconds())
-    if _is_sequence(cell):
+    if is_sequence(cell):
         raise _ragged(name)
     place = first_place(np.array([other is cell for other in cells.flat]).reshape(cells.shape))
     raise unusable(name, f"the {type(cell).__name__} {quoted(cell)}{place}")

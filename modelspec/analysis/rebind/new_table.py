@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.analysis.columns import find_header
 from modelspec.messages import DataError, Problem, Span, listing, nearest
 from modelspec.tables import Column, Label, Table
-from modelspec.tables.dates import dates_as_labels, holds_dates
+from modelspec.tables.dates import dates_as_labels
 from modelspec.tables.text import TRUTHS
 
 
@@ -67,7 +67,7 @@ def label_at(levels: tuple[Label, ...] | None, value: float) -> str:
 
 
 def _recoded(column: Column, levels: tuple[Label, ...] | None, fitted: NDArray[np.float64]) -> Column:
-    column = dates_as_labels(column) if levels is not None and holds_dates(column) else column
+    column = dates_as_labels(column) if levels is not None and column.holds_dates else column
     present = ~np.isnan(column.values)
     if levels is None and column.levels is None:
         return column
