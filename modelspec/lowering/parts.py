@@ -64,7 +64,16 @@ def parts_of(facts: Facts, outcome: ir.Outcome) -> Iterator[Part]:
         value, slope = link.forward(ir.apply, recorded), link.log_slope and link.log_slope(ir.apply, recorded)
     for case in outcome.cases:
         if (mask := np.asarray(covered_rows(model, outcome, case) & complete)).any():
-            yield part_where(mask, outcome.name, _once_a_row(case.distribution, mask), value, slope)
+            own_slope = slope and _where_uncensored(case.distribution, slope)
+            yield part_where(mask, outcome.name, _once_a_row(case.distribution, mask), value, own_slope)
+
+
+def _where_uncensored(distribution: ir.Distribution, log_slope: ir.Expr) -> ir.Expr:
+    """The Jacobian, but 0 in censored rows: they have a probability, which is the same on every scale."""
+    if isinstance(distribution, ir.Censored):
+        for condition in filter(None, (distribution.left, distribution.right)):
+            log_slope = ir.apply("where", condition, 0.0, log_slope)
+    return log_slope
 
 
 def _once_a_row(distribution: ir.Distribution, mask: Mask) -> ir.Distribution:

@@ -1,23 +1,21 @@
-"""Log densities of observations, for many draws at once, from the lowering's own expressions."""
+"""The pointwise log-likelihood: the density that the sampler sums, evaluated in NumPy for many draws at once."""
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
 
 import numpy as np
-import pytensor.tensor as pt
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.engine.batch import batch_function
-from modelspec.engine.graphs import graph_work
 from modelspec.library.operations import Array
-from modelspec.lowering.backend import Backend
+from modelspec.lowering.expansion import expand
 from modelspec.lowering.facts import Facts
-from modelspec.lowering.outcomes import part_density
 from modelspec.lowering.parts import event_rank, parts_of
-from modelspec.lowering.tensors import Tensors
+from modelspec.workflow.simulation.blocks import count_draws
 
 type Pooled = Mapping[str, NDArray]
+
+BLOCK_CELLS = 60_000  # draws times rows worked on at once, so that they stay in cache
+FEWEST_DRAWS = 50  # in a block, since each block works out afresh what the data alone settle
 
 
 def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
@@ -26,23 +24,21 @@ def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
 
 
 def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
-    """`pointwise`, built once for use on many blocks of draws."""
-    outcome = _outcome(model, outcome_name)
-    scored = scored_rows(model, outcome_name)
-    roots = [*outcome.expressions, *(ir.Ref(column) for column in outcome.columns)]
-    with graph_work():
-        tensors = _with_inputs(model, roots)
-        parts = list(parts_of(tensors.facts, outcome))
-        densities = _batched(tensors, [part_density(tensors, part) for part in parts])
+    """`pointwise`, built once for use on many sets of draws."""
+    facts, scored = Facts(model), scored_rows(model, outcome_name)
+    parts = list(parts_of(facts, _outcome(model, outcome_name)))
+    densities = [_with_tuned_formulas(facts, part.density(facts), set()) for part in parts]
+    step = max(FEWEST_DRAWS, BLOCK_CELLS // max(scored.size, 1))
 
     def evaluate(pooled: Pooled) -> Array:
-        results = densities(pooled)
-        if len(parts) == 1 and scored.all():
-            return np.require(results[0], float, "W")
-        total = np.zeros((_count(pooled), *scored.shape))
-        for part, result in zip(parts, results, strict=True):
-            total[:, part.rows.index if part.rows else ...] += result
-        total[:, ~scored] = 0
+        total = np.zeros((count_draws(pooled), *scored.shape))
+        for start in range(0, len(total), step):
+            draws = slice(start, start + step)
+            block = {name: value if len(value) == 1 else value[draws] for name, value in pooled.items()}
+            evaluator = ir.Evaluator(model, block)
+            for part, density in zip(parts, densities, strict=True):
+                terms = ir.raise_rank(evaluator(density), scored.ndim)
+                np.add(total[draws], terms, out=total[draws], where=part.mask & scored)
         return total
 
     return evaluate
@@ -65,32 +61,13 @@ def _outcome(model: ir.Model, name: str) -> ir.Outcome:
     return outcome
 
 
-def _with_inputs(model: ir.Model, roots: Iterable[ir.Expr]) -> Tensors:
-    """A plain input stands for each parameter that `roots` read."""
-    needed = model.ancestors(*roots)
-    needed |= {
-        outcome.imputed for outcome in model.outcomes if outcome.imputed and needed.intersection(outcome.columns)
-    }
-    tensors = Tensors(model, Backend())
-    for parameter in model.parameters:
-        if parameter.name in needed:
-            tensors.variables[parameter.name] = pt.tensor(dtype="float64", shape=model.shape(parameter.dims))
-    return tensors
+def _with_tuned_formulas(facts: Facts, density: ir.Expr, done: set[ir.Expr]) -> ir.Expr:
+    """`density` with the sampler's formulas, which undo a link where its result would round to 0 or 1."""
 
+    def tuned(node: ir.Expr) -> ir.Expr:
+        if not isinstance(node, ir.LogDensity) or node.kind != "lpdf" or node in done:
+            return node
+        done.add(node)
+        return _with_tuned_formulas(facts, expand(facts, node, lean=True), done)
 
-def _batched(tensors: Tensors, outputs: list[Any]) -> Callable[[Pooled], list[Array]]:
-    names = list(tensors.variables)
-    function = batch_function(list(tensors.variables.values()), list(map(pt.as_tensor, outputs))) if names else None
-
-    def evaluate(pooled: Pooled) -> list[Array]:
-        results = (
-            function(*(pooled[name] for name in names)) if function else [np.asarray(one)[None] for one in outputs]
-        )
-        count = _count(pooled)
-        return [one if len(one) == count else np.repeat(one, count, axis=0) for one in results]
-
-    return evaluate
-
-
-def _count(pooled: Pooled) -> int:
-    return max(map(len, pooled.values()), default=1)
+    return ir.substitute(density, tuned)

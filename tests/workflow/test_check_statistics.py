@@ -7,12 +7,11 @@ from scipy import stats
 
 from modelspec import ir
 from modelspec.workflow.checks.posterior.conflict import pulls
-from modelspec.workflow.checks.posterior.leave_out import LeftOut, log_densities
+from modelspec.workflow.checks.posterior.leave_out import LeftOut
 from modelspec.workflow.checks.posterior.residuals import residuals_of
 from modelspec.workflow.checks.posterior.series import series_of
 from modelspec.workflow.checks.posterior.significance import shape_scores
 from modelspec.workflow.checks.roles import Roles
-from modelspec.workflow.likelihood import pointwise
 from tests.models import model_of
 
 
@@ -57,23 +56,6 @@ def test_held_out_scores_and_loo_pit_match_a_normal_mean():
     replicates = rng.normal(pooled["m"][:, None], 1, (1000, 8))
     pit = LeftOut(Roles(model), model, model.outcomes[0], pooled).pit(found.series, replicates, rng)
     np.testing.assert_allclose(pit, stats.norm.cdf(exact), atol=0.05)
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "log(y) ~ Normal(a, 1)",
-        "y ~ Censored(Poisson(exp(a)), right = x == 1, left = x == 2)",
-        "y | x == 0 ~ Gamma(2, exp(a)); y | x == 1 ~ custom(-a * !Y)",
-        "y ~ OrderedLogistic(a, c(-1, 0, 1))",
-        "y ~ Mixture(0.3, Normal(a, 1), Normal(0, 2))",
-    ],
-)
-def test_importance_ratios_agree_with_the_fitted_likelihood(line):
-    model = model_of(f"{line}; a ~ Normal(0, 1)", y=[1, 2, 4, 3, np.nan], x=[0, 1, 2, 0, 0])
-    pooled = {"a": np.linspace(-1, 1, 5)}
-    found, expected = log_densities(model.outcomes[0], ir.Evaluator(model, pooled)), pointwise(model, pooled, "y")
-    np.testing.assert_allclose(found - found[0], expected - expected[0], atol=1e-10)
 
 
 def test_a_pull_is_the_slope_of_power_scaling():

@@ -8,16 +8,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.analysis.missing import covered_rows
-from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow import psis
 from modelspec.workflow.checks.posterior.series import Index, Series
 from modelspec.workflow.checks.roles import Roles
 from modelspec.workflow.checks.subsets import MOST_CELLS, thinned
 from modelspec.workflow.idata import element_names
-from modelspec.workflow.simulation.blocks import Pooled, count_draws, in_blocks, widest
-from modelspec.workflow.simulation.laws import distribution_log_density, law_of
+from modelspec.workflow.likelihood import pointwise
+from modelspec.workflow.simulation.blocks import Pooled, count_draws
 
 DRAWS = 1000
 MILD = 0.1  # log ratios with a lower variance need no smoothing
@@ -53,13 +51,8 @@ class LeftOut:
 
         A quadratic approximation can step outside the support.
         """
-
-        def compute(block: Pooled, count: int) -> Pooled:
-            terms = log_densities(self.outcome, ir.Evaluator(self.model, block))
-            terms = terms.sum(axis=tuple(range(2, terms.ndim))) if terms.ndim > 2 else terms
-            return {"terms": np.broadcast_to(terms, (count, len(self.labels)))}
-
-        terms = in_blocks(self.some, count_draws(self.some), widest(self.model, self.model.variables), compute)["terms"]
+        terms = pointwise(self.model, self.some, self.outcome.name)
+        terms = terms.sum(axis=tuple(range(2, terms.ndim))) if terms.ndim > 2 else terms
         possible = np.isfinite(terms).all(axis=1)
         return terms if possible.all() else np.where(possible[:, None], terms, terms[possible.argmax()]), possible
 
@@ -132,20 +125,3 @@ class LeftOut:
                 scales += [self.roles.is_scale(one)] * values.shape[1]
                 columns.append((values - values.mean(axis=0)) / values.std(axis=0))
         return elements, scales, np.hstack(columns)
-
-
-def log_densities(outcome: ir.Outcome, evaluator: ir.Evaluator) -> Array:
-    """Up to a constant for each row, which is all that importance ratios need, so that PyMC need not be imported."""
-    observed = evaluator.model.observed(outcome)[None] - outcome.first_category
-    value = LINKS[outcome.transform].forward(in_numpy, observed) if outcome.transform else observed
-    total = np.zeros(1)
-    for case in outcome.cases:
-        counted = ~np.isnan(value).any(axis=tuple(range(-ir.event_rank(case.distribution), 0)))
-        terms = ir.raise_rank(distribution_log_density(case.distribution, evaluator, value), counted.ndim - 1)
-        if isinstance(wrapper := case.distribution, ir.Censored):
-            law = law_of(wrapper, evaluator, len(outcome.dims))
-            for condition, kind, at in ((wrapper.left, "lcdf", value), (wrapper.right, "lccdf", value - law.whole)):
-                terms = terms if condition is None else np.where(evaluator(condition) != 0, law.log(kind, at), terms)
-        counted = counted & covered_rows(evaluator.model, outcome, case)
-        total = terms if counted.all() and terms.shape[1:] == counted.shape[1:] else np.where(counted, terms, total)
-    return total
