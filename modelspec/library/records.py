@@ -72,6 +72,7 @@ class Law:
     quantile: Callable[..., Any] | None = None
     lcdf: Callable[..., Any] | None = None
     lccdf: Callable[..., Any] | None = None
+    resultant: Callable[..., Any] | None = None  # of a circular family: the mean of exp(i * value)
 
 
 @dataclass(frozen=True)
@@ -111,3 +112,8 @@ class Family:
     longer: Form | None = None  # chosen by having one more argument
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
     zeros_of: str | None = None  # the family that this one adds a chance of zero to
+
+    @property
+    def circular(self) -> bool:
+        """Whether a value is an angle in radians. The first argument is then the mean direction."""
+        return self.law.resultant is not None

@@ -30,6 +30,12 @@ def shown_values(model: ir.Model, pooled: Mapping[str, NDArray]) -> dict[str, ND
     return {variable.name: evaluator.variable(variable.name) for variable in model.shown}
 
 
+def unwrapped(model: ir.Model, name: str, pooled: NDArray) -> NDArray:
+    """An angle's draws on a line through their mean direction. Those of any other variable are unchanged."""
+    circle = ir.circles_of(model).get(name)
+    return circle.unwrapped(pooled, axis=0) if circle else pooled
+
+
 def by_chain(pooled: Mapping[str, NDArray], shape: tuple[int, int]) -> dict[str, NDArray]:
     """Split pooled draws into chains. A value that doesn't vary is repeated."""
     total = shape[0] * shape[1]

@@ -7,7 +7,7 @@ from modelspec import ir, library
 from modelspec.library.operations import Array
 from modelspec.workflow.analytic import Beta
 from modelspec.workflow.exact.conjugacy import Update, conjugate_updates
-from modelspec.workflow.idata import element_names
+from modelspec.workflow.idata import element_names, unwrapped
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.queries.before_data import prior_for
 from modelspec.workflow.simulation import CannotSimulate
@@ -68,9 +68,10 @@ def _is_flat(model: ir.Model, name: str) -> bool:
 
 def _moments(posterior: Posterior, name: str) -> tuple[Array, Array, np.ndarray]:
     """Each element's mean and variance, and whether its tails are too heavy for them to mean anything."""
-    if posterior.analytic and (law := posterior.analytic.marginals.get(name)):
+    is_angle = name in ir.circles_of(posterior.model)
+    if posterior.analytic and not is_angle and (law := posterior.analytic.marginals.get(name)):
         return np.ravel(law.mean), np.ravel(law.sd) ** 2, np.zeros(np.size(law.mean), dtype=bool)
-    draws = ir.Evaluator(posterior.model, posterior.pooled).variable(name)
+    draws = unwrapped(posterior.model, name, ir.Evaluator(posterior.model, posterior.pooled).variable(name))
     draws = draws.reshape(len(draws), -1)
     with np.errstate(all="ignore"):
         squares = (draws - draws.mean(axis=0)) ** 2

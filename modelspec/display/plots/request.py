@@ -12,7 +12,7 @@ from modelspec.display.subject import Subject
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.syntax import canonical_name
 from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
-from modelspec.workflow.idata import by_chain, element_names
+from modelspec.workflow.idata import by_chain, element_names, unwrapped
 from modelspec.workflow.intervals import of_draws
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation import CannotSimulate, draw_prior
@@ -117,7 +117,10 @@ class Request:
     def chains(self, elements: list[Element]) -> list[NDArray]:
         """The posterior draws of each, as (chain, draw)."""
         evaluator = ir.Evaluator(self.model, self.posterior.pooled)
-        pooled = {str(at): one.of(evaluator.variable(one.variable)) for at, one in enumerate(elements)}
+        pooled = {
+            str(at): unwrapped(self.model, element.variable, element.of(evaluator.variable(element.variable)))
+            for at, element in enumerate(elements)
+        }
         return list(by_chain(pooled, self.posterior.chains_and_draws).values())
 
     def outcomes(self) -> list[ir.Outcome]:

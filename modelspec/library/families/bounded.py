@@ -81,6 +81,7 @@ FAMILIES = (
             lambda rng, shape, mean, kappa: rng.vonmises(mean, kappa, shape),
             lambda mean, kappa: np.arctan2(np.sin(mean), np.cos(mean)),  # the mean direction
             _angle_cdf,
+            resultant=lambda mean, kappa: np.exp(1j * mean) * special.i1e(kappa) / special.i0e(kappa),
         ),
         InPyMC("VonMises", "mu kappa"),
         _ANGLE,

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir, library
+from modelspec.library.circles import Circle
 from modelspec.library.operations import Array
 from modelspec.workflow.idata import in_users_coding
 from modelspec.workflow.simulation.blocks import Pooled
@@ -55,14 +56,18 @@ def block_figures(
     impossible: Columns = {}
     for name in names:
         owner, elements = model.owners[name], partial(_elements, model, axis, name)
+        circle = ir.circles_of(model).get(name)
         if not isinstance(owner, ir.Outcome):
             for label, values in elements(block[name]):
-                figures |= _of_mean(label, values, ci_prob)
+                figures |= _of_mean(label, values, ci_prob, circle)
             continue
         categories = _categories(model, owner)
         unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].family == "Categorical"
         labelled = name in model.data and model.data[name].levels is not None
         for (label, means), (_, values) in zip(elements(block[f"mean\0{name}"]), elements(block[name]), strict=True):
+            if circle:
+                figures |= _of_angle(label, means, values, ci_prob, circle)
+                continue
             if not (unordered or labelled):
                 figures |= _of_mean(label, means, ci_prob) | {f"{label}_sd": _sd(values)}
             if not unordered:
@@ -86,8 +91,18 @@ def _elements(model: ir.Model, axis: str | None, name: str, values: NDArray) -> 
 
 
 @np.errstate(all="ignore")
-def _of_mean(label: str, values: Array, ci_prob: float) -> Columns:
+def _of_mean(label: str, values: Array, ci_prob: float, circle: Circle | None = None) -> Columns:
+    if circle:
+        return {f"{label}_mean": circle.mean(values), **_interval(f"{label}_mean", circle.unwrapped(values), ci_prob)}
     return {f"{label}_mean": values.mean(axis=1), **_interval(f"{label}_mean", values, ci_prob)}
+
+
+@np.errstate(all="ignore")
+def _of_angle(label: str, means: Array, values: Array, ci_prob: float, circle: Circle) -> Columns:
+    """Both intervals lie round the same mean direction."""
+    figures = _of_mean(label, means, ci_prob, circle)
+    around = circle.nearest(values, figures[f"{label}_mean"][:, None])
+    return figures | {f"{label}_sd": circle.sd(values)} | _interval(label, around, ci_prob)
 
 
 @np.errstate(all="ignore")

@@ -1,6 +1,7 @@
 """Point estimates, their error, and credible regions."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from modelspec.workflow.analytic.marginals import Listed, Marginal, marginal_of
 from modelspec.workflow.analytic.reduction import Reduced
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.queries.question import Figure, Question, ask
-from modelspec.workflow.queries.sampled import Sampled
+from modelspec.workflow.queries.sampled import Sampled, SampledAngle
 from modelspec.workflow.queries.wording import rounded, source
 from modelspec.workflow.summary.diagnostics import monte_carlo_errors
 
@@ -58,7 +59,12 @@ class Estimate:
 
     def mse(self, at: Figure | None = None) -> Figure:
         """The mean squared error of the estimate `at`, which is by default the mean."""
-        return self.sd**2 if at is None else self.sd**2 + (self.mean - at) ** 2
+        if at is None:
+            return self.sd**2
+        error: Any = self.mean - at
+        if circle := self._question.circle:
+            error = circle.nearest(error, 0)
+        return self.sd**2 + error**2
 
     def eti(self, prob: float = 0.89) -> tuple[Figure, Figure]:
         """The equal-tailed interval, as (lower, upper)."""
@@ -91,9 +97,13 @@ def estimate(posterior: Posterior, text: str, table: Table | None = None, new_gr
         return Estimate(question, marginals, analytic=True)
     draws = question.draws()
     question.require_defined(draws)
+    circle = question.circle
     with np.errstate(all="ignore"):
+        if circle:
+            draws = circle.unwrapped(draws.reshape(len(draws), -1)).reshape(draws.shape)
         errors = monte_carlo_errors(draws.mean(axis=-1), independent=posterior.method != "nuts")[:, 0]
-    return Estimate(question, [Sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)], analytic=False)
+    sampled = partial(SampledAngle, circle=circle) if circle else Sampled
+    return Estimate(question, [sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)], analytic=False)
 
 
 def _zero_or_one(reduced: Reduced) -> Marginal | None:

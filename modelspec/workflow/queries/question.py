@@ -12,6 +12,7 @@ import pandas as pd
 from modelspec import ir
 from modelspec.analysis import analyse_query
 from modelspec.analysis.rebind import NewTable, Rebound
+from modelspec.library.circles import Circle
 from modelspec.library.operations import Array
 from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.tables import Table
@@ -74,11 +75,18 @@ class Question:
     def dims(self) -> tuple[str, ...]:
         return self.model.dims_of(self.name)
 
+    @property
+    def circle(self) -> Circle | None:
+        """That of the expression, if it is an angle."""
+        return ir.circles_of(self.posterior.model).get(self.name)
+
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
         if joint is None or self.rebound.grown:
             return None
+        if ir.circles_of(self.posterior.model).keys() & self.posterior.model.ancestors(ir.Ref(self.name)):
+            return None  # a closed form would not wrap round
         predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
         return Reducer(self.model, joint, self._new, predict).solve_each(self.name, solve)
 

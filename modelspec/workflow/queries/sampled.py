@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from modelspec.library.circles import Circle
 from modelspec.library.operations import Array
 from modelspec.workflow import intervals
 from modelspec.workflow.analytic.marginals import Listed, Marginal
@@ -78,6 +79,15 @@ class Sampled(Marginal):
         depth = VALLEY_DEPTH / np.sqrt(window * self._effective_share)
         starts = find_peaks(np.log(widths), prominence=np.clip(depth, np.log(2.1), SURE_DEPTH))[0]
         return [(start + 1 + gaps[start : start + window].argmax(), window / widths[start]) for start in starts]
+
+
+class SampledAngle(Sampled):
+    """The `draws` are unwrapped, so that quantiles and regions lie round the mean direction."""
+
+    def __init__(self, draws: Array, mcse: float, circle: Circle) -> None:
+        super().__init__(draws, mcse)
+        with np.errstate(all="ignore"):
+            self.mean, self.sd = float(circle.mean(draws, None)), float(circle.sd(draws, None))
 
 
 def _above_level(ascending: Array, level: float) -> int:

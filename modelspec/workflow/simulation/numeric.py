@@ -38,6 +38,10 @@ class Law(ABC):
     def at(self, mask: Mask) -> "Law":
         """The elements where `mask` holds, along one axis."""
 
+    def resultant(self) -> NDArray | None:
+        """The mean of exp(i * value), if the value is an angle."""
+        return None
+
     def cdf(self, value: Array) -> Array:
         return np.exp(self.log("lcdf", value))
 
@@ -100,6 +104,9 @@ class FamilyLaw(Law):
     def mean(self) -> Array:
         return library.mean(self.family, *self.arguments)
 
+    def resultant(self) -> NDArray | None:
+        return self.family.law.resultant(*self.arguments) if self.family.law.resultant else None
+
     def at(self, mask: Mask) -> Law:
         pairs = zip(self.arguments, self.family.arguments, strict=True)
         return FamilyLaw(self.family, [elements_at(value, mask, argument.rank) for value, argument in pairs])
@@ -126,7 +133,13 @@ class MixtureLaw(Law):
         return reduce(np.logaddexp, (np.log(weight) + component.log(kind, value) for weight, component in pairs))
 
     def mean(self) -> Array:
+        if (resultant := self.resultant()) is not None:
+            return np.angle(resultant)
         return self._average([component.mean() for component in self.components])
+
+    def resultant(self) -> NDArray | None:
+        parts = [part for component in self.components if (part := component.resultant()) is not None]
+        return self._average(parts) if len(parts) == len(self.components) else None
 
     def expected(self, function: Callable[[Array], Array], rank: int) -> Array:
         return self._average([component.expected(function, rank) for component in self.components])

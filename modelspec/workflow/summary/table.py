@@ -13,7 +13,7 @@ from modelspec.syntax import canonical_name
 from modelspec.workflow import intervals
 from modelspec.workflow.analytic.marginals import Monotone, marginal_of
 from modelspec.workflow.analytic.reduction import Reduced, Reducer
-from modelspec.workflow.idata import element_names
+from modelspec.workflow.idata import element_names, unwrapped
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.summary import diagnostics
 
@@ -57,10 +57,10 @@ def _sizes(model: ir.Model, names: list[str]) -> list[int]:
 
 
 def _draws(posterior: Posterior, names: list[str]) -> Array:
-    """(element, chain, draw), with the variables one after another."""
+    """(element, chain, draw), with the variables one after another. Angles are unwrapped."""
     chains, length = posterior.chains_and_draws
     evaluator = ir.Evaluator(posterior.model, posterior.pooled)
-    values = [evaluator.variable(name) for name in names]
+    values = [unwrapped(posterior.model, name, evaluator.variable(name)) for name in names]
     columns = [np.broadcast_to(value, (chains * length, *value.shape[1:])) for value in values]
     stacked = np.concatenate([column.reshape(chains * length, -1).T for column in columns])
     return np.ascontiguousarray(stacked, dtype=float).reshape(-1, chains, length)
@@ -82,8 +82,10 @@ def _by_name(model: ir.Model, names: list[str], figures: Array) -> dict[str, Arr
 
 def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -> Array:
     """Mean, sd, the interval's ends, and the Monte Carlo errors of the first two."""
-    found = {}
+    found, circles = {}, ir.circles_of(posterior.model)
     for name in names:
+        if circles.keys() & posterior.model.ancestors(ir.Ref(name)):
+            continue  # a closed form would not wrap round
         if posterior.analytic and (law := posterior.analytic.marginals.get(name)):
             ends = intervals.equal_tailed(law, prob) if kind == "eti" else intervals.shortest(law, prob)
             found[name] = np.stack(np.broadcast_arrays(law.mean, law.sd, *ends, 0, 0), axis=-1).reshape(-1, 6)
@@ -97,6 +99,9 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
             sd = np.sqrt(flat.var(axis=1) * np.divide(flat.shape[1], flat.shape[1] - 1))
             errors = diagnostics.monte_carlo_errors(draws, independent=posterior.method != "nuts")
             found |= _by_name(posterior.model, sampled, np.column_stack([flat.mean(axis=1), sd, *ends, errors]))
+            for name, own in _by_name(posterior.model, sampled, flat).items():
+                if name in circles:
+                    found[name][:, :2] = np.column_stack([circles[name].mean(own), circles[name].sd(own)])
     return np.concatenate([found[name] for name in names])
 
 

@@ -73,6 +73,8 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
 
 def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
     """A warning where the bound is the user's choice, and a note where it is the parameter's nature."""
+    if belief.name in ir.circles_of(belief.model):
+        return  # a circle has no ends
     values, line = belief.values, belief.parameter.span.line
     for side, bound in zip((-1, 1), ir.bounds_of(belief.parameter), strict=True):
         if not math.isfinite(bound):
