@@ -69,7 +69,8 @@ class Reader(Scope):
         if self.grouping is None or name not in self.roles.definitions or not typed.dims[0].along_rows:
             return typed
         if name not in self.grouping.definitions:
-            self.grouping.definitions[name] = read_value(self, self.roles.definitions[name])
+            with self.setting(in_row_definition=True):
+                self.grouping.definitions[name] = read_value(self, self.roles.definitions[name])
         return self.grouping.definitions[name]
 
 

@@ -13,10 +13,12 @@ from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.roles import is_distribution_call
 from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Typed, check_size, derived, elementwise, meet
-from modelspec.analysis.summaries import along_last, dot_product, spline, standardize, summary
+from modelspec.analysis.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.library.functions import FUNCTION_NAMES, Function
 from modelspec.messages import counted, nearest
 from modelspec.syntax import tree
+
+POOLED = "pooled"
 
 _ELSEWHERE = {
     **dict.fromkeys(
@@ -37,13 +39,26 @@ def read_call(scope: Scope, node: tree.Call) -> Typed:
     function = FUNCTION_NAMES.get(name)
     if function is None or _is_meant_as_variable(scope, node):
         raise _unknown_function(scope, node)
+    key = function.names[0]
+    if key in SUMMARIES:
+        others = tuple(keyword for keyword in node.keywords if keyword.name != POOLED)
+        return SUMMARIES[key](scope, *_in_order(function, replace(node, keywords=others)), pooled=_is_pooled(node))
     arguments = _in_order(function, node)
     if function.formula:
         return elementwise(function.formula, [scope.number(argument) for argument in arguments])
-    key = function.names[0]
     if key in _ON_TEXT:
         return _ON_TEXT[key](scope, *arguments)
     return _ON_VALUES[key](scope, *map(scope.number, arguments))
+
+
+def _is_pooled(node: tree.Call) -> bool:
+    given = [keyword.value for keyword in node.keywords if keyword.name == POOLED]
+    match given:
+        case [] | [tree.Name("FALSE" | "False")]:
+            return False
+        case [tree.Name("TRUE" | "True")]:
+            return True
+    raise Mistake("bad-option", f"`{POOLED}` must be TRUE or FALSE.", given[-1].span, f"Write `{POOLED} = TRUE`.")
 
 
 def _is_meant_as_variable(scope: Scope, node: tree.Call) -> bool:
@@ -54,9 +69,12 @@ def _is_meant_as_variable(scope: Scope, node: tree.Call) -> bool:
 
 
 def _in_order(function: Function, node: tree.Call) -> list[tree.Expr]:
+    """As in R, names are matched first, and the other arguments fill the places that are left."""
     named = {keyword.name: keyword.value for keyword in node.keywords if keyword.name != "na.rm"}
-    rest = function.arguments[len(node.arguments) :]
-    arguments = [*node.arguments, *(named.pop(name) for name in rest if name in named)]
+    arguments = list(node.arguments)
+    for place, name in enumerate(function.arguments):
+        if name in named:
+            arguments.insert(place, named.pop(name))
     usage = f"Write `{node.function.id}({', '.join(function.arguments)})`."
     if node.function.id == "log":
         usage += " For another base, write `log(x) / log(2)`."
@@ -103,9 +121,9 @@ def _log_sum_exp(scope: Scope, *parts: Typed) -> Typed:
     return _across("logsumexp", scope, *parts)
 
 
-def _extreme(operation: str, scope: Scope, *nodes: tree.Expr) -> Typed:
+def _extreme(operation: str, scope: Scope, *nodes: tree.Expr, pooled: bool) -> Typed:
     if len(nodes) == 1:
-        return summary(operation, scope, nodes[0])
+        return summary(operation, scope, nodes[0], pooled)
     formula = FUNCTION_NAMES[f"p{operation}"].formula
     assert formula is not None
     return elementwise(formula, [scope.number(node) for node in nodes])
@@ -153,15 +171,19 @@ def _compose_noncentered(scope: Scope, sigma: tree.Expr, factor: tree.Expr, z: t
     return matrices.compose_noncentered(scope, scope.shaped(sigma, (size,)), scope.shaped(factor, (size, size)), scores)
 
 
-# Rules that decide for themselves how to read their arguments.
-_ON_TEXT: dict[str, Callable[..., Typed]] = {
+# Functions of all of a column's values. They take the argument `pooled`.
+SUMMARIES: dict[str, Callable[..., Typed]] = {
     **{name: partial(summary, name) for name in ("sum", "prod", "mean", "median", "sd")},
     "min": partial(_extreme, "min"),
     "max": partial(_extreme, "max"),
-    "var": lambda scope, node: elementwise(lambda f, sd: sd**2, [summary("sd", scope, node)]),
-    "length": lambda scope, node: Typed(ir.const(np.prod(scope.read(node).shape))),
+    "var": lambda scope, node, pooled: elementwise(lambda f, sd: sd**2, [summary("sd", scope, node, pooled)]),
+    "length": length,
     "standardize": standardize,
     "spline": spline,
+}
+
+# Other rules that decide for themselves how to read their arguments.
+_ON_TEXT: dict[str, Callable[..., Typed]] = {
     "dot_product": dot_product,
     "rep_vector": _repeat,
     "is.na": _is_missing,

@@ -1,12 +1,12 @@
 """What is known so far, while a spec is read."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
 from modelspec.analysis.mistakes import Mistake, Mistakes
@@ -47,6 +47,7 @@ class Scope(ABC):
     sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
     resized: bool = False  # `sizes` changed, so the spec must be read again
     bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
+    learnt_before: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
 
     symbols: dict[str, Typed] = field(default_factory=dict)
     columns: dict[str, Column] = field(default_factory=dict)
@@ -69,6 +70,7 @@ class Scope(ABC):
     notes: list[Finding] = field(default_factory=list)
     readings: dict[tuple, Typed] = field(default_factory=dict)
     computed: dict[str, NDArray] = field(default_factory=dict)
+    learnt: dict[str, NDArray] = field(default_factory=dict)
 
     # Where the reading stands.
     defining: str | None = None
@@ -76,6 +78,7 @@ class Scope(ABC):
     star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
     outcome: Typed | None = None  # what `!Y` means
     in_custom: bool = False
+    in_row_definition: bool = False  # one that an `a[g]` line uses, and whose summaries stay those of the rows
 
     @abstractmethod
     def read(self, node: tree.Expr) -> Typed:
@@ -120,6 +123,13 @@ class Scope(ABC):
         evaluator = ir.Evaluator(self.model)
         evaluator.values = self.computed
         return evaluator(expression)[0]
+
+    def learn(self, statistic: str, node: tree.Expr, compute: Callable[[], ArrayLike]) -> ir.Const:
+        """A statistic of `node`, as a constant of the model. That of a saved fit is not computed again."""
+        key = f"{statistic} of {node.span.start}:{node.span.end}"  # part of the saved format
+        constant = ir.const(self.learnt_before[key] if key in self.learnt_before else compute())
+        self.learnt[key] = constant.value
+        return constant
 
     def columns_in(self, *roots: ir.Expr) -> set[str]:
         """The columns that expressions read, directly or through definitions. Outcomes may be still to come."""
