@@ -173,7 +173,8 @@ class Model:
     """`variables` come after those they use. `spec.source` is the text that the spans point into.
 
     `coupled` names the axes along which rows or labels can't be dropped, reordered or added, as in a Gaussian
-    process. `spare` holds label columns that the spec doesn't name, for the check on groups left out.
+    process, and `coupled_by` the lines that make each so. `spare` holds label columns that the spec doesn't name,
+    for the check on groups left out.
     """
 
     spec: Spec
@@ -186,6 +187,7 @@ class Model:
     notes: tuple[Finding, ...] = ()
     inputs: Inputs = Inputs()
     spare: Mapping[str, Values] = field(default_factory=dict)
+    coupled_by: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @cached_property
     def parameters(self) -> list[Parameter]:

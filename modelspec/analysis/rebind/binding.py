@@ -1,7 +1,7 @@
 """The steps from a fitted model and a new table to the model on that table's rows."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -81,6 +81,7 @@ def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool)
     along_rows = with_scalars_as_columns(fitted, new, needs)
     fitted, moved = along_rows, moved | (along_rows.axes.keys() - fitted.axes.keys())
     moved &= {dim for name in (*needs.variables, *needs.data) for dim in fitted.dims_of(name)}
+    fitted = replace(fitted, coupled=fitted.coupled - {axis for axis in moved if not _is_tied(fitted, axis, needs)})
     if moved & fitted.coupled:
         return _same_rows(new, names, needs, moved)
     grown: dict[str, ir.Axis] = {}
@@ -94,6 +95,18 @@ def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool)
     check_new_data(model, new, needs)
     gaps = {one.dims[0] for one in model.parameters if one.imputes and moved & set(model.data[one.imputes].dims)}
     return Rebound(model, needs, frozenset(held), frozenset(moved | gaps), frozenset(grown))
+
+
+def _is_tied(model: ir.Model, axis: str, needs: Needs) -> bool:
+    """Whether the part that is needed ties the rows together. A mean doesn't need the covariance of its rows."""
+    for variable in needs.variables.values():
+        names = variable.columns if isinstance(variable, ir.Outcome) else (variable.name,)
+        is_read = names[0] in needs.held and not needs.scored and names[0] not in needs.with_gaps
+        if not is_read and not model.coupled_by.get(axis, frozenset()).isdisjoint(names):
+            return True
+        if isinstance(variable, ir.Parameter) and axis in variable.dims:
+            return True
+    return False
 
 
 def _next_to_grow(model: ir.Model, needs: Needs, new_groups: bool) -> ir.Axis | None:

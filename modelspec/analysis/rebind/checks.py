@@ -53,7 +53,17 @@ def _needed_part(model: ir.Model, needs: Needs) -> ir.Model:
     levels = {
         name: replace(one, values=np.zeros(())) for name, one in model.data.items() if one.levels and name not in data
     }
-    tables = {name: replace(one, values=_without_gaps(one.values)) for name, one in data.items() if one.source}
+    # A column that stays as it was fitted keeps its imputed values.
+    filled = {
+        one.imputes
+        for one in model.parameters
+        if one.imputes and set(model.data[one.imputes].dims).isdisjoint(needs.changed)
+    }
+    tables = {
+        name: replace(one, values=_without_gaps(one.values))
+        for name, one in data.items()
+        if one.source or name in filled
+    }
     return replace(model, variables=variables, data=levels | data | tables, factors=())
 
 

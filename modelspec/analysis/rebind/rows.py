@@ -21,7 +21,10 @@ def on_new_rows(model: ir.Model, new: NewTable, needs: Needs, moved: Collection[
     axes = {name: replace(model.axes[name], labels=np.arange(1, _count_rows(name, read, new) + 1)) for name in moved}
     bound = replace(model, axes={**model.axes, **axes}, spare={})
     blank = [one for one in model.data.values() if _moves(one, moved)]
-    data = {**model.data, **{one.name: replace(one, values=np.full(bound.shape(one.dims), np.nan)) for one in blank}}
+    data = {
+        **model.data,
+        **{one.name: replace(one, values=np.broadcast_to(np.nan, bound.shape(one.dims))) for one in blank},
+    }
     for fitted in read:
         data[fitted.name] = _as_values(bound, fitted, new, _moves(fitted, moved))
     for name in needs.data:

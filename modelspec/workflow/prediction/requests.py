@@ -1,6 +1,6 @@
 """The three things asked of a fit and a table: a prediction, some variables' draws, and a model to score."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 from zlib import crc32
@@ -8,7 +8,16 @@ from zlib import crc32
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.rebind import NewTable, Rebound, absent_columns, as_fitted, rebind, upstream_columns
+from modelspec.analysis.rebind import (
+    NewTable,
+    Rebound,
+    absent_columns,
+    as_fitted,
+    causes_within,
+    rebind,
+    upstream_columns,
+    with_joint_lines_split,
+)
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
 from modelspec.tables import Table
 from modelspec.workflow.posterior import Posterior
@@ -27,7 +36,8 @@ def predict(
 ) -> Prediction:
     """With no table, for the fitted rows. `index` labels the rows of the summary, as a data frame's own does."""
     model, notes = _without_custom(posterior.model)
-    upstream = upstream_columns(posterior.model)
+    upstream = upstream_columns(_with_causes_apart(posterior.model, table))
+    model = _with_causes_apart(model, table)
     outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
     per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
     known = upstream | {
@@ -56,9 +66,10 @@ def rebound_for(
 ) -> Rebound:
     """On the fitted rows, only the outcomes that `names` mention are new observations."""
     if table is not None:
-        return rebind(NewTable(model, table), names, new_groups=new_groups)
+        return rebind(NewTable(_with_causes_apart(model, table), table), names, new_groups=new_groups)
     formulas = [one.value for one in model.definitions if one.name in names]
     named = {*names, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
+    model = _with_causes_apart(model, None, drawn=named)
     return as_fitted(
         model, names, [column for one in model.outcomes if named.isdisjoint(one.columns) for column in one.columns]
     )
@@ -98,6 +109,16 @@ def on_new_data(
     fresh = [one.name for one in model.parameters if one.name in used - predictive.values.keys()]
     unused = {one.name: np.broadcast_to(np.nan, (predictive.draws, *model.shape(one.dims))) for one in model.parameters}
     return model, unused | predictive.values | (predictive.run(lambda forward: forward.get(fresh)) if fresh else {})
+
+
+def _with_causes_apart(model: ir.Model, table: Table | None, drawn: Collection[str] = ()) -> ir.Model:
+    """A column that its own joint line reads is held where it is given. With no table, it is unless `drawn`."""
+    causes = [column for outcome in model.outcomes for column in causes_within(model, outcome)]
+    if table is None:
+        return with_joint_lines_split(model, set(causes) - set(drawn))
+    new = NewTable(model, table)
+    held = list(filter(new.has, causes))
+    return with_joint_lines_split(model, held, list(filter(new.has_gaps, held)))
 
 
 def _seed_for(posterior: Posterior, rebound: Rebound, seed: int | None) -> int:

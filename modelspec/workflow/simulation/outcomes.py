@@ -8,10 +8,12 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import ir, library
+from modelspec.analysis.rebind import with_joint_lines_split
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
+from modelspec.messages import SpecError
 from modelspec.workflow.simulation.blocks import Pooled, count_draws, in_blocks, widest
-from modelspec.workflow.simulation.errors import drawing
+from modelspec.workflow.simulation.errors import CannotSimulate, drawing
 from modelspec.workflow.simulation.laws import law_of
 from modelspec.workflow.simulation.numeric import FamilyLaw, Law, Mask, given_the_rest
 
@@ -26,6 +28,12 @@ def simulate_outcomes(
     With `chain`, a line reads the simulated values of other outcomes, and columns in `pooled` are kept.
     Without, it reads them as observed or imputed. `draws` is needed only where there are no parameters.
     """
+    try:
+        model = with_joint_lines_split(model) if chain else model
+    except SpecError as error:
+        raise CannotSimulate(
+            "the columns of a joint line read each other in a circle", error.problems[0].span
+        ) from None
 
     def simulate(block: Pooled, count: int) -> Pooled:
         evaluator, found = ir.Evaluator(model, block), {}

@@ -25,7 +25,9 @@ def as_recorded(model: ir.Model, outcomes: Mapping[str, Array]) -> Pooled:
     columns |= outcomes
     for outcome in model.outcomes:
         own = {name: outcomes[name][None] for name in outcome.columns}
-        columns |= {name: value[0] for name, value in with_uncovered_rows(outcome, ir.Evaluator(model), own).items()}
+        for name, value in with_uncovered_rows(outcome, ir.Evaluator(model), own).items():
+            # A row that was not covered before has a draw now if its condition reads a simulated outcome.
+            columns[name] = np.where(np.isnan(outcomes[name]), value[0], outcomes[name])
         for case in outcome.cases:
             if isinstance(case.distribution, ir.Censored):
                 columns |= _censoring(model, outcome, case.distribution, columns)
