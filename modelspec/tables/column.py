@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.messages import DataError
+
 type Label = str | int | float
 
 
@@ -24,6 +26,13 @@ class Column:
     ordered: bool = False
     notes: tuple[str, ...] = ()  # how it was read, where that could surprise
     holds_dates: bool = False  # the values are days since 1970-01-01
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A part of a file that can't be a column. It is an error only if it is asked for."""
+
+    error: DataError
 
 
 class Unconverted(ABC):

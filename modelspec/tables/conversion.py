@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.tables.column import Column, Unconverted
+from modelspec.messages import DataError
+from modelspec.tables.column import Column, Unconverted, Unreadable
 from modelspec.tables.problems import first_place, refusal
 from modelspec.tables.values import EXACT_UP_TO, array_column, is_sequence
 
@@ -16,6 +17,8 @@ FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals"}
 def to_column(name: str, values: object) -> Column:
     if isinstance(values, Column):
         return values
+    if isinstance(values, Unreadable):
+        raise DataError(*values.error.problems)
     if isinstance(values, Unconverted):
         column = values.to_column(name)
     elif _library(values) in FRAME_LIBRARIES and hasattr(values, "__len__"):

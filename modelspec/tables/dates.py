@@ -26,6 +26,8 @@ _FORMS = [
     )
 ]
 
+_DURATION = re.compile(r"(-?\d{1,9}) days?,? \+?(\d\d?):(\d\d):(\d\d(?:\.\d+)?)", re.ASCII)
+
 type Parts = dict[str, str]
 
 
@@ -45,6 +47,20 @@ def dates_as_labels(column: Column) -> Column:
     labels = np.datetime_as_string(moments.astype("datetime64[us]"), unit="auto").tolist()
     notes = tuple(note for note in column.notes if note != DATE_NOTE.format(name=column.name))
     return Column(column.name, codes, tuple(labels), notes=notes)
+
+
+def duration_text(duration: dt.timedelta) -> str:
+    """`1 days 06:00:00`, as pandas writes it."""
+    return f"{duration.days} days {duration - dt.timedelta(duration.days)}"
+
+
+def duration_days(text: str) -> float | None:
+    """The days in a text such as `duration_text` gives."""
+    match = _DURATION.fullmatch(text)
+    if match is None:
+        return None
+    days, hours, minutes, seconds = map(float, match.groups())
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) / 86_400
 
 
 def date_parts(text: str) -> Parts | None:

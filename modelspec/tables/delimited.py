@@ -12,6 +12,7 @@ import pyarrow.csv
 from modelspec.tables.grid import Grid, Row, check_size
 from modelspec.tables.numerals import is_number
 from modelspec.tables.problems import refusal
+from modelspec.tables.spaced import is_spaced, with_plain_spaces
 from modelspec.tables.table import Contents
 from modelspec.tables.text import is_missing
 from modelspec.tables.tidy import HEAD_ROWS, tidy
@@ -30,7 +31,7 @@ def read_delimited(text: str) -> Contents:
     head = list(islice(_lines(text), HEAD_ROWS))
     delimiter = declared[1] if declared and declared[1] != '"' else _delimiter(head)
     if delimiter == " ":
-        text = re.sub(r"(?<! ) +\n", "\n", text)
+        text = with_plain_spaces(text, head)
     grid = _regular_grid(text, head, delimiter) or Grid.from_rows(_records(text, delimiter))
     # In `x,y` over `1,2,5` the extra cell is a decimal comma, unless R's quotes show a row name.
     row_names = delimiter != "," or all(line.startswith('"') for line in head if line.strip())
@@ -102,15 +103,10 @@ def _delimiter(head: list[str]) -> str:
         return ";"
     scores = {delimiter: _score(_split(lines, delimiter)) for delimiter in DELIMITERS}
     best = max(scores, key=scores.__getitem__)
+    if is_spaced(lines, best if scores[best] else None, _split(lines, best)):
+        return " "
     if scores[best]:
         return best
-    words = _split(lines, " ")
-    if (
-        _score(words) >= len(words) - 1 > 0
-        and len(words[-1]) - len(words[0]) in (0, 1)
-        and any(map(is_number, words[-1]))
-    ):
-        return " "
     return "," if any("," in line for line in lines[:1]) else ";"
 
 
@@ -120,7 +116,7 @@ def _is_one_column_of_numbers(lines: list[str]) -> bool:
     top = list(takewhile(lambda cell: not is_number(cell), cells))
     values = cells[len(top) :]
     marks = DELIMITERS + " " * any(" " in value for value in values)
-    named = bool(top and values) and not any(mark in cell for cell in top for mark in marks)
+    named = bool(top and values) and not any(mark in cell for cell in top[-1:] for mark in marks)
     return named and all(is_number(value) or is_missing(value) for value in values)
 
 

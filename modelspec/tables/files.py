@@ -1,6 +1,5 @@
 """A data file, sent to the reader for its kind. Each reader's library is imported only when it is needed."""
 
-import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -8,24 +7,27 @@ from pathlib import Path
 
 from modelspec.messages import DataError, nearest
 from modelspec.syntax import decode
-from modelspec.tables.problems import quoted, refusal
+from modelspec.tables.problems import encoding_notes, refusal
 from modelspec.tables.table import Contents
 
 MOST_TEXT_BYTES = 2_000_000_000
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+R_WORKSPACES = {".rda", ".rdata"}
 SAVE_AS = "Save the table as CSV, Excel, Parquet, JSON or .rds, with that kind's usual ending."
-
-_NOT_ASCII = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\s,;|\"]*")
 
 
 def read_file(path: Path, sheet: str | int | None) -> Contents:
     suffix = path.suffix.lower()
-    if sheet is not None and suffix not in WORKBOOKS:
+    if sheet is not None and suffix not in WORKBOOKS | R_WORKSPACES:
         raise refusal("sheet", f"A sheet is named, but {path} is not a workbook.", "Leave the sheet out.")
     try:
         path = path.expanduser()
         _check_is_file(path)
-        return _workbook(path, sheet) if suffix in WORKBOOKS else _READERS.get(suffix, _delimited)(path)
+        if suffix in WORKBOOKS:
+            return _workbook(path, sheet)
+        if suffix in R_WORKSPACES:
+            return _r_file(path, sheet)
+        return _READERS.get(suffix, _delimited)(path)
     except (DataError, MemoryError, ImportError):
         raise
     except Exception as error:  # a damaged file can raise anything inside its library
@@ -57,11 +59,7 @@ def _from_text(path: Path, read: Callable[[str], Contents]) -> Contents:
     if "\0" in text:
         raise refusal("unreadable-file", f"{path} is not a text file.", SAVE_AS)
     contents = read(text)
-    if text.isascii() or encoding.lower().startswith("utf"):
-        return contents
-    sample = quoted(next(_NOT_ASCII.finditer(text))[0])
-    note = f"The file was read as {encoding}, which gives {sample}. If that is garbled, save it as UTF-8."
-    return replace(contents, notes=(note, *contents.notes))
+    return replace(contents, notes=(*encoding_notes(text, encoding), *contents.notes))
 
 
 def _delimited(path: Path) -> Contents:
@@ -83,23 +81,19 @@ def _workbook(path: Path, sheet: str | int | None) -> Contents:
 
 
 def _parquet(path: Path) -> Contents:
-    import pyarrow.parquet
+    from modelspec.tables.parquet import read_parquet
 
-    from modelspec.tables.frames import frame_entries
-
-    with path.open("rb") as file:
-        entries = frame_entries(pyarrow.parquet.ParquetFile(file).read())
-    return Contents([(name, values) for name, values in entries if not str(name).startswith("__index_level_")])
+    return read_parquet(path)
 
 
-def _rds(path: Path) -> Contents:
-    from modelspec.tables.rds import read_rds
+def _r_file(path: Path, sheet: str | int | None = None) -> Contents:
+    from modelspec.tables.r_files import read_r_file
 
-    return read_rds(path)
+    return read_r_file(path, sheet)
 
 
 _READERS: dict[str, Callable[[Path], Contents]] = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), _json),
     **dict.fromkeys((".parquet", ".pq"), _parquet),
-    ".rds": _rds,
+    ".rds": _r_file,
 }

@@ -11,8 +11,8 @@ from narwhals.dependencies import get_pandas, is_pandas_dataframe
 
 from modelspec.tables.cells import Cells
 from modelspec.tables.column import Column
-from modelspec.tables.problems import refusal
-from modelspec.tables.values import array_column, categorical_column, unusable
+from modelspec.tables.problems import refusal, unusable
+from modelspec.tables.values import array_column, categorical_column
 
 
 def frame_entries(data: Any) -> list[tuple[object, Any]]:

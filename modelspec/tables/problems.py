@@ -1,5 +1,7 @@
 """The wording that this stage's errors share."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,9 +9,25 @@ from modelspec.messages import DataError, Problem
 
 LONGEST_QUOTE = 50
 
+_NOT_ASCII = re.compile(r"[A-Za-z]{0,20}[^\0-\x7f][^\s,;|\"]*")
+
 
 def refusal(code: str, message: str, fix: str = "") -> DataError:
     return DataError(Problem(code, message, fix=fix))
+
+
+def unusable(name: str, what: str) -> DataError:
+    return refusal(
+        "unusable-column", f"Column `{name}` holds {what}, which a model can't use.", "Give numbers, labels or dates."
+    )
+
+
+def encoding_notes(text: str, encoding: str) -> tuple[str, ...]:
+    """A word as it was read, where the encoding is a guess."""
+    if text.isascii() or encoding.lower().startswith("utf"):
+        return ()
+    sample = quoted(next(_NOT_ASCII.finditer(text))[0])
+    return (f"The file was read as {encoding}, which gives {sample}. If that is garbled, save it as UTF-8.",)
 
 
 def quoted(value: object) -> str:

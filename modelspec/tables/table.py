@@ -28,7 +28,7 @@ class Table:
     """Scalars, vectors and matrices by name. Junk in a column that nobody asks for is harmless."""
 
     def __init__(self, entries: Entries = (), *, from_file: bool = False, notes: tuple[str, ...] = ()) -> None:
-        self._entries = [(_as_name(key), values) for key, values in entries]
+        self._entries = [(as_name(key), values) for key, values in entries]
         self._positions: dict[str, list[int]] = {}
         for position, (name, _) in enumerate(self._entries):
             self._positions.setdefault(name, []).append(position)
@@ -71,7 +71,7 @@ class Table:
 
     def with_values(self, values: Mapping[str, object]) -> "Table":
         """This table and some more scalars or vectors."""
-        for name in map(_as_name, values):
+        for name in map(as_name, values):
             if name in self._positions:
                 raise refusal(
                     "repeated-column",
@@ -110,7 +110,7 @@ def _as_groups(column: Column) -> Column:
     return replace(column, values=column.values - numbers[0], levels=levels) if np.median(counts) > 2 else column
 
 
-def _as_name(key: object) -> str:
+def as_name(key: object) -> str:
     """A name on one line. The levels of a pandas MultiIndex are joined: `height_mean`."""
     parts = map(str, key if isinstance(key, tuple) else (key,))
     return " ".join(line.strip() for line in "_".join(filter(None, parts)).strip().splitlines())

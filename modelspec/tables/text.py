@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from modelspec.messages import counted
 from modelspec.tables.column import Column
-from modelspec.tables.dates import Parts, date_column, date_parts, readings
+from modelspec.tables.dates import DURATION_NOTE, Parts, date_column, date_parts, duration_days, readings
 from modelspec.tables.numerals import is_number, plain_numeral, proven_mark
 from modelspec.tables.problems import first_place, quoted, refusal
 
@@ -24,11 +24,13 @@ LONG_NUMBER_NOTE = (
     "If they are amounts, give them in larger units."
 )
 TEXT_NUMBER_NOTE = "Column `{name}` is text, but all its values are numbers, so it is read as numbers."
+UNCOMPUTED = "=(no stored value)"  # stands for such a formula in a sheet
 AS_LABELS = "if the column holds labels, start each with a letter or pass it as a categorical"
 
 _INVISIBLE = str.maketrans({"\u200b": None, "\ufeff": None, "\u200e": None, "\u200f": None, "\xa0": " "})
 _PADDED = re.compile(r"0\d+")
 _WITH_UNIT = re.compile(r"(?:(?:USD|EUR|GBP|CHF|CNY|R\$)|[-+<>~≤≥$€£¥₹('=\" ])*\d[\d.,' ]*(?:[^\d]{1,12}[23]?)?")
+_SPREADSHEET_ERROR = re.compile(r"#[^\sa-z]{3,12}[!?]|#GETTING_DATA|Err:\d{3}|#{4,}")  # `#REF!`, in any language
 _GENOTYPE = re.compile(r"(?:([a-z])\1)+")
 
 type Origin = Literal["file", "strings", "numbers"]  # cells with no types, a column of strings, long whole numbers
@@ -47,7 +49,10 @@ class Texts:
 
     def cite(self, text: str) -> str:
         """`"abc" in row 3`."""
-        return quoted(text) + first_place(self._among({text}))
+        return quoted(text) + self.place(text)
+
+    def place(self, text: str) -> str:
+        return first_place(self._among({text}))
 
     def count(self, texts: set[str]) -> int:
         return int(self._among(texts).sum())
@@ -72,6 +77,12 @@ def is_missing(text: str) -> bool:
 def text_column(texts: Texts) -> Column:
     texts = replace(texts, distinct=[trimmed(text) for text in texts.distinct])
     filled = [text for text in dict.fromkeys(texts.distinct) if not is_missing(text)]
+    if UNCOMPUTED in filled:
+        raise refusal(
+            "uncomputed-formula",
+            f"Column `{texts.name}` has a formula{texts.place(UNCOMPUTED)} whose value is not stored in the file.",
+            "Open the workbook in a spreadsheet program, have it recalculate, and save it.",
+        )
     if not filled and any(text.lower() == "none" for text in texts.distinct):
         return _labels(texts)
     if all(text.lower() in TRUTHS for text in filled):
@@ -82,6 +93,15 @@ def text_column(texts: Texts) -> Column:
     dates = {text: parts for text in filled if (parts := date_parts(text))}
     if _is_mostly(texts, set(dates), filled, "date"):
         return _dates(texts, dates)
+    durations = {text: days for text in filled if (days := duration_days(text)) is not None}
+    if _is_mostly(texts, set(durations), filled, "duration"):
+        return texts.column(durations, DURATION_NOTE.format(name=texts.name), *missing_notes(texts))
+    if error := next(filter(_SPREADSHEET_ERROR.fullmatch, filled), None):
+        raise refusal(
+            "spreadsheet-error",
+            f"Column `{texts.name}` has {texts.cite(error)}, which is a spreadsheet's error and no label.",
+            "Correct the formula in that cell, or leave the cell empty if its value is missing.",
+        )
     return _labels(texts, *_number_like_notes(texts, filled, numbers))
 
 

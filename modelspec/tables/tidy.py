@@ -17,7 +17,7 @@ from modelspec.tables.totals import check_totals
 HEAD_ROWS = 200
 FOOT_ROWS = 20
 
-_FOOTNOTE = re.compile(
+FOOTNOTE = re.compile(
     r"(?:[#*†©]+ |(?:data )?(?:sources?|notes?|quelle|注|备注|(?:数据|资料)?来源) ?[:：]).*", re.I | re.S
 )
 
@@ -80,7 +80,7 @@ def _footnotes(grid: Grid, kept: Mask, names: Row) -> dict[int, Row]:
     for at in np.flatnonzero(kept)[:0:-1][:FOOT_ROWS].tolist():
         row = grid.rows(at, at + 1)[0]
         text = next(filter(None, row), "")
-        marked = _FOOTNOTE.fullmatch(text) and not any(map(is_number, row))
+        marked = FOOTNOTE.fullmatch(text) and not any(map(is_number, row))
         if not marked and (one_column or sum(map(bool, row)) > 1 or " " not in text or is_number(text)):
             break
         lone = {at: row} | lone

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from modelspec.messages import DataError
 from modelspec.tables.cells import Cells
+from modelspec.tables.dates import duration_days
 from modelspec.tables.grid import Grid, Row
 from modelspec.tables.numerals import plain_numeral
 from modelspec.tables.problems import quoted, refusal
@@ -27,7 +28,7 @@ def check_totals(body: Grid, names: Row, decimal: str | None) -> list[str]:
     start = max(2, len(body) - LAST_ROWS)
     notes = []
     for at, row in enumerate(body.rows(start, len(body)), start):
-        numbers = {column: plain for column, cell in enumerate(row) if (plain := plain_numeral(cell, decimal or "."))}
+        numbers = {column: plain for column, cell in enumerate(row) if (plain := _numeral(cell, decimal))}
         word = next(
             (column for column, cell in enumerate(row) if _TOTAL.fullmatch(cell) or _SUMMARY.fullmatch(cell)), None
         )
@@ -36,6 +37,12 @@ def check_totals(body: Grid, names: Row, decimal: str | None) -> list[str]:
         elif at == len(body) - 1 and numbers:
             notes += _check_unlabelled(body, row, numbers, names, decimal)
     return notes
+
+
+def _numeral(cell: str, decimal: str | None) -> str | None:
+    if (days := duration_days(cell)) is not None:
+        return f"{days:.8f}"  # to a millisecond, which is all that a sheet keeps
+    return plain_numeral(cell, decimal or ".")
 
 
 def _check_labelled(

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from modelspec.tables.column import Column, Label
 from modelspec.tables.dates import DURATION_NOTE, date_column, days_since_1970
-from modelspec.tables.problems import first_place, quoted, refusal
+from modelspec.tables.problems import first_place, quoted, refusal, unusable
 from modelspec.tables.text import LONG_NUMBER_NOTE, Texts, text_column
 
 EXACT_UP_TO = 2**53
@@ -77,12 +77,6 @@ def _number_column(name: str, array: NDArray[Any]) -> Column:
     if array.dtype.kind == "m" and np.datetime_data(array.dtype)[0] not in "YM":
         return Column(name, np.array(array / day), notes=(DURATION_NOTE.format(name=name),))
     raise unusable(name, f"values of type {array.dtype}")
-
-
-def unusable(name: str, what: str) -> Exception:
-    return refusal(
-        "unusable-column", f"Column `{name}` holds {what}, which a model can't use.", "Give numbers, labels or dates."
-    )
 
 
 def _loses_digits(whole: NDArray[np.integer]) -> bool:
