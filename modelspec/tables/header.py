@@ -79,7 +79,7 @@ def reads_as_names(row: Row, below: Sequence[Row]) -> bool:
     values = list(filter(is_value, row))
     if not values:
         return True
-    if has_years(row) and not (below and has_years(below[-1])):
+    if has_years(row):
         return not any(other[0] == row[0] for other in below)
     return len(values) < sum(map(bool, row)) and _tops_numbers(row, below, each=False)
 

@@ -252,7 +252,7 @@ def test_values_between_spaces(form, title, saved, read):
         ("My survey\nx, y\n1, 2\n3, 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("# Made by NumPy\n# x y\n1.0e+00 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Annual counts\nland 2019 2020\nx 1 2\n", {"land": ["x"], "2019": [1], "2020": [2]}),
-        ("from to\nx 1990 1995\ny 1991 1999\n", {"from": [1990, 1991], "to": [1995, 1999]}),
+        ("land,2019,2020\nx,1200,1300\n", {"land": ["x"], "2019": [1200], "2020": [1300]}),
         ("plot\nplot 1\nplot 2\n", {"plot": ["plot 1", "plot 2"]}),
         ("x y\n1,5 2,5\n3,5 4,5\n", {"x": [1.5, 3.5], "y": [2.5, 4.5]}),
         ('"g" "h"\n"a" "b"\n', {"g": ["a"], "h": ["b"]}),
