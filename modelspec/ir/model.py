@@ -60,7 +60,8 @@ class Values:
 class Parameter:
     """An unknown. `lower`, `upper` and `ordered` restrict it further than its prior, with no normalising term.
 
-    One that `imputes` a column holds that column's missing values, and has a flat prior of its own.
+    One that `imputes` a column holds that column's missing values, and has a flat prior of its own. One that
+    `stands_for` a typical or a new group's effect has no fitted draws: it is the mean of its prior, or is drawn.
     """
 
     name: str
@@ -72,6 +73,7 @@ class Parameter:
     ordered: bool = False  # along the last axis
     hidden: bool = False  # not the user's name: never shown
     imputes: str | None = None
+    stands_for: Literal["typical", "new"] | None = None
 
     @property
     def expressions(self) -> list[Expr]:

@@ -7,6 +7,7 @@ import modelspec as ms
 from modelspec.analysis import analyse_query
 from modelspec.tables import as_table
 from modelspec.workflow import prediction
+from modelspec.workflow.likelihood import pointwise
 from modelspec.workflow.posterior import Posterior
 from tests.workflow.test_new_data import DRAWS, NAN, draws, means, posterior_of, predict
 
@@ -111,3 +112,84 @@ def test_a_vector_for_the_groups_keeps_its_imputed_values():
     posterior = posterior_of(text, data, b=2, u_impute=7)
     assert means(posterior, {"g": [2, 3]}) == [14, 6]
     assert means(posterior, data)[:5] == means(posterior)[:5] == [2, 2, 14, 6, 6]
+
+
+GROUPS = {"g": [1, 1, 2, 3], "u": [1, 1, 2, 4], "x": [0, 1, 2, 3], "y": [0.5] * 4}
+HYPER = "; m, b ~ Normal(0, 1); t ~ Exp(1)"
+CENTRE = {"m": 1, "b": 2, "t": 3}
+CORRELATED = "y ~ Normal(mu, 1); {}; m, b ~ Normal(0, 1); t ~ Exp(1); R ~ LKJCorr(2)"
+SPELLINGS = [
+    "y ~ Normal(mu, 1); mu = a[g]; a[g] ~ Normal(m + b*u, t)" + HYPER,
+    "y ~ Normal(mu, 1); mu = a[g]; a[g] ~ StudentT(4, centre, t); centre[g] = m + b*u" + HYPER,
+    "y ~ Normal(mu, 1); mu = m + b*u + t*z[g]; z[g] ~ Normal(0, 1)" + HYPER,
+    "y ~ Normal(mu, 1); mu = a[g]; a[g] = m + b*u + t*z[g]; z[g] ~ Normal(0, 1)" + HYPER,
+    "y ~ Normal(mu, 1); mu = a[g]; a[g] = m + b*u + t*z; z[g] ~ Normal(0, 1)" + HYPER,
+    "y ~ Normal(mu, 1); mu = log(a[g]); a[g] ~ LogNormal(m + b*u, t)" + HYPER,
+    "y ~ Normal(mu, 1); mu = log(a[g]); log(a[g]) ~ Normal(m + b*u, t)" + HYPER,
+    CORRELATED.format("mu = a[g]; c(w, a)[g] ~ MvNormal(c(0, m + b*u), R, t)"),
+    CORRELATED.format("mu = v[g, 2]; vector[2]: v[g] ~ MvNormal(c(0, m + b*u), R, t)"),
+    "y ~ Normal(mu, 1); mu = m + b*u + v[g, 2]; matrix[g, 2]: v <- compose_noncentered(rep_vector(t, 2), L, z)\n"
+    "matrix[2, g]: z ~ Normal(0, 1); cholesky_factor_corr[2]: L ~ lkj_corr_cholesky(2)" + HYPER,
+]
+
+
+@pytest.mark.parametrize("text", SPELLINGS)
+def test_a_group_keeps_its_deviation_and_moves_with_its_centre(text):
+    posterior = posterior_of(text, GROUPS, **CENTRE)
+    fitted = draws(posterior, "mu")
+    mu = draws(posterior, "mu", {"g": [1, 1, 3], "u": [1, 100, 0]})
+    np.testing.assert_allclose(mu, fitted[:, [0, 0, 3]] + 2 * np.array([0, 99, -4]), atol=1e-9)
+    new = draws(posterior, "mu", {"g": [9, 9], "u": [0, 5]}, new_groups=True)
+    np.testing.assert_allclose(new[:, 1] - new[:, 0], 10)
+
+
+@pytest.mark.parametrize("text", SPELLINGS)
+def test_typical_and_new_groups_need_no_column_of_labels(text):
+    posterior = posterior_of(text, GROUPS, **CENTRE)
+    assert means(posterior, {"u": [0, 10]}, groups="typical") == pytest.approx([1, 21])
+    assert (
+        means(posterior, groups="typical") == means(posterior, GROUPS, groups="typical") == pytest.approx([3, 3, 5, 9])
+    )
+    for mu in (asked(posterior, "mu", {"u": [1]}, groups="new"), asked(posterior, "mu", groups="new")):
+        quartile = 0.7407 if "StudentT" in text else 0.6745
+        assert np.quantile(mu[:, 0], [0.25, 0.75]) == pytest.approx([3 - 3 * quartile, 3 + 3 * quartile], abs=0.4)
+    with pytest.raises(ms.DataError, match="no column `u`"):
+        predict(posterior, {"x": [1]}, groups="typical")
+
+
+def test_a_moved_group_is_asked_about_and_scored_as_it_is_predicted():
+    posterior = posterior_of(SPELLINGS[0], GROUPS, a=[5, 6, 7], **CENTRE)
+    new = {"g": [1, 1, 2], "u": [NAN, 2, 0], "y": [5, 7, 2]}
+    assert means(posterior, new) == asked(posterior, "a[g]", new)[0].tolist() == [5, 7, 2]
+    assert pointwise(*prediction.on_new_data(posterior, as_table(new)), "y") == pytest.approx(-0.5 * np.log(2 * np.pi))
+
+
+def test_a_group_moves_to_another_label_and_with_the_group_above_it():
+    text = "y ~ Normal(a[plot], 1); a[plot] ~ Normal(b[site], 1); b[site] ~ Normal(k*rain, 1); k ~ Normal(0, 1)"
+    data = {"plot": [1, 2, 3], "site": ["n", "n", "s"], "rain": [1, 1, 2], "y": [0] * 3}
+    posterior = posterior_of(text, data, a=[11, 12, 23], b=[10, 20], k=3)
+    assert means(posterior, {"plot": [1, 1], "site": ["n", "s"]}) == [11, 21]
+    assert means(posterior, {"plot": [1, 3], "rain": [2, 2]}) == [14, 23]
+    assert means(posterior, {"rain": [5]}, groups="typical") == [15]
+
+
+def test_a_deviation_is_stretched_with_its_scale():
+    posterior = posterior_of(
+        "y ~ Normal(a[g], 1); a[g] ~ Normal(m, t*u); m ~ Normal(0, 1); t ~ Exp(1)", GROUPS, a=3, m=1
+    )
+    assert means(posterior, {"g": [1], "u": [5]}) == pytest.approx([11])
+    assert means(posterior, {"x": [0]}, groups="typical") == [1]
+
+
+def test_a_group_that_has_no_deviation_to_keep_is_not_moved():
+    posterior = posterior_of("y ~ Normal(p[g], 1); p[g] ~ Beta(k*u, k); k ~ Exp(1)", GROUPS, p=0.25, k=2)
+    assert means(posterior, {"g": [2], "u": [2]}) == [0.25]
+    assert means(posterior, {"u": [3]}, groups="typical") == [0.75]
+    with pytest.raises(ms.DataError, match="`u` is 9 in row 1, but `g` 2 has `u` 2"):
+        predict(posterior, {"g": [2], "u": [9]})
+
+
+def test_an_effect_with_a_fixed_prior_is_a_predictor():
+    text = "y ~ Normal(a[x] * exp(k * u) + z[g], 1); a[x] ~ Normal(0, 1); z[g] ~ Normal(0, t); t, k ~ Exp(1)"
+    posterior = posterior_of(text, GROUPS, a=[1, 2, 3, 4])
+    assert means(posterior, {"x": [3, 0], "u": 0}, groups="typical") == [4, 1]

@@ -233,7 +233,6 @@ def test_new_groups_within_known_and_new_groups():
     [
         ({"plot": [7], "site": ["n"]}, "no column `height`.*new group"),
         ({"plot": [7], "site": ["n"], "height": [NAN]}, "`height` is missing in row 1"),
-        ({"plot": [7, 7], "site": "n", "height": [1, 2]}, "`height` is 2 in row 2, but `plot` 7 has `height` 1"),
     ],
 )
 def test_a_new_group_needs_its_columns(new, words):
@@ -241,12 +240,11 @@ def test_a_new_group_needs_its_columns(new, words):
         predict(posterior_of(NESTED, PLOTS), new, new_groups=True)
 
 
-def test_a_known_group_keeps_its_own_column():
+def test_a_known_group_has_its_own_column_unless_another_value_is_given():
     text = "y ~ Normal(a[plot], 1); a[plot] = k * height + z; z[plot] ~ Normal(0, 1); k ~ Normal(0, 1)"
     posterior = posterior_of(text, PLOTS, k=2, z=0)
     assert means(posterior, {"plot": [3, 1]}) == [6, 2]
-    with pytest.raises(ms.DataError, match="`height` is 9 in row 1, but `plot` 3 has `height` 3"):
-        predict(posterior, {"plot": [3], "height": [9]})
+    assert means(posterior, {"plot": [3], "height": [9]}) == [18]
 
 
 def test_new_labels_on_one_of_two_indexes():

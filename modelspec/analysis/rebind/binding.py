@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.analysis.rebind.checks import check_new_data
 from modelspec.analysis.rebind.groups import on_new_labels, with_new_labels
 from modelspec.analysis.rebind.measurements import given_measurements
+from modelspec.analysis.rebind.moved_groups import with_moved_groups
 from modelspec.analysis.rebind.needs import Needs, upstream_columns
 from modelspec.analysis.rebind.new_table import NewTable
 from modelspec.analysis.rebind.rows import on_new_rows
@@ -77,6 +78,7 @@ def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, 
 
 def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool) -> Rebound:
     fitted, held, with_gaps, moved = _plan(new, names, scored)
+    fitted, new = with_moved_groups(fitted, new, Needs(fitted, held, with_gaps, moved, scored).of(names))
     needs = Needs(fitted, held, with_gaps, moved, scored).of(names)
     along_rows = with_scalars_as_columns(fitted, new, needs)
     fitted, moved = along_rows, moved | (along_rows.axes.keys() - fitted.axes.keys())
@@ -104,7 +106,7 @@ def _is_tied(model: ir.Model, axis: str, needs: Needs) -> bool:
         is_read = names[0] in needs.held and not needs.scored and names[0] not in needs.with_gaps
         if not is_read and not model.coupled_by.get(axis, frozenset()).isdisjoint(names):
             return True
-        if isinstance(variable, ir.Parameter) and axis in variable.dims:
+        if isinstance(variable, ir.Parameter) and axis in variable.dims and not variable.stands_for:
             return True
     return False
 

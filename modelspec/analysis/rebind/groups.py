@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.analysis.rebind.needs import Needs
-from modelspec.analysis.rebind.new_table import NewTable, label_at
+from modelspec.analysis.rebind.new_table import NewTable
 from modelspec.messages import DataError, Problem, Span, listing
+from modelspec.tables import Column
 
 
 def with_new_labels(model: ir.Model, lookup: ir.Lookup, keys: NDArray[np.float64]) -> ir.Axis | None:
@@ -58,7 +59,7 @@ def on_new_labels(model: ir.Model, new: NewTable, needs: Needs, grown: Mapping[s
 
 
 def _per_label(model: ir.Model, table: ir.Values, new: NewTable, span: Span, grows: bool) -> dict[str, ir.Values]:
-    """Known labels keep their values, which the new data may repeat but not contradict."""
+    """Known labels keep their fitted values, and a new one has that of its first row."""
     source = table.source
     assert source is not None
     axes = [axis for axis in map(model.axes.__getitem__, table.dims) if axis.kind == "labels" and axis.column]
@@ -75,15 +76,11 @@ def _per_label(model: ir.Model, table: ir.Values, new: NewTable, span: Span, gro
     values, present = table.values.copy(), ~np.isnan(given).any(axis=tuple(range(1, given.ndim)))
     unset = present & np.isnan(values[cells]).any(axis=tuple(range(1, given.ndim)))
     values[tuple(cell[unset][::-1] for cell in cells)] = given[unset][::-1]  # the first row of a label wins
-    wrong = (values[cells] != given) & ~np.isnan(given) | np.isnan(values[cells])
-    if wrong.any():
-        place = tuple(np.argwhere(wrong)[0])
-        label = listing(
-            [f"`{axis.column}` {axis.labels[cell[place[0]]]}" for axis, cell in zip(axes, cells, strict=True)]
-        )
-        raise DataError(
-            _conflict(source, column.levels, label, rows[place[0]], given[place], values[cells][place], span)
-        )
+    if (lacking := np.isnan(values[cells])).any():
+        at = np.argwhere(lacking)[0][0]
+        label = listing([f"`{axis.column}` {axis.labels[cell[at]]}" for axis, cell in zip(axes, cells, strict=True)])
+        message = f"`{source}` is missing in row {rows[at]}, and the new {label} needs it."
+        raise DataError(Problem("missing-values", message, span))
     recoded = {source: replace(model.data[source], levels=column.levels)} if source in model.data else {}
     return {**recoded, table.name: replace(table, values=values, levels=column.levels)}
 
@@ -92,26 +89,16 @@ def _cells(
     axes: list[ir.Axis], new: NewTable, values: NDArray[np.float64], trailing: tuple[int, ...]
 ) -> tuple[tuple[NDArray[np.intp], ...], NDArray[np.intp], NDArray[np.float64]]:
     """For the rows whose labels are on `axes`: their positions there, their numbers, and their `values`."""
-    positions = []
-    for axis in axes:
-        index = new.column(axis.column or "")
-        known = {label: position for position, label in enumerate(axis.labels.tolist())}
-        keys, which = np.unique(np.atleast_1d(index.values), return_inverse=True)
-        labels = [key if index.levels is None or np.isnan(key) else index.levels[int(key)] for key in keys.tolist()]
-        positions.append(np.array([known.get(label, -1) for label in labels])[which])
+    positions = [label_positions(axis, new.column(axis.column or "")) for axis in axes]
     *positions, _ = np.broadcast_arrays(*positions, np.empty(values.shape[: values.ndim - len(trailing)]))
     rows = np.flatnonzero(np.all([position >= 0 for position in positions], axis=0))
     given = np.broadcast_to(values, positions[0].shape + trailing)
     return tuple(position[rows] for position in positions), rows + 1, given[rows]
 
 
-def _conflict(
-    source: str, levels: tuple | None, label: str, row: int, given: float, held: float, span: Span
-) -> Problem:
-    if np.isnan(given):
-        return Problem("missing-values", f"`{source}` is missing in row {row}, and the new {label} needs it.", span)
-    message = (
-        f"`{source}` is {label_at(levels, given)} in row {row}, but {label} has `{source}` {label_at(levels, held)}."
-    )
-    fix = f"`{source}` has one value for each label. For another value, use a new label and `new_groups=True`."
-    return Problem("varies-within-label", message, span, fix)
+def label_positions(axis: ir.Axis, index: Column) -> NDArray[np.intp]:
+    """The position on `axis` of each row's label, or -1."""
+    known = {label: position for position, label in enumerate(axis.labels.tolist())}
+    keys, which = np.unique(np.atleast_1d(index.values), return_inverse=True)
+    labels = [key if index.levels is None or np.isnan(key) else index.levels[int(key)] for key in keys.tolist()]
+    return np.array([known.get(label, -1) for label in labels])[which]

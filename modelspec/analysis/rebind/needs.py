@@ -81,7 +81,8 @@ class Needs:
             lines = [one for one in self.model.factors if owner.name in self.model.ancestors(one.value)]
             return [expression for line in lines for expression in line.expressions]
         if isinstance(owner, ir.Parameter):
-            return owner.expressions if any(dim in self.changed for dim in owner.dims) else []
+            is_drawn = owner.stands_for or any(dim in self.changed for dim in owner.dims)
+            return owner.expressions if is_drawn else []
         if isinstance(owner, ir.Definition):
             return owner.expressions
         read = self.scored or owner.columns[0] in self.held

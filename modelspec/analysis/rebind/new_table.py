@@ -1,5 +1,6 @@
 """New data, read under the spec's names and in the fitted coding."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -49,6 +50,12 @@ class NewTable:
             fitted = self.model.data.get(name) or self.model.inputs.columns[name]
             self._columns[name] = _recoded(self.table.column(header), fitted.levels, fitted.values)
         return self._columns[name]
+
+    def with_column(self, name: str, column: Column) -> "NewTable":
+        """This table with other values, in the fitted coding, for one of its columns."""
+        changed = copy(self)
+        changed._columns = {**self._columns, name: column}
+        return changed
 
     def absent(self, name: str, span: Span | None, purpose: str = "this line needs") -> Problem:
         guess = nearest(name, [one for one in self.table.names if one not in self.model.data])

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -27,22 +28,31 @@ MOST_THREADS = 4
 _REFIT = "Add the new rows to the data with the outcome missing, and fit again."
 
 
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws of a model's parameters that are not a whole posterior: some of one, or the prior's."""
+
+    pooled: Pooled
+    chains_and_draws: tuple[int, int]
+
+
 class Predictive:
     """Each block of rows has its own random stream, so the draws don't depend on what is asked of them."""
 
-    def __init__(self, posterior: Posterior, rebound: Rebound, seed: int) -> None:
+    def __init__(self, posterior: Posterior | Draws, rebound: Rebound, seed: int) -> None:
         self.rebound, self.model, self.seed = rebound, rebound.model, seed
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
         fitted, changed = posterior.pooled, rebound.moved | rebound.grown
-        self.values = {one.name: fitted[one.name] for one in self.model.parameters if changed.isdisjoint(one.dims)}
+        kept = [one for one in self.model.parameters if changed.isdisjoint(one.dims) and not one.stands_for]
+        self.values = {one.name: fitted[one.name] for one in kept}
         redrawn = [
             one for one in self.model.parameters if one.name in rebound.needs.variables.keys() - self.values.keys()
         ]
         with self._explaining():
             for parameter in redrawn:
                 self._check_can_draw(parameter)
-                if rebound.moved.isdisjoint(parameter.dims):
+                if rebound.moved.isdisjoint(parameter.dims) and not parameter.stands_for:
                     self.values[parameter.name] = self._with_new_labels(parameter, fitted[parameter.name])
 
     def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
@@ -61,6 +71,13 @@ class Predictive:
                 width,
                 lambda block, count: task(Forward(model, block, count, rng, self.rebound.held)),
             )
+
+    def evaluator(self, names: list[str]) -> ir.Evaluator:
+        """With all that `names` need drawn, for all the rows and draws at once."""
+        forward = Forward(self.model, self.values, self.draws, generator(self.seed, "prediction"), self.rebound.held)
+        with self._explaining():
+            forward.prepare(names)
+        return forward.evaluator
 
     def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
         """`use(rows, what task gave for them)` for each block of rows, on several threads."""

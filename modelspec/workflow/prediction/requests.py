@@ -1,4 +1,4 @@
-"""The three things asked of a fit and a table: a prediction, some variables' draws, and a model to score."""
+"""What is asked of a fit and a table: a prediction, some variables' draws, an evaluator, or a model to score."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,6 +9,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.analysis.rebind import (
+    Groups,
     NewTable,
     Rebound,
     absent_columns,
@@ -16,12 +17,13 @@ from modelspec.analysis.rebind import (
     causes_within,
     rebind,
     upstream_columns,
+    with_groups,
     with_joint_lines_split,
 )
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
 from modelspec.tables import Table
 from modelspec.workflow.posterior import Posterior
-from modelspec.workflow.prediction.predictive import Predictive
+from modelspec.workflow.prediction.predictive import Draws, Predictive
 from modelspec.workflow.prediction.result import Prediction
 from modelspec.workflow.simulation.blocks import Pooled, check_cells
 
@@ -31,6 +33,7 @@ def predict(
     table: Table | None = None,
     *,
     new_groups: bool = False,
+    groups: Groups = "fitted",
     seed: int | None = None,
     index: Any = None,
 ) -> Prediction:
@@ -49,6 +52,7 @@ def predict(
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
         raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
     rest = [name for name in (*outcomes, *per_row) if name not in final]
+    model = with_groups(model, groups, table and NewTable(model, table))
     if table is None:
         names = final + rest
         rebound = as_fitted(model, names, upstream)
@@ -62,9 +66,15 @@ def predict(
 
 
 def rebound_for(
-    model: ir.Model, names: Sequence[str], table: Table | None = None, *, new_groups: bool = False
+    model: ir.Model,
+    names: Sequence[str],
+    table: Table | None = None,
+    *,
+    new_groups: bool = False,
+    groups: Groups = "fitted",
 ) -> Rebound:
     """On the fitted rows, only the outcomes that `names` mention are new observations."""
+    model = with_groups(model, groups, table and NewTable(model, table))
     if table is not None:
         return rebind(NewTable(_with_causes_apart(model, table), table), names, new_groups=new_groups)
     formulas = [one.value for one in model.definitions if one.name in names]
@@ -81,13 +91,22 @@ def draws_for(
     table: Table | None = None,
     *,
     new_groups: bool = False,
+    groups: Groups = "fitted",
     seed: int | None = None,
 ) -> tuple[ir.Model, Pooled]:
     """The model on the table's rows, and pooled draws of `names`. An outcome that they name is a new observation."""
-    rebound = rebound_for(posterior.model, names, table, new_groups=new_groups)
+    rebound = rebound_for(posterior.model, names, table, new_groups=new_groups, groups=groups)
     predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
     check_cells(rebound.model, names, predictive.draws, "Ask about fewer rows, or use `predict(...).summary()`.")
     return rebound.model, predictive.run(lambda forward: forward.get(names))
+
+
+def evaluator_for(
+    model: ir.Model, draws: Draws, name: str, table: Table, *, groups: Groups, kept: Collection[str], seed: int
+) -> ir.Evaluator:
+    """The model on a small table's rows, with all that the variable `name` reads. `kept` is as for `with_groups`."""
+    rebound = rebound_for(with_groups(model, groups, NewTable(model, table), kept), [name], table)
+    return Predictive(draws, rebound, seed).evaluator([name])
 
 
 def on_new_data(
@@ -194,6 +213,6 @@ def _what_was_drawn(fitted: ir.Model, rebound: Rebound) -> list[Finding]:
         if isinstance(one, ir.Outcome) and one.columns[0] in rebound.held:
             gaps = ", and simulated where they are missing" if name in rebound.needs.with_gaps else ""
             messages.append(f"{listing([f'`{column}`' for column in one.columns])} is held at the given values{gaps}.")
-        elif isinstance(one, ir.Parameter) and not one.imputes and rebound.moved & set(one.dims):
+        elif isinstance(one, ir.Parameter) and not (one.imputes or one.stands_for) and rebound.moved & set(one.dims):
             messages.append(f"`{name}` has a value for each row, so it is drawn afresh for the new rows.")
     return [Finding("predict-drawn", "note", message) for message in messages]

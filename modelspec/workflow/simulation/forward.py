@@ -103,6 +103,8 @@ class Forward:
         pieces = pieces_of(self.model, parameter)
         prior = Restricted(parameter, pieces, self.evaluator, self.draws)
         with drawing(shown_name(self.model, parameter), parameter.span):
+            if parameter.stands_for == "typical":
+                return prior.centre()
             value = (prior.draw if self.weighted else prior.draw_given_parents)(generator(self.seed, parameter.name))
         self.log_weights += [] if prior.log_weight is None else [prior.log_weight]
         self.factors_drawn += [piece.factor for piece in pieces if piece.factor]

@@ -80,6 +80,14 @@ class Restricted:
         self.parameter = parameter
         self.expressions = [one for piece in pieces for one in ir.expressions_of(piece.distribution)]
 
+    def centre(self) -> Array:
+        """The mean, or the median where there is none."""
+        law = self._laws(self.evaluator)[0]
+        centre = law.mean()
+        if not law.rank and not np.isfinite(centre).all():
+            centre = np.where(np.isfinite(centre), centre, law.quantile(np.full((1,) * len(self.shape), 0.5)))
+        return np.broadcast_to(centre, self.shape)
+
     def draw_given_parents(self, rng: Generator) -> Array:
         """For a new group or row, whose parents are settled: each vector is picked by weight from several."""
         value = self.draw(rng)
