@@ -12,6 +12,7 @@ from modelspec.analysis.shapes import Dim, Typed, broadcast, derived, meet
 from modelspec.library.links import LINKS
 from modelspec.library.ranges import Range
 from modelspec.library.records import Argument, Family
+from modelspec.library.telling_names import other_reading
 from modelspec.messages import Problem
 from modelspec.syntax import tree
 
@@ -28,6 +29,16 @@ def bind(call: tree.Call, stan: bool = False) -> "library.Binding":
     binding = library.bind(call, stan)
     if isinstance(binding, Problem):
         raise Mistake.of(binding)
+    return binding
+
+
+def bind_unambiguously(scope: Scope, call: tree.Call, stan: bool = False) -> "library.Binding":
+    """As `bind`, but the arguments' own names must not say that another reading is meant."""
+    binding, roles = bind(call, stan), scope.roles
+    has_first = roles.is_variable("sigma1") or "sigma1" in roles.headers
+    numbered_sigmas = has_first or {"sigma", "sigma2"} <= roles.random.keys()
+    if problem := other_reading(call, binding, numbered_sigmas):
+        raise Mistake.of(problem)
     return binding
 
 

@@ -3,26 +3,33 @@
 from dataclasses import replace
 
 from modelspec import ir, library
-from modelspec.analysis.arguments import Wanted, bind, read_arguments
+from modelspec.analysis.arguments import Wanted, bind_unambiguously, read_arguments
 from modelspec.analysis.mistakes import Mistake
 from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Typed, broadcast, derived, without_last
-from modelspec.messages import nearest
+from modelspec.library.names import distribution_meant
 from modelspec.syntax import tree
 
 _KINDS = {"lpdf": "lpdf", "lpmf": "lpdf", "lupdf": "lpdf", "lupmf": "lpdf", "lcdf": "lcdf", "lccdf": "lccdf"}
 DENSITY_SUFFIXES = tuple(f"_{suffix}" for suffix in _KINDS)
 
 
+def distribution_in(node: tree.Call) -> tree.Call:
+    """The `normal(mu, s)` in `normal_lpdf(y | mu, s)`."""
+    name = node.function.id.rpartition("_")[0]
+    return replace(node, function=replace(node.function, id=name), arguments=node.arguments[1:])
+
+
 def read_density(scope: Scope, node: tree.Call) -> Typed:
     name, _, suffix = node.function.id.rpartition("_")
     if not library.is_distribution(name):
-        guess = (nearest(name, library.distribution_names()) or "normal").lower()
+        guess = distribution_meant(name)
+        fix = f"Did you mean `{guess}_{suffix}`?" if guess else "Write the log density out as a formula."
         message = f"`{name}` is not a known distribution."
-        raise Mistake("unknown-distribution", message, node.function.span, f"Did you mean `{guess}_{suffix}`?")
+        raise Mistake("unknown-distribution", message, node.function.span, fix)
     if not node.arguments:
         raise Mistake("argument-count", "This needs a value.", node.span, f"Write `{node.function.id}(y | ...)`.")
-    binding = bind(replace(node, function=replace(node.function, id=name), arguments=node.arguments[1:]), stan=True)
+    binding = bind_unambiguously(scope, distribution_in(node), stan=True)
     family, value = binding.family, scope.number(node.arguments[0])
     if family.rank > min(value.rank, 1) or binding.form.cut_at_zero or (family.rank and _KINDS[suffix] != "lpdf"):
         message = f"`{node.function.id}` can't be worked out for {value.describe()}."

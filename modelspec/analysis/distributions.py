@@ -6,7 +6,7 @@ import numpy as np
 
 from modelspec import ir, library
 from modelspec.analysis import matrices
-from modelspec.analysis.arguments import Wanted, bind, check_order, check_range, read_arguments
+from modelspec.analysis.arguments import Wanted, bind, bind_unambiguously, check_order, check_range, read_arguments
 from modelspec.analysis.expressions import read_condition
 from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.roles import is_distribution_call, wrapper_of
@@ -84,7 +84,7 @@ def _read(scope: Scope, node: tree.Expr, wanted: Wanted) -> Side:
 
 
 def _plain(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
-    binding = bind(node)
+    binding = bind_unambiguously(scope, node)
     family, values = binding.family, read_arguments(scope, binding, wanted)
     operands = tuple((typed, argument.rank) for typed, argument in zip(values, family.arguments, strict=True))
     distribution: ir.Distribution = ir.Plain(family.name, tuple(typed.expr for typed in values))

@@ -15,16 +15,21 @@ from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Typed, check_size, derived, elementwise, meet
 from modelspec.analysis.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.library.functions import FUNCTION_NAMES, Function
-from modelspec.messages import counted, nearest
+from modelspec.library.misspellings import misspelling_of
+from modelspec.messages import counted
 from modelspec.syntax import tree
 
 POOLED = "pooled"
+_SHIFTED = 'such as pandas\' `data["x"].shift(1)`, and pass `dropna=True` for the row that then has none.'
 
 _ELSEWHERE = {
     **dict.fromkeys(
         ("factor", "as.factor", "C", "as.integer"), "Use the column as an index: `a[g]`, with `a[g] ~ ...`."
     ),
     **dict.fromkeys(("s", "bs", "ns"), "Write `spline(x, 8) @ w`, with a prior on `w`."),
+    **dict.fromkeys(("lag", "Lag", "shift"), f"Add the earlier row's value to the data as a column, {_SHIFTED}"),
+    "lead": f"Add the next row's value to the data as a column, {_SHIFTED.replace('shift(1)', 'shift(-1)')}",
+    "diff": f"Add the change from the earlier row to the data as a column, {_SHIFTED.replace('shift', 'diff')}",
     "poly": "Write the terms out: `b1 * x + b2 * x^2`.",
     "offset": "Add the term itself, with no coefficient: `log(rate) = log(exposure) + ...`.",
     **dict.fromkeys(("P", "Pr"), 'Give `prob` the condition alone, as in `fit.prob("beta > 0")`.'),
@@ -104,7 +109,9 @@ def _unknown_function(scope: Scope, node: tree.Call) -> Mistake:
         return Mistake(
             "misplaced-distribution", f"`{name}` is a distribution, which belongs directly after `~`.", span, fix
         )
-    guess = name.rpartition(".")[2] if name.rpartition(".")[2] in FUNCTION_NAMES else nearest(name, FUNCTION_NAMES)
+    guess: str | None = name.rpartition(".")[2]  # `np.exp`
+    if guess not in FUNCTION_NAMES:
+        guess = misspelling_of(name, FUNCTION_NAMES, FUNCTION_NAMES)
     fix = _ELSEWHERE.get(name) or (
         f"Did you mean `{guess}`?" if guess else "Compute the column beforehand, in the data."
     )

@@ -15,7 +15,7 @@ from modelspec.analysis.shapes import Dim, Dims, NeedsIndex, Typed
 from modelspec.library.ranges import Range
 from modelspec.messages import Finding, Severity, Span
 from modelspec.syntax import tree
-from modelspec.tables import Column
+from modelspec.tables import Column, Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,8 @@ class Scope(ABC):
     roles: Roles
     mistakes: Mistakes
     sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
-    resized: bool = False  # `sizes` changed, so the spec must be read again
+    shared_labels: dict[str, dict[str, list[Label]]] = field(default_factory=dict)  # by index, what other columns add
+    resized: bool = False  # `sizes` or `shared_labels` changed, so the spec must be read again
     bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
     learnt_before: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
 

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modelspec.library.functions import FUNCTION_NAMES
-from modelspec.library.names import BUGS_NAMES, Meaning, distribution_names
+from modelspec.library.misspellings import folded, misspelling_of
+from modelspec.library.names import BUGS_NAMES, Meaning, distribution_meant
 from modelspec.library.records import Family, Form
-from modelspec.messages import Problem, counted, listing, nearest
+from modelspec.messages import Problem, counted, listing
 from modelspec.syntax import to_text, tree
 
 _SIZED = "Leave it out. For several values, write `a[group] ~ ...` or `vector[3]: a ~ ...`."
@@ -14,6 +15,13 @@ _BOUNDED = "To cut a distribution at a bound, write `T[lower, upper]` after it, 
 _LOG_SCALE = (
     "`meanlog` and `sdlog` describe the value's log. For a value with mean m and standard deviation s, write "
     "`LogNormal(meanlog = log(m) - log1p((s / m)^2) / 2, sdlog = sqrt(log1p((s / m)^2)))`."
+)
+_NO_SUCH_FAMILY = (
+    "Use one such as Normal, Binomial, Poisson, Exponential or Beta, or write its log density with `custom(...)`."
+)
+_NON_CENTRED = (
+    "Write the centred form, with its mean of 0: `dmvnormNC(sigma, Rho)` is `dmvnorm2(0, sigma, Rho)`. "
+    "It is non-centred for you where that helps."
 )
 _T_SCALE = "Write `scale = ...`. For a standard deviation s, the scale is `s * sqrt((nu - 2) / nu)`."
 
@@ -42,11 +50,14 @@ def signature(name: str, form: Form) -> str:
 
 
 def unknown_distribution(call: tree.Call) -> Problem:
-    guess = nearest(call.function.id, [*distribution_names(), "Mixture", "Censored", "custom"])
-    fix = f"Did you mean `{guess}`?" if guess else "Use one such as Normal, Binomial, Poisson, Exponential or Beta."
-    return Problem(
-        "unknown-distribution", f"`{call.function.id}` is not a known distribution.", call.function.span, fix
-    )
+    name = call.function.id
+    guess = distribution_meant(name, ["Mixture", "Censored", "custom"])
+    fix = f"Did you mean `{guess}`?" if guess else _NO_SUCH_FAMILY
+    if name.endswith("NC"):
+        fix = _NON_CENTRED
+    elif folded(name).startswith(("trunc", "dtrunc", "dtnorm")):
+        fix = _BOUNDED
+    return Problem("unknown-distribution", f"`{name}` is not a known distribution.", call.function.span, fix)
 
 
 def from_bugs(call: tree.Call) -> Problem:
@@ -60,7 +71,7 @@ def from_bugs(call: tree.Call) -> Problem:
 
 def several_readings(call: tree.Call, meaning: Meaning) -> Problem:
     name, given = call.function.id, [*call.arguments, *(keyword.value for keyword in call.keywords)]
-    offers = [f"`{_named(meaning.family.name, form, given)}` as in {reader}" for reader, form in meaning.readings]
+    offers = [f"`{with_names(meaning.family.name, form, given)}` as in {reader}" for reader, form in meaning.readings]
     readings = " or ".join(f"`{signature(name, form)}`" for _, form in meaning.readings)
     message = f"`{name}` means different things to different readers: {readings}."
     return Problem("ambiguous-distribution", message, call.span, f"Name the arguments: {', or '.join(offers)}.")
@@ -101,7 +112,7 @@ def _unknown_keyword(call: tree.Call, keyword: tree.Keyword, meaning: Meaning, k
     family = meaning.family
     fix = _HABITS.get((family.zeros_of or family.name, keyword.name)) or _HABITS.get((None, keyword.name))
     if not fix:
-        guess = nearest(keyword.name, known)
+        guess = misspelling_of(keyword.name, known, known)
         fix = (f"Did you mean `{guess}`? " if guess else "") + f"It takes {_offers(meaning)}."
     message = f"`{call.function.id}` has no argument called `{keyword.name}`."
     return Problem("unknown-argument", message, keyword.span, fix)
@@ -134,11 +145,11 @@ def _split_decimal(first: tree.Expr, second: tree.Expr) -> bool:
 
 
 def _offers(meaning: Meaning) -> str:
-    offers = dict.fromkeys(f"`{_named(meaning.family.name, form, ())}`" for form in meaning.by_name)
+    offers = dict.fromkeys(f"`{with_names(meaning.family.name, form, ())}`" for form in meaning.by_name)
     return listing(list(offers), most=len(offers), last="or")
 
 
-def _named(name: str, form: Form, values: Sequence[tree.Expr]) -> str:
+def with_names(name: str, form: Form, values: Sequence[tree.Expr]) -> str:
     """The call with every argument named, and with the user's values if there is one for each."""
     texts = map(to_text, values) if len(values) == len(form.arguments) else ["..."] * len(form.arguments)
     return f"{name}({', '.join(f'{one.name} = {text}' for one, text in zip(form.arguments, texts, strict=True))})"

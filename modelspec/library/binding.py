@@ -73,12 +73,12 @@ def _match(call: tree.Call, form: Form, meaning: Meaning) -> tuple[tree.Expr, ..
 def _keeps_its_place(call: tree.Call, value: tree.Expr, form: Form, place: int, meaning: Meaning) -> bool:
     """Whether an unnamed argument means in `form` what it would without any names, as 0 in `Normal(0, var = 4)`."""
     usual = meaning.by_position[0].arguments
-    before_names = all(value.span.start <= keyword.span.start for keyword in call.keywords)
-    return (
-        before_names
-        and place < min(len(usual), len(call.arguments))
-        and usual[place].name == form.arguments[place].name
-    )
+    if place >= min(len(usual), len(call.arguments)) or usual[place].name != form.arguments[place].name:
+        return False
+    # The 3 in `Gamma(mean = 2, 3)` may be meant to follow the mean. R's own functions have only R's rule.
+    earlier = {keyword.name for keyword in call.keywords if keyword.span.start < value.span.start}
+    rivals = [other.arguments[place] for other in meaning.by_name if place < len(other.arguments)]
+    return not meaning.textbook or all(earlier.isdisjoint((rival.name, *rival.aliases)) for rival in rivals)
 
 
 def _squared_scale(call: tree.Call, form: Form, values: tuple[tree.Expr, ...]) -> int | None:

@@ -1,8 +1,10 @@
 """Which family a name stands for, and the forms that it takes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modelspec.library.families import FAMILIES
+from modelspec.library.misspellings import folded, misspelling_of
 from modelspec.library.records import Family, Form, Spelling
 
 # A model with one of these was written for BUGS, where `dnorm` takes a precision, so they are refused.
@@ -37,7 +39,7 @@ class Meaning:
 
 def meaning_of(name: str) -> Meaning | None:
     """R's and Stan's names are matched exactly. Textbook names ignore case, hyphens and underscores."""
-    return _EXACT.get(name) or _FOLDED.get(_folded(name))
+    return _EXACT.get(name) or _FOLDED.get(folded(name))
 
 
 def is_distribution(name: str) -> bool:
@@ -49,8 +51,13 @@ def distribution_names() -> list[str]:
     return [*FAMILIES, *(name for name, meaning in _EXACT.items() if not meaning.readings)]
 
 
-def _folded(name: str) -> str:
-    return name.casefold().replace("-", "").replace("_", "")
+def distribution_meant(name: str, others: Sequence[str] = ()) -> str | None:
+    """The distribution, or one of the `others`, that `name` is a misspelling of."""
+    words = [*others, *(word for family in FAMILIES.values() for word in (family.name, *family.aliases.split()))]
+    in_full = _FOLDED.get(folded(name.removeprefix("d")))
+    if in_full and in_full.textbook:  # `dpoisson`
+        return in_full.family.name
+    return misspelling_of(name, [*words, *distribution_names()], words)
 
 
 def _usual_forms(family: Family) -> tuple[Form, ...]:
@@ -73,8 +80,8 @@ _EXACT = {
     for spelling in family.spellings
     for name in spelling.names.split()
 }
-_FOLDED = {_folded(name): meaning for name, meaning in _EXACT.items() if name != "N"} | {
-    _folded(name): Meaning(family, _usual_forms(family), textbook=True)
+_FOLDED = {folded(name): meaning for name, meaning in _EXACT.items() if name != "N"} | {
+    folded(name): Meaning(family, _usual_forms(family), textbook=True)
     for family in FAMILIES.values()
     for name in (family.name, *family.aliases.split())
 }

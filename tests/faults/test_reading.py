@@ -1,6 +1,9 @@
 """Specs that must be read as their writers mean them, or refused."""
 
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import modelspec as ms
@@ -88,3 +91,140 @@ def test_a_groups_matrix_is_scaled_by_column_over_the_groups():
 def test_a_constant_column_of_a_matrix_is_named():
     with pytest.raises(ms.SpecError, match=r"Column 2 of `cbind\(u, 0 \* v\)` never varies"):
         ms.Model("y ~ Normal(scale(cbind(u, 0*v)) @ b, 1); b ~ Normal(0, 1)", MATRIX)
+
+
+def problem_in(spec, data=None):
+    with pytest.raises((ms.SpecError, ms.DataError)) as raised:
+        ms.Model(spec, data or {"y": [0, 1, 2], "x": [1, 2, 4]})
+    return raised.value.problems[0]
+
+
+def with_priors(distribution):
+    names = set(re.findall(r"\b(?!y\b)[a-z][\w.]*(?=[,)])", distribution))
+    return "; ".join([f"y ~ {distribution}", *(f"{name} ~ Beta(2, 2)" for name in sorted(names))])
+
+
+ONES = {"y": [1, 1]}
+
+
+@pytest.mark.parametrize(
+    ("call", "meant", "placed"),
+    [
+        ("ZeroInflatedPoisson(psi, mu)", "psi = psi, rate = mu", "p_zero = psi, rate = mu"),
+        ("ExGaussian(mu, sigma, tau)", "tau = tau", "rate = tau"),
+        ("HurdleGamma(psi_1, a, b)", "psi = psi_1", "p_zero = psi_1"),
+        ("dzipois(psi, lambda)", "psi = psi", "p_zero = psi"),
+        ("Exponential(mu)", "mean = mu", "rate = mu"),
+        ("dexp(mean_wait)", "mean = mean_wait", "rate = mean_wait"),
+        ("Gamma(shape, scale)", "shape = shape, scale = scale", "rate = scale"),
+        ("Gamma(k, theta)", "shape = k, scale = theta", "rate = theta"),
+        ("Gamma(mu, sigma)", "mean = mu, sd = sigma", "shape = mu"),
+        ("Normal(m, precision)", "precision = precision", "sd = precision"),
+        ("Normal(m, sigma2)", "var = sigma2", "sd = sigma2"),
+        ("NegativeBinomial(r, p)", "size = r, p = p", "dispersion = p"),
+        ("StudentT(mu, sigma, nu)", "mean = mu, scale = sigma, nu = nu", "nu = mu"),
+        ("Weibull(scale, shape)", "scale = scale, shape = shape", "shape = scale"),
+        ("Mixture(w, Exponential(mu), Exponential(2))", "mean = mu", "rate = mu"),
+        ("custom(exponential_lpdf(y | mu))", "mean = mu", "rate = mu"),
+    ],
+)
+def test_an_argument_whose_name_says_another_reading_is_refused(call, meant, placed):
+    problem = problem_in(with_priors(call), ONES)
+    first, second = re.findall(r"`(.*?)`", problem.fix)
+    assert problem.code == "ambiguous-distribution" and meant in first and placed in second
+    for offered in (first, second):
+        ms.Model(with_priors(offered), ONES)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "Normal(m, tau)",
+        "LogNormal(mu, tau)",
+        "HalfNormal(tau)",
+        "Exponential(tau)",
+        "Exponential(theta)",
+        "Exponential(1 / mu)",
+        "Exponential(mu_inv)",
+        "Exponential(mean_rate)",
+        "Gamma(alpha, beta)",
+        "dgamma(a, theta)",
+        "dgamma2(mu, sigma)",
+        "Poisson(mu)",
+        "dzipois(p, lambda)",
+        "ZeroInflatedPoisson(1 - psi, mu)",
+        "Weibull(k, lambda)",
+        "NegativeBinomial(mu, alpha)",
+        "dnbinom(r, p)",
+        "ExGaussian(mu, sigma, lambda)",
+        "StudentT(nu, mu, sigma)",
+        "Mixture(w, Normal(mu1, sigma1), Normal(mu2, sigma2))",
+        "Normal(m, s); z ~ Beta(p, q)",
+        "Normal(b, a)",
+    ],
+)
+def test_usual_idioms_stay(call):
+    assert ms.Model(with_priors(call), ONES).ir.outcomes
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["dmvnormNC", "dtnorm", "dzinbinom", "dllogis", "TruncatedNormal", "InverseGaussian", "LogLogistic", "Gumbel",
+     "MvStudentT", "ZeroInflatedBeta", "NegativeBinomial1", "DirichletMultinomial", "Binormal", "dinvgauss"],
+)  # fmt: skip
+def test_another_distribution_is_never_suggested(name):
+    assert "Did you mean" not in problem_in(f"y ~ {name}(m, 1); m ~ Normal(0, 1)").fix
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["lag", "lead", "diff", "erfc", "asinh", "choose", "digamma", "cumprod", "rowMeans", "softmin", "cov", "mad",
+     "gumbel_lpdf"],
+)  # fmt: skip
+def test_another_function_is_never_suggested(name):
+    fix = problem_in(f"y ~ Normal(b * {name}(x), 1); b ~ Normal(0, 1)").fix
+    assert "Did you mean" not in fix and "`log" not in fix
+
+
+@pytest.mark.parametrize(
+    ("call", "guess"),
+    [
+        ("Poison(1)", "Poisson"),
+        ("Nromal(0, 1)", "Normal"),
+        ("Normall(0, 1)", "Normal"),
+        ("Guassian(0, 1)", "Gaussian"),
+        ("Bernoully(0.5)", "Bernoulli"),
+        ("dnrom(0, 1)", "dnorm"),
+        ("dpoisson(1)", "Poisson"),
+        ("Poisson(epx(x))", "exp"),
+        ("Poisson(Log(x))", "log"),
+        ("Normal(standerdize(x), 1)", "standardize"),
+        ("Normal(0, sgima = 1)", "sigma"),
+    ],
+)
+def test_a_slip_still_gets_its_suggestion(call, guess):
+    assert problem_in(f"y ~ {call}").fix.startswith(f"Did you mean `{guess}`?")
+
+
+def test_the_advice_for_a_non_centred_template_and_for_a_lag_works():
+    spec = "y ~ Normal(a[g] + b[g]*x, 1); c(a, b)[g] ~ dmvnormNC(sigma, Rho); sigma ~ Exp(1); Rho ~ LKJ(2)"
+    advised = re.findall(r"`(.*?)`", problem_in(spec, GROUPED).fix)
+    assert ms.Model(spec.replace(*advised), GROUPED).ir.parameters
+    data = pd.DataFrame({"x": [1.0, 2, 4], "y": [0, 1, 2]})
+    column = re.search(r"`(data.*?)`", problem_in("y ~ Normal(b * lag(x), 1); b ~ Normal(0, 1)").fix)[1]
+    lagged = data.assign(before=eval(column))
+    assert value_of("v", "y ~ Normal(v, 1); v = before", lagged, dropna=True).tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "arguments"),
+    [("dgamma(scale=4, 2)", [2, 0.25]), ("Gamma(scale=4, 2)", [2, 0.25]), ("dnbinom(mu=3, 2)", [3, 2]),
+     ("Normal(var=4, 1)", [1, 2]), ("Normal(pow(x=2, 3), ifelse(yes=5, 1, 7))", [8, 5])],
+)  # fmt: skip
+def test_named_arguments_are_matched_first_as_in_r(call, arguments):
+    distribution = ms.Model(f"y ~ {call}", ONES).ir.outcomes[0].cases[0].distribution
+    assert [argument.value for argument in distribution.arguments] == arguments
+
+
+def test_an_unnamed_argument_that_could_follow_a_named_one_is_refused():
+    assert problem_in("y ~ Gamma(mean=2, 3)", ONES).code == "argument-names"
