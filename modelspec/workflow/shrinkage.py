@@ -39,8 +39,9 @@ def _conjugate(update: Update) -> Array:
     prior, counts_both = update.prior, update.prior.family is Beta
     before, added = prior.second + counts_both * prior.first, update.second + counts_both * update.first
     with np.errstate(divide="ignore", invalid="ignore"):
-        prior_mean = np.where(prior.is_proper, prior.first / before, np.nan)
-        return np.stack([prior_mean, update.first / added, update.posterior.law.mean, before / (before + added)])
+        prior_mean = np.where(prior.is_proper, prior.origin + prior.first / before, np.nan)
+        data_estimate = update.origin + update.first / added
+        return np.stack([prior_mean, data_estimate, update.posterior.law.mean, before / (before + added)])
 
 
 def _from_variances(posterior: Posterior, name: str) -> Array:

@@ -6,7 +6,7 @@ from modelspec import ir
 from modelspec.library.operations import COMPARISONS, Array
 from modelspec.workflow import intervals
 from modelspec.workflow.analytic.counts import Discrete
-from modelspec.workflow.analytic.laws import Law
+from modelspec.workflow.analytic.laws import Continuous
 from modelspec.workflow.analytic.nodes import nodes_of
 from modelspec.workflow.analytic.reduction import Reduced, X
 from modelspec.workflow.analytic.sums import linear_parts
@@ -23,7 +23,7 @@ def chances(reduced: Reduced) -> tuple[float, float] | None:
     if isinstance(law, Discrete):
         holds = reduced.at(law.values)
         return None if np.isnan(holds).any() else (float(law.masses @ holds), float(law.masses @ (1 - holds)))
-    edges = _edges(reduced, law) if law.sd > 0 else None
+    edges = _edges(reduced, law) if law.median_and_spread[1] > 0 else None
     if edges is None:
         return None
     holds = reduced.at((edges[:-1] + edges[1:]) / 2)
@@ -33,13 +33,14 @@ def chances(reduced: Reduced) -> tuple[float, float] | None:
     return None if undefined > 1e-12 else (met, unmet)
 
 
-def _mass(law: Law, edges: Array, cells: np.ndarray) -> float:
+def _mass(law: Continuous, edges: Array, cells: np.ndarray) -> float:
     lower, upper = edges[np.array(intervals.runs(cells), dtype=int).reshape(-1, 2).T]
-    masses = np.where(lower > law.mean, law.above(lower) - law.above(upper), law.below(upper) - law.below(lower))
+    in_upper_half = lower > law.median_and_spread[0]
+    masses = np.where(in_upper_half, law.above(lower) - law.above(upper), law.below(upper) - law.below(lower))
     return float(masses[~(abs(upper - lower) <= 8 * np.spacing(abs(upper)))].sum())  # a single point has none
 
 
-def _edges(reduced: Reduced, law: Law) -> Array | None:
+def _edges(reduced: Reduced, law: Continuous) -> Array | None:
     """Points between which no comparison changes its answer.
 
     A cell is split while the two sides of a comparison cross in it, or turn back close to it.
@@ -47,14 +48,15 @@ def _edges(reduced: Reduced, law: Law) -> Array | None:
     applied = [node for node in ir.nodes(reduced.expression) if isinstance(node, ir.Apply)]
     if any(node.operation in STEPPED for node in applied):
         return None
+    median, spread = law.median_and_spread
     gaps = [node.operands[0] - node.operands[1] for node in applied if node.operation in COMPARISONS]
     lines = [line for gap in gaps if (line := linear_parts(gap)[gap])]
     if len(lines) == len(gaps):
         crossings = np.array([-line[None] / line[X] for line in lines if line.get(X)])
-        inside = [x for x in (law.mean, *crossings) if law.support[0] < x < law.support[1]]
-        reach = law.sd + np.abs(inside).max()
+        inside = [x for x in (median, *crossings) if law.support[0] < x < law.support[1]]
+        reach = spread + np.abs(inside).max()
         return np.unique(np.clip([min(inside) - reach, *inside, max(inside) + reach], *law.support))
-    far = law.mean + law.sd * 2.0 ** np.arange(60) * np.array([[-1], [1]])
+    far = median + spread * 2.0 ** np.arange(60) * np.array([[-1], [1]])
     edges = np.unique(np.concatenate([nodes_of(law), far.ravel()]).clip(*law.support))
     edges = edges[np.isfinite(edges)]
     for round_ in range(ROUNDS):

@@ -1,5 +1,6 @@
 """Distributions on few enough values to list them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +14,11 @@ NEGLIGIBLE = 1e-40
 
 @dataclass(frozen=True, eq=False)
 class Discrete:
-    """`values` ascend, and `masses` sum to 1."""
+    """`values` ascend, and `masses` sum to 1. Counts that go on for ever have a `log_mass`, for any count."""
 
     values: Array
     masses: Array
+    log_mass: Callable[[Array], Array] | None = None
 
 
 def beta_binomial(trials: int, a: float, b: float) -> Discrete | None:
@@ -24,7 +26,7 @@ def beta_binomial(trials: int, a: float, b: float) -> Discrete | None:
     if trials >= MOST_VALUES:
         return None
     k = np.arange(trials + 1.0)
-    return _normalised(k, special.betaln(k + a, trials - k + b) - special.betaln(k + 1, trials - k + 1))
+    return Discrete(k, special.softmax(special.betaln(k + a, trials - k + b) - special.betaln(k + 1, trials - k + 1)))
 
 
 def negative_binomial(shape: float, rate: float) -> Discrete | None:
@@ -35,8 +37,9 @@ def negative_binomial(shape: float, rate: float) -> Discrete | None:
         return None
     k = np.arange(first, last)
     ratios = np.log((k[:-1] + shape) / k[1:]) - np.log1p(rate)
-    return _normalised(k, np.cumulative_sum(ratios, include_initial=True))
 
+    def log_mass(count: Array) -> Array:
+        ways = -special.betaln(count + 1, shape) - np.log(count + shape)
+        return ways - shape * np.log1p(1 / rate) - count * np.log1p(rate)
 
-def _normalised(values: Array, log_masses: Array) -> Discrete:
-    return Discrete(values, special.softmax(log_masses))
+    return Discrete(k, special.softmax(np.cumulative_sum(ratios, include_initial=True)), log_mass)

@@ -3,28 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from modelspec.library.operations import Array
-from modelspec.workflow.analytic.laws import Law, Normal
+from modelspec.workflow.analytic.laws import Continuous, Law, Normal
 
 type Element = tuple[str, tuple[int, ...]]  # a variable's name, and a position in it
 
 
 @dataclass(frozen=True, eq=False)
-class Independent:
-    """Every element of every parameter is independent of the others."""
+class Independent[Marginal: Continuous]:
+    """Every element of each parameter that is in `marginals` is independent of the others."""
 
-    marginals: Mapping[str, Law]
+    marginals: Mapping[str, Marginal]
 
     def weighted_sum(self, weights: Mapping[Element, float]) -> Normal | None:
         """None unless all the elements are normal."""
         terms = [(weight, self.marginals[name][index]) for (name, index), weight in weights.items()]
-        if not all(isinstance(law, Normal) for _, law in terms):
+        normals = [(weight, law) for weight, law in terms if isinstance(law, Normal)]
+        if len(normals) < len(terms):
             return None
-        mean = np.asarray(sum(weight * law.mean for weight, law in terms))
-        return Normal(mean, np.sqrt(np.sum([(weight * law.sd) ** 2 for weight, law in terms])))
+        mean = np.asarray(sum(weight * law.mean for weight, law in normals))
+        residue = sum(weight * law.residue for weight, law in normals)
+        sd = np.sqrt(np.sum([(weight * law.sd) ** 2 for weight, law in normals]))
+        return Normal(mean + residue, sd, residue - (mean + residue - mean))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,4 +48,4 @@ class Gaussian:
         return Normal(mean, np.linalg.norm(loading, axis=-1))
 
 
-type Joint = Independent | Gaussian
+type Joint = Independent[Any] | Gaussian

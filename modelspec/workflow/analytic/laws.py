@@ -5,7 +5,7 @@ They call `scipy.special` alone: importing `scipy.stats` would take far longer t
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,11 +16,39 @@ from modelspec.library.operations import Array
 TINY = np.finfo(float).tiny
 
 
-@dataclass(frozen=True, eq=False)
-class Law(ABC):
-    """`above` and `upper_quantile` count from the top, which keeps their digits in the upper tail."""
+class Continuous(ABC):
+    """A distribution known by its tails and quantiles, which is enough for the probability of a condition.
 
-    support: ClassVar[tuple[float, float]]
+    `above` and `upper_quantile` count from the top, which keeps their digits in the upper tail.
+    """
+
+    support: tuple[float, float]
+
+    @abstractmethod
+    def __getitem__(self, index: Any) -> "Continuous": ...
+
+    @abstractmethod
+    def below(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def above(self, x: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def quantile(self, share: ArrayLike) -> Array: ...
+
+    @abstractmethod
+    def upper_quantile(self, share: ArrayLike) -> Array: ...
+
+    @property
+    def median_and_spread(self) -> tuple[float, float]:
+        """The spread is half the width of the middle 68%: the sd of a Normal, and finite for any distribution."""
+        lower, median, upper = self.quantile(np.array([0.16, 0.5, 0.84])).tolist()
+        return median, (upper - lower) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class Law(Continuous):
+    """A member of a conjugate family, which also has its moments, density and draws in closed form."""
 
     @property
     def arguments(self) -> list[Array]:
@@ -44,18 +72,6 @@ class Law(ABC):
     @abstractmethod
     def mode(self) -> Array:
         """NaN where there is no single one."""
-
-    @abstractmethod
-    def below(self, x: ArrayLike) -> Array: ...
-
-    @abstractmethod
-    def above(self, x: ArrayLike) -> Array: ...
-
-    @abstractmethod
-    def quantile(self, share: ArrayLike) -> Array: ...
-
-    @abstractmethod
-    def upper_quantile(self, share: ArrayLike) -> Array: ...
 
     @abstractmethod
     def log_density(self, x: Array) -> Array: ...
@@ -148,9 +164,24 @@ class Gamma(Law):
 
 @dataclass(frozen=True, eq=False)
 class Normal(Law):
+    """`residue` is the part of the mean that `centre` lost in rounding. It matters if the mean is 1e14 sds from 0."""
+
     centre: Array
     spread: Array
+    residue: Array | float = 0.0
     support = (-np.inf, np.inf)
+
+    @property
+    def arguments(self) -> list[Array]:
+        return [self.centre, self.spread]
+
+    def __getitem__(self, index: Any) -> "Normal":
+        residue = np.broadcast_to(self.residue, np.shape(self.centre))
+        return Normal(self.centre[index], self.spread[index], residue[index])
+
+    def on_line(self, offset: float, slope: float) -> "Normal":
+        """The distribution of `offset + slope * x`."""
+        return Normal(offset + slope * self.centre + slope * self.residue, abs(slope) * self.spread)
 
     @property
     def mean(self) -> Array:
@@ -165,10 +196,10 @@ class Normal(Law):
         return self.centre
 
     def below(self, x: ArrayLike) -> Array:
-        return special.ndtr((np.asarray(x) - self.centre) / self.spread)
+        return special.ndtr((np.asarray(x) - self.centre - self.residue) / self.spread)
 
     def above(self, x: ArrayLike) -> Array:
-        return special.ndtr((self.centre - np.asarray(x)) / self.spread)
+        return special.ndtr((self.centre - np.asarray(x) + self.residue) / self.spread)
 
     def quantile(self, share: ArrayLike) -> Array:
         return self.centre + self.spread * special.ndtri(share)

@@ -8,9 +8,10 @@ import numpy as np
 from modelspec.library.operations import Array
 from modelspec.workflow import intervals
 from modelspec.workflow.analytic.counts import Discrete
-from modelspec.workflow.analytic.laws import Law
-from modelspec.workflow.analytic.nodes import CORE, TAILS, moments, nodes_of, usable_nodes
-from modelspec.workflow.analytic.reduction import Reduced
+from modelspec.workflow.analytic.laws import Law, Normal
+from modelspec.workflow.analytic.moments import continuous_moments, count_moments
+from modelspec.workflow.analytic.nodes import CORE, TAILS, nodes_of, usable_nodes
+from modelspec.workflow.analytic.reduction import Reduced, X
 
 CELLS = 40_000  # of equal probability, for a region in several pieces
 
@@ -40,7 +41,7 @@ class Listed(Marginal):
     def __init__(self, values: Array, masses: Array) -> None:
         self.values, position = np.unique(values[masses > 0], return_inverse=True)
         self.masses = np.bincount(position, masses[masses > 0]) / masses.sum()
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             self.mean = float(self.masses @ self.values)
             self.sd = float(np.sqrt(self.masses @ (self.values - self.mean) ** 2))
 
@@ -119,10 +120,14 @@ def marginal_of(reduced: Reduced) -> Marginal | None:
     """None where the function is not monotone and smooth, or has no value somewhere."""
     law = reduced.law
     if isinstance(law, Discrete):
-        values = reduced.at(law.values)
-        return None if np.isnan(values).any() else Listed(values, law.masses)
+        return _of_count(reduced, law)
+    if not isinstance(law, Law):
+        return None
     if not law.sd > 0:
         return Listed(reduced.at(law.mean).reshape(1), np.ones(1))
+    if reduced.line and isinstance(law, Normal):
+        law = law.on_line(*reduced.line)
+        return Monotone(Reduced(reduced.model, law, X, (0.0, 1.0)), law, True, float(law.mean), float(law.sd))
     if reduced.line:
         offset, slope = reduced.line
         return Monotone(reduced, law, slope > 0, float(offset + slope * law.mean), float(abs(slope) * law.sd))
@@ -135,5 +140,19 @@ def marginal_of(reduced: Reduced) -> Marginal | None:
     steps = np.diff(values[usable]) * (1 if rising else -1)
     if (steps < -1e-14 * abs(values[usable][1:])).any() or (steps[TAILS[usable][1:] > 1e-4] <= 0).any():
         return None
-    found = moments(values, usable)
+    found = continuous_moments(reduced, law, values, usable)
     return Monotone(reduced, law, rising, *found) if found else None
+
+
+def _of_count(reduced: Reduced, law: Discrete) -> Marginal | None:
+    values = reduced.at(law.values)
+    if np.isnan(values).any():
+        return None
+    listed = Listed(values, law.masses)
+    if reduced.line:
+        return listed
+    found = count_moments(reduced, law, values)
+    if found is None:
+        return None
+    listed.mean, listed.sd = found
+    return listed

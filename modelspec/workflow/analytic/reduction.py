@@ -10,10 +10,12 @@ from modelspec import ir
 from modelspec.library.operations import COMPARISONS, Array
 from modelspec.workflow.analytic.counts import Discrete
 from modelspec.workflow.analytic.joint import Element, Joint
-from modelspec.workflow.analytic.laws import Law
+from modelspec.workflow.analytic.laws import Continuous
 from modelspec.workflow.analytic.sums import linear_parts, terms_of
 
-type Predictive = tuple[Law | Discrete | None, Callable[[ir.Expr], ir.Expr]]  # the law of x, and the outcome given x
+type Predictive = tuple[
+    Continuous | Discrete | None, Callable[[ir.Expr], ir.Expr]
+]  # the law of x, and the outcome given x
 type Predict = Callable[[ir.Outcome, tuple[int, ...]], Predictive | None]
 
 X = ir.Ref("x")
@@ -27,7 +29,7 @@ class Reduced:
     """`expression` reads only `X`, which has the `law`. It is `line[0] + line[1] * X`, where there is a `line`."""
 
     model: ir.Model
-    law: Law | Discrete
+    law: Continuous | Discrete
     expression: ir.Expr
     line: tuple[float, float] | None
 
@@ -51,7 +53,7 @@ class Reducer:
         self._evaluator = ir.Evaluator(model)
         self._known: dict[ir.Expr, Array | None] = {}
         self._scalars: dict[tuple[ir.Expr | str, tuple[int, ...]], ir.Expr] = {}
-        self._unknowns: dict[ir.Expr, tuple[Element, Law | Discrete]] = {}
+        self._unknowns: dict[ir.Expr, tuple[Element, Continuous | Discrete]] = {}
 
     def solve_each[T](
         self, name: str, solve: Callable[[Reduced], T | None], most: int = MOST_ELEMENTS
@@ -98,7 +100,7 @@ class Reducer:
             expression = ir.fold(scalar, rebuild)
         return Reduced(self.model, self._law_of_sum(direction), expression, lines.get(scalar))
 
-    def _law_of_sum(self, weights: dict[ir.Expr, float]) -> Law | Discrete:
+    def _law_of_sum(self, weights: dict[ir.Expr, float]) -> Continuous | Discrete:
         if len(weights) == 1:
             return self._unknowns[next(iter(weights))][1]
         elements = {self._unknowns[unknown][0]: weight for unknown, weight in weights.items()}
@@ -128,7 +130,7 @@ class Reducer:
         chained = any(self.model.variables_read(expression) & self.new for expression in outcome.expressions)
         return None if chained else self.predict(outcome, index)
 
-    def _unknown(self, element: Element, law: Law | Discrete) -> ir.Expr:
+    def _unknown(self, element: Element, law: Continuous | Discrete) -> ir.Expr:
         unknown = ir.Ref(f"{element}")
         self._unknowns[unknown] = element, law
         return unknown

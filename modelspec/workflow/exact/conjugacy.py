@@ -20,15 +20,18 @@ FAMILIES: tuple[type[Law], ...] = (Beta, Gamma, Normal)
 
 @dataclass(frozen=True, eq=False)
 class Update:
-    """A parameter's prior, and the two sums that the data add to it."""
+    """A parameter's prior, and the two sums that the data add to it, about `origin` for a Normal."""
 
     prior: Kernel
     first: Array
     second: Array
+    origin: Array
 
     @property
     def posterior(self) -> Kernel:
-        return Kernel(self.prior.family, self.prior.first + self.first, self.prior.second + self.second)
+        prior = self.prior
+        first = prior.first + prior.second * (prior.origin - self.origin)
+        return Kernel(prior.family, first + self.first, prior.second + self.second, self.origin)
 
 
 def conjugate_updates(model: ir.Model) -> dict[str, Update] | None:
@@ -42,13 +45,27 @@ def conjugate_updates(model: ir.Model) -> dict[str, Update] | None:
         return None
     reader = LinearReader(model, [expression for outcome in outcomes for expression in outcome.expressions])
     families = np.concatenate([np.full(prior.first.size, FAMILIES.index(prior.family)) for prior in priors.values()])
-    sums = np.zeros((2, reader.size))
-    for outcome, case in cases:
-        added = _case_sums(reader, families, outcome, case)
-        if added is None:
-            return None
-        sums += added
-    return {name: Update(priors[name], sums[0, where], sums[1, where]) for name, where in reader.elements.items()}
+
+    def updates_about(origins: Array) -> dict[str, Update] | None:
+        sums = np.zeros((2, reader.size))
+        for outcome, case in cases:
+            added = _case_sums(reader, families, origins, outcome, case)
+            if added is None:
+                return None
+            sums += added
+        return {
+            name: Update(priors[name], sums[0, where], sums[1, where], origins[where])
+            for name, where in reader.elements.items()
+        }
+
+    origins = np.zeros(reader.size)
+    rough = updates_about(origins)
+    if rough is None or all(prior.family is not Normal for prior in priors.values()):
+        return rough
+    for name, update in rough.items():  # sums about the rough means lose no digits
+        if update.prior.family is Normal:
+            origins[reader.elements[name]] = np.nan_to_num(update.posterior.law.mean)
+    return updates_about(origins)
 
 
 def likelihood_of(model: ir.Model, case: ir.Case) -> tuple[Likelihood, ir.Plain] | None:
@@ -67,7 +84,9 @@ def known_arguments(likelihood: Likelihood, plain: ir.Plain) -> list[ir.Expr]:
     return [argument for position, argument in enumerate(plain.arguments) if position != likelihood.unknown]
 
 
-def _case_sums(reader: LinearReader, families: NDArray, outcome: ir.Outcome, case: ir.Case) -> Array | None:
+def _case_sums(
+    reader: LinearReader, families: NDArray, origins: Array, outcome: ir.Outcome, case: ir.Case
+) -> Array | None:
     found = likelihood_of(reader.model, case)
     assert found
     likelihood, plain = found
@@ -83,7 +102,8 @@ def _case_sums(reader: LinearReader, families: NDArray, outcome: ir.Outcome, cas
     others, free = list(map(on_rows, known_arguments(likelihood, plain))), element != KNOWN
     with np.errstate(all="ignore"):
         y = LINKS[outcome.transform].forward(in_numpy, recorded[used]) if outcome.transform else recorded[used]
-        first, second = (np.broadcast_to(part, y.shape) for part in likelihood.update(y, scale, offset, *others))
+        added = likelihood.update(y, scale, offset + scale * origins[element], *others)
+        first, second = (np.broadcast_to(part, y.shape) for part in added)
         fits = likelihood.allows(scale, offset, *others) & (families[element] == FAMILIES.index(likelihood.family))
     if isinstance(case.distribution, ir.Censored) and case.distribution.right:
         first = np.where(on_rows(case.distribution.right) == 1, 0, first)

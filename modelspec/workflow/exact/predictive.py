@@ -1,5 +1,6 @@
 """The exact distribution of a new observation."""
 
+import math
 from collections.abc import Mapping
 from functools import cache
 
@@ -9,7 +10,7 @@ from modelspec import ir
 from modelspec.analysis.missing import covered_rows
 from modelspec.analysis.rebind import generating_expressions
 from modelspec.library.links import LINKS
-from modelspec.workflow.analytic import Law
+from modelspec.workflow.analytic import Continuous
 from modelspec.workflow.analytic.reduction import Predictive
 from modelspec.workflow.exact.conjugacy import known_arguments, likelihood_of
 from modelspec.workflow.exact.likelihoods import Likelihood
@@ -21,7 +22,7 @@ type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered,
 class Predictor:
     """For a model whose parameters are independent and have the `laws`. What a line reads of other outcomes is data."""
 
-    def __init__(self, model: ir.Model, laws: Mapping[str, Law]) -> None:
+    def __init__(self, model: ir.Model, laws: Mapping[str, Continuous]) -> None:
         self.model, self.laws = model, laws
         self._lines = cache(self._read_lines)
 
@@ -52,10 +53,10 @@ class Predictor:
                 lines.append((covered, likelihood, reader(plain.arguments[likelihood.unknown]).parts(shape) + others))
         return lines
 
-    def _law_of(self, element: int) -> Law | None:
+    def _law_of(self, element: int) -> Continuous | None:
         for parameter in self.model.parameters:
-            law = self.laws[parameter.name]
-            if 0 <= element < law.mean.size:
-                return law[np.unravel_index(element, law.mean.shape)]
-            element -= law.mean.size
+            shape = self.model.shape(parameter.dims)
+            if 0 <= element < math.prod(shape) and parameter.name in self.laws:
+                return self.laws[parameter.name][np.unravel_index(element, shape)]
+            element -= math.prod(shape)
         return None

@@ -11,13 +11,13 @@ from modelspec.library.operations import Array
 from modelspec.workflow.analytic import Beta, Gamma, Law, Normal
 
 # The data add to two numbers: a and b for a Beta, shape and rate for a Gamma, and for a Normal the precision times
-# the mean, and the precision. Each entry gives the family and those numbers.
+# the mean's distance from an origin, and the precision. Each entry gives the family and those numbers.
 KERNELS: dict[str, Callable[..., tuple[type[Law], Any, Any]]] = {
     "Beta": lambda a, b: (Beta, a, b),
     "Gamma": lambda shape, rate: (Gamma, shape, rate),
     "Exponential": lambda rate: (Gamma, 1.0, rate),
     "ChiSquared": lambda df: (Gamma, df / 2, 0.5),
-    "Normal": lambda mean, sd: (Normal, mean / sd**2, 1 / sd**2),
+    "Normal": lambda mean, sd: (Normal, 0.0, 1 / sd**2),
 }
 FLAT_SUPPORTS: dict[str, Callable[..., tuple[Any, Any]]] = {
     "Uniform": lambda lower, upper: (lower, upper),
@@ -29,11 +29,15 @@ FLAT_KERNELS: dict[type[Law], tuple[float, float]] = {Beta: (1, 1), Gamma: (1, 0
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """A density of `family`, which need not be proper."""
+    """A density of `family`, which need not be proper.
+
+    A Normal's mean is measured from a nearby `origin`, so that sums keep their digits however large it is.
+    """
 
     family: type[Law]
     first: Array
     second: Array
+    origin: Array
 
     @property
     def is_proper(self) -> np.ndarray:
@@ -44,7 +48,9 @@ class Kernel:
         if self.family is not Normal:
             return (Beta if self.family is Beta else Gamma)(self.first, self.second)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return Normal(self.first / self.second, 1 / np.sqrt(self.second))
+            shift = self.first / self.second
+            mean = self.origin + shift
+            return Normal(mean, 1 / np.sqrt(self.second), shift - (mean - self.origin))
 
 
 def prior_kernel(model: ir.Model, parameter: ir.Parameter) -> Kernel | None:
@@ -71,5 +77,6 @@ def prior_kernel(model: ir.Model, parameter: ir.Parameter) -> Kernel | None:
     for family, pair in candidates.items():
         first, second = (np.broadcast_to(part, model.shape(parameter.dims)).astype(float) for part in pair)
         if (lower == family.support[0]).all() and (upper == family.support[1]).all():
-            return Kernel(family, first, second) if np.isfinite(first + second).all() else None
+            origin = np.broadcast_to(arguments[0] if prior.family == "Normal" else 0.0, first.shape)
+            return Kernel(family, first, second, origin) if np.isfinite(first + second + origin).all() else None
     return None
