@@ -33,7 +33,7 @@ def summary(operation: str, scope: Scope, node: tree.Expr, pooled: bool = False)
                 scope.shaped(weights, scope.number(row).shape[1:2])  # `sum(B[i, ] * w)` has a `w` for each column
         with scope.setting(star_means=".*"):
             return _in_each_row(operation, scope, scope.number(node))
-    typed = _summarised(scope, node, pooled)
+    typed = summarised(scope, node, pooled)
     if _has_columns(scope, typed) and isinstance(typed.expr, ir.Apply) and typed.expr.operation == "stack":
         return _in_each_row(operation, scope, scope.number(node))  # `sum(c(a, b))`
     if typed.known:
@@ -92,7 +92,7 @@ def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
     return derived(expr, typed.dims[: expr.rank], typed)
 
 
-def _summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
+def summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
     """The values that a summary runs over. In an `a[g]` line, what has one value for each label counts once in each."""
     with scope.setting(grouping=None):
         by_row = scope.number(node)
@@ -135,7 +135,7 @@ def _of_each_column(operation: str, scope: Scope, node: tree.Expr, matrix: Typed
 
 def standardize(scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:
     """A matrix is standardized column by column, as by R's `scale`."""
-    whole = _summarised(scope, node, pooled)
+    whole = summarised(scope, node, pooled)
     if _has_columns(scope, whole) and not pooled:
         mean, sd = (_of_each_column(operation, scope, node, whole) for operation in ("mean", "sd"))
     else:
@@ -148,14 +148,14 @@ def standardize(scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:
 
 
 def spline(scope: Scope, node: tree.Expr, columns: tree.Expr, pooled: bool = False) -> Typed:
-    column = _summarised(scope, node, pooled=True)
+    column = summarised(scope, node, pooled=True)
     count = scope.whole_number(columns, "The number of spline columns", 4)
     if not column.known or column.rank != 1:
         message = f"`spline` needs a column of the data, and {column.text} is not one."
         raise Mistake("not-data", message, node.span, "Write `spline(x, 8) @ w`, with `x` a column.")
 
     def quantiles() -> NDArray[np.float64]:
-        values = scope.value(_summarised(scope, node, pooled))
+        values = scope.value(summarised(scope, node, pooled))
         values = values[np.isfinite(values)]
         distinct = np.unique(values)
         if count > MOST_SPLINE_COLUMNS or len(distinct) < 2:

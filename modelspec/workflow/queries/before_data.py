@@ -33,7 +33,7 @@ def prior_for(posterior: Posterior, name: str, width: int = 0) -> Posterior:
 
 def _only_for(model: ir.Model, name: str) -> ir.Model:
     """Without the variables that have no bearing on the prior of `name`, whose own priors may be improper."""
-    tying: list[ir.Variable] = [one for one in model.parameters if _reshapes_other_priors(model, one)]
+    tying: list[ir.Variable] = [one for one in model.parameters if reshapes_other_priors(model, one)]
     tying += [one for one in model.outcomes if one.imputed]
     roots = [ir.Ref(name), *(one for part in (*tying, *model.factors) for one in part.expressions)]
     read = model.ancestors(*roots, through=(ir.Definition, ir.Parameter, ir.Outcome))
@@ -41,7 +41,7 @@ def _only_for(model: ir.Model, name: str) -> ir.Model:
     return replace(model, variables={key: one for key, one in model.variables.items() if key in kept}, expectations=())
 
 
-def _reshapes_other_priors(model: ir.Model, parameter: ir.Parameter) -> bool:
+def reshapes_other_priors(model: ir.Model, parameter: ir.Parameter) -> bool:
     """A restriction has no normalising term, so it weighs on whatever the parameter's prior reads."""
     restricted = parameter.ordered or math.isfinite(parameter.lower) or math.isfinite(parameter.upper)
     return bool(parameter.imputes) or (restricted and not all(map(model.is_known, parameter.expressions)))

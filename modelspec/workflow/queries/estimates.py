@@ -15,7 +15,7 @@ from modelspec.workflow.analytic.reduction import Reduced
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.queries.question import Figure, Question, ask
 from modelspec.workflow.queries.sampled import Sampled, SampledAngle
-from modelspec.workflow.queries.wording import rounded, source
+from modelspec.workflow.queries.wording import remarks, rounded, source
 from modelspec.workflow.summary.diagnostics import monte_carlo_errors
 
 
@@ -23,11 +23,13 @@ class Estimate:
     """The posterior of an expression. Each figure is a number, or a Series if the expression has several values.
 
     Figures that are not `analytic` come from draws, and `mcse` is then the Monte Carlo error of the mean.
+    `learnt` has the summaries of the fitted data that it uses, such as `mean(x)`. `notes` are printed under it.
     """
 
     def __init__(self, question: Question, marginals: Sequence[Marginal], analytic: bool) -> None:
         self._question, self._marginals = question, marginals
         self.text, self.analytic = question.text, analytic
+        self.learnt, self.notes = dict(question.learnt), remarks(question)
 
     @property
     def mean(self) -> Figure:
@@ -78,6 +80,9 @@ class Estimate:
         return self._each(lambda marginal: marginal.hpd(prob))
 
     def __repr__(self) -> str:
+        return "\n".join([self._answer(), *self.notes])
+
+    def _answer(self) -> str:
         how = source(self._question, self.analytic)
         lower, upper = self.eti()
         if len(self._marginals) > 1:

@@ -1,8 +1,8 @@
 """An expression put to a posterior: its elements, their closed forms, and their draws."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from modelspec import ir
-from modelspec.analysis import analyse_query
-from modelspec.analysis.rebind import NewTable, Rebound
+from modelspec.analysis import Query, analyse_query
+from modelspec.analysis.rebind import Rebound
 from modelspec.library.circles import Circle
 from modelspec.library.operations import Array
-from modelspec.messages import DataError, Problem, SpecError, listing
+from modelspec.messages import Problem, SpecError
 from modelspec.tables import Table
 from modelspec.workflow.analytic import Independent
 from modelspec.workflow.analytic.reduction import Reduced, Reducer
@@ -22,6 +22,8 @@ from modelspec.workflow.exact.predictive import Predictor
 from modelspec.workflow.idata import by_chain
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.prediction import draws_for, rebound_for
+from modelspec.workflow.queries import given_table
+from modelspec.workflow.queries.gaps import coverage, keeping_gaps
 
 MOST_NUMBERS = 25_000_000
 MOST_REPLICATES, REPLICATED_NUMBERS = 25, 2_000_000
@@ -31,7 +33,10 @@ type Figure = float | pd.Series  # a Series where the expression has several ele
 
 @dataclass(frozen=True, eq=False)
 class Question:
-    """The definition `name` of the posterior's model holds the expression that the user wrote as `text`."""
+    """The definition `name` of the posterior's model holds the expression that the user wrote as `text`.
+
+    `learnt` has the summaries of the fitted data that it uses, and `notes` says which given columns it doesn't use.
+    """
 
     posterior: Posterior
     name: str
@@ -39,6 +44,8 @@ class Question:
     is_condition: bool
     table: Table | None
     new_groups: bool = False
+    learnt: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     @property
     def definition(self) -> ir.Definition:
@@ -46,10 +53,8 @@ class Question:
         assert isinstance(found, ir.Definition)
         return found
 
-    def with_value(self, value: ir.Expr) -> "Question":
-        model = self.posterior.model
-        variables = {**model.variables, self.name: replace(self.definition, value=value)}
-        return replace(self, posterior=replace(self.posterior, model=replace(model, variables=variables)))
+    def with_model(self, model: ir.Model) -> "Question":
+        return replace(self, posterior=replace(self.posterior, model=model))
 
     @cached_property
     def rebound(self) -> Rebound:
@@ -61,7 +66,7 @@ class Question:
         return self.rebound.model
 
     @property
-    def _new(self) -> set[str]:
+    def drawn(self) -> set[str]:
         """The outcome columns that stand for new observations."""
         outcomes = [one for one in self.rebound.needs.variables.values() if isinstance(one, ir.Outcome)]
         return {column for outcome in outcomes for column in outcome.columns} - self.rebound.held
@@ -69,7 +74,7 @@ class Question:
     @property
     def is_settled(self) -> bool:
         """Whether the data alone give the answer."""
-        return not self._new and self.model.is_known(self.definition.value)
+        return not self.drawn and self.model.is_known(self.definition.value)
 
     @property
     def dims(self) -> tuple[str, ...]:
@@ -88,7 +93,7 @@ class Question:
         if ir.circles_of(self.posterior.model).keys() & self.posterior.model.ancestors(ir.Ref(self.name)):
             return None  # a closed form would not wrap round
         predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
-        return Reducer(self.model, joint, self._new, predict).solve_each(self.name, solve)
+        return Reducer(self.model, joint, self.drawn, predict).solve_each(self.name, solve)
 
     def draws(self) -> Array:
         """(element, chain, draw, replicate). Each draw of the parameters gives several new observations, if any."""
@@ -107,7 +112,7 @@ class Question:
 
     @property
     def _replicates(self) -> int:
-        if not self._new:
+        if not self.drawn:
             return 1
         used = [*self.model.parameters, *self.rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
@@ -124,40 +129,58 @@ class Question:
         return pd.Series(figures, index if len(labels) > 1 else index.get_level_values(0), name=self.text)
 
     def require_defined(self, draws: Array) -> None:
-        """Some elements may have no value, as in a row that no line covers, but not all of them."""
+        """Some elements may have no value, but not all of them, unless they are rows that no line covers."""
         missing = np.isnan(draws).reshape(len(draws), -1).mean(axis=1)
-        if missing.all():
-            message = f"`{self.text}` has no value in {100 * missing.mean():.3g}% of the draws."
-            fix = "Look for the log or root of a negative number, or for 0 / 0, and guard it with `ifelse`."
-            raise SpecError(Problem("undefined-value", message, fix=fix))
+        if not missing.all():
+            return
+        message = f"`{self.text}` has no value in {100 * missing.mean():.3g}% of the draws."
+        fix = "Look for the log or root of a negative number, or for 0 / 0, and guard it with `ifelse`."
+        if (missing == 1).all() and (uncovered := self._partly_covered):
+            if self.model.row_axis(self.dims):
+                return
+            fix = f"No line for `{uncovered[0]}` covers some of the rows. Leave them out, or guard it with `ifelse`."
+        raise SpecError(Problem("undefined-value", message, fix=fix))
+
+    @property
+    def _partly_covered(self) -> list[str]:
+        masks = {name: coverage(self.model, name) for name in sorted(self.drawn)}
+        return [name for name, mask in masks.items() if mask and not ir.known_value(self.model, mask).all()]
 
 
 def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool) -> Question:
     if not isinstance(text, str):
         message = f"The question must be text in the model's language, not {type(text).__name__}."
         raise SpecError(Problem("bad-option", message, fix='Put it in quotes, as in "beta > 0".'))
-    query = analyse_query(posterior.model, text)
-    posterior = replace(posterior, model=query.model)
+    query = analyse_query(posterior.model, text, table)
+    learnt = {summary.text: summary.value for summary in query.learnt}
+    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups, learnt)
+    question = _of_fitted_rows(question, query) if table is None else _of_table(question, query, table)
+    model = question.posterior.model
+    return question.with_model(keeping_gaps(model, [*query.derived, query.name], question.drawn))
+
+
+def _of_fitted_rows(question: Question, query: Query) -> Question:
+    """Rows that are all alike get one answer."""
+    posterior = replace(question.posterior, model=query.model)
     axis = query.model.row_axis(query.model.dims_of(query.name))
-    if table is None and axis and _rows_are_alike(query.model, query.name, axis):
+    if axis and axis not in query.across and _rows_are_alike(query.model, query.name, axis):
         first = np.arange(1)
         pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
         values = by_chain(pooled, posterior.chains_and_draws)
         posterior = replace(posterior, model=ir.take_rows(query.model, axis, first), values=values)
-    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups)
-    if table is not None:
-        _require_some_use(question, table)
-    return question
+    return replace(question, posterior=posterior)
 
 
-def _require_some_use(question: Question, table: Table) -> None:
-    """Single values that the new data lack stay as they were fitted, so a misspelt one would go unnoticed."""
-    model = question.posterior.model
-    read = [name for name in question.rebound.needs.data if not model.data[name].formula]
-    if read and not any(map(NewTable(model, table).has, read)):
-        names = listing([f"`{name}`" for name in read], last="or")
-        message = f"`{question.text}` depends on {names}, and the new data have no such column."
-        raise DataError(Problem("missing-column", message, fix="Check the names, or pass no data."))
+def _of_table(question: Question, query: Query, table: Table) -> Question:
+    fitted = question.posterior.model
+    question = question.with_model(given_table.holding_outcomes(query, table))
+    rebound, drawn = question.rebound, question.drawn  # before rows are repeated, so that errors name the user's
+    weighted = given_table.with_weights(fitted, query, table)
+    if weighted is None:
+        given_table.require_some_use(question.text, query, rebound, table, drawn)
+    given_table.require_one_set_of_rows(query, weighted or table, question.new_groups)
+    notes = given_table.unread_columns(query, rebound, table, drawn)
+    return replace(question, table=weighted or table, notes=tuple(notes))
 
 
 def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:

@@ -75,7 +75,9 @@ class Sampled(Marginal):
             return []
         window = max(len(x) // WINDOWS, 10)
         gaps = np.diff(x)
-        widths = x[window:] - x[:-window] + gaps[gaps > 0].min(initial=LARGEST)  # never 0, even among ties
+        first, end = np.searchsorted(x, x), np.searchsorted(x, x, side="right")
+        spread = (np.arange(len(x)) - first) / (end - first) * gaps[gaps > 0].min(initial=LARGEST)
+        widths = x[window:] - x[:-window] + spread[window:] - spread[:-window]  # ties fill the step to the next value
         depth = VALLEY_DEPTH / np.sqrt(window * self._effective_share)
         starts = find_peaks(np.log(widths), prominence=np.clip(depth, np.log(2.1), SURE_DEPTH))[0]
         return [(start + 1 + gaps[start : start + window].argmax(), window / widths[start]) for start in starts]
