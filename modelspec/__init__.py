@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from modelspec import process  # noqa: F401  (guards forks, from before the first late import)
 from modelspec.messages import DataError, Finding, ModelspecError, SpecError
 
 if TYPE_CHECKING:

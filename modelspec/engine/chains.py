@@ -3,7 +3,6 @@
 Each chain is a sampler of its own, with its own workspace, so no number of cores can change a draw.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -22,6 +21,7 @@ from modelspec.engine.machine.loading import load_machine
 from modelspec.engine.runner import Workspace
 from modelspec.engine.tape.program import Program
 from modelspec.engine.whitening import Whitening
+from modelspec.process import usable_cores
 
 with deferred("arviz"):
     from nutpie import _lib, compile_pymc_model
@@ -103,7 +103,7 @@ def run_chains(
     """`report` is given the number of draws so far, on the calling thread."""
     callbacks = [new_callback() for _ in chains]
     seeds = rng.integers(2**63, size=len(chains)).tolist()
-    with ThreadPoolExecutor(cores or os.cpu_count()) as pool:
+    with ThreadPoolExecutor(cores or usable_cores()) as pool:
         try:
             runs = [pool.submit(_run, *each, length) for each in zip(chains, callbacks, seeds, strict=True)]
             unfinished = set(runs)

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import RLock
 
 import pytensor
 
-_LOCK = RLock()
+from modelspec.process import SHARED_STATE_LOCK
 
 
 @contextmanager
@@ -15,5 +14,5 @@ def graph_work() -> Iterator[None]:
 
     PyTensor's flags and PyMC's stack of models belong to the whole process, so threads take turns.
     """
-    with _LOCK, pytensor.config.change_flags(cxx="", traceback__limit=0):
+    with SHARED_STATE_LOCK, pytensor.config.change_flags(cxx="", traceback__limit=0):
         yield

@@ -1,11 +1,11 @@
 """Running many jobs through a `concurrent.futures` executor."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, as_completed
 
 from modelspec.messages import Problem, SpecError
+from modelspec.process import usable_cores
 
 type Progress = Callable[[int, int], None]
 
@@ -38,7 +38,7 @@ def run_on_threads[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], most: int | None = None, progress: Progress | None = None
 ) -> list[Result]:
     """A thread for each core: the sampler and NumPy release the GIL, and threads need no `__main__` guard."""
-    cores, abandoned = os.cpu_count() or 1, threading.Event()
+    cores, abandoned = usable_cores(), threading.Event()
     with ThreadPoolExecutor(min(cores, most or cores), "modelspec", setattr, (_worker, "abandoned", abandoned)) as pool:
         try:
             return run_all(work, jobs, pool, progress)

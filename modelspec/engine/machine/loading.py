@@ -5,19 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from threading import Lock
 from typing import Any
 from zlib import crc32
 
 from numba import cfunc, types
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from modelspec.engine.machine import callbacks, interpreter
 from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, integers_at
+from modelspec.process import SHARED_STATE_LOCK
 
 FIRST_USE = "Compiling the sampler. This happens once after installing, and can take half a minute."
-
-_LOCK = Lock()
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ def load_machine(announce: Callable[[str], None] | None = None) -> Machine:
     """`announce` is called if there is compiling to wait for."""
     if _machine.cache_info().currsize:
         return _machine()
-    with _LOCK, event.install_listener("numba:compile", _Announcer(announce)):
+    with SHARED_STATE_LOCK, event.install_listener("numba:compile", _Announcer(announce)):
         return _machine()
 
 
@@ -74,14 +73,18 @@ def _machine() -> Machine:
 
     word, floats = types.int64, types.CPointer(types.float64)
     return Machine(
-        _compiled(run, types.void(word, word, word)),
-        _compiled(run_points, types.void(word, word, word, word)),
-        _compiled(log_density, word(word, floats, floats, floats, word)),
-        _compiled(record_draw, word(word, word, floats, floats, word)),
+        compiled(run, types.void(word, word, word)),
+        compiled(run_points, types.void(word, word, word, word)),
+        compiled(log_density, word(word, floats, floats, floats, word)),
+        compiled(record_draw, word(word, word, floats, floats, word)),
     )
 
 
-def _compiled(function: Callable[..., Any], signature: Any) -> Any:
+def compiled(function: Callable[..., Any], signature: Any) -> Any:
+    """A C function, by way of the cache if there can be one."""
+    with suppress(Exception):  # unpickling a damaged file can raise anything
+        return cfunc(signature, cache=True, **OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # there is no folder that a cache can be written to
+        FunctionCache(function).flush()
         return cfunc(signature, cache=True, **OPTIONS)(function)
     return cfunc(signature, **OPTIONS)(function)
