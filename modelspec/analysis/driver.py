@@ -20,14 +20,17 @@ from modelspec.syntax import tree
 from modelspec.tables import Table
 
 
-def analyse(spec: tree.Spec, table: Table, *, weights: str | None = None, dropna: bool = False) -> ir.Model:
+def analyse(
+    spec: tree.Spec, table: Table, *, weights: str | None = None, dropna: bool = False, prior_only: bool = False
+) -> ir.Model:
+    """With `prior_only` there are no data, and every continuous name with a `~` line is a parameter."""
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     selections: Selections = {}
     if weights is not None:
         selections = repeated(weights_column(table, weights), read_lines(spec, table, {}))
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     while True:
-        scope = read_lines(spec, table, selections)
+        scope = read_lines(spec, table, selections, prior_only)
         model = _finished(scope, _inputs(scope, table, weights, dropna))
         gaps = [gap for gap in find_gaps(model) if gap.axis] if dropna else []
         if not gaps:

@@ -27,12 +27,15 @@ from modelspec.tables import Table
 MOST_READINGS = 6
 
 
-def read_lines(spec: tree.Spec, table: Table, selections: Mapping[int, RowSelection]) -> Scope:
+def read_lines(
+    spec: tree.Spec, table: Table, selections: Mapping[int, RowSelection], prior_only: bool = False
+) -> Scope:
     """A use can size a parameter that was read before it, and then the spec is read again."""
     sizes = literal_sizes(spec)
     for _ in range(MOST_READINGS):
         mistakes = Mistakes(spec.source)
         scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes)
+        scope.roles.prior_only = prior_only
         report_unknown_names(spec, scope.roles, mistakes)
         load_columns(scope, table, selections)
         declare_gaps(scope)

@@ -136,6 +136,8 @@ def _is_used_with_data(scope: Scope, name: str) -> bool:
 def _is_simulated(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...], dims: Dims) -> bool:
     """Whether a continuous name that isn't in the data is an outcome, and not a parameter."""
     roles, name = scope.roles, names[0].id
+    if roles.prior_only:
+        return False
     unused = not any(one.id in roles.used for one in names)
     per_row = bool(dims) and dims[0].along_rows and not line.target.declaration
     if not roles.has_outcome:

@@ -66,6 +66,7 @@ def fit(
 ) -> Fit:
     """Check the prior, find the posterior, and check that.
 
+    With no data at all, the posterior is the prior.
     Failed checks are written to standard error as they are found, unless `progress` is False.
     """
     check_method(method)

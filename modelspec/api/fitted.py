@@ -78,10 +78,10 @@ class Fit:
         return posterior_tree(self.posterior, (self.prior_check, self.posterior_check) if self.has_checks else None)
 
     def fill_idata(self, *groups: str) -> "xr.DataTree":
-        """Add `log_likelihood`, `posterior_predictive` or `prior_predictive` to `.idata`; by default all."""
-        from modelspec.workflow.groups import add_row_groups
+        """Add groups that `.idata` left out, such as `log_likelihood` or `posterior_predictive`; by default all."""
+        from modelspec.workflow.groups import add_large_groups
 
-        return add_row_groups(self.idata, self.posterior, self.prior_check, groups)
+        return add_large_groups(self.idata, self.posterior, self.prior_check, groups)
 
     def summary(self, var_names: Any = None, ci_prob: float = 0.89, ci_kind: str = "eti") -> "pd.DataFrame":
         """A row for each parameter, with an equal-tailed (`"eti"`) or highest-density (`"hdi"`) interval."""

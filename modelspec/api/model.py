@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from modelspec import ir as representation
 from modelspec import syntax
-from modelspec.analysis import analyse, require_fittable
+from modelspec.analysis import analyse, fittable_prior, require_fittable
 from modelspec.analysis.columns import find_header
 from modelspec.api import options
 from modelspec.display import terminal
@@ -57,7 +57,9 @@ class Model:
     def analysed(cls, model: representation.Model, table: Table) -> "Model":
         """Round a model that has been analysed with `table` already."""
         made = cls.__new__(cls)
-        made.spec, made.table, made.ir = model.spec, table, model
+        made.spec, made.table = model.spec, table
+        if table.names:  # without data, the fitted model is the prior, and has no outcome left to simulate
+            made.ir = model
         made.weights, made.dropna = model.inputs.weights, model.inputs.dropna
         return made
 
@@ -82,6 +84,8 @@ class Model:
         return terminal.model_text(self.spec, vars(self).get("ir"))
 
     def fittable(self) -> representation.Model:
+        if not (self.table.names or self.spec.data or self.weights):
+            return fittable_prior(self.spec)
         require_fittable(self.ir, self.table.names)
         return self.ir
 

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import NDArray
 
-from modelspec.lowering.transforms import Repairing
+from modelspec.lowering.helpers import StartingAt
 
 type Tensor = Any  # a PyTensor variable, an array, or a stand-in for either
 
@@ -40,7 +40,7 @@ class Backend:
         return variable
 
     def helper(self, function: Callable) -> Any:
-        """A function that needs only `np`, `pm` and `pt`."""
+        """A function or a class that needs only `np`, `pm` and `pt`."""
         return function
 
     def sampler(self, draw: Callable) -> dict[str, Any]:
@@ -49,12 +49,11 @@ class Backend:
 
     def starting(self, transform: Any, start: NDArray) -> dict[str, Any]:
         """The keywords for a variable whose usual starting value may be outside its range."""
-        return {"default_transform": transform, "initval": start}
+        if not self.idiomatic:
+            return {"default_transform": transform, "initval": start}
+        # PyMC can't copy a model that has an `initval`, as `compute_log_likelihood` and `do` must.
+        return {"default_transform": self.helper(StartingAt)(transform, start)}
 
 
 class Idiomatic(Backend):
     idiomatic = True
-
-    def starting(self, transform: Any, start: NDArray) -> dict[str, Any]:
-        """PyMC can't copy a model that has an `initval`, as `compute_log_likelihood` and `do` must."""
-        return {"default_transform": Repairing(transform, start)}

@@ -1,10 +1,29 @@
-"""Functions that a lowered model needs beyond PyMC's. A script copies them, so they use only `np`, `pm` and `pt`."""
+"""What a lowered model needs beyond PyMC's own parts. A script copies them, so they use only `np`, `pm` and `pt`."""
 
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+
+
+class StartingAt(pm.distributions.transforms.Transform):
+    """The same as `inner` on its range. A value outside it is treated as `start`."""
+
+    def __init__(self, inner: Any, start: Any) -> None:
+        self.inner, self.start = inner, start
+        self.name, self.ndim_supp = inner.name, inner.ndim_supp
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        usual = self.inner.forward(value, *inputs)
+        mended = self.inner.forward(pt.as_tensor(self.start), *inputs)
+        return pt.switch(pt.all(pt.lt(pt.abs(usual), float("inf"))), usual, mended)
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return self.inner.backward(value, *inputs)
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return self.inner.log_jac_det(value, *inputs)
 
 
 def given_density(value: Any, density: Any, *arguments: Any) -> Any:

@@ -72,4 +72,6 @@ def dataset(
         coords |= {dim: np.arange(size) for dim, size in zip(lead, value.shape, strict=False)}
         coords |= {dim: model.axes[dim].coordinates for dim in dims if dim not in coords}
         variables[ir.stored_name(name)] = ((*lead, *dims), value if coded else in_users_coding(model, name, value))
+    for name in variables.keys() & coords.keys():  # an index column has the name of its own dimension
+        variables[model.fresh_name(name)] = variables.pop(name)
     return xr.Dataset(variables, coords)

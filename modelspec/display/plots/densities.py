@@ -179,7 +179,7 @@ def _prior_density(model: ir.Model, element: Element, grid: Array) -> Array:
 def _likelihood(model: ir.Model, element: Element) -> Callable[[Array], Array] | None:
     """Relative to its highest value on the grid. Only for a model whose one unknown is this number."""
     unknowns = [(one.name, one.dims) for one in model.parameters]
-    if unknowns != [(element.name, ())] or model.factors or not model.outcomes:
+    if unknowns != [(element.name, ())] or model.factors or not any(outcome.observed for outcome in model.outcomes):
         return None
     from modelspec.workflow.likelihood import pointwise_function
 

@@ -94,7 +94,7 @@ class Observations:
 
 def observations_of(model: ir.Model, choice: Choice = None) -> Observations:
     """By default, of the outcomes that no other line uses."""
-    if not model.outcomes:
+    if not any(outcome.observed for outcome in model.outcomes):
         message = "There is nothing to score: no column of the data is to the left of a `~` on its own."
         raise SpecError(Problem("no-outcome", message, fix="Write the likelihood as `y ~ ...`."))
     names = final_columns(model) if choice is None else [choice] if isinstance(choice, str) else choice

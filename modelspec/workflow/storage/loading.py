@@ -40,7 +40,13 @@ def load(path: FilePath) -> Saved:
     manifest = contents.manifest
     table = Table((entry["name"], _column(contents, entry)) for entry in manifest["data"])
     try:
-        model = analyse(syntax.parse(manifest["spec"]), table, weights=manifest["weights"], dropna=manifest["dropna"])
+        model = analyse(
+            syntax.parse(manifest["spec"]),
+            table,
+            weights=manifest["weights"],
+            dropna=manifest["dropna"],
+            prior_only=not table.names,
+        )
         posterior = _posterior(contents, replace(model, notes=tuple(_findings(manifest["model_notes"]))))
     except (ModelspecError, Mismatch) as error:
         reason = error.problems[0].message if isinstance(error, ModelspecError) else error

@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.messages import Finding
 from modelspec.tables import Column
 from modelspec.workflow.analytic import Gaussian
-from modelspec.workflow.groups import posterior_tree
+from modelspec.workflow.groups import draws_groups
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.storage.container import Contents, FilePath, write
 from modelspec.workflow.storage.identities import identities
@@ -44,7 +44,7 @@ def save(
         "findings": None if findings is None else _findings(findings),
     }
     groups = {node.path: node.to_dataset() for node in idata.subtree}
-    groups |= {node.path: node.to_dataset() for node in posterior_tree(posterior, None).children.values()}
+    groups |= {f"/{name}": group for name, group in draws_groups(posterior).items()}
     write(path, Contents(xr.DataTree.from_dict(groups), arrays, manifest), release)
 
 

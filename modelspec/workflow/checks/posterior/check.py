@@ -44,6 +44,8 @@ MOST_ALIKE = 3
 
 @np.errstate(all="ignore")
 def check_posterior(posterior: Posterior) -> Checked:
+    if not posterior.model.data:  # the draws are from the prior
+        return Checked((), posterior.model, {})
     model, pooled, seed = with_idioms_read(posterior.model), posterior.pooled, posterior.seed
     wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
     narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
