@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.engine.curvature import Target, hessian_in, improved
+from modelspec.engine.curvature import Target, hessian_in, improved, settled
 from modelspec.engine.density import Floats
 
 _MOST_HESSIANS = 60
@@ -80,6 +80,14 @@ def climb(target: Target, start: Floats, known: Sequence[Peak] = ()) -> Peak:
             if _is_level(here):
                 break
     return here
+
+
+def usable_basis(target: Target, peak: Peak) -> Floats | None:
+    """Where a climb stalls, as on the kink of a Laplace prior, the curvature across a standard deviation may do."""
+    if peak.reached:
+        return peak.basis
+    basis, is_settled = settled(peak.basis, target, peak.point, 1.0, 4.0)
+    return basis if is_settled else None
 
 
 def _is_level(here: Peak) -> bool:

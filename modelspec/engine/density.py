@@ -1,5 +1,6 @@
 """A PyMC model's log density and gradient, as functions of one unconstrained vector."""
 
+from collections.abc import Mapping
 from functools import cached_property, reduce
 from math import prod
 
@@ -8,6 +9,8 @@ import pymc as pm
 import pytensor
 from numpy.typing import NDArray
 from pymc.pytensorf import rewrite_pregrad
+from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
 
 from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, traced_inputs
 from modelspec.engine.graphs import graph_work
@@ -25,6 +28,7 @@ from modelspec.engine.terms import density_terms, rewritten_parts, unconstrained
 from modelspec.messages import Problem, SpecError
 
 type Floats = NDArray[np.float64]
+type Coordinates = NDArray[np.int64]
 
 
 class Density:
@@ -53,6 +57,26 @@ class Density:
     def on_tape(self) -> bool:
         return self.program is not None
 
+    @cached_property
+    def coordinates(self) -> dict[str, Coordinates]:
+        """Where each free variable is in the vector."""
+        ends = np.cumsum([prod(shape) for shape in self.shapes.values()])
+        return {
+            rv.name: own for rv, own in zip(self.model.free_RVs, np.split(np.arange(self.size), ends[:-1]), strict=True)
+        }
+
+    @cached_property
+    def smallest_first(self) -> Coordinates:
+        """All the coordinates, from those of the smallest variable up."""
+        return np.concatenate(sorted(self.coordinates.values(), key=len))
+
+    def top_level(self, most: int) -> list[Coordinates]:
+        """The variables whose priors depend on no other, from the smallest up, to `most` coordinates in all."""
+        free = set(self.model.free_RVs)
+        roots = [rv for rv in self.model.free_RVs if free.isdisjoint(ancestors(rv.owner.inputs))]
+        top = sorted((self.coordinates[rv.name] for rv in roots), key=len)
+        return top[: np.searchsorted(np.cumsum([own.size for own in top]), most, side="right")]
+
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         values, gradients = self.values_and_gradients(np.reshape(point, (1, -1)))
         return float(values[0]), gradients[0]
@@ -69,6 +93,13 @@ class Density:
         """Each free variable on its own scale, for each row of `points`."""
         return {rv.name: draws for rv, draws in zip(self.model.free_RVs, self._constrain(points), strict=True)}
 
+    def unconstrain(self, values: Mapping[str, Floats]) -> Floats:
+        """The points that `constrain` would give these values for. Not finite where a value is out of bounds."""
+        arrays = [values[rv.name] for rv in self.model.free_RVs]
+        count = len(arrays[0])
+        parts = self._unconstrain(np.hstack([array.reshape(count, prod(array.shape[1:])) for array in arrays]))
+        return np.hstack([part.reshape(count, prod(part.shape[1:])) for part in parts])
+
     def terms(self, points: Floats) -> dict[str, Floats]:
         """What each variable adds to the log density, for each row of `points`."""
         with graph_work():
@@ -84,6 +115,18 @@ class Density:
             value = reduce(add, (to_node(sum_over(tracer.value(part), None)) for _, part in terms.parts), number(0.0))
             constrain = on_tape(point, [tracer.value(rv) for rv in self.model.free_RVs])
             return assemble(point, concatenate([value, gradient(value, point)])), constrain
+
+    @cached_property
+    def _unconstrain(self) -> OnRows:
+        own_scale = self.constrain(np.zeros((1, self.size)))
+        with graph_work():
+            inputs = {rv: rv.type() for rv in self.model.free_RVs}
+            outputs = []
+            for rv in self.model.free_RVs:
+                transform = self.model.rvs_to_transforms[rv]
+                outputs.append(rv if transform is None else transform.forward(rv, *rv.owner.inputs))
+            shapes = {value: own_scale[rv.name].shape[1:] for rv, value in inputs.items()}
+            return function_of_rows(shapes, clone_replace(outputs, inputs))
 
     @cached_property
     def _in_python(self) -> OnRows:

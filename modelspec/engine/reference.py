@@ -19,10 +19,11 @@ from modelspec.engine.starts import find_starts
 _TUNE = 1000
 
 
-def sample_with_pymc(model: pm.Model, settings: Settings) -> Draws:
+def sample_with_pymc(model: pm.Model | Density, settings: Settings) -> Draws:
     """Chains run one after another: PyMC's parallel chains are processes, which need a `__main__` guard."""
     load_machine(settings.announce)
-    density, rng = Density(model), np.random.default_rng(settings.seed)
+    density = model if isinstance(model, Density) else Density(model)
+    model, rng = density.model, np.random.default_rng(settings.seed)
     starts = density.constrain(find_starts(density, settings.chains, rng))
     tune = _TUNE if settings.tune is None else settings.tune
     total, done = settings.chains * (tune + settings.draws), count(1)
@@ -47,7 +48,9 @@ def sample_with_pymc(model: pm.Model, settings: Settings) -> Draws:
     if next(done) <= total:  # PyMC swallows Ctrl-C, and returns the draws so far
         raise KeyboardInterrupt
     values = {rv.name: result.posterior[rv.name].to_numpy() for rv in model.free_RVs}
-    return Draws(values, {name: result.sample_stats[name].to_numpy() for name in STATS})
+    stats = {name: result.sample_stats[name].to_numpy() for name in STATS}
+    points = density.unconstrain({name: np.concatenate(chains) for name, chains in values.items()})
+    return Draws(values, stats, points.reshape(settings.chains, settings.draws, -1))
 
 
 @contextmanager

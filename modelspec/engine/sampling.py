@@ -1,6 +1,6 @@
 """NUTS on a PyMC model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,15 +11,16 @@ from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.chains import Callback, Chain, Length, Trace, compiled_callbacks, run_chains, tape_callbacks
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.planning.modes import from_modes, missed_share, weighty_peaks
+from modelspec.engine.modes.search import find_peaks, weighty
+from modelspec.engine.planning.modes import from_modes
 from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
-from modelspec.engine.planning.plans import Plan, across_jumps, as_they_are
+from modelspec.engine.planning.plans import MOST_WHITENED, Plan, across_jumps, as_they_are
 from modelspec.engine.planning.top_level import from_top_level
 from modelspec.engine.settings import Draws, Settings
 from modelspec.engine.starts import find_starts
 from modelspec.messages import Finding, Problem, SpecError, listing
 
-_MOST_MISSED = 0.02
+_SEEN = 10  # draws of each chain that are kept as a record of where it went
 
 
 def sample(model: pm.Model | Density, settings: Settings) -> Draws:
@@ -27,7 +28,7 @@ def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     load_machine(settings.announce)
     density = model if isinstance(model, Density) else Density(model)
     with one_blas_thread(), np.errstate(all="ignore"):
-        trace, missed = _trace(density, settings)
+        trace, plan, seen = _trace(density, settings)
     values = density.constrain(trace.points.reshape(-1, density.size))
     if endless := [f"`{name}`" for name, draws in values.items() if not np.isfinite(draws).all()]:
         message = f"The draws of {listing(endless)} grew without limit: neither the priors nor the data hold them."
@@ -37,23 +38,16 @@ def sample(model: pm.Model | Density, settings: Settings) -> Draws:
     return Draws(
         {name: draws.reshape(settings.chains, settings.draws, *draws.shape[1:]) for name, draws in values.items()},
         trace.stats,
-        tuple(_notes(density, missed)),
+        trace.points,
+        notes=() if density.on_tape else (Finding("engine-compiled", "note", _why_compiled(density)),),
+        modes=plan.modes,
+        searched=plan.near_normal,
+        seen=density.constrain(seen),
     )
 
 
-def _notes(density: Density, missed: float) -> Iterator[Finding]:
-    if not density.on_tape:
-        yield Finding("engine-compiled", "note", _why_compiled(density))
-    if missed > _MOST_MISSED:
-        message = (
-            f"The posterior has separate modes, and the chains missed about {missed:.0%} of it, so the draws can't be "
-            "trusted. Choose priors that keep to one mode, or fit each alternative as a model of its own."
-        )
-        yield Finding("sampler-missed-mode", "fail", message)
-
-
-def _trace(density: Density, settings: Settings) -> tuple[Trace, float]:
-    """The run, and the share of the posterior that it is known to have missed."""
+def _trace(density: Density, settings: Settings) -> tuple[Trace, Plan, Floats]:
+    """The run, its plan, and some of the places that either reached."""
     rng = np.random.default_rng(settings.seed)
     starts = find_starts(density, settings.chains, rng)
     runs = _Runs(density, settings, rng)
@@ -61,7 +55,7 @@ def _trace(density: Density, settings: Settings) -> tuple[Trace, float]:
     target_accept = settings.target_accept or plan.target_accept
     length = Length(_tune(settings, plan.tune), settings.draws, target_accept, scales_from_gradient=not settings.jumps)
     trace = runs.run(plan.chains, length)
-    return trace, missed_share(plan.modes, trace.points)
+    return trace, plan, np.vstack([*runs.seen, *(mode.point for mode in plan.modes)])
 
 
 def _plan(density: Density, starts: Floats, settings: Settings, runs: "_Runs", rng: np.random.Generator) -> Plan:
@@ -69,16 +63,15 @@ def _plan(density: Density, starts: Floats, settings: Settings, runs: "_Runs", r
         return across_jumps(starts)
     if not density.on_tape:
         return as_they_are(starts)
-    peaks = weighty_peaks(density, starts, rng)
+    peaks = weighty(find_peaks(density, starts, rng)) if density.size <= MOST_WHITENED else []
     modes = tuple(peak for peak in peaks if peak.reached)
     if plan := from_modes(density, peaks, len(starts), rng):
-        return replace(plan, modes=modes)
+        return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
     if len(modes) > 1:
         starts = np.resize([mode.point for mode in modes], starts.shape)
     pilot = partial(runs.run, still_to_come=settings.draws + _tune(settings, LONGEST_TUNING))
     plan = from_pilots(density, from_top_level(density, starts, rng), pilot)
-    # Far from normal, draws need not come near a mode. So leave it to R-hat wherever each has a chain.
-    return replace(plan, modes=modes) if len(modes) > len(starts) else plan
+    return replace(plan, modes=modes)
 
 
 def _tune(settings: Settings, planned: int) -> int:
@@ -91,13 +84,16 @@ class _Runs:
     def __init__(self, density: Density, settings: Settings, rng: np.random.Generator) -> None:
         self._new_callback = _callbacks(density, settings)
         self._settings, self._rng, self._done = settings, rng, 0
+        self.seen: list[Floats] = []
 
     def run(self, chains: list[Chain], length: Length, still_to_come: int = 0) -> Trace:
         before, progress = self._done, self._settings.progress or (lambda done, total: None)
         self._done += len(chains) * (length.tune + length.draws)
         total = self._done + len(chains) * still_to_come
         cores = self._settings.cores
-        return run_chains(chains, self._new_callback, length, self._rng, cores, lambda n: progress(before + n, total))
+        trace = run_chains(chains, self._new_callback, length, self._rng, cores, lambda n: progress(before + n, total))
+        self.seen.append(np.concatenate(trace.points[:, :: 1 + length.draws // _SEEN]))
+        return trace
 
 
 def _callbacks(density: Density, settings: Settings) -> Callable[[], Callback]:

@@ -1,23 +1,22 @@
 """Places that may lead to another mode than the one found."""
 
-from math import prod
-
 import numpy as np
 
 from modelspec.engine.climbing import Peak
 from modelspec.engine.density import Density, Floats
+from modelspec.engine.section import Section
 
 _MOST_LEADS = 4  # of each kind
 _LIKELY = 12.0  # a fall in log density that may still hold some of the posterior
-_MOST_RAYS = 20
-_DISTANCES = 2.5 * 1.7 ** np.arange(11)  # in sds. The far half of the way to another mode rises, so one falls there.
+MOST_RAYS = 20
+DISTANCES = 2.5 * 1.8 ** np.arange(17)  # in sds. The far half of the way to another mode rises, so one falls there.
 
 
-def leads_from(density: Density, peak: Peak) -> Floats:
+def leads_from(density: Density | Section, peak: Peak) -> Floats:
     return np.vstack([_high_images(density, peak), _rises_on_rays(density, peak)])
 
 
-def _high_images(density: Density, peak: Peak) -> Floats:
+def _high_images(density: Density | Section, peak: Peak) -> Floats:
     """An unknown sign, or an angle that wraps round, has another mode across 0; a spike in a prior has one at 0."""
     each = np.eye(density.size)
     images = peak.point * np.vstack([1 - 2 * each, -np.ones(density.size), 1 - each[_scouted(density)]])
@@ -26,19 +25,19 @@ def _high_images(density: Density, peak: Peak) -> Floats:
     return _best(images, -falls, (falls < _LIKELY) & ((expected > 2 * _LIKELY) | (falls < 0)))
 
 
-def _rises_on_rays(density: Density, peak: Peak) -> Floats:
-    """Each ray moves one coordinate, and the others as they go with it near the peak."""
+def _rises_on_rays(density: Density | Section, peak: Peak) -> Floats:
+    """Each ray moves one coordinate: alone, or with the others as they go with it near the peak."""
     rows = peak.basis[_scouted(density)]
-    rays = rows / np.linalg.norm(rows, axis=1, keepdims=True) @ peak.basis.T
-    moves = np.multiply.outer(np.r_[_DISTANCES, -_DISTANCES], rays).reshape(-1, density.size)
+    sds = np.linalg.norm(rows, axis=1, keepdims=True)
+    rays = np.vstack([rows / sds @ peak.basis.T, sds * np.eye(density.size)[_scouted(density)]])
+    moves = np.multiply.outer(np.r_[DISTANCES, -DISTANCES], rays).reshape(-1, density.size)
     values, gradients = density.values_and_gradients(peak.point + moves)
     return _best(peak.point + moves, values, np.isfinite(values) & (np.vecdot(gradients, moves) > 0))
 
 
-def _scouted(density: Density) -> np.ndarray:
+def _scouted(density: Density | Section) -> np.ndarray:
     """The coordinates of the smallest variables."""
-    sizes = list(map(prod, density.shapes.values()))
-    return np.argsort(np.repeat(sizes, sizes), kind="stable")[:_MOST_RAYS]
+    return density.smallest_first[:MOST_RAYS]
 
 
 def _best(points: Floats, values: Floats, wanted: np.ndarray) -> Floats:

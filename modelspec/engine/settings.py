@@ -1,12 +1,16 @@
 """What a sampler is asked for, and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.messages import Finding
+
+if TYPE_CHECKING:
+    from modelspec.engine.climbing import Peak
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,17 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Draws:
-    """Each free variable on its own scale as (chain, draw, ...), and ArviZ's sampler statistics as (chain, draw)."""
+    """Each free variable on its own scale as (chain, draw, ...), and ArviZ's sampler statistics as (chain, draw).
+
+    `points` are the same draws, unconstrained, as (chain, draw, coordinate). `modes` were found before the run, and
+    `searched` says that the density is near normal round each. `seen` has, on their own scale and a row for each, those
+    modes and some draws of every chain, pilots included.
+    """
 
     values: Mapping[str, NDArray[np.float64]]
     stats: Mapping[str, NDArray]
+    points: NDArray[np.float64]
     notes: tuple[Finding, ...] = ()
+    modes: tuple["Peak", ...] = ()
+    searched: bool = False
+    seen: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.facts.parameter_roles import is_location_scale
 from modelspec.library import FAMILIES
 from modelspec.rewrites.algebra import is_number, ref, total
 from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
@@ -36,7 +37,7 @@ def _is_long(model: ir.Model, parameter: ir.Parameter) -> bool:
 def has_standard_prior(parameter: ir.Parameter) -> bool:
     """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
     prior = parameter.prior
-    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and _is_location_scale(prior)):
+    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
         return False
     wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
     is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
@@ -63,16 +64,6 @@ def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
     return model.fresh_name(f"{parameter.name}_standard")
 
 
-def _is_location_scale(prior: ir.Plain) -> bool:
-    family = FAMILIES[prior.family]
-    return (
-        None not in (family.location, family.scale)
-        and family.lower is None
-        and not family.rank
-        and family.support.lower == -math.inf
-    )
-
-
 def _standard_prior(prior: ir.Plain) -> ir.Plain:
     if prior.family in ("LogNormal", "MvNormal"):
         return STANDARD
@@ -89,7 +80,7 @@ def _scale(parameter: ir.Parameter) -> ir.Expr | None:
         return None
     if prior.family == "LogNormal" or (prior.family == "MvNormal" and prior.arguments[1].rank == 2):
         return prior.arguments[1]
-    return prior.arguments[FAMILIES[prior.family].scale or 0] if _is_location_scale(prior) else None
+    return prior.arguments[FAMILIES[prior.family].scale or 0] if is_location_scale(prior) else None
 
 
 def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:

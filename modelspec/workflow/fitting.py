@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from modelspec import ir
 from modelspec.engine.settings import Settings
+from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.workflow.posterior import Posterior
 
@@ -30,11 +31,25 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", opt
     if method == "quap":
         from modelspec.workflow.quap import fit_quap
 
-        return fit_quap(model, settings)
+        return _with_tails_checked(fit_quap(model, settings))
     from modelspec.workflow.edges import within_data
     from modelspec.workflow.nuts import sample_nuts
 
-    return replace(sample_nuts(within_data(model) if optimize else model, settings, optimize), model=model)
+    posterior = sample_nuts(within_data(model) if optimize else model, settings, optimize)
+    return replace(_with_tails_checked(posterior), model=model)
+
+
+def _with_tails_checked(posterior: Posterior) -> Posterior:
+    """With a failure among its notes if a flat prior leaves it improper, which neither draws nor a mode need show."""
+    if not any(map(may_be_improper, posterior.model.parameters)):
+        return posterior
+    from modelspec.engine.density import Density
+    from modelspec.rewrites import compress
+    from modelspec.workflow.checks.missed_mass import check_tails
+    from modelspec.workflow.nuts.runs import lowered
+
+    density = Density(lowered(compress(posterior.model)))
+    return replace(posterior, notes=(*posterior.notes, *check_tails(posterior, density)))
 
 
 def check_method(method: str) -> None:

@@ -12,11 +12,13 @@ import pymc as pm
 import pytensor.tensor as pt
 import pytest
 from arviz_stats.base import array_stats
+from scipy.special import softmax
 
 from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import FIRST_USE
-from modelspec.engine.mode import find_modes
+from modelspec.engine.modes.polishing import polished
+from modelspec.engine.modes.search import find_peaks, scattered
 from modelspec.engine.reference import sample_with_pymc
 from modelspec.engine.sampling import sample
 from modelspec.engine.settings import Settings
@@ -30,6 +32,12 @@ def assert_moments(draws, mean, sd, least_ess=1000):
     assert np.min(ess) > least_ess
     assert np.all(np.abs(draws.mean(axis=(0, 1)) - mean) < 4.5 * sd / np.sqrt(np.minimum(ess, 4000)))
     np.testing.assert_allclose(draws.std(axis=(0, 1)), sd, rtol=0.12)
+
+
+def highest_mode(density):
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        return polished(density, max(find_peaks(density, scattered(density, 4, rng), rng), key=lambda peak: peak.value))
 
 
 def regression(design, y, noise=1.0):
@@ -47,11 +55,15 @@ def awkward_regression(offset=1e6, unit=1.0):
     return regression(design, unit * (3 + x + rng.normal(size=200)), unit)
 
 
-def hierarchy(groups=12, offset=0.0):
-    """Non-centred with plenty of data, so far from normal at its mode, and strongly correlated."""
+def grouped_rows(groups=12):
     rng = np.random.default_rng(0)
     group, x = np.arange(20 * groups) % groups, rng.normal(size=20 * groups)
-    y = rng.normal(size=groups)[group] + x + rng.normal(size=x.size)
+    return group, x, rng.normal(size=groups)[group] + x + rng.normal(size=x.size)
+
+
+def hierarchy(groups=12, offset=0.0):
+    """Non-centred with plenty of data, so far from normal at its mode, and strongly correlated."""
+    group, x, y = grouped_rows(groups)
     with pm.Model() as model:
         effects = pm.Exponential("spread", 1.0) * pm.Normal("z", 0.0, 1.0, shape=groups)
         pm.Normal("y", pm.Flat("a") + effects[group] + pm.Flat("b") * (x + offset), 1.0, observed=y)
@@ -81,11 +93,28 @@ def test_uncentred_collinear_predictors_in_any_units(offset, unit):
     assert draws.stats["n_steps"].mean() < 5
 
 
+def hierarchy_moments():
+    """The mean and sd of `b` and `spread`. Given the spread all else is normal, which leaves one integral."""
+    group, x, y = grouped_rows()
+    design = np.column_stack([x, np.ones_like(x), np.eye(12)[group]])
+    spreads = np.linspace(0.01, 6, 600)
+    precisions = design.T @ design + np.diag([0, 0] + [1] * 12) / spreads[:, None, None] ** 2
+    covariances = np.linalg.inv(precisions)
+    means = covariances @ (design.T @ y)
+    evidence = (means @ (design.T @ y) - np.linalg.slogdet(precisions)[1]) / 2 - 12 * np.log(spreads)
+    weights = softmax(evidence - spreads)
+    b, spread = weights @ means[:, 0], weights @ spreads
+    return {
+        "b": (b, np.sqrt(weights @ (covariances[:, 0, 0] + (means[:, 0] - b) ** 2))),
+        "spread": (spread, np.sqrt(weights @ (spreads - spread) ** 2)),
+    }
+
+
 def test_a_hierarchy_with_no_useful_mode_is_whitened_after_a_pilot():
-    centred, uncentred = (sample(hierarchy(offset=offset), Settings(draws=4000)) for offset in (0.0, 1e6))
-    assert uncentred.stats["n_steps"].mean() < 25
-    for name in ("b", "spread"):
-        assert_moments(uncentred.values[name], centred.values[name].mean(), centred.values[name].std(), least_ess=1600)
+    draws = sample(hierarchy(offset=1e6), Settings(draws=4000))
+    assert draws.stats["n_steps"].mean() < 25
+    for name, (mean, sd) in hierarchy_moments().items():
+        assert_moments(draws.values[name], mean, sd, least_ess=1600)
 
 
 @pytest.mark.slow
@@ -221,7 +250,7 @@ def test_a_model_that_cannot_start_names_the_variable():
 @pytest.mark.parametrize("offset", [0.0, 1e6])
 def test_mode_and_curvature_of_a_regression(offset):
     model, mean, factor = awkward_regression(offset)
-    mode = find_modes(Density(model, jacobian=False), seed=0)[0]
+    mode = highest_mode(Density(model, jacobian=False))
     assert mode.sound
     assert np.abs(np.linalg.solve(factor, mode.point - mean)).max() < 1e-5
     np.testing.assert_allclose(np.linalg.norm(mode.factor, axis=1), np.linalg.norm(factor, axis=1), rtol=1e-4)
@@ -231,7 +260,7 @@ def test_mode_and_curvature_of_a_regression(offset):
 
 @pytest.mark.parametrize(("jacobian", "shape"), [(False, 8), (True, 9)])
 def test_the_jacobian_moves_the_mode(jacobian, shape):
-    mode = find_modes(Density(gamma_posterior()[0], jacobian), seed=0)[0]
+    mode = highest_mode(Density(gamma_posterior()[0], jacobian))
     assert (np.exp(mode.point[0]), mode.hessian[0, 0]) == pytest.approx((shape / 4, shape), rel=1e-6)
 
 
@@ -248,7 +277,7 @@ def test_the_jacobian_moves_the_mode(jacobian, shape):
 def test_modes_that_are_not_sound(build):
     with pm.Model() as model:
         build()
-    assert not find_modes(Density(model, jacobian=False), seed=0)[0].sound
+    assert not highest_mode(Density(model, jacobian=False)).sound
 
 
 @pytest.mark.slow
@@ -260,7 +289,7 @@ def test_a_model_that_the_tape_lacks_is_compiled_and_says_so():
     assert_moments(draws.values["x"], 9 / 4, 3 / 4)
     assert "compiled" in draws.notes[0].message
     assert "Sort" in draws.notes[0].message
-    assert np.exp(find_modes(Density(model), seed=0)[0].point) == pytest.approx(9 / 4)
+    assert np.exp(highest_mode(Density(model)).point) == pytest.approx(9 / 4)
 
 
 @pytest.mark.slow

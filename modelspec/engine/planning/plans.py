@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from modelspec.engine.chains import Chain
 from modelspec.engine.climbing import Peak
-from modelspec.engine.curvature import Target, settled
+from modelspec.engine.curvature import Target
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.whitening import Whitening, unchanged
 
@@ -22,6 +22,7 @@ class Plan:
     tune: int
     target_accept: float
     modes: tuple[Peak, ...] = ()  # the draws must visit them
+    near_normal: bool = False  # round each of those
 
 
 def as_they_are(starts: Floats) -> Plan:
@@ -36,14 +37,6 @@ def across_jumps(starts: Floats) -> Plan:
 def step_cost(density: Density) -> int:
     """Of one leapfrog step in multiply-adds, with nutpie's own share."""
     return (density.program.cost if density.program else 0) + 8000 + 60 * density.size
-
-
-def usable_basis(target: Target, peak: Peak) -> Floats | None:
-    """Where a climb stalls, as on the kink of a Laplace prior, the curvature across a standard deviation may do."""
-    if peak.reached:
-        return peak.basis
-    basis, is_settled = settled(peak.basis, target, peak.point, 1.0, 4.0)
-    return basis if is_settled else None
 
 
 def mismatches(target: Target, centre: Floats, basis: Floats, rng: Generator) -> Floats:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from modelspec import ir, library
+from modelspec.ir.facts.parameter_roles import has_unit_scale
 from modelspec.library.ranges import Range
 
 PRODUCTS = ("mul", "div", "matvec", "matmul")
@@ -60,12 +61,8 @@ class Roles:
         return sorted(self.model.ancestors(*self.multipliers.get(name, ())) & self.model.data.keys())
 
     def is_standardised(self, parameter: ir.Parameter) -> bool:
-        """Standard normal effects that another parameter scales. Their prior is a device, and not a belief."""
-        prior = parameter.prior
-        if not (parameter.dims and parameter.name in self.scaled and isinstance(prior, ir.Plain)):
-            return False
-        values = [float(one.value) for one in prior.arguments if isinstance(one, ir.Const) and not one.rank]
-        return prior.family == "Normal" and values == [0, 1]
+        """Standard effects that another parameter scales. Their prior is a device, and not a belief."""
+        return parameter.name in self.scaled and has_unit_scale(parameter)
 
     def is_scale(self, parameter: ir.Parameter) -> bool:
         """Whether making it smaller makes something else vary less."""

@@ -26,7 +26,7 @@ def repaired(best: Run, others: Iterator[rewrites.Form]) -> Run:
     for form in others if _faults(best) else ():
         announce(best, "in another form")
         try:
-            other = run(form, settings)
+            other = run(form, settings, best.record)
         except SpecError:
             continue
         best = min(best, other if _needs_another_form(other) else _with_smaller_steps(other), key=_faults)

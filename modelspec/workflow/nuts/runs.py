@@ -1,5 +1,6 @@
 """One run of the sampler on one form of a model, and how well it went."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,17 +16,20 @@ from modelspec.engine.settings import Draws, Settings
 from modelspec.lowering import lower
 from modelspec.workflow.posterior import generator
 
+type Record = list[Mapping[str, NDArray[np.float64]]]  # `Draws.seen` of every run so far, kept or not
+
 BATCHES = 10  # of each chain, for a quick estimate of its efficiency
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`draws` are one in every `thinning` of those made."""
+    """`draws` are one in every `thinning` of those made. All the runs of a fit add to one `record`."""
 
     form: rewrites.Form
     density: Density
     settings: Settings
     draws: Draws
+    record: Record
     thinning: int = 1
 
     @cached_property
@@ -45,10 +49,12 @@ class Run:
         """A draw that is kept counts as divergent if any that it stands for was."""
         settings = replace(self.settings, target_accept=target_accept)
         made = sample(self.density, replace(settings, draws=settings.draws * thinning))
+        self.record.append(made.seen)
         values = {name: np.ascontiguousarray(one[:, ::thinning]) for name, one in made.values.items()}
         stats = {name: one[:, ::thinning] for name, one in made.stats.items()}
         stats["diverging"] = made.stats["diverging"].reshape(settings.chains, -1, thinning).any(axis=-1)
-        return Run(self.form, self.density, settings, replace(made, values=values, stats=stats), thinning)
+        kept = replace(made, values=values, stats=stats, points=made.points[:, ::thinning].copy())
+        return Run(self.form, self.density, settings, kept, self.record, thinning)
 
     def pooled(self, written: ir.Model) -> dict[str, NDArray[np.float64]]:
         """The draws of the written model's parameters."""
@@ -57,9 +63,11 @@ class Run:
         return rewrites.recover(written, self.form.model, completed)
 
 
-def run(form: rewrites.Form, settings: Settings) -> Run:
+def run(form: rewrites.Form, settings: Settings, record: Record) -> Run:
     density = Density(lowered(form.sampled))
-    return Run(form, density, settings, sample(density, settings))
+    draws = sample(density, settings)
+    record.append(draws.seen)
+    return Run(form, density, settings, draws, record)
 
 
 def lowered(model: ir.Model, idiomatic: bool = False) -> Any:

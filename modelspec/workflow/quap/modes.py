@@ -3,58 +3,66 @@
 import numpy as np
 
 from modelspec import ir
-from modelspec.engine.density import Density
-from modelspec.engine.mode import Mode, find_modes
+from modelspec.engine.blas import one_blas_thread
+from modelspec.engine.climbing import Peak, climb
+from modelspec.engine.density import Density, Floats
+from modelspec.engine.modes.polishing import Mode, polished
+from modelspec.engine.modes.search import find_peaks, scattered, weighty, with_each_moved
+from modelspec.ir.facts.parameter_roles import group_scales
 from modelspec.messages import Finding
+from modelspec.workflow.landmarks import component_centres
 from modelspec.workflow.posterior import generator
-from modelspec.workflow.quap.cautions import group_scales
 
-RESTARTS = 6
-LEVEL = 1e-3  # a fall in log density that counts as none
-SHRUNK = -3.0  # the log of a scale
+STARTS, RESTARTS = 4, 24
+MOST_CENTRES = 40
 RIVAL = 0.05  # another mode's probability, against that of the chosen one
 APART = 3.0  # sds
 
 
 def chosen_mode(model: ir.Model, density: Density, seed: int) -> tuple[Mode, list[Finding]]:
-    """The highest. In a mixture the most probable, since a component on a few close values is high but holds little.
+    """The mode of the part of the posterior that holds most mass. `density` has no Jacobian.
 
-    A mixture has lesser peaks to get stuck on, and any search that ends badly may have started badly.
+    Mass is weighed with the Jacobian. There a mixture's component that shrinks onto a few values is high but holds
+    little, and a mode on a bound is a peak like any other.
     """
-    modes = find_modes(density, seed)
-    mixes = any(isinstance(case.distribution, ir.Mixture | ir.Custom) for one in model.outcomes for case in one.cases)
-    if mixes or not (modes[0].sound or group_scales(model)):
-        for other in generator(seed, "quap starts").integers(2**32, size=RESTARTS):
-            modes += find_modes(density, int(other))
-    masses = _log_masses(density, [mode for mode in modes if mode.sound])
-    if mixes and masses:
-        unsound = [mode for mode in modes if not (mode.sound or _is_spike(density, mode))]
-        modes = [max(masses, key=masses.__getitem__), *unsound]
-    best = max(modes, key=lambda mode: height(density, mode.point) + LEVEL * mode.sound)
-    return best, [_several_modes()] if best.sound and _has_rival(best, masses) else []
+    rng = generator(seed, "quap starts")
+    with np.errstate(all="ignore"), one_blas_thread():
+        peaks = find_peaks(density, scattered(density, STARTS, rng), rng)
+        highest = polished(density, max(peaks, key=lambda peak: peak.value))
+        if highest.sound and len(peaks) == 1 and not _mixes(model):
+            return highest, []
+        if not highest.sound and group_scales(model):
+            return highest, []
+        starts = [*(peak.point for peak in peaks if peak.reached), *scattered(density, RESTARTS, rng)]
+        parts = _weighty_parts(model, Density(density.model), np.array(starts), rng)
+        if not parts:
+            return highest, []
+        mode = polished(density, climb(density.values_and_gradients, parts[0].point))
+    return mode, [_several_modes()] if any(_is_rival(part, parts[0]) for part in parts[1:]) else []
 
 
-def height(density: Density, point: np.ndarray) -> float:
-    return float(density.value_and_gradient(point)[0])
+def _mixes(model: ir.Model) -> bool:
+    """Whether there may be lesser peaks to get stuck on, or narrow ones to pass over."""
+    distributions = [case.distribution for outcome in model.outcomes for case in outcome.cases]
+    distributions += [parameter.prior for parameter in model.parameters]
+    return any(isinstance(each, ir.Custom) or len(ir.families_of(each)) > 1 for each in distributions)
 
 
-def _log_masses(density: Density, modes: list[Mode]) -> dict[Mode, float]:
-    """By Laplace's method, up to a constant."""
-    if len(modes) < 2:
-        return dict.fromkeys(modes, 0.0)
-    with_jacobian = Density(density.model)
-    return {mode: height(with_jacobian, mode.point) + np.linalg.slogdet(mode.factor)[1] for mode in modes}
+def _weighty_parts(model: ir.Model, density: Density, starts: Floats, rng: np.random.Generator) -> list[Peak]:
+    """The peaks of a density with the Jacobian, the greatest first."""
+    peaks = find_peaks(density, starts, rng)
+    top = max(peaks, key=lambda peak: (peak.reached, peak.log_mass)).point
+    for coordinate, value in component_centres(model, density, top, rng)[:MOST_CENTRES]:
+        start = with_each_moved(top, np.array([coordinate]), np.array([value]))[0]
+        peaks.append(climb(density.values_and_gradients, start))
+    reached = [peak for peak in peaks if peak.reached]
+    return weighty(reached) if reached else []
 
 
-def _is_spike(density: Density, mode: Mode) -> bool:
-    """A component that shrinks onto one value gains density without end."""
-    still_rising = density.value_and_gradient(mode.point)[1] < -0.5
-    return bool(np.any(still_rising & (mode.point < SHRUNK)))
-
-
-def _has_rival(best: Mode, masses: dict[Mode, float]) -> bool:
-    weighty = [mode for mode, mass in masses.items() if mass > masses[best] + np.log(RIVAL)]
-    return any(np.linalg.norm(np.linalg.solve(best.factor, mode.point - best.point)) > APART for mode in weighty)
+def _is_rival(other: Peak, best: Peak) -> bool:
+    """A spike within a wide mode is near it, but of another width."""
+    is_apart = np.maximum(best.squared_distances(other.point), other.squared_distances(best.point)) > APART**2
+    return bool(other.log_mass > best.log_mass + np.log(RIVAL) and is_apart)
 
 
 def _several_modes() -> Finding:

@@ -6,14 +6,15 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density
-from modelspec.engine.mode import Mode
+from modelspec.engine.modes.polishing import Mode
+from modelspec.ir.facts.parameter_roles import group_scales
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.workflow.idata import element_names
-from modelspec.workflow.quap.cautions import group_scales
-from modelspec.workflow.quap.modes import LEVEL, height
+from modelspec.workflow.simulation.forward import shown_name
 
 USE_NUTS = 'Use `method="nuts"`, which needs no mode.'
+LEVEL = 1e-3  # a fall in log density that counts as none
 STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
 FAR = 25.0  # this near a bound, rounding can put the density at nothing
 PROBE = 0.05  # sds, for the test of smoothness
@@ -40,6 +41,10 @@ def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
     if problem:
         raise SpecError(problem, model.spec.source)
     return Peak(model, density, mode.point, mode.factor)
+
+
+def height(density: Density, point: Array) -> float:
+    return density.value_and_gradient(point)[0]
 
 
 def _values_at(model: ir.Model, density: Density, points: Array) -> dict[str, Array]:
@@ -117,7 +122,8 @@ def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:
     if scale := next((one for one in moved if one.variable.name in scales), None):
         message = (
             f"This model is a hierarchy that the quadratic approximation can't fit: the density is highest as "
-            f"`{scale.element}` shrinks to 0 and the groups of `{scales[scale.variable.name]}` become the same."
+            f"`{scale.element}` shrinks to 0 and the groups of "
+            f"`{shown_name(model, scales[scale.variable.name])}` become the same."
         )
         return Problem("quap-hierarchy", message, scale.variable.span, USE_NUTS)
     at_end = min(moved, key=lambda one: one.start) if _is_simplex(moved[0].variable) else moved[0]
@@ -138,8 +144,8 @@ def _unsettled(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
     if scales := group_scales(model):
         scale, effects = next(iter(scales.items()))
         message = (
-            f"This model is a hierarchy that the quadratic approximation can't fit: `{effects}` and its spread, "
-            f"`{scale}`, have no joint mode."
+            f"This model is a hierarchy that the quadratic approximation can't fit: `{shown_name(model, effects)}` "
+            f"and its spread, `{scale}`, have no joint mode."
         )
         return Problem("quap-hierarchy", message, model.variables[scale].span, USE_NUTS)
     moved = _moved(model, density, mode.point, mode.point + _flattest(density, mode.point))

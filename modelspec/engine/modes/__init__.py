@@ -1,0 +1,1 @@
+"""Finding the modes of a density, weighing them, and telling whether draws have missed one."""

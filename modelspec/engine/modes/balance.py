@@ -1,0 +1,78 @@
+"""Whether draws are shared rightly between peaks.
+
+Take a jump that carries one peak onto another, and accept it by Metropolis's rule. Right draws flow as much one way as
+the other, however badly a normal describes either peak. So a poor jump can hide a fault, but can't invent one.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from modelspec.engine.climbing import Peak
+from modelspec.engine.density import Coordinates, Density, Floats
+
+_JUMPS = 64  # from each peak
+_MOST_PEAKS = 8
+_STANDARD_ERRORS = 3.0
+_SLACK = 1.5  # chains that cross now and then can be out by this ratio, and R-hat and ESS judge those
+_APART = 3.0  # sds
+
+
+def misplaced_share(density: Density, block: Coordinates, peaks: Sequence[Peak], draws: Floats) -> float:
+    """The share of `draws` that would have to move between `peaks`, which are in the coordinates `block`."""
+    if len(peaks) < 2:
+        return 0.0
+    owners = _owners(peaks, draws[:, block])
+    counts = np.bincount(owners, minlength=len(peaks))
+    home = int(counts.argmax())
+    others = sorted(set(range(len(peaks))) - {home}, key=lambda other: np.log1p(counts[other]) - peaks[other].log_mass)
+    odds = np.zeros(len(peaks))  # each peak's mass, with the share of draws at `home` standing for that peak's
+    shares = counts / len(draws)
+    for other in others[:_MOST_PEAKS]:
+        moves = peaks[other].point - peaks[home].point
+        mirrored = np.where(np.abs(moves) > _APART * np.linalg.norm(peaks[home].basis, axis=1), -1.0, 1.0)
+        for signs in np.unique([np.ones(block.size), mirrored], axis=0):
+            out, out_error, ratio = _flow(density, block, peaks, draws[owners == home], home, other, signs)
+            back, back_error, _ = _flow(density, block, peaks, draws[owners == other], other, home, signs)
+            out, out_error = shares[home] * out, shares[home] * out_error
+            back, back_error = shares[other] * back, shares[other] * back_error
+            noise = _STANDARD_ERRORS * np.hypot(out_error, back_error)
+            if max(out, back) - noise > _SLACK * min(out, back):
+                odds[other] = shares[other] * out / back if back else shares[home] * ratio
+    right = np.where(odds > 0, odds, shares)
+    return float(np.abs(right / right.sum() - shares).sum() / 2)
+
+
+def _owners(peaks: Sequence[Peak], parts: Floats) -> np.ndarray:
+    """For each point, the peak whose normal is densest there, if all held the same mass."""
+    heights = [peak.value - peak.log_mass - peak.squared_distances(parts) / 2 for peak in peaks]
+    return np.argmax(heights, axis=0)
+
+
+def _flow(
+    density: Density, block: Coordinates, peaks: Sequence[Peak], draws: Floats, source: int, target: int, signs: Floats
+) -> tuple[float, float, float]:
+    """The chance that a draw at `source` jumps to `target`, its standard error, and the mean ratio of densities.
+
+    `signs` is -1 for a coordinate that the jump mirrors. With the peaks swapped, the jump is the inverse.
+    """
+    if not len(draws):
+        return 0.0, 0.0, 0.0
+    before = draws[np.linspace(0, len(draws) - 1, min(_JUMPS, len(draws)), dtype=int)]
+    start, end = _triangular(peaks[source].basis), _triangular(peaks[target].basis)
+    standard = solve_triangular(start, (before[:, block] - peaks[source].point).T, lower=True, check_finite=False)
+    after = before.copy()
+    after[:, block] = peaks[target].point + (standard.T * signs) @ end.T
+    stretch = np.log(np.abs(end.diagonal() / start.diagonal())).sum()
+    gains = density.values_and_gradients(after)[0] - density.values_and_gradients(before)[0] + stretch
+    lands = (_owners(peaks, after[:, block]) == target) & ~np.isnan(gains)
+    ratios = np.where(lands, np.exp(np.minimum(gains, 100.0)), 0.0)  # the cap only keeps sums finite
+    chances = np.minimum(ratios, 1.0)
+    return chances.mean(), chances.std() / np.sqrt(len(chances)), ratios.mean()
+
+
+def _triangular(basis: Floats) -> Floats:
+    """The Cholesky factor of `basis @ basis.T`, without forming that product."""
+    factor = np.linalg.qr(basis.T, mode="r").T
+    return factor * np.sign(factor.diagonal())

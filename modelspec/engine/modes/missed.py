@@ -1,0 +1,167 @@
+"""The search for modes that a run has missed, in a model of any size.
+
+From one draw, it moves a few coordinates at a time and holds the rest, so it needs no mode of the whole density.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from modelspec.engine.climbing import Peak, climb, climb_from_each, usable_basis
+from modelspec.engine.density import Coordinates, Density, Floats
+from modelspec.engine.modes.balance import misplaced_share
+from modelspec.engine.modes.search import find_peaks, scattered, weighty, with_each_moved
+from modelspec.engine.modes.steps import Step
+from modelspec.engine.scouting import DISTANCES, MOST_RAYS
+from modelspec.engine.section import Section
+
+type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the peaks found in it
+
+_STARTS = 4
+_LARGEST_BLOCK = 60  # past this, a climb's Hessians cost as much as a short run
+_MOST_VARIABLES, _MOST_TRIED, _MOST_FOLLOWED = 60, 1000, 6  # in the search along single coordinates
+_DRAWS_ON_A_GRID = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Leads:
+    """What is known of where modes may be, besides what the draws show.
+
+    `modes` were found before the run, and `searched` says that this search was whole and found the density near normal.
+    `sightings` are points that other runs reached. `centres` are, for some coordinates, values that a narrow mode may
+    have, and `grids` the values worth trying for those that the density jumps in.
+    """
+
+    modes: Sequence[Peak] = ()
+    searched: bool = False
+    sightings: Sequence[Floats] = ()
+    centres: Sequence[tuple[int, float]] = ()
+    grids: Mapping[int, Floats] = field(default_factory=dict)
+
+
+def missed_share(density: Density, draws: Floats, leads: Leads, rng: Generator) -> float:
+    """The share of the posterior that `draws` are shown to misplace. NaN if they miss a mode that can't be weighed."""
+    explorer = _Explorer(density, draws, leads, rng)
+    with np.errstate(all="ignore"):
+        share = max(misplaced_share(density, block, peaks, draws) for block, peaks in explorer.searches())
+        return np.nan if any(map(explorer.is_far_and_high, leads.sightings)) else share
+
+
+@dataclass(frozen=True, eq=False)
+class _Explorer:
+    density: Density
+    draws: Floats
+    leads: Leads
+    rng: Generator
+
+    def searches(self) -> Iterator[Search]:
+        yield np.arange(self.density.size), list(self.leads.modes)
+        if self.leads.searched and not (self.leads.sightings or self.leads.centres or self.leads.grids):
+            return
+        top = self._top_level()
+        if top.size:
+            yield self._search_top_level(top)
+        for sighting in self.leads.sightings:
+            block = np.union1d(top, np.flatnonzero(self._is_outside(sighting)))
+            if 0 < block.size <= _LARGEST_BLOCK:
+                yield self._climbs(block, sighting[None])
+        for coordinate, grid in self.leads.grids.items():
+            visited = self.draws[:: 1 + len(self.draws) // _DRAWS_ON_A_GRID, coordinate]
+            step = Step(self.density, top, coordinate, np.union1d(grid, visited))
+            yield step.block, step.peaks(self._draw)
+        for coordinate, value in self._suspects(top):
+            yield self._climbs(np.array([coordinate]), with_each_moved(self._draw, np.array([coordinate]), value))
+
+    def is_far_and_high(self, point: Floats) -> bool:
+        """Whether `point` is as dense as a draw, yet differs from them all in too many coordinates to climb in."""
+        if self._is_outside(point).sum() <= _LARGEST_BLOCK - MOST_RAYS:
+            return False
+        heights = self.density.values_and_gradients(self.draws[:: 1 + len(self.draws) // 100])[0]
+        return bool(self.density.value_and_gradient(point)[0] > heights.min())
+
+    @cached_property
+    def _draw(self) -> Floats:
+        return self.draws[-1]
+
+    @cached_property
+    def _sds(self) -> Floats:
+        return np.maximum(self.draws.std(axis=0), np.spacing(np.abs(self._draw) + 1))
+
+    @cached_property
+    def _range(self) -> tuple[Floats, Floats]:
+        return self.draws.min(axis=0), self.draws.max(axis=0)
+
+    def _is_outside(self, points: Floats) -> np.ndarray:
+        return (points < self._range[0]) | (points > self._range[1])
+
+    def _top_level(self) -> Coordinates:
+        """The smooth coordinates of the smallest variables whose priors depend on no other."""
+        block = np.concatenate([np.arange(0), *self.density.top_level(MOST_RAYS)])
+        return block[~np.isin(block, list(self.leads.grids))]
+
+    def _home(self, section: Section) -> Peak:
+        """The peak that the draw belongs to. Where its climb stalls, as on a kink, the draws give its shape."""
+        start = self._draw[section.block]
+        peak = climb(section.values_and_gradients, start)
+        return peak if peak.reached else replace(peak, basis=np.diag(self._sds[section.block]), reached=True)
+
+    def _search_top_level(self, block: Coordinates) -> Search:
+        section = Section(self.density, self._draw, block)
+        centres = [
+            with_each_moved(self._draw, np.array([coordinate]), np.array([value]))[0, block]
+            for coordinate, value in self.leads.centres
+            if coordinate in block
+        ]
+        known = [self._home(section), *(climb(section.values_and_gradients, centre) for centre in centres)]
+        starts = np.vstack([scattered(section, _STARTS, self.rng), *(mode.point[block] for mode in self.leads.modes)])
+        return block, self._distinct(section, find_peaks(section, starts, self.rng, known))
+
+    def _climbs(self, block: Coordinates, starts: Floats) -> Search:
+        section = Section(self.density, self._draw, block)
+        peaks = climb_from_each(section.values_and_gradients, starts[:, block], [self._home(section)])
+        return block, self._distinct(section, peaks)
+
+    def _distinct(self, section: Section, peaks: list[Peak]) -> list[Peak]:
+        """The first peak, and the others that are weighty and not the same as an earlier one."""
+        kept = peaks[:1]
+        lowest, highest = (end[section.block] for end in self._range)
+        for peak in weighty(peaks):
+            if not peak.reached:
+                if ((peak.point >= lowest) & (peak.point <= highest)).all():
+                    continue  # stalled among the draws
+                basis = usable_basis(section.values_and_gradients, peak)
+                peak = replace(peak, basis=kept[0].basis if basis is None else basis)
+            if np.isfinite(peak.log_mass) and not any(other.covers(peak) and peak.covers(other) for other in kept):
+                kept.append(peak)
+        return kept
+
+    def _suspects(self, searched: Coordinates) -> list[tuple[int, Floats]]:
+        """The likeliest values, beyond all draws, from which one of the other coordinates may climb to another mode."""
+        done = {*searched.tolist(), *self.leads.grids}
+        centres = [(coordinate, value) for coordinate, value in self.leads.centres if coordinate not in done]
+        variables = [own for own in self.density.coordinates.values() if not done.issuperset(own.tolist())]
+        rises = [rise for own in sorted(variables, key=len)[:_MOST_VARIABLES] for rise in self._rises(own)]
+        lowest, highest = self._range
+        found = []
+        for coordinate, value in [*centres[:_MOST_TRIED], *rises[:_MOST_TRIED]]:
+            if lowest[coordinate] <= value <= highest[coordinate]:
+                continue
+            point = with_each_moved(self._draw, np.array([coordinate]), np.array([value]))[0]
+            height, gradient = self.density.value_and_gradient(point)
+            still_rises = gradient[coordinate] * (value - self._draw[coordinate]) > 0
+            if np.isfinite(height) and (still_rises or (coordinate, value) in centres):
+                found.append((height, coordinate, value))
+        return [(coordinate, np.array([value])) for _, coordinate, value in sorted(found)[-_MOST_FOLLOWED:]]
+
+    def _rises(self, own: Coordinates) -> Iterator[tuple[int, float]]:
+        """Where an element of a variable first rises, as they all move outwards together."""
+        section = Section(self.density, self._draw, own)
+        for sign in (-1, 1):
+            parts = self._draw[own] + sign * np.outer(DISTANCES, self._sds[own])
+            beyond = (parts < self._range[0][own]) | (parts > self._range[1][own])
+            rising = beyond & (sign * section.values_and_gradients(parts)[1] > 0)
+            for element in np.flatnonzero(rising.any(axis=0)):
+                yield int(own[element]), parts[rising[:, element].argmax(), element]
