@@ -3,10 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
 from matplotlib.axis import Axis
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from numpy.typing import NDArray
 
 from modelspec import ir, library
@@ -16,16 +18,26 @@ from modelspec.display.plots.shapes import binned_means
 from modelspec.workflow.simulation.outcomes import is_whole
 
 MOST_LABELS = 40  # along an axis
+MOST_NUMBERED_KINDS = 6  # an index with more numbers than this is drawn along them, as years or ages are
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """A column along an outcome's rows. One that `is_label` has no values between those that it takes."""
+    """A column along an outcome's rows. One that `is_label` has no values between those that it takes.
+
+    An index that `is_on_scale` holds numbers or dates, and is drawn along them.
+    """
 
     name: str
     values: NDArray
     levels: Sequence[object] | None
     is_label: bool
+    is_on_scale: bool = False
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether its values are drawn side by side, and not along a scale."""
+        return self.is_label and not self.is_on_scale
 
     @cached_property
     def distinct(self) -> NDArray:
@@ -38,7 +50,9 @@ class Predictor:
         """The commonest label, or the median, among `rows`."""
         known = self.values[rows & ~np.isnan(self.values)]
         values, counts = np.unique(known if known.size else self.distinct, return_counts=True)
-        return float(values[counts.argmax() if self.is_label else np.searchsorted(counts.cumsum(), counts.sum() / 2)])
+        return float(
+            values[counts.argmax() if self.is_categorical else np.searchsorted(counts.cumsum(), counts.sum() / 2)]
+        )
 
     def commonest(self, most: int) -> tuple["Predictor", str]:
         """With all but `most` labels as missing, and a note if any are."""
@@ -52,15 +66,28 @@ class Predictor:
 
     def places(self, values: NDArray) -> NDArray:
         """Where values go along an axis."""
-        return np.searchsorted(self.distinct, values).astype(float) if self.is_label else values
+        if self.is_on_scale and self.levels:
+            return date2num(np.array(self.levels, dtype="datetime64[us]"))[values.astype(np.intp)]
+        return np.searchsorted(self.distinct, values).astype(float) if self.is_categorical else values
+
+    def drawn(self) -> tuple["Predictor", str]:
+        """As far as it fits along an axis, with a note if labels are left out."""
+        return (self, "") if self.is_on_scale else self.commonest(MOST_LABELS)
 
     def binned(self, rows: NDArray, y: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """`shapes.binned_means` of `y`, which goes with `rows`."""
-        return binned_means(self.places(self.values[rows]), y, len(self.distinct) if self.is_label else 10)
+        return binned_means(
+            self.places(self.values[rows]),
+            y,
+            MOST_LABELS if self.is_label and len(self.distinct) <= MOST_LABELS else 10,
+        )
 
     def name_axis(self, axis: Axis) -> None:
         axis.set_label_text(label(self.name))
-        if self.is_label:
+        if self.is_on_scale and self.levels:
+            axis.set_major_locator(locator := AutoDateLocator())
+            axis.set_major_formatter(ConciseDateFormatter(locator))
+        elif self.is_categorical:
             label_ticks(axis, np.arange(len(self.distinct)), [self.text(value) for value in self.distinct])
 
 
@@ -135,7 +162,8 @@ class Response:
     def predictors(self) -> dict[str, Predictor]:
         """In the order of the data. The number of trials is not one."""
         model, count = self.model, self._trials_expression
-        used = self.reads - set(self.outcome.columns) - (model.ancestors(count) if count else set())
+        of_groups = {model.data[name].source for name in self.reads & model.data.keys()}
+        used = (self.reads | of_groups) - set(self.outcome.columns) - (model.ancestors(count) if count else set())
         formulas = [part for name in self.reads if name in model.owners for part in model.owners[name].expressions]
         indexes = {
             node.column
@@ -146,7 +174,8 @@ class Response:
         for name, column in model.data.items():
             if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
                 is_label = name in indexes or column.levels is not None or _is_flag(known)
-                found[name] = Predictor(name, column.values, column.levels, is_label)
+                is_on_scale = name in indexes and _is_scale(known, column.levels)
+                found[name] = Predictor(name, column.values, column.levels, is_label, is_on_scale)
         return found
 
     def sets_only_spread(self, name: str) -> bool:
@@ -176,13 +205,24 @@ def _is_flag(values: NDArray) -> bool:
     return bool(np.isin(values, (0, 1)).all() or len(np.unique(values)) <= (2 if len(values) > 4 else 1))
 
 
+def _is_scale(values: NDArray, levels: Sequence[object] | None) -> bool:
+    """Whether an index holds many numbers, or many dates."""
+    for level in levels or ():
+        try:
+            datetime.fromisoformat(level if isinstance(level, str) and level[4::3].startswith("--") else "")
+        except ValueError:
+            return False
+    return len(np.unique(values)) > MOST_NUMBERED_KINDS
+
+
 def row_numbers(response: Response) -> Predictor:
     return Predictor("row", response.model.axes[str(response.axis)].labels.astype(float), None, False)
 
 
 def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None = None) -> list[Response]:
     """`outcomes` may be those of the same model on other rows. Of a joint outcome, `only` picks one column."""
-    own = [one for one in model.outcomes if one.name in {outcome.name for outcome in outcomes}]
+    columns = {column for outcome in outcomes for column in outcome.columns}
+    own = [outcome for outcome in model.outcomes if columns.issuperset(outcome.columns)]
     found = [Response(model, outcome, column) for outcome in own for column in outcome.columns]
     return [one for one in found if one.name == only] or found
 

@@ -114,7 +114,7 @@ def _in_order(found: Sweeps, sweep: Sweep, values: NDArray) -> tuple[NDArray, ND
 def _is_smooth(found: Sweeps) -> bool:
     response = found.response
     is_process = response.axis in response.model.coupled and len(response.predictors) <= 1
-    return not found.x.is_label and (found.is_free or is_process)
+    return not found.x.is_categorical and (found.is_free or is_process)
 
 
 def _band(panel: Axes, found: Sweeps, x: NDArray, ends: NDArray, colour: str, alpha: float, name: str) -> None:
@@ -156,7 +156,7 @@ def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> NDArray
         means = found.x.binned(rows[alike], y[alike])[:2]
         panel.plot(*means, "D", color=ALERT, markersize=3.5, zorder=4, label="observed mean")
     y = y + jitter[1] * is_stepped * (0.025 if response.is_binary else 0.15)
-    x = x + jitter[0] * 0.2 * (found.x.is_label and len(np.unique(x)) < len(x))
+    x = x + jitter[0] * 0.2 * (found.x.is_categorical and len(np.unique(x)) < len(x))
     censored = np.logical_or(*response.censoring())[rows]
     size, alpha = np.clip(60 / len(found.x.values) ** 0.5, 2.4, 4.5), np.clip(11 / len(x) ** 0.5, 0.25, 0.8)
     for name, which, marker, face, edge in (

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, at_left, finished, inapplicable, label, panels
-from modelspec.display.plots.columns import MOST_LABELS, Predictor, responses, row_numbers
+from modelspec.display.plots.columns import Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
 from modelspec.workflow.simulation import simulate_outcomes
 
@@ -36,12 +36,12 @@ def residuals(request: Request) -> Plot:
 
     plot, axes = panels(min(len(against), MOST_PANELS))
     for panel, whole in zip(axes, against, strict=False):
-        predictor, note = whole.commonest(MOST_LABELS)
+        predictor, note = whole.drawn()
         panel.set_title(note, fontsize=8)
         rows = scored & np.isfinite(predictor.values)
         x, y = predictor.places(predictor.values[rows]), scores[rows]
         panel.axhline(0, color=FAINT, linewidth=0.8)
-        jitter = rng.uniform(-0.2, 0.2, len(x)) * predictor.is_label
+        jitter = rng.uniform(-0.2, 0.2, len(x)) * predictor.is_categorical
         panel.plot(
             x + jitter, y, "o", color=DATA, markersize=2.8, mew=0, alpha=np.clip(9 / (len(x) + 1) ** 0.5, 0.2, 0.8)
         )

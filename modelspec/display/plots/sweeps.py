@@ -1,15 +1,20 @@
 """A model's outcome as one predictor runs over its range, with the others held."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.display.plots.canvas import inapplicable
-from modelspec.display.plots.columns import MOST_LABELS, Predictor, Response, responses, row_numbers
+from modelspec.analysis.rebind import causes_within, generating_expressions, replaced_effects, with_joint_lines_split
+from modelspec.display.plots.canvas import inapplicable, label
+from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
+from modelspec.display.plots.related_columns import Relation, functions_of, is_settled_by, relations
 from modelspec.display.plots.request import Request, Sample, named
+from modelspec.messages import DataError, listing
+from modelspec.tables import Column, Table
+from modelspec.workflow.prediction import Draws, evaluator_for
 from modelspec.workflow.simulation.laws import Law
 from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 
@@ -63,14 +68,20 @@ class Sweeps:
 
 
 def sweeps(request: Request, sample: Sample) -> Sweeps:
+    causes = {column for outcome in sample.model.outcomes for column in causes_within(sample.model, outcome)}
+    sample = replace(sample, model=with_joint_lines_split(sample.model, held=causes - {request.outcome}))
     response = _response(request, sample)
     predictors = response.predictors
     x = predictors[named("x", request.x, list(predictors))] if request.x else _best_x(response)
     labels = {name: one for name, one in predictors.items() if one.is_label and one is not x and len(one.distinct) > 1}
     by = labels[named("by", request.by, list(labels))] if request.by else _best_split(list(labels.values()))
-    x, x_note = x.commonest(MOST_LABELS)
-    known = ~np.isnan(x.values)
     names_rows = by is not None and not request.by and len(by.distinct) == len(by.values)
+    if not request.by:  # within a group, the group's own column has just one value
+        by = _best_split(
+            [column for column in labels.values() if not is_settled_by(column, x) and not _is_step(x, column)]
+        )
+    x, x_note = x.drawn()
+    known = ~np.isnan(x.values)
     if names_rows or not _can_vary(response, sample):
         order = np.flatnonzero(known)[np.argsort(x.values[known], kind="stable")]
         whole = Sweep("", order, x.values, response, ir.Evaluator(sample.model, sample.values), {}, known)
@@ -79,8 +90,9 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
     if by:
         by, by_note = replace(by, values=np.where(known, by.values, np.nan)).commonest(MOST_PANELS)
         groups = {f"{by.name} = {by.text(value)}": by.values == value for value in by.distinct} or groups
-    found = [_sweep(sample, response, x, by, *group) for group in groups.items()]
-    return Sweeps(response, x, found, True, [x_note, by_note])
+    design = _Design(sample, response, x, by, request.subject.seed)
+    found = [design.sweep(*group) for group in groups.items()]
+    return Sweeps(response, x, found, True, [*design.notes, x_note, by_note])
 
 
 def _response(request: Request, sample: Sample) -> Response:
@@ -105,7 +117,18 @@ def _best_x(response: Response) -> Predictor:
     def merit(one: Predictor) -> tuple[float, ...]:
         return not response.sets_only_spread(one.name), not one.is_label, closeness(one), len(one.distinct)
 
-    return max(response.predictors.values(), key=merit, default=row_numbers(response))
+    best = max(response.predictors.values(), key=merit, default=row_numbers(response))
+    # Of `x` and `x2`, the one that the other was computed from. Where either could be, that is the shorter name.
+    for other in response.predictors.values():
+        is_source = not other.is_label and other is not best and functions_of(other, {best.name: best})
+        if is_source and (len(other.name) < len(best.name) or not functions_of(best, {other.name: other})):
+            best = other
+    return best
+
+
+def _is_step(x: Predictor, column: Predictor) -> bool:
+    """Whether `column` only marks stretches of the number `x`, so that one panel shows it all."""
+    return not x.is_categorical and bool(functions_of(x, {column.name: column}))
 
 
 def _best_split(labels: list[Predictor]) -> Predictor | None:
@@ -120,27 +143,133 @@ def _can_vary(response: Response, sample: Sample) -> bool:
     return axis not in model.coupled and not per_row and not matrices
 
 
-def _sweep(sample: Sample, response: Response, x: Predictor, by: Predictor | None, title: str, rows: NDArray) -> Sweep:
-    grid = np.unique(x.values[rows]) if x.is_label else np.linspace(x.distinct[0], x.distinct[-1], POINTS)
-    held = {name: one.typical(rows) for name, one in response.predictors.items() if name != x.name}
+@dataclass(frozen=True, eq=False)
+class _Design:
+    """What the panels share. Columns that are `following` others vary with them, and the rest are held.
+
+    Effects with a hierarchy are at its centre, unless they are indexed by the columns that are `kept`.
+    """
+
+    sample: Sample
+    response: Response
+    x: Predictor
+    by: Predictor | None
+    seed: int
+
+    @cached_property
+    def others(self) -> dict[str, Predictor]:
+        return {name: column for name, column in self.response.predictors.items() if name != self.x.name}
+
+    @cached_property
+    def following(self) -> dict[str, Relation]:
+        found = relations(self.response.predictors[self.x.name], self.others)
+        return {name: relation for name, relation in found.items() if not self.by or name != self.by.name}
+
+    @cached_property
+    def kept(self) -> set[str]:
+        """What the plot runs along or is split by, and the labels that those settle: a chick's diet."""
+        kept = {self.x.name, *self.following}
+        if self.by:
+            kept |= {self.by.name, *(name for name, other in self.others.items() if is_settled_by(self.by, other))}
+        return kept
+
+    @cached_property
+    def typical(self) -> list[str]:
+        """The columns whose effects are at their centre."""
+        model, reads = self.response.model, self.response.reads
+        axes = {dim for effect in replaced_effects(model, self.kept) if effect.name in reads for dim in effect.dims}
+        formulas = [part for name in reads & model.owners.keys() for part in model.owners[name].expressions]
+        every = ir.nodes(*self.response.outcome.expressions, *formulas)
+        indexes = {node.column for node in every if isinstance(node, ir.Lookup) and node.axis in axes}
+        return [name for name in self.others if name in indexes - self.kept]
+
+    @property
+    def notes(self) -> list[str]:
+        following = [label(name, 24) for name, relation in self.following.items() if self.x.name in relation.sources]
+        typical = [label(name, 24) for name in self.typical]
+        return [
+            f"with {listing(following, 3)} following {label(self.x.name, 24)}" if following else "",
+            f"for a typical {listing(typical, 3)}" if typical else "",
+        ]
+
+    def sweep(self, title: str, rows: NDArray) -> Sweep:
+        response, x = self.response, self.x
+        grid = np.unique(x.values[rows]) if x.is_label else np.linspace(x.distinct[0], x.distinct[-1], POINTS)
+        if x.is_label and len(grid) == rows.sum() and not self._has_gaps(rows):
+            # Each label has one row, so nothing need be held.
+            index, held, columns = np.flatnonzero(rows)[np.argsort(x.values[rows])], {}, {}
+        else:
+            index, held = np.full(len(grid), _middle_row(response, rows)), self._held(rows)
+            columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
+            for name, relation in self.following.items():
+                columns[name] = relation.compute(*(columns[source] for source in relation.sources))
+        evaluator = self._evaluator(index, columns)
+        (swept,) = responses(evaluator.model, [response.outcome], response.name)
+        unread = {name for name in self.typical if name not in _read_directly(swept) or _is_tied(response, name)}
+        held = {name: value for name, value in held.items() if name not in unread}
+        texts = {
+            name: self.others[name].text(value) for name, value in held.items() if not self.by or name != self.by.name
+        }
+        if response.trials is not None and np.ptp(response.trials) and not np.ptp(response.trials[index]):
+            texts["trials"] = f"{response.trials[index[0]]:g}"
+        matches = [self.others[name].values == value for name, value in held.items() if self.others[name].is_label]
+        return Sweep(title, rows, grid, swept, evaluator, texts, np.logical_and.reduce([rows, *matches]))
+
+    def _has_gaps(self, rows: NDArray) -> bool:
+        return any(np.isnan(other.values[rows]).any() for other in self.others.values())
+
+    def _held(self, rows: NDArray) -> dict[str, float]:
+        """The typical value of each column. A group that is held has its own values of the columns of groups."""
+        model = self.response.model
+        held = {name: other.typical(rows) for name, other in self.others.items() if name not in self.following}
+        for table in model.data.values():
+            indexes = {model.axes[dim].column or "" for dim in table.dims}
+            if (
+                table.source in held
+                and table.name in self.response.reads
+                and indexes <= held.keys() - set(self.typical)
+            ):
+                own = np.logical_and.reduce([self.others[name].values == held[name] for name in indexes])
+                held[table.source] = self.others[table.source].typical(own)
+        return held
+
+    def _evaluator(self, index: NDArray, columns: dict[str, NDArray]) -> ir.Evaluator:
+        """The model on copies of the fitted rows `index`, with `columns` in place of their own."""
+        response, sample = self.response, self.sample
+        predicted = set(response.outcome.columns) - response.reads
+        given = {
+            name: replace(values, formula=None)  # a computed outcome is varied as it stands
+            for name, values in response.model.data.items()
+            if values.dims == (response.axis,) and name not in predicted
+        }
+        table = Table(
+            (name, Column(name, columns.get(name, values.values[index]), values.levels))
+            for name, values in given.items()
+        )
+        model = replace(response.model, data={**response.model.data, **given}, inputs=ir.Inputs())
+        draws = Draws(sample.values, (1, sample.draws))
+        try:
+            return evaluator_for(model, draws, response.name, table, groups="typical", kept=self.kept, seed=self.seed)
+        except DataError as error:
+            reason = error.problems[0].message
+            raise inapplicable(f"The model has no curve along `{self.x.name}`. {reason}", "Try another `x`.") from None
+
+
+def _middle_row(response: Response, rows: NDArray) -> int:
+    """One of `rows` with the median number of trials."""
     candidates = np.flatnonzero(rows)
     if response.trials is not None and response.trials.ndim:
         candidates = candidates[np.argsort(response.trials[candidates])]
-    index = np.full(len(grid), candidates[len(candidates) // 2])
-    if x.is_label and len(grid) == rows.sum():  # each label has one row, so nothing need be held
-        index, held = np.flatnonzero(rows)[np.argsort(x.values[rows])], {}
-    model = ir.take_rows(sample.model, str(response.axis), index)
-    columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
-    model = replace(model, data={**model.data, **{k: replace(model.data[k], values=v) for k, v in columns.items()}})
-    values = {one.name: sample.values[one.name] for one in model.parameters}
-    values = ir.take_draws(sample.model, str(response.axis), index, values)
-    values |= {one.name: values[one.name][:, :0] for one in model.parameters if one.imputes in columns}  # no gaps now
-    texts = {name: response.predictors[name].text(value) for name, value in held.items() if not by or name != by.name}
-    if response.trials is not None and np.ptp(response.trials) and not np.ptp(response.trials[index]):
-        texts["trials"] = f"{response.trials[index[0]]:g}"
-    matches = [one.values == held[name] for name, one in response.predictors.items() if one.is_label and name in held]
-    alike = np.logical_and.reduce([rows, *matches])
-    return Sweep(title, rows, grid, replace(response, model=model), ir.Evaluator(model, values), texts, alike)
+    return int(candidates[len(candidates) // 2])
+
+
+def _read_directly(response: Response) -> set[str]:
+    return response.model.ancestors(*generating_expressions(response.outcome))
+
+
+def _is_tied(response: Response, column: str) -> bool:
+    """Effects whose labels are tied together are still looked up, though all are at the centre."""
+    return any(response.model.axes[axis].column == column for axis in response.model.coupled)
 
 
 def _chance(code: int, law: Law) -> NDArray:
