@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from modelspec.library.links import in_numpy
 from modelspec.library.operations import Array
-from modelspec.library.records import Law
+from modelspec.library.records import Law, StableForm
+from modelspec.library.stable import LARGE
 
 type Shape = tuple[int, ...]
 
@@ -29,6 +32,18 @@ special = _Special()
 
 def undefined(*operands: Any) -> float:
     return math.nan
+
+
+def stabilised(law: Law, *forms: StableForm) -> Law:
+    """`law`, with `forms` for its density at huge arguments."""
+
+    def lpdf(*operands: Array) -> Array:
+        for form in forms:
+            if any(np.any(size > LARGE) for size in form.sizes(in_numpy, *operands)):
+                return form.lpdf(in_numpy, *operands)
+        return law.lpdf(*operands)
+
+    return replace(law, lpdf=lpdf, stable=forms)
 
 
 def symmetric(lpdf: Callable, draw: Callable, cdf: Callable, quantile: Callable, **rest: Callable) -> Law:

@@ -118,6 +118,14 @@ def _log_normal_cdf(pt: Any, z: Any) -> Any:
     return pt.switch(pt.lt(z, 0.0), pt.log(0.5 * pt.erfcx(low)) - low * low, pt.log1p(-0.5 * pt.erfc(high)))
 
 
+def _log_rising(xp: Any, gammaln: Callable[[Any], Any], x: Any, steps: Any) -> Any:
+    """lgamma(x + steps) - lgamma(x). From 1,000 on it is Stirling's series, whose next term is 3e-12 there."""
+    large = xp.maximum(x, 1e3)
+    end = large + steps
+    series = (end - 0.5) * xp.log1p(steps / large) + steps * (xp.log(large) - 1 - (1 / 12) / large / end)
+    return xp.where(large - x, gammaln(x + steps) - gammaln(x), series)  # the test is 0 from 1,000 on
+
+
 def _whiten(factor: Array, x: Array) -> Array:
     columns = x.reshape(len(x), -1, x.shape[-1]).mT
     return np.linalg.solve(factor, columns).mT.reshape(-1, *x.shape[1:])
@@ -182,6 +190,14 @@ OPERATIONS: dict[str, Operation] = {
     ),
     # Only in densities. "pick" takes one entry of each row, and "whiten" solves with a lower triangular matrix.
     "log_normal_cdf": Operation(_special("log_ndtr"), _log_normal_cdf),
+    "log_rising": Operation(
+        lambda x, steps: _log_rising(np, _special("gammaln"), x, steps),
+        lambda pt, x, steps: _log_rising(pt, pt.gammaln, x, steps),
+    ),
+    "xlogy": Operation(_special("xlogy"), lambda pt, x, y: x * pt.log(y + pt.eq(x, 0))),
+    "erfc": Operation(_special("erfc"), "erfc"),
+    "erfcx": Operation(_special("erfcx"), "erfcx"),
+    "i0": Operation(_special("i0"), "i0"),
     "owens_t": Operation(_special("owens_t"), "owens_t"),
     "diagonal": Operation(
         lambda x: np.diagonal(x, axis1=-2, axis2=-1),

@@ -57,11 +57,23 @@ class Spelling:
 
 
 @dataclass(frozen=True)
+class StableForm:
+    """A log density for use where any of the `sizes` is above `stable.LARGE`.
+
+    Both functions take `f`, which applies a named operation, then the value and the family's own arguments.
+    """
+
+    sizes: Callable[..., tuple]
+    lpdf: Callable[..., Any]
+
+
+@dataclass(frozen=True)
 class Law:
     """A family in NumPy. Each function takes the family's own arguments last.
 
     They see valid arguments only, and what they give outside the support is ignored. `draw` takes a generator
     and a shape first. `sf` is 1 - cdf. `library.numerics` derives what is left out.
+    Of the `stable` forms, the first that is called for is used.
     """
 
     lpdf: Callable[..., Any]
@@ -72,6 +84,7 @@ class Law:
     quantile: Callable[..., Any] | None = None
     lcdf: Callable[..., Any] | None = None
     lccdf: Callable[..., Any] | None = None
+    stable: tuple[StableForm, ...] = ()
     resultant: Callable[..., Any] | None = None  # of a circular family: the mean of exp(i * value)
 
 
@@ -112,8 +125,14 @@ class Family:
     longer: Form | None = None  # chosen by having one more argument
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
     zeros_of: str | None = None  # the family that this one adds a chance of zero to
+    drops_zeros: bool = False  # and it takes that family's own zeros away
 
     @property
     def circular(self) -> bool:
         """Whether a value is an angle in radians. The first argument is then the mean direction."""
         return self.law.resultant is not None
+
+    @property
+    def has_mass_at_zero(self) -> bool:
+        """Whether 0 has a chance of its own, while other values have a density."""
+        return self.zeros_of is not None and not self.support.whole

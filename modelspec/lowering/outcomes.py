@@ -11,6 +11,7 @@ from modelspec.library.operations import OPERATIONS
 from modelspec.lowering.backend import Tensor
 from modelspec.lowering.building import Building
 from modelspec.lowering.classes import Argument, as_call
+from modelspec.lowering.extremes import is_beyond_pymc
 from modelspec.lowering.helpers import given_density
 from modelspec.lowering.parts import Part, event_rank, part_where, parts_of
 from modelspec.lowering.tensors import Tensors
@@ -70,7 +71,9 @@ def _observed_apart(building: Building, outcome: ir.Outcome, parts: list[Part]) 
 
 def _add_observed(building: Building, outcome: ir.Outcome, part: Part, name: str) -> None:
     part = _on_own_scale(building, outcome, part)
-    call = as_call(building.facts, part.distribution, part.value) if part.kept.all() else None
+    call = None
+    if part.kept.all() and not is_beyond_pymc(building.facts, part.distribution, part.value, lean=False):
+        call = as_call(building.facts, part.distribution, part.value)
     if not call and (event_rank(outcome) or not part.kept.all()):
         return _add_potential(building, outcome, part, name)
     tensors, computed = building.tensors, part.log_slope or len(outcome.columns) > 1

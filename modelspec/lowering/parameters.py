@@ -10,8 +10,9 @@ from modelspec import ir
 from modelspec.library import FAMILIES
 from modelspec.lowering.backend import Tensor
 from modelspec.lowering.building import Building
-from modelspec.lowering.classes import Call, as_call
+from modelspec.lowering.classes import Argument, Call, as_call
 from modelspec.lowering.densities import log_density
+from modelspec.lowering.extremes import is_beyond_pymc
 from modelspec.lowering.facts import EVERYWHERE
 from modelspec.lowering.formulas import limits, only_where
 from modelspec.lowering.helpers import between
@@ -35,6 +36,10 @@ def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr)
         options = building.backend.starting(UnitRows(shape[-1]), np.broadcast_to(np.eye(shape[-1]), shape).copy())
         return building.random(name, Call("Flat", {}), 0, **sizes, **options), log_density(facts, prior, itself)
     call = None if lean and not isinstance(prior, ir.Plain) else as_call(facts, prior, itself)
+    if call and is_beyond_pymc(facts, prior, itself, lean):
+        if isinstance(prior, ir.Plain) and FAMILIES[prior.family].support.structure == "simplex":
+            return _on_flat_simplex(building, parameter, itself, sizes)
+        call = None
     if call and isinstance(prior, ir.Plain):
         if bounds == ir.static_bounds(prior) and not parameter.ordered:
             return building.random(name, call, 0, **sizes), None
@@ -45,6 +50,18 @@ def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr)
         return _with_varying_bounds(building, parameter, lowers, uppers, sizes), log_density(facts, prior, itself)
     variable = building.random(name, call or Call("Flat", {}), 0, **sizes, **_restricted(building, parameter, *bounds))
     return variable, None if call else log_density(facts, prior, itself)
+
+
+def _on_flat_simplex(
+    building: Building, parameter: ir.Parameter, itself: ir.Expr, sizes: dict[str, Any]
+) -> tuple[Tensor, ir.Expr]:
+    """A variable that is uniform over the simplex, and the rest of its log density."""
+    facts, size = building.facts, building.model.shape(parameter.dims)[-1]
+    uniform = Call("Dirichlet", {"a": Argument(ir.const(np.ones(size)), 1)})
+    rest = log_density(facts, parameter.prior, itself) - math.lgamma(size)
+    if facts.bounds(itself) != ir.static_bounds(parameter.prior):
+        rest = rest + ir.apply("sum", _wall(itself, *facts.bounds(itself)))
+    return building.random(ir.stored_name(parameter.name), uniform, 0, **sizes), rest
 
 
 def _varying_limits(prior: ir.Distribution) -> tuple[list[ir.Expr], list[ir.Expr]]:

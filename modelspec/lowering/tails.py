@@ -7,12 +7,13 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir import Expr, apply
-from modelspec.library import FAMILIES
+from modelspec.library import FAMILIES, stable
 from modelspec.lowering.facts import Facts
 from modelspec.lowering.formulas import density_of, entry, log, log1m_exp, log_complement, log_difference, log_sum
-from modelspec.lowering.tuned import excess_lccdf, log_delay
+from modelspec.lowering.tuned import excess_lccdf
 
 QUADRATURE_POINTS = 200  # enough for a VonMises with a concentration in the thousands
+AT_LIMIT = 1e9  # from this shape on, a tail is that of the family's limit, to about as many digits as are kept
 
 _SYMMETRIC = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "GeneralizedNormal")
 
@@ -37,8 +38,9 @@ def _survival(facts: Facts, name: str, x: Expr, *arguments: Expr) -> Expr:
     if family.zeros_of:
         p_zero, *rest = arguments
         beyond = log_complement(facts, p_zero) + density_of("lccdf", family.zeros_of, x, *rest)
-        cut = family.support.whole and name.startswith("Hurdle")
-        return beyond - log1m_exp(density_of("lpdf", family.zeros_of, 0.0, *rest)) if cut else beyond
+        if family.drops_zeros:
+            return beyond - log1m_exp(density_of("lpdf", family.zeros_of, 0.0, *rest))
+        return beyond
     return _SURVIVAL[name](facts, x, *arguments)
 
 
@@ -48,6 +50,37 @@ def _standard(operation: Callable[[Expr], Expr]) -> Callable[..., Expr]:
 
 _normal = _standard(lambda z: apply("log_normal_cdf", z))
 _logistic = _standard(lambda z: -apply("softplus", -z))
+_cauchy = _standard(lambda z: apply("log", apply("arctan2", 1.0, -z) / math.pi))
+
+
+def _student_t(facts: Facts, side: float, x: Expr, nu: Expr, location: Expr, scale: Expr) -> Expr:
+    """As a symmetric Beta, whose argument is within 1 / sqrt(nu) of a half, and so rounds at a huge `nu`."""
+    z, nu = side * (x - location) / scale, apply("minimum", nu, AT_LIMIT)
+    root = apply("sqrt", z * z + nu)
+    share = apply("where", apply("lt", z, 0.0), nu / (root + apply("abs", z)), root + z) / (2 * root)
+    return density_of("lcdf", "Beta", share, nu / 2, nu / 2)
+
+
+def _negative_binomial(facts: Facts, side: float, x: Expr, mean: Expr, dispersion: Expr) -> Expr:
+    k = apply("maximum", apply("floor", x), 0.0)
+    phi = apply("minimum", dispersion, AT_LIMIT * (1 + mean))
+    if side > 0:
+        return density_of("lcdf", "Beta", phi / (mean + phi), phi, k + 1)
+    return density_of("lcdf", "Beta", mean / (mean + phi), k + 1, phi)
+
+
+def _binomial(facts: Facts, side: float, x: Expr, n: Expr, p: Expr) -> Expr | None:
+    """PyMC's is from 1 - p, whose rounding counts once for each trial."""
+    k = apply("minimum", apply("maximum", apply("floor", x), 0.0), apply("maximum", n - 1, 0.0))
+    failures = apply("maximum", n - k, 1.0)
+    above = density_of("lcdf", "Beta", p, k + 1, failures)
+    if side < 0:
+        return above
+    if facts.known(n) and not (facts.value(n) > stable.LARGE).any():
+        return None
+    keeps_digits = apply("lt", above, -1 / stable.LARGE)
+    below = density_of("lcdf", "Beta", 1 - p, failures, k + 1)
+    return apply("where", keeps_digits, log1m_exp(apply("minimum", above, -1 / stable.LARGE)), below)
 
 
 def _ordinal(noise: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -65,7 +98,7 @@ def _skew_normal(facts: Facts, side: float, x: Expr, location: Expr, scale: Expr
 
 def _ex_gaussian(facts: Facts, side: float, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
     combine = log_difference if side > 0 else log_sum
-    return combine(_normal(facts, side, x, mean, sd), log_delay(x, mean, sd, rate))
+    return combine(_normal(facts, side, x, mean, sd), stable.log_delay(apply, x, mean, sd, rate))
 
 
 def _generalized_normal(facts: Facts, side: float, x: Expr, location: Expr, scale: Expr, power: Expr) -> Expr:
@@ -109,6 +142,10 @@ _SURVIVAL: dict[str, Callable[..., Expr]] = {
 _EITHER: dict[str, Callable[..., Expr | None]] = {
     "Normal": _normal,
     "Logistic": _logistic,
+    "Cauchy": _cauchy,
+    "StudentT": _student_t,
+    "NegativeBinomial": _negative_binomial,
+    "Binomial": _binomial,
     "LogNormal": lambda facts, side, x, *rest: _normal(facts, side, apply("log", x), *rest),
     "SkewNormal": _skew_normal,
     "ExGaussian": _ex_gaussian,

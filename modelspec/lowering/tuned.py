@@ -10,7 +10,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir import Expr, apply
-from modelspec.library import FAMILIES
+from modelspec.ir.expressions import Operand
+from modelspec.library import FAMILIES, stable
+from modelspec.library.records import StableForm
+from modelspec.library.stable import HALF_LOG_2PI
+from modelspec.lowering.extremes import simplified
 from modelspec.lowering.facts import Facts
 from modelspec.lowering.formulas import (
     density_of,
@@ -23,8 +27,7 @@ from modelspec.lowering.formulas import (
     only_where,
 )
 
-HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-POISSON_LIMIT = 1e10  # a larger dispersion loses digits and changes nothing
+POISSON_LIMIT = 1e10  # keeps rounding errors small where a chain strays far beyond the dispersion's prior
 
 
 def tuned_lpdf(facts: Facts, name: str, x: Expr, *arguments: Expr) -> Expr | None:
@@ -36,6 +39,21 @@ def tuned_lpdf(facts: Facts, name: str, x: Expr, *arguments: Expr) -> Expr | Non
         return _with_zeros(facts, name, x, *arguments)
     formula = _FORMULAS.get(name)
     return formula(facts, x, *arguments) if formula else None
+
+
+def stable_lpdf(facts: Facts, form: StableForm, x: Expr, *arguments: Expr) -> Expr:
+    """A family's stable form, less the work that the data or a link make needless."""
+
+    def operate(operation: str, *operands: Operand) -> Expr:
+        first, last = ir.as_expr(operands[0]), ir.as_expr(operands[-1])
+        if operation == "xlogy" and (eta := _finite_log(facts, last)):
+            return first * eta
+        if operation == "log_rising" and not first.rank and last.rank and facts.known(last):
+            distinct, positions = np.unique(np.nan_to_num(facts.value(last)), return_inverse=True)
+            return ir.take(apply(operation, first, ir.const(distinct)), ir.const(positions))
+        return simplified(facts, operation, *operands)
+
+    return form.lpdf(operate, x, *arguments)
 
 
 def _normal(facts: Facts, x: Expr, mean: Expr, sd: Expr) -> Expr:
@@ -58,12 +76,7 @@ def _skew_normal(facts: Facts, x: Expr, location: Expr, scale: Expr, shape: Expr
 
 
 def _ex_gaussian(facts: Facts, x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
-    """PyMC's drops the exponential part when that is small."""
-    return log(facts, rate) + log_delay(x, mean, sd, rate)
-
-
-def log_delay(x: Expr, mean: Expr, sd: Expr, rate: Expr) -> Expr:
-    return rate * (mean - x) + (rate * sd) ** 2 / 2 + apply("log_normal_cdf", (x - mean) / sd - rate * sd)
+    return stable.ex_gaussian(apply, x, mean, sd, rate)
 
 
 def _generalized_normal(facts: Facts, x: Expr, location: Expr, scale: Expr, power: Expr) -> Expr:
@@ -92,11 +105,10 @@ def _log_choose(n: Expr, k: Expr) -> Expr:
 
 def _beta_binomial(facts: Facts, k: Expr, n: Expr, a: Expr, b: Expr) -> Expr | None:
     """Given a mean and a concentration, a + b is the concentration, which the rows usually share."""
-    match a, b:
-        case ir.Apply("mul", (p, total)), ir.Apply("mul", (rest, again)) if again is total:
-            if facts.is_complement(rest, p) and facts.known(n) and not (facts.value(k - n) > 0).any():
-                return _log_rising(a, k) + _log_rising(b, n - k) - _log_rising(total, n) + _log_choose(n, k)
-    return None
+    if not facts.known(n) or (facts.value(k - n) > 0).any():
+        return None
+    total = simplified(facts, "add", a, b)
+    return _log_rising(a, k) + _log_rising(b, n - k) - _log_rising(total, n) + _log_choose(n, k)
 
 
 def _log_rising(x: Expr, steps: Expr) -> Expr:
@@ -148,7 +160,7 @@ def _with_zeros(facts: Facts, name: str, x: Expr, p_zero: Expr, *rest: Expr) -> 
     is_zero, base_zero = apply("eq", x, 0.0), density_of("lpdf", base.name, 0.0, *rest)
     if not base.support.whole:
         x = x + is_zero
-    elif name.startswith("Hurdle"):
+    elif FAMILIES[name].drops_zeros:
         other = other - log1m_exp(base_zero)
     else:
         at_zero = log_sum(at_zero, other + base_zero)
@@ -205,7 +217,7 @@ def _lkj(facts: Facts, factor: Expr, eta: Expr, of_factor: bool) -> Expr:
     below = ir.const(np.arange(ir.last_size(facts.model, factor))[::-1])
     powers = apply("column", 2 * eta - 2) + (below if of_factor else 0.0)
     shapes = apply("column", eta) + (below - 1) / 2
-    log_betas = apply("lgamma", apply("where", below, shapes, 1.0)) - apply("lgamma", shapes + 0.5) + math.lgamma(0.5)
+    log_betas = math.lgamma(0.5) - apply("log_rising", apply("where", below, shapes, 1.0), 0.5)
     return apply("sum", powers * apply("log", apply("diagonal", factor))) - apply("sum", below * log_betas)
 
 

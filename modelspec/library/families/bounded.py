@@ -5,10 +5,11 @@ from importlib import import_module
 
 import numpy as np
 
-from modelspec.library.laws import special
+from modelspec.library import stable
+from modelspec.library.laws import special, stabilised
 from modelspec.library.operations import Array
 from modelspec.library.ranges import POSITIVE, PROBABILITY, PROPORTION, Range
-from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
 
 SHAPES = (argument("a alpha shape1", POSITIVE), argument("b beta shape2", POSITIVE))
 CONCENTRATION = argument("concentration theta kappa phi nu", POSITIVE)
@@ -33,13 +34,16 @@ FAMILIES = (
         "Beta",
         SHAPES,
         "A proportion, with mean a / (a + b). The concentration is a + b.",
-        Law(
-            lambda x, a, b: special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b),
-            lambda rng, shape, a, b: rng.beta(a, b, shape),
-            lambda a, b: a / (a + b),
-            lambda x, a, b: special.betainc(a, b, x),
-            lambda x, a, b: special.betainc(b, a, 1 - x),
-            lambda q, a, b: special.betaincinv(a, b, q),
+        stabilised(
+            Law(
+                lambda x, a, b: special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b),
+                lambda rng, shape, a, b: rng.beta(a, b, shape),
+                lambda a, b: a / (a + b),
+                lambda x, a, b: special.betainc(a, b, x),
+                lambda x, a, b: special.betainc(b, a, 1 - x),
+                lambda q, a, b: special.betaincinv(a, b, q),
+            ),
+            StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta),
         ),
         InPyMC("Beta", "alpha beta"),
         PROPORTION,
@@ -76,12 +80,15 @@ FAMILIES = (
         "VonMises",
         (argument("mean mu loc location"), argument("concentration kappa", POSITIVE)),
         "A bell curve round a circle.",
-        Law(
-            lambda x, mean, kappa: kappa * (np.cos(x - mean) - 1) - np.log(2 * math.pi * special.i0e(kappa)),
-            lambda rng, shape, mean, kappa: rng.vonmises(mean, kappa, shape),
-            lambda mean, kappa: np.arctan2(np.sin(mean), np.cos(mean)),  # the mean direction
-            _angle_cdf,
-            resultant=lambda mean, kappa: np.exp(1j * mean) * special.i1e(kappa) / special.i0e(kappa),
+        stabilised(
+            Law(
+                lambda x, mean, kappa: kappa * (np.cos(x - mean) - 1) - np.log(2 * math.pi * special.i0e(kappa)),
+                lambda rng, shape, mean, kappa: rng.vonmises(mean, kappa, shape),
+                lambda mean, kappa: np.arctan2(np.sin(mean), np.cos(mean)),  # the mean direction
+                _angle_cdf,
+                resultant=lambda mean, kappa: np.exp(1j * mean) * special.i1e(kappa) / special.i0e(kappa),
+            ),
+            StableForm(lambda f, x, mean, kappa: (kappa,), stable.von_mises),
         ),
         InPyMC("VonMises", "mu kappa"),
         _ANGLE,

@@ -4,11 +4,13 @@ import math
 
 import numpy as np
 
+from modelspec.library import stable
 from modelspec.library.families.bounded import CONCENTRATION, SHAPES, shapes_of
-from modelspec.library.laws import binomial_counts, poisson_counts, special
+from modelspec.library.laws import binomial_counts, poisson_counts, special, stabilised
+from modelspec.library.links import in_numpy
 from modelspec.library.operations import Array
 from modelspec.library.ranges import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Range
-from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
 
 TRIALS = argument("n size trials N", COUNT)
 _P = argument("p prob theta", PROBABILITY)
@@ -29,7 +31,7 @@ def _beta_binomial_lpdf(k: Array, n: Array, a: Array, b: Array) -> Array:
 
 def _beta_binomial_cdf(k: Array, n: Array, a: Array, b: Array) -> Array:
     """Each probability comes from the one before."""
-    term = special.betaln(a, n + b) - special.betaln(a, b)
+    term = in_numpy("log_rising", b, n) - in_numpy("log_rising", a + b, n)
     total = np.exp(term) + np.zeros_like(k)
     for j in range(int(np.nanmax(np.minimum(k, n), initial=0))):
         term = term + np.log((n - j) / (j + 1) * (a + j) / (b + (n - j - 1)))
@@ -42,11 +44,25 @@ def _negative_binomial_lpdf(k: Array, mean: Array, phi: Array) -> Array:
     return ways - phi * np.log1p(mean / phi) + special.xlogy(k, mean / (mean + phi))
 
 
+def _binomial_cdf(k: Array, n: Array, p: Array) -> Array:
+    return _beta_cdf(n - k, k + 1, 1 - p, p)
+
+
+def _negative_binomial_cdf(k: Array, mean: Array, phi: Array) -> Array:
+    return _beta_cdf(phi, k + 1, phi / (mean + phi), mean / (mean + phi))
+
+
+def _beta_cdf(a: Array, b: Array, x: Array, rest: Array) -> Array:
+    """`rest` is 1 - x. It is used where the rounding of x would matter, since SciPy is slower from that end."""
+    usual, rounded = special.betainc(a, b, x), (rest < 0.5) & ((a > stable.LARGE) | (rest < 1 / stable.LARGE))
+    return np.where(rounded, special.betaincc(b, a, rest), usual) if np.any(rounded) else usual
+
+
 _BINOMIAL = Law(
     lambda k, n, p: _log_choose(n, k) + special.xlogy(k, p) + special.xlog1py(n - k, -p),
     binomial_counts,
     lambda n, p: n * p,
-    lambda k, n, p: special.betainc(n - k, k + 1, 1 - p),
+    _binomial_cdf,
     lambda k, n, p: special.betainc(k + 1, n - k, p),
 )
 
@@ -82,7 +98,7 @@ FAMILIES = (
         "Binomial",
         (TRIALS, _P),
         "The successes in n trials, each with probability p.",
-        _BINOMIAL,
+        stabilised(_BINOMIAL, StableForm(lambda f, k, n, p: (n,), stable.binomial)),
         InPyMC("Binomial", "n p"),
         COUNT,
         upper=0,
@@ -94,14 +110,18 @@ FAMILIES = (
         "BetaBinomial",
         (TRIALS, *SHAPES),
         "Binomial(n, p), with a new p from Beta(a, b) for each value. The concentration is a + b.",
-        Law(
-            _beta_binomial_lpdf,
-            lambda rng, shape, n, a, b: binomial_counts(
-                rng, shape, n, rng.beta(a.clip(max=1e300), b.clip(max=1e300), shape)
+        stabilised(
+            Law(
+                _beta_binomial_lpdf,
+                lambda rng, shape, n, a, b: binomial_counts(
+                    rng, shape, n, rng.beta(a.clip(max=1e300), b.clip(max=1e300), shape)
+                ),
+                lambda n, a, b: n * a / (a + b),
+                _beta_binomial_cdf,
+                lambda k, n, a, b: _beta_binomial_cdf(n - k - 1, n, b, a),
             ),
-            lambda n, a, b: n * a / (a + b),
-            _beta_binomial_cdf,
-            lambda k, n, a, b: _beta_binomial_cdf(n - k - 1, n, b, a),
+            StableForm(lambda f, k, n, a, b: (n,), stable.beta_binomial_of_huge_counts),
+            StableForm(lambda f, k, n, a, b: (f("add", a, b),), stable.beta_binomial),
         ),
         InPyMC("BetaBinomial", "n alpha beta"),
         COUNT,
@@ -119,12 +139,15 @@ FAMILIES = (
         "Poisson",
         (argument("rate lambda mu mean lam", NON_NEGATIVE),),
         "The number of independent events. The mean and the variance are both `rate`.",
-        Law(
-            lambda k, rate: special.xlogy(k, rate) - rate - special.gammaln(k + 1),
-            poisson_counts,
-            lambda rate: rate,
-            lambda k, rate: special.gammaincc(k + 1, rate),
-            lambda k, rate: special.gammainc(k + 1, rate),
+        stabilised(
+            Law(
+                lambda k, rate: special.xlogy(k, rate) - rate - special.gammaln(k + 1),
+                poisson_counts,
+                lambda rate: rate,
+                lambda k, rate: special.gammaincc(k + 1, rate),
+                lambda k, rate: special.gammainc(k + 1, rate),
+            ),
+            StableForm(lambda f, k, rate: (k,), stable.poisson),
         ),
         InPyMC("Poisson", "mu"),
         COUNT,
@@ -137,12 +160,16 @@ FAMILIES = (
         (_MEAN, _DISPERSION),
         "Counts that vary more than Poisson's: the variance is mean + mean^2 / dispersion. With `size` and `p`, "
         "the failures before that many successes.",
-        Law(
-            _negative_binomial_lpdf,
-            lambda rng, shape, mean, phi: poisson_counts(rng, shape, rng.standard_gamma(phi, shape) / phi * mean),
-            lambda mean, phi: mean,
-            lambda k, mean, phi: special.betainc(phi, k + 1, phi / (mean + phi)),
-            lambda k, mean, phi: special.betainc(k + 1, phi, mean / (mean + phi)),
+        stabilised(
+            Law(
+                _negative_binomial_lpdf,
+                lambda rng, shape, mean, phi: poisson_counts(rng, shape, rng.standard_gamma(phi, shape) / phi * mean),
+                lambda mean, phi: mean,
+                _negative_binomial_cdf,
+                lambda k, mean, phi: _beta_cdf(k + 1, phi, mean / (mean + phi), phi / (mean + phi)),
+            ),
+            StableForm(lambda f, k, mean, phi: (k,), stable.negative_binomial_of_huge_counts),
+            StableForm(lambda f, k, mean, phi: (phi,), stable.negative_binomial),
         ),
         InPyMC("NegativeBinomial", "mu alpha"),
         COUNT,
@@ -168,13 +195,16 @@ FAMILIES = (
         "Geometric",
         (_SUCCESS,),
         "The trials up to and including the first success. R's `dgeom` counts the failures, from 0.",
-        Law(
-            lambda k, p: np.log(p) + special.xlog1py(k - 1, -p),
-            lambda rng, shape, p: np.floor(rng.standard_exponential(shape) / -np.log1p(-p)) + 1,
-            lambda p: 1 / p,
-            lambda k, p: -np.expm1(k * np.log1p(-p)),
-            lambda k, p: np.exp(k * np.log1p(-p)),
-            lccdf=lambda k, p: k * np.log1p(-p),
+        stabilised(
+            Law(
+                lambda k, p: np.log(p) + special.xlog1py(k - 1, -p),
+                lambda rng, shape, p: np.floor(rng.standard_exponential(shape) / -np.log1p(-p)) + 1,
+                lambda p: 1 / p,
+                lambda k, p: -np.expm1(k * np.log1p(-p)),
+                lambda k, p: np.exp(k * np.log1p(-p)),
+                lccdf=lambda k, p: k * np.log1p(-p),
+            ),
+            StableForm(lambda f, k, p: (k,), stable.geometric),
         ),
         InPyMC("Geometric", "p"),
         Range("a whole number, 1 or more (`dgeom` counts from 0)", 1, math.inf, whole=True),

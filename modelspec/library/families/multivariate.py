@@ -5,9 +5,10 @@ import math
 import numpy as np
 from numpy.random import Generator
 
+from modelspec.library import stable
 from modelspec.library.families.categories import PROBABILITIES, SCORES
 from modelspec.library.families.counts import TRIALS
-from modelspec.library.laws import LARGEST_EXACT_COUNT, Shape, special, undefined
+from modelspec.library.laws import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
 from modelspec.library.operations import OPERATIONS, Array
 from modelspec.library.ranges import (
     CORRELATION,
@@ -18,7 +19,7 @@ from modelspec.library.ranges import (
     POSITIVE,
     SIMPLEX,
 )
-from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
 
 _MEAN = argument("mean mu Mu loc", rank=1)
 _FACTOR = argument("chol L cholesky scale_tril", COVARIANCE_FACTOR, rank=2)
@@ -131,7 +132,10 @@ FAMILIES = (
         "Multinomial",
         (TRIALS, PROBABILITIES),
         "The count in each category, from n trials.",
-        Law(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
+        stabilised(
+            Law(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
+            StableForm(lambda f, k, n, p: (n,), stable.multinomial),
+        ),
         InPyMC("Multinomial", "n p"),
         COUNT,
         rank=1,
@@ -142,7 +146,10 @@ FAMILIES = (
         "Dirichlet",
         (argument("alpha a concentration", POSITIVE, rank=1),),
         "Probabilities that sum to 1, with means in proportion to `alpha`.",
-        Law(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
+        stabilised(
+            Law(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
+            StableForm(lambda f, x, alpha: (alpha,), stable.dirichlet),
+        ),
         InPyMC("Dirichlet", "a"),
         SIMPLEX,
         rank=1,

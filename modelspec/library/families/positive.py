@@ -1,14 +1,16 @@
 """Families with a lower bound."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from modelspec.library import stable
 from modelspec.library.families import real
-from modelspec.library.laws import by_survival, converted, halved, shifted, special
+from modelspec.library.laws import by_survival, converted, halved, shifted, special, stabilised
 from modelspec.library.operations import Array
 from modelspec.library.ranges import NON_NEGATIVE, POSITIVE
-from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
 
 _CUT_LOCATION = argument("location mu")  # not SciPy's `loc`, which shifts the half
 _MEAN = argument("mean mu", POSITIVE)
@@ -64,6 +66,11 @@ _PARETO = by_survival(
 )
 
 
+def _with_huge_shape(law: Law, lpdf: Callable) -> Law:
+    """`law`, with `lpdf` for when its first argument is huge."""
+    return stabilised(law, StableForm(lambda f, x, shape, *_: (shape,), lpdf))
+
+
 def _excess_lccdf(z: Array, xi: Array) -> Array:
     return np.where(xi == 0, -z, -np.log1p(np.maximum(xi * z, -1)) / xi)
 
@@ -105,7 +112,10 @@ FAMILIES = (
         "HalfStudentT",
         (real.NU, real.T_SCALE),
         "The upper half of StudentT(nu, 0, scale). With a location, it is that StudentT cut at 0.",
-        halved(real.STANDARD_T, _half_t_mean),
+        _with_huge_shape(
+            halved(real.STANDARD_T, _half_t_mean),
+            lambda f, x, nu, scale: stable.student_t(f, x, nu, 0.0, scale) + math.log(2),
+        ),
         InPyMC("HalfStudentT", "nu sigma"),
         NON_NEGATIVE,
         scale=1,
@@ -159,7 +169,7 @@ FAMILIES = (
         "Gamma",
         (_SHAPE, _RATE),
         "The mean is shape / rate, and the variance shape / rate^2.",
-        _GAMMA,
+        _with_huge_shape(_GAMMA, stable.gamma),
         InPyMC("Gamma", "alpha beta"),
         POSITIVE,
         spellings=(
@@ -181,7 +191,7 @@ FAMILIES = (
         "InverseGamma",
         (argument("shape alpha a", POSITIVE), argument("scale beta b", POSITIVE)),
         "One over the value is Gamma(shape, rate = scale).",
-        _INVERSE_GAMMA,
+        _with_huge_shape(_INVERSE_GAMMA, stable.inverse_gamma),
         InPyMC("InverseGamma", "alpha beta"),
         POSITIVE,
         scale=1,
@@ -193,7 +203,7 @@ FAMILIES = (
         "ChiSquared",
         (argument("df nu k", POSITIVE),),
         "The sum of `df` squared standard normals.",
-        converted(_GAMMA, lambda df: (df / 2, 0.5)),
+        _with_huge_shape(converted(_GAMMA, lambda df: (df / 2, 0.5)), lambda f, x, df: stable.gamma(f, x, df / 2, 0.5)),
         InPyMC("ChiSquared", "nu"),
         POSITIVE,
         aliases="ChiSquare ChiSq Chi2",

@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from modelspec.library.laws import shifted, special, symmetric, undefined
+from modelspec.library import stable
+from modelspec.library.laws import shifted, special, stabilised, symmetric, undefined
+from modelspec.library.links import in_numpy
 from modelspec.library.operations import Array
 from modelspec.library.ranges import POSITIVE
-from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.library.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
 
 MEAN = argument("mean mu loc location")
 LOCATION = argument("location mu loc")
@@ -69,8 +71,7 @@ _STANDARD_SKEW = Law(
 
 
 def _log_delay(x: Array, mean: Array, sd: Array, rate: Array) -> Array:
-    """The log of the chance that the normal part is below x while the sum is above it."""
-    return rate * (mean - x) + (rate * sd) ** 2 / 2 + special.log_ndtr((x - mean) / sd - rate * sd)
+    return stable.log_delay(in_numpy, x, mean, sd, rate)
 
 
 _EX_GAUSSIAN = Law(
@@ -80,6 +81,8 @@ _EX_GAUSSIAN = Law(
     lambda x, mean, sd, rate: special.ndtr((x - mean) / sd) - np.exp(_log_delay(x, mean, sd, rate)),
     lambda x, mean, sd, rate: special.ndtr((mean - x) / sd) + np.exp(_log_delay(x, mean, sd, rate)),
 )
+# PyMC drops the exponential part once its mean is under a twentieth of the sd.
+_SHORT_DELAY = StableForm(lambda f, x, mean, sd, rate: (rate * sd * (stable.LARGE / 19),), stable.ex_gaussian)
 FLAT_LAW = Law(lambda x: np.zeros_like(x), undefined, undefined)
 
 _BY_VARIANCE = Form((MEAN, VARIANCE), lambda mean, var: (mean, var**0.5))
@@ -106,7 +109,7 @@ FAMILIES = (
         "StudentT",
         (NU, MEAN, T_SCALE),
         "A bell curve with heavy tails, heavier for a smaller `nu`. The scale is less than the standard deviation.",
-        shifted(STANDARD_T, at=1),
+        stabilised(shifted(STANDARD_T, at=1), StableForm(lambda f, x, nu, *_: (nu,), stable.student_t)),
         InPyMC("StudentT", "nu mu sigma"),
         location=1,
         scale=2,
@@ -161,7 +164,7 @@ FAMILIES = (
         "ExGaussian",
         (*_NORMAL_PART, argument("rate lambda", POSITIVE)),
         "Normal(mu, sigma) plus Exponential(rate), as for reaction times. `tau` is the exponential part's mean.",
-        _EX_GAUSSIAN,
+        stabilised(_EX_GAUSSIAN, _SHORT_DELAY),
         InPyMC("ExGaussian", "mu sigma nu", lambda mean, sd, rate: (mean, sd, 1 / rate)),
         location=0,
         aliases="ExpModNormal",

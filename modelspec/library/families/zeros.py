@@ -63,14 +63,15 @@ def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
 def _family(kind: str, name: str, aliases: str = "", *spellings: Spelling) -> Family:
     base = _BASES[name]
     assert base.pymc
-    whole, hurdle = base.support.whole, kind == "Hurdle"
+    whole = base.support.whole
+    drops_zeros = whole and kind == "Hurdle"
     first = _P_ZERO if name == "Binomial" else replace(_P_ZERO, aliases=("p", *_P_ZERO.aliases))
     return Family(
         kind + name,
         (first, *base.arguments),
-        f"0 with probability `p_zero`, else {name}{' without its zeros' if hurdle and whole else ''}. "
+        f"0 with probability `p_zero`, else {name}{' without its zeros' if drops_zeros else ''}. "
         "PyMC's `psi` is 1 - p_zero.",
-        _inflated(_without_zero(base.law) if hurdle and whole else base.law, whole),
+        _inflated(_without_zero(base.law) if drops_zeros else base.law, whole),
         InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest)),
         COUNT if whole else NON_NEGATIVE,
         upper=None if base.upper is None else base.upper + 1,
@@ -78,6 +79,7 @@ def _family(kind: str, name: str, aliases: str = "", *spellings: Spelling) -> Fa
         spellings=spellings,
         forms=(_with_zero(Form(base.arguments), _PSI), *map(_with_zero, base.forms)),
         zeros_of=name,
+        drops_zeros=drops_zeros,
     )
 
 
