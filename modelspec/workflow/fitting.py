@@ -28,15 +28,19 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", opt
                 "Gamma with Poisson or Exponential, and Normal with a Normal of known sd."
             )
             raise SpecError(Problem("not-conjugate", message, fix="Leave out `method`, and it will be sampled."))
+    from modelspec.workflow.angles import fit_round_circles
+
     if method == "quap":
         from modelspec.workflow.quap import fit_quap
 
-        return _with_tails_checked(fit_quap(model, settings))
+        return fit_round_circles(model, lambda rewritten: _with_tails_checked(fit_quap(rewritten, settings)))
     from modelspec.workflow.edges import within_data
     from modelspec.workflow.nuts import sample_nuts
 
-    posterior = sample_nuts(within_data(model) if optimize else model, settings, optimize)
-    return replace(_with_tails_checked(posterior), model=model)
+    def sample(rewritten: ir.Model) -> Posterior:
+        return _with_tails_checked(sample_nuts(rewritten, settings, optimize))
+
+    return replace(fit_round_circles(within_data(model), sample), model=model) if optimize else sample(model)
 
 
 def _with_tails_checked(posterior: Posterior) -> Posterior:
