@@ -1,8 +1,11 @@
 """From a spec's tree and the data to the IR."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.analysis.assembly import assemble
@@ -20,17 +23,41 @@ from modelspec.syntax import tree
 from modelspec.tables import Table
 
 
+@contextmanager
+def _with_advice_for_fitting() -> Iterator[None]:
+    """The evaluator's advice on an unknown label is for predictions."""
+    fix = "Index by a column whose labels are written in the same way. Work out an index such as `t - 1` in the data."
+    try:
+        yield
+    except DataError as error:
+        problems = [
+            replace(problem, fix=fix) if problem.code == "unknown-label" else problem for problem in error.problems
+        ]
+        raise DataError(problems, error.source) from None
+
+
+@_with_advice_for_fitting()
 def analyse(
-    spec: tree.Spec, table: Table, *, weights: str | None = None, dropna: bool = False, prior_only: bool = False
+    spec: tree.Spec,
+    table: Table,
+    *,
+    weights: str | None = None,
+    dropna: bool = False,
+    prior_only: bool = False,
+    learnt: Mapping[str, NDArray] | None = None,
 ) -> ir.Model:
-    """With `prior_only` there are no data, and every continuous name with a `~` line is a parameter."""
+    """The model of `spec` on `table`. What a saved fit has `learnt` from the data is taken as it is.
+
+    With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
+    """
+    learnt = learnt or {}
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     selections: Selections = {}
     if weights is not None:
-        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}))
+        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}, learnt))
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     while True:
-        scope = read_lines(spec, table, selections, prior_only)
+        scope = read_lines(spec, table, selections, learnt, prior_only)
         model = _finished(scope, _inputs(scope, table, weights, dropna))
         gaps = [gap for gap in find_gaps(model) if gap.axis] if dropna else []
         if not gaps:
@@ -52,9 +79,9 @@ def _finished(scope: Scope, inputs: ir.Inputs) -> ir.Model:
 
 def _inputs(scope: Scope, table: Table, weights: str | None, dropna: bool) -> ir.Inputs:
     columns = {name: read_column(scope, table, name) for name in scope.columns}
-    return ir.Inputs(
-        columns if weights is None else {weights: weights_column(table, weights), **columns}, weights, dropna
-    )
+    if weights is not None:
+        columns = {weights: weights_column(table, weights), **columns}
+    return ir.Inputs(columns, weights, dropna, learnt=scope.learnt)
 
 
 def _check_weighted(model: ir.Model, weights: str, selections: Selections) -> None:

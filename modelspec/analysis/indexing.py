@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.labels import lookup
+from modelspec.analysis.labels import lookup, share_labels
 from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Typed, broadcast, derived
@@ -142,6 +142,7 @@ def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typ
         )
     if isinstance(key.expr, ir.Const) and not key.dims:
         return Typed(ir.const(position_of(base, dim, float(key.expr.value), subscript)))
+    share_labels(scope, dim, key)
     return lookup(scope, dim, key)
 
 

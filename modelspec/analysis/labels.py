@@ -10,6 +10,7 @@ from modelspec.analysis.mistakes import Mistake
 from modelspec.analysis.scope import Grouping, Scope
 from modelspec.analysis.shapes import Dim, Typed
 from modelspec.messages import DataError, Problem, listing, rows_named
+from modelspec.tables import Label
 
 
 def label_dim(scope: Scope, index: Typed) -> Dim:
@@ -28,6 +29,8 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
         if labels.dtype.kind == "f" and len(labels) == len(values) > 2:
             message = f"{index.text} is used as an index, but looks like a measurement. To multiply by it, use `*`."
             scope.note("measurement-as-index", message, index.span, "warning")
+        if name in scope.shared_labels:
+            labels = _with_shared(scope, name, labels, index)
         clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_"
         axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
         scope.axes[axis.name] = axis
@@ -38,10 +41,61 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
 def _distinct_labels(values: NDArray[np.float64], index: Typed) -> NDArray:
     distinct = np.unique(values[~np.isnan(values)])
     if index.levels is not None:
-        labels = [index.levels[int(code)] for code in distinct]
-        return np.array(labels, dtype=object if len(set(map(type, labels))) > 1 else None)
+        return _as_array([index.levels[int(code)] for code in distinct])
     whole = np.all(distinct == np.round(distinct)) and np.all(abs(distinct) < 2**62)
     return distinct.astype(np.int64) if whole else distinct
+
+
+def _as_array(labels: list[Label]) -> NDArray:
+    mixed = len(set(map(type, labels))) > 1
+    return np.array(labels, dtype=object if mixed else None)
+
+
+def share_labels(scope: Scope, dim: Dim, key: Typed) -> None:
+    """Record the labels that the column `key` has and `dim` lacks, for the next reading of the spec."""
+    axis = dim.axis
+    if not (axis and axis.column and key.column and key.column != axis.column):
+        return
+    if scope.defining not in scope.roles.in_densities:  # a question or a derived quantity changes no parameter
+        return
+    own = set(axis.labels.tolist())
+    added = [label for label in _distinct_labels(scope.value(key), key).tolist() if label not in own]
+    # Numbers beside text, or fractions beside whole numbers, are another kind of column, and so a mistake.
+    if added and set(map(type, added)) <= set(map(type, own)) | ({int} if axis.labels.dtype.kind == "f" else set()):
+        scope.shared_labels.setdefault(axis.column, {}).setdefault(key.column, []).extend(added)
+        scope.resized = True
+
+
+def _with_shared(scope: Scope, name: str, own: NDArray, index: Typed) -> NDArray:
+    """The labels of the column `name` with those that other columns add: in a categorical's own order, or sorted."""
+    every = set(own.tolist())
+    for other, added in scope.shared_labels[name].items():
+        every.update(added)
+        message = (
+            f"`{other}` indexes the same values as `{name}`, so they also have the labels that only `{other}` has: "
+            f"{listing(list(dict.fromkeys(added)))}."
+        )
+        scope.note("shared-labels", message, index.span)
+    ordered = sorted(every, key=lambda label: (isinstance(label, str), label))
+    if index.levels is None:
+        return np.array(ordered)
+    if name in scope.columns and scope.columns[name].categorical:
+        ordered = [label for label in dict.fromkeys([*index.levels, *ordered]) if label in every]
+    return _as_array(ordered)
+
+
+def _own_labels(scope: Scope, column: Typed, dim: Dim, grouping: Grouping) -> NDArray[np.float64]:
+    """An index's value for each of its labels, those that only other columns have among them."""
+    assert dim.axis is not None and column.column is not None
+    values = dim.axis.labels.tolist()
+    if column.levels is not None:
+        levels = tuple(dict.fromkeys([*column.levels, *values]))
+        scope.data[column.column] = replace(scope.data[column.column], levels=levels)
+        scope.symbols[column.column] = replace(scope.symbols[column.column], levels=levels)
+        codes = {label: code for code, label in enumerate(levels)}
+        values = [codes[label] for label in values]
+    along = np.array(values, float).reshape([-1 if other is dim else 1 for other in grouping.dims])
+    return np.broadcast_to(along, [other.size for other in grouping.dims]).copy()
 
 
 def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
@@ -88,9 +142,14 @@ def per_label(scope: Scope, column: Typed) -> Typed:
     name = f"{column.column} by {' and '.join(dim.axis.name for dim in grouping.dims if dim.axis)}"
     dims = (*grouping.dims, *column.dims[1:])
     if name not in scope.data:
-        values = _once_per_label(scope, column, grouping)
-        scope.data[name] = ir.Values(name, values, scope.keys(dims), column.levels, source=column.column)
-    return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims)
+        own = scope.label_dims.get(column.column)
+        if own in grouping.dims and column.column in scope.shared_labels:
+            values = _own_labels(scope, column, own, grouping)
+        else:
+            values = _once_per_label(scope, column, grouping)
+        levels = scope.data[column.column].levels
+        scope.data[name] = ir.Values(name, values, scope.keys(dims), levels, source=column.column)
+    return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims, levels=scope.data[name].levels)
 
 
 def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[np.float64]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+from numpy.typing import NDArray
+
 from modelspec import ir
 from modelspec.analysis.columns import RowSelection
 from modelspec.analysis.data import load_columns
@@ -22,19 +24,24 @@ from modelspec.analysis.sizes import literal_sizes
 from modelspec.analysis.targets import names_element
 from modelspec.messages import listing
 from modelspec.syntax import tree
-from modelspec.tables import Table
+from modelspec.tables import Label, Table
 
 MOST_READINGS = 6
 
 
 def read_lines(
-    spec: tree.Spec, table: Table, selections: Mapping[int, RowSelection], prior_only: bool = False
+    spec: tree.Spec,
+    table: Table,
+    selections: Mapping[int, RowSelection],
+    learnt: Mapping[str, NDArray],
+    prior_only: bool = False,
 ) -> Scope:
-    """A use can size a parameter that was read before it, and then the spec is read again."""
+    """A use can give a size or labels to a parameter that was read before it, and then the spec is read again."""
     sizes = literal_sizes(spec)
+    shared_labels: dict[str, dict[str, list[Label]]] = {}
     for _ in range(MOST_READINGS):
         mistakes = Mistakes(spec.source)
-        scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes)
+        scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes, shared_labels, learnt_before=learnt)
         scope.roles.prior_only = prior_only
         report_unknown_names(spec, scope.roles, mistakes)
         load_columns(scope, table, selections)

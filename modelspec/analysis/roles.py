@@ -61,6 +61,13 @@ class Roles:
         return by_factors | {used for name, uses in self.uses.items() for used in uses if used != name}
 
     @cached_property
+    def in_densities(self) -> set[str]:
+        """The names that have a `~` line, and those that one reads, directly or through definitions."""
+        read = {used.id for lines in self.random.values() for line in lines for used in names_read(line)}
+        found = {*self.random, *read}
+        return found.union(*(self.reach(name) for name in found if name in self.definitions))
+
+    @cached_property
     def indexes(self) -> dict[str, bool]:
         """The names that are read as an index or a size, and whether each is read in another way too."""
         lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]

@@ -163,11 +163,15 @@ type Variable = Parameter | Definition | Outcome
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """With the spec, enough to analyse the model again: the columns that were read, under the spec's names."""
+    """With the spec, enough to analyse the model again: the columns that were read, under the spec's names.
+
+    `learnt` holds the means, knots and so on that were taken from them, each by its place in the spec's text.
+    """
 
     columns: Mapping[str, Column] = field(default_factory=dict)
     weights: str | None = None
     dropna: bool = False
+    learnt: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

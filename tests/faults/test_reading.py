@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import special
 
 import modelspec as ms
 from modelspec import ir
@@ -165,6 +166,57 @@ def test_an_argument_whose_name_says_another_reading_is_refused(call, meant, pla
 )
 def test_usual_idioms_stay(call):
     assert ms.Model(with_priors(call), ONES).ir.outcomes
+
+
+GAMES = {"home": list("ABDABD"), "away": list("BCACDC"), "y": [1, 0, 1, 0, 1, 0]}
+LEAGUE = "y ~ Bernoulli(p); logit(p) = s[home] - s[away]; "
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        "s[home] ~ Normal(0, 1)",
+        "vector[home]: s ~ Normal(0, 1)",
+        "s[home] ~ Normal(m[home], 1); m[home] ~ Normal(0, 1)",
+        "s[home] = 2 * z[home]; z[home] ~ Normal(0, 1)",
+        "s = 2 * z; z[home] ~ Normal(0, 1)",
+    ],
+)
+@pytest.mark.parametrize("teams", ["ABCD", [2, 5, 7, 11]])
+def test_a_parameter_has_the_labels_of_every_column_that_indexes_it(prior, teams):
+    games = {name: [dict(zip("ABCD", teams, strict=True)).get(one, one) for one in GAMES[name]] for name in GAMES}
+    model = ms.Model(LEAGUE + prior, games).ir
+    assert model.axes["home"].labels.tolist() == list(teams)
+    assert [f": {teams[2]}." in note.message for note in model.notes if note.code == "shared-labels"] == [True]
+    strengths = np.array([1.0, 2, 4, 8])
+    found = value_of("p", LEAGUE + prior, games, {"z": strengths / 2} if "z" in prior else {"s": strengths})
+    np.testing.assert_allclose(special.logit(found), [-1, -2, 7, -3, -6, 4])
+
+
+def test_a_team_that_never_plays_at_home_is_fitted_saved_and_predicted(tmp_path):
+    games = {**GAMES, "home": pd.Categorical(GAMES["home"], list("DCBA")), "y": [1.0, -2, 3, -4, 0, -1]}
+    spec = "y ~ Normal(mu, 1); mu = s[home] - s[away]; s[home] ~ Normal(m[home], 1); m[home] = 0 * (home == 'A')"
+    fit(spec, games, draws=4000).save(tmp_path / "fit.nc")
+    loaded = ms.load(tmp_path / "fit.nc")
+    design = np.array(
+        [[(t == h) - (t == a) for t in "DCBA"] for h, a in zip(GAMES["home"], GAMES["away"], strict=True)]
+    )
+    means = np.linalg.solve(design.T @ design + np.eye(4), design.T @ games["y"])
+    assert loaded.summary()["mean"].filter(like="s[").tolist() == pytest.approx(means, abs=0.05)
+    predicted = loaded.predict({"home": ["C"], "away": ["D"]}).draws["mu"].mean()
+    assert predicted == pytest.approx(means[1] - means[0], abs=0.05)
+
+
+def test_a_derived_quantity_adds_no_labels():
+    model = ms.Model("y ~ Normal(s[home], 1); s[home] ~ Normal(0, 1); other = s[away]", GAMES).ir
+    assert model.axes["home"].labels.tolist() == list("ABD")
+
+
+@pytest.mark.parametrize("index", ["x", "y - 1"])
+def test_an_index_of_another_kind_is_refused_with_advice_for_fitting(index):
+    data = {"y": [0, 1, 2], "x": [0.5, 1.5, 2.5], "g": [0, 1, 2]}
+    problem = problem_in(f"y ~ Normal(a[g] - a[{index}], 1); a[g] ~ Normal(0, 1)", data)
+    assert problem.code == "unknown-label" and "new_groups" not in problem.fix
 
 
 @pytest.mark.parametrize(
