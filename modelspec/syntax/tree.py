@@ -164,13 +164,17 @@ class Constraint(Node):
 
 @dataclass(frozen=True)
 class Spec:
-    """`data` holds the literal entries of a pasted call's `data=list(...)`; `notes` say what was ignored."""
+    """`data` holds the literal entries of a pasted call's `data=list(...)`; `notes` say what was ignored.
+
+    `edition` is that of the language in which `source` is written. Only a saved fit has an earlier one.
+    """
 
     statements: tuple[Statement, ...]
     constraints: tuple[Constraint, ...] = ()
     data: tuple[tuple[str, float | tuple[float | str | None, ...]], ...] = ()
     notes: tuple[Finding, ...] = field(default=(), compare=False)
     source: str = field(default="", compare=False, repr=False)
+    edition: int = field(default=2, compare=False, repr=False)
 
 
 def walk(node: Node) -> Iterator[Node]:

@@ -21,7 +21,7 @@ from modelspec.messages import DataError, Problem
 from modelspec.workflow.storage import trial_read
 from modelspec.workflow.writing import replacing
 
-FORMAT = 1
+FORMAT = 2
 OWN_GROUP = "modelspec"
 HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SEAL = b"modelspec crc32:"  # after the end of the HDF5 file, where readers don't look and writers cut it off
@@ -38,6 +38,7 @@ class Contents:
     idata: xr.DataTree
     arrays: Mapping[str, NDArray]
     manifest: dict[str, Any]
+    format: int = FORMAT
 
 
 def write(path: FilePath, contents: Contents, release: str) -> None:
@@ -52,7 +53,7 @@ def write(path: FilePath, contents: Contents, release: str) -> None:
     text = np.frombuffer(json.dumps({**contents.manifest, "checksums": checksums}).encode("ascii"), np.uint8)
     own["manifest"] = _plain("manifest", text)
     own["manifest"].attrs["crc32"] = _checksum(text)
-    groups["/"].attrs |= {"modelspec_format": FORMAT, "modelspec_version": release}
+    groups["/"].attrs |= {"modelspec_format": contents.format, "modelspec_version": release}
     image = _interruptibly(lambda: _packed(xr.DataTree.from_dict(groups)))
     with replacing(_path(path)) as draft, draft.open("wb") as file:
         file.write(image)
@@ -137,7 +138,8 @@ def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
         raise damaged(path, BROKEN) from error
     idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
     idata.attrs = {key: value for key, value in tree.attrs.items() if not str(key).startswith("modelspec_")}
-    return Contents(idata, {str(name): one.values for name, one in own.items() if name != "manifest"}, manifest)
+    arrays = {str(name): array.values for name, array in own.items() if name != "manifest"}
+    return Contents(idata, arrays, manifest, int(np.squeeze(tree.attrs["modelspec_format"])))
 
 
 def _check_format(path: FilePath, attrs: Mapping[Any, Any]) -> None:

@@ -1,4 +1,4 @@
-"""From what a file holds to a fit: the model is analysed again, and must match the draws."""
+"""From what a file holds to a fit: the spec is analysed again with what it learnt, and must match the draws."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,6 +15,7 @@ from modelspec.workflow.analytic import Gaussian
 from modelspec.workflow.exact import fit_exact
 from modelspec.workflow.idata import shown_values
 from modelspec.workflow.posterior import Posterior
+from modelspec.workflow.storage import format1
 from modelspec.workflow.storage.container import Contents, FilePath, as_written, read
 from modelspec.workflow.storage.identities import identities
 
@@ -37,17 +38,12 @@ class Mismatch(Exception):
 
 def load(path: FilePath) -> Saved:
     contents = read(path)
+    if contents.format == 1:
+        contents = format1.migrated(contents)
     manifest = contents.manifest
     table = Table((entry["name"], _column(contents, entry)) for entry in manifest["data"])
     try:
-        model = analyse(
-            syntax.parse(manifest["spec"]),
-            table,
-            weights=manifest["weights"],
-            dropna=manifest["dropna"],
-            prior_only=not table.names,
-        )
-        posterior = _posterior(contents, replace(model, notes=tuple(_findings(manifest["model_notes"]))))
+        posterior = _posterior(contents, _model(contents, table))
     except (ModelspecError, Mismatch) as error:
         reason = error.problems[0].message if isinstance(error, ModelspecError) else error
         message = f"The model in `{path}`, as this modelspec reads it, does not match the saved draws. {reason}"
@@ -55,6 +51,20 @@ def load(path: FilePath) -> Saved:
         raise DataError(Problem("mismatched-file", message, fix=fix)) from None
     findings = None if manifest["findings"] is None else _findings(manifest["findings"])
     return Saved(posterior, table, contents.idata, findings)
+
+
+def _model(contents: Contents, table: Table) -> ir.Model:
+    manifest = contents.manifest
+    spec = syntax.parse(manifest["spec"])
+    if manifest["edition"] == format1.EDITION:
+        spec = format1.reworded(spec, table)
+    learnt = {key: contents.arrays[array] for key, array in (manifest["learnt"] or {}).items()}
+    model = analyse(
+        spec, table, weights=manifest["weights"], dropna=manifest["dropna"], prior_only=not table.names, learnt=learnt
+    )
+    if manifest["learnt"] is not None and model.inputs.learnt.keys() - learnt.keys():
+        raise Mismatch("It needs a statistic of the data that the file lacks.")
+    return replace(model, notes=tuple(_findings(manifest["model_notes"])))
 
 
 def _column(contents: Contents, entry: dict[str, Any]) -> Column:

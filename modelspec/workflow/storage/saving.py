@@ -31,6 +31,8 @@ def save(
     model, arrays = posterior.model, Arrays()
     manifest = {
         "spec": model.spec.source,
+        "edition": model.spec.edition,
+        "learnt": {key: arrays.add("learnt", value) for key, value in model.inputs.learnt.items()},
         "data": [_column(name, column, arrays) for name, column in model.inputs.columns.items()],
         "weights": model.inputs.weights,
         "dropna": bool(model.inputs.dropna),
