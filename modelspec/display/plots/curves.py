@@ -63,7 +63,8 @@ def curve(request: Request) -> Plot:
         x, mean = _in_order(found, sweep, sweep.means()[""])
         if not (found.response.is_binary or found.response.is_ordinal):
             _, new = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("curve")))
-            _band(panel, found, x, request.band(new), POSTERIOR, 0.16, f"{request.percent} of new observations")
+            name = f"{request.percent} of new observations" + (" in a typical group" if found.is_typical else "")
+            _band(panel, found, x, request.band(new), POSTERIOR, 0.16, name)
         if np.isnan(mean).all():
             _line(panel, found, x, np.median(new, axis=0), POSTERIOR, "median")
         else:

@@ -65,6 +65,7 @@ class Sweeps:
     panels: list[Sweep]
     is_free: bool
     notes: list[str]
+    is_typical: bool = False  # some effects are at their centre
 
 
 def sweeps(request: Request, sample: Sample) -> Sweeps:
@@ -92,7 +93,7 @@ def sweeps(request: Request, sample: Sample) -> Sweeps:
         groups = {f"{by.name} = {by.text(value)}": by.values == value for value in by.distinct} or groups
     design = _Design(sample, response, x, by, request.subject.seed)
     found = [design.sweep(*group) for group in groups.items()]
-    return Sweeps(response, x, found, True, [*design.notes, x_note, by_note])
+    return Sweeps(response, x, found, True, [*design.notes, x_note, by_note], bool(design.typical))
 
 
 def _response(request: Request, sample: Sample) -> Response:

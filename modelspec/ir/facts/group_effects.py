@@ -5,11 +5,11 @@ import math
 from modelspec import library
 from modelspec.ir.distributions import Distribution, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lookup, Ref, Take, apply, nodes
+from modelspec.ir.facts.parameter_roles import PRODUCTS
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.ir.model import Definition, Model, Parameter
 
-# Operations through which `tau * z` is still an effect scaled by `tau`.
-_PRODUCTS = ("mul", "div", "matvec", "matmul")
+# Besides products, the operations through which `tau * z` is still an effect scaled by `tau`.
 _REARRANGING = ("neg", "transpose", "column", "stack")
 
 
@@ -63,9 +63,9 @@ def _scaled_by_unknowns(model: Model, every: list[Expr]) -> set[str]:
                 factors[node] = {name}
             case Take(base):
                 factors[node] = factors[base]
-            case Apply(operation, operands) if operation in (*_PRODUCTS, *_REARRANGING):
+            case Apply(operation, operands) if operation in (*PRODUCTS, *_REARRANGING):
                 factors[node] = set().union(*(factors[operand] for operand in operands))
-                if operation in _PRODUCTS and any(_is_scale(model, operand) for operand in operands):
+                if operation in PRODUCTS and any(_is_scale(model, operand) for operand in operands):
                     scaled |= factors[node]
     return scaled
 
