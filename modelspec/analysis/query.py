@@ -1,5 +1,6 @@
 """An expression in the spec's language, asked of a model that has been analysed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -60,6 +61,16 @@ def analyse_query(model: ir.Model, text: str, table: Table | None = None) -> Que
         except SpecError as error:
             errors.append(error)
     raise errors[0]
+
+
+def definitions_across_rows(model: ir.Model, names: Iterable[str]) -> list[str]:
+    """Those of the definitions `names` that no `~` line depends on, and that may use a sum or the like over rows."""
+    if not any(_may_cross_rows(node) for line in model.spec.statements for node in tree.walk(line)):
+        return []
+    roles = _roles_of(model)
+    derived = _beside_the_fit(model, roles)
+    crossing = {name for name in derived if any(map(_may_cross_rows, tree.walk(roles.definitions[name])))}
+    return [name for name in names if name in derived and crossing & {name, *roles.reach(name)}]
 
 
 def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, beyond: set[str]) -> Query:

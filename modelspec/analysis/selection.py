@@ -33,6 +33,14 @@ def weights_column(table: Table, name: str) -> Column:
     return column
 
 
+def weights_header(model: ir.Model, table: Table) -> str | None:
+    """The column of a new table that is the one the model was weighted by."""
+    name = model.inputs.weights
+    if name is None:
+        return None
+    return find_header(table, model.inputs.columns[name].name) or find_header(table, name)
+
+
 def repeated(weights: Column, scope: Scope) -> Selections:
     length = len(weights.values)
     index = np.repeat(np.arange(length), weights.values.astype(np.intp))

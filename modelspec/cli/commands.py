@@ -136,6 +136,31 @@ def suggest(
 
 
 @app.command()
+def ask(
+    saved: options.SavedFit,
+    data: options.AskedData = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    conditions: options.Conditions = None,
+    expressions: options.Expressions = None,
+    new_groups: options.NewGroups = False,
+    ci_prob: options.CiProb = 0.89,
+    ci_kind: options.CiKind = "eti",
+    json: options.Json = False,
+) -> None:
+    """Answer questions about a saved fit, for new rows or the fitted ones."""
+    if not (conditions or expressions):
+        fix = 'Add `--estimate "exp(b)"` or `--prob "b > 0"`.'
+        raise SpecError(Problem("bad-option", "There is no question to answer.", fix=fix))
+    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    from modelspec.cli.questions import Questions
+
+    questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, table=table, new_groups=new_groups)
+    found = ms.load(saved)
+    show(records.as_json(questions.answers_as_record(found)) if json else "\n".join(questions.answers(found)))
+
+
+@app.command()
 def predict(
     saved: options.SavedFit,
     data: options.NewData = None,

@@ -7,6 +7,7 @@ from typer import Argument, Option
 Model = Annotated[str, Argument(metavar="MODEL", help="The file that holds the model.")]
 Data = Annotated[str | None, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet, JSON or .rds file.")]
 NewData = Annotated[str | None, Argument(metavar="DATA", help="The rows to predict for; by default the fitted ones.")]
+AskedData = Annotated[str | None, Argument(metavar="DATA", help="The rows to ask about; by default the fitted ones.")]
 SavedFit = Annotated[str, Argument(metavar="FIT", help="A fit saved by `modelspec fit -o`.")]
 SavedFits = Annotated[list[str], Argument(metavar="FIT", help="Two or more fits of the same outcome.")]
 

@@ -1,7 +1,7 @@
-"""What `modelspec fit` was asked about the posterior, and the answers."""
+"""What `modelspec fit` or `modelspec ask` was asked about the posterior, and the answers."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from modelspec.analysis import analyse_query
 from modelspec.api import Fit, Model
@@ -10,22 +10,32 @@ from modelspec.cli.streams import painted
 from modelspec.display import contents, terminal
 from modelspec.display.numbers import figure, spread_of
 from modelspec.messages import Problem, SpecError
+from modelspec.tables import Table
 from modelspec.workflow import intervals
+
+if TYPE_CHECKING:
+    from modelspec.workflow.queries import Estimate, Probability
 
 
 @dataclass(frozen=True)
 class Questions:
+    """They are about the rows of `table`, or else the fitted ones."""
+
     conditions: list[str]
     expressions: list[str]
     ci_prob: float
     ci_kind: str
-    var_names: list[str] | None
-    all_rows: bool
+    var_names: list[str] | None = None
+    all_rows: bool = False
+    table: Table | None = None
+    new_groups: bool = False
+
+    def __post_init__(self) -> None:
+        intervals.require_probability(self.ci_prob, "--ci-prob")
+        intervals.interval_kind(self.ci_kind)
 
     def check(self, model: Model) -> None:
         """Find the slips in them before the wait for a fit."""
-        intervals.require_probability(self.ci_prob, "--ci-prob")
-        intervals.interval_kind(self.ci_kind)
         analysed = model.fittable()
         for text in self.expressions:
             analyse_query(analysed, text)
@@ -42,33 +52,47 @@ class Questions:
         summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
         record = {"summary": summary.to_dict("index"), **records.verdicts(fit.findings)}
         record |= {"method": fit.method, "seed": fit.seed}
+        return records.as_json(record | self.answers_as_record(fit))
+
+    def answers_as_record(self, fit: Fit) -> dict[str, object]:
+        record: dict[str, object] = {}
         if self.conditions:
-            record["prob"] = {text: records.probability(fit.prob(text)) for text in self.conditions}
+            record["prob"] = {text: records.probability(self._prob(fit, text)) for text in self.conditions}
         if self.expressions:
-            record["estimate"] = {text: records.estimate(fit.estimate(text), self.ci_prob) for text in self.expressions}
-        return records.as_json(record)
+            estimates = {text: self._estimate(fit, text) for text in self.expressions}
+            record["estimate"] = {text: records.estimate(found, self.ci_prob) for text, found in estimates.items()}
+        return record
 
     def as_text(self, fit: Fit) -> str:
         summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
         most = None if self.all_rows or self.var_names else contents.MOST_ROWS
-        answers = [str(fit.prob(text)) for text in self.conditions]
-        answers += [self._estimate(fit, text) for text in self.expressions]
+        answers = self.answers(fit)
         grid = contents.summary_grid(summary, fit.method, most)
         return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
 
-    def _estimate(self, fit: Fit, text: str) -> str:
-        """A line for each element."""
-        found = fit.estimate(text)
+    def answers(self, fit: Fit) -> list[str]:
+        answers = [str(self._prob(fit, text)) for text in self.conditions]
+        return answers + [self._estimate_text(self._estimate(fit, text)) for text in self.expressions]
+
+    def _prob(self, fit: Fit, text: str) -> "Probability":
+        return fit.prob(text, self.table, new_groups=self.new_groups)
+
+    def _estimate(self, fit: Fit, text: str) -> "Estimate":
+        return fit.estimate(text, self.table, new_groups=self.new_groups)
+
+    def _estimate_text(self, found: "Estimate") -> str:
+        """A line for each element, and then the notes."""
         is_hpd = intervals.interval_kind(self.ci_kind) == "hdi"
         columns: list[Any] = [found.mean, found.median, found.sd]
         columns += [found.hpd(self.ci_prob)] if is_hpd else found.eti(self.ci_prob)
         rows = {found.text: columns}
         if hasattr(columns[0], "iloc"):
             rows = {f"{found.text} [{at}]": [column.loc[at] for column in columns] for at in columns[0].index}
-        return "\n".join(
+        lines = [
             f"{name}: {self._figures(mean, median, sd, ends[0] if is_hpd else [(ends[0], ends[1])])}"
             for name, (mean, median, sd, *ends) in rows.items()
-        )
+        ]
+        return "\n".join([*lines, *found.notes])
 
     def _figures(self, mean: float, median: float, sd: float, region: list[tuple[float, float]]) -> str:
         def shown(value: float) -> str:

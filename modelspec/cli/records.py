@@ -21,12 +21,12 @@ def verdicts(findings: Sequence[Finding]) -> dict[str, object]:
 
 
 def probability(found: "Probability") -> dict[str, object]:
-    return {name: getattr(found, name) for name in ("value", "odds", "mcse", "prior", "bayes_factor")}
+    return {name: getattr(found, name) for name in ("value", "odds", "mcse", "prior", "bayes_factor", "notes")}
 
 
 def estimate(found: "Estimate", ci_prob: float) -> dict[str, object]:
     figures = {name: getattr(found, name) for name in ("mean", "median", "mode", "sd", "mcse")}
-    return figures | {"ci_prob": ci_prob, "eti": found.eti(ci_prob), "hpd": found.hpd(ci_prob)}
+    return figures | {"ci_prob": ci_prob, "eti": found.eti(ci_prob), "hpd": found.hpd(ci_prob), "notes": found.notes}
 
 
 def _plain(value: Any) -> object:

@@ -144,6 +144,20 @@ def test_the_manuals_commands_run(run):
     assert [run(command).status for command in commands] == [0] * 4
 
 
+def test_ask_answers_for_new_rows(run):
+    assert run("fit counts.model counts.csv -o fit.nc --no-checks").status == 0
+    Path("census.csv").write_text("g,people\noak,3\n-ash,1\n")
+    text = "sum(rate[g] * people) / sum(people)"
+    found = strict(run(f"ask fit.nc census.csv --estimate '{text}' --json").out)["estimate"][text]
+    assert found["mean"] == pytest.approx((3 * 16 / 9 + 32 / 9) / 4, abs=5 * found["mcse"])
+    printed = run("ask fit.nc --set g=oak --set y=2 --prob 'y > observed(y)' --estimate 'rate[g] / max(observed(y))'")
+    assert f"= {stats.nbinom(16, 0.9).sf(2):.4f}" in printed.out
+    assert "`max(observed(y))` is 9, as learnt" in printed.out
+    unread = run("ask fit.nc --set y=1,2 --set g=oak --estimate y")
+    assert (unread.status, "observed(y)" in unread.err) == (2, True)
+    assert run("ask fit.nc").status == 2
+
+
 def test_predict_needs_no_file(run):
     assert run("fit counts.model counts.csv -o fit.nc --no-checks").status == 0
     assert [row["g"] for row in strict(run("predict fit.nc --set g=oak --json").out)] == ["oak"]

@@ -92,6 +92,20 @@ def test_every_sum_runs_over_the_new_rows(poll, text, expected):
     assert_mean(poll.estimate(text, {"g": ["A", "A", "B"], "N": [10, 20, 30]}), expected)
 
 
+def test_a_prediction_sums_over_all_its_rows(poll):
+    sizes = np.arange(1, 301)
+    found = poll.predict({"g": ["A"] * 300, "N": sizes}).summary()
+    assert found["share_mean"].tolist() == pytest.approx(found["p_mean"] * sizes / sizes.sum())
+    assert found["part_mean"].tolist() == pytest.approx([1 / 300] * 300)
+
+
+def test_a_prediction_leaves_out_what_mixes_rows():
+    fit = fitted("y ~ Poisson(l*x); l ~ Exp(1); ratio = l*x/sum(x)*mean(x)", {"x": [1, 3], "y": [2, 7]})
+    found = fit.predict({"x": [4, 5]})
+    assert "ratio_mean" not in found.summary()
+    assert any("`ratio` is left out" in note.message for note in found.notes)
+
+
 def test_a_sum_that_the_model_depends_on_stays_as_fitted():
     fit = fitted("y ~ Poisson(mu); mu = l*x/total; total = sum(x); l ~ Exp(1)", {"x": [1, 3], "y": [2, 7]})
     assert_mean(fit.estimate("sum(mu)", {"x": [4, 4]}), 2 * 5)

@@ -25,6 +25,7 @@ from modelspec.tables import Table
 from modelspec.workflow.posterior import Posterior
 from modelspec.workflow.prediction.predictive import Draws, Predictive
 from modelspec.workflow.prediction.result import Prediction
+from modelspec.workflow.prediction.sums import sums_over_new_rows
 from modelspec.workflow.simulation.blocks import Pooled, check_cells
 
 
@@ -39,10 +40,13 @@ def predict(
 ) -> Prediction:
     """With no table, for the fitted rows. `index` labels the rows of the summary, as a data frame's own does."""
     model, notes = _without_custom(posterior.model)
+    sums = sums_over_new_rows(model, table)
+    model, notes = sums.model, [*notes, *sums.left_out.values()]
     upstream = upstream_columns(_with_causes_apart(posterior.model, table))
     model = _with_causes_apart(model, table)
     outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
     per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
+    per_row = [name for name in per_row if name not in sums.left_out]
     known = upstream | {
         name for one in model.outcomes for name in one.columns if name in model.ancestors(*one.expressions)
     }
@@ -61,6 +65,8 @@ def predict(
         names = _answerable(new, final, rest, notes)
         notes += _passed_over(model, table)
         rebound = rebind(new, names, new_groups=new_groups)
+        coupled = rebound.model.coupled | sums.across  # so that those rows aren't predicted block by block
+        rebound = replace(rebound, model=replace(rebound.model, coupled=coupled))
     predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 

@@ -7,10 +7,9 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.analysis import Query
-from modelspec.analysis.columns import find_header
 from modelspec.analysis.query import LearntValue
 from modelspec.analysis.rebind import NewTable, Rebound
-from modelspec.analysis.selection import weights_column
+from modelspec.analysis.selection import weights_column, weights_header
 from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.tables import Table
 from modelspec.workflow.prediction import rebound_for
@@ -36,13 +35,11 @@ def holding_outcomes(query: Query, table: Table) -> ir.Model:
 
 def with_weights(fitted: ir.Model, query: Query, table: Table) -> Table | None:
     """The table with each row repeated by its weight, as in the fit. None where weights don't bear on the question."""
-    model, name = query.model, fitted.inputs.weights
-    if name is None:
+    model, header = query.model, weights_header(fitted, table)
+    if header is None or fitted.inputs.weights is None:
         return None
-    header = find_header(table, fitted.inputs.columns[name].name) or find_header(table, name)
-    total = fitted.inputs.columns[name].values.sum()
-    weighted = {axis for axis in query.across if axis not in fitted.axes or fitted.axes[axis].size == total}
-    if header is None or not weighted:
+    total = fitted.inputs.columns[fitted.inputs.weights].values.sum()
+    if not any(axis not in fitted.axes or fitted.axes[axis].size == total for axis in query.across):
         return None
     new = NewTable(model, table)
     if any(new.header(column) == header for column in model.data.keys() - fitted.data.keys()):
