@@ -187,7 +187,10 @@ def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> Que
         if axis.kind == "labels" and axis.column:
             scope.label_dims.setdefault(axis.column, dim)
     if table is not None:
-        scope.has_table, scope.table_names, scope.lengthened = True, table.names, _lengthened(model, table)
+        headers = {name: header for name in roles.headers if (header := find_header(table, name, model.owners))}
+        singles = [name for name in headers if not model.data[name].dims]
+        scope.has_table, scope.table_names, scope.given = True, table.names, frozenset(headers)
+        scope.lengthened = frozenset(name for name in singles if table.column(headers[name]).values.size > 1)
     for name in (*roles.headers, *model.owners):
         owner, column = model.owners.get(name), model.data.get(name)
         if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):
@@ -205,10 +208,3 @@ def _question_symbols(model: ir.Model, symbols: dict[str, Typed], unfitted: set[
         name: replace(typed, known=name not in unfitted and not model.variables_read(typed.expr))
         for name, typed in symbols.items()
     }
-
-
-def _lengthened(model: ir.Model, table: Table) -> frozenset[str]:
-    """The single values of the fit that `table` gives as columns of several rows."""
-    singles = [name for name, column in model.data.items() if not column.dims]
-    headers = {name: header for name in singles if (header := find_header(table, name, model.owners))}
-    return frozenset(name for name, header in headers.items() if table.column(header).values.size > 1)

@@ -16,11 +16,12 @@ def columns_beyond(model: ir.Model, node: tree.Expr, table: Table) -> dict[str, 
     taken = {*model.data, *model.owners}
     read_by_model = {column.name for name, column in model.inputs.columns.items() if name in model.data}
     found = {}
-    for part in tree.walk(node):
-        if isinstance(part, tree.Name) and part.id not in taken:
-            header = find_header(table, part.id, taken)
-            if header is not None and header not in read_by_model:
-                found[part.id] = table.column(header)
+    names = [part.id for part in tree.walk(node) if isinstance(part, tree.Name)]
+    names += [part.id for part in tree.walk(node) if isinstance(part, tree.Bar) and f"{part.id}_bar" not in taken]
+    for name in names:
+        header = None if name in taken else find_header(table, name, taken)
+        if header is not None and header not in read_by_model:
+            found[name] = table.column(header)
     return found
 
 

@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.analysis import matrices
 from modelspec.analysis.expressions import Reader
 from modelspec.analysis.functions import POOLED
+from modelspec.analysis.indexing import EVERYTHING
 from modelspec.analysis.mistakes import Mistake, quoted
 from modelspec.analysis.names import CONSTANTS
 from modelspec.analysis.shapes import Dim, Typed
@@ -38,7 +39,8 @@ class QueryReader(Reader):
     dims_by_axis: dict[str, Dim] = field(default_factory=dict)
     has_table: bool = False
     table_names: tuple[str, ...] = ()
-    lengthened: frozenset[str] = frozenset()  # single values of the fit that the table gives as columns
+    given: frozenset[str] = frozenset()  # the data that the table has
+    lengthened: frozenset[str] = frozenset()  # those that were single values in the fit, and are columns there
     summaries: dict[str, Learnt] = field(default_factory=dict)
     sums_known_rows: bool = False  # a sum of data was left to be worked out on the table's rows
 
@@ -52,6 +54,8 @@ class QueryReader(Reader):
                 return self._summary("mean", node, tree.Name(name, span=node.span))
             case tree.Call(tree.Name("observed")):
                 return self._observed(node)
+            case tree.Index(tree.Name(name), (first, *_)) if name in self.given and not self.defining:
+                self._require_whole_rows(node, self.symbols[name], first)
             case tree.Call() if (function := function_of(node)) in (*OVER_ROWS_ASKED, *LEARNT_ONCE):
                 keywords = {keyword.name: keyword.value for keyword in node.keywords if keyword.name != "na.rm"}
                 pooled = POOLED in keywords and bool(self.value(self.number(keywords.pop(POOLED))))
@@ -95,6 +99,9 @@ class QueryReader(Reader):
         return replace(typed, expr=ir.Data(typed.expr.name, rank=typed.rank), known=True, node=node)
 
     def _summary(self, function: str, node: tree.Expr, operand: tree.Expr, pooled: bool = False) -> Typed:
+        if function == "median" and (column := self.number(operand)).rank == 1 and not column.known:
+            self.couple(*column.dims)  # a spec can't have this, since a median has no gradient
+            return Typed(ir.apply("median", column.expr), known=False, node=node)
         result = super().read(node)
         if result.dims:
             return result
@@ -124,6 +131,13 @@ class QueryReader(Reader):
         name = f"each of {axis}"
         self.data[name] = ir.Values(name, np.ones(rows.size), (axis,), formula=ir.const(1))
         return Typed(ir.Data(name, rank=1), (rows,))
+
+    def _require_whole_rows(self, node: tree.Expr, column: Typed, subscript: tree.Expr) -> None:
+        """A position is checked against the fitted rows, and data that are picked by one are the fitted data."""
+        is_whole = subscript == EVERYTHING or self.roles.is_row_subscript(subscript)
+        if isinstance(column.expr, ir.Data) and column.dims and column.dims[0].along_rows and not is_whole:
+            message = f"{quoted(node)} picks rows by position, which a question can't do in new data."
+            raise Mistake("bad-index", message, node.span, "Write the number, or put it in a column of its own.")
 
     def _require_still_single(self, column: Typed, node: tree.Expr) -> None:
         if names := sorted(self.lengthened & self.columns_in(column.expr)):

@@ -94,15 +94,16 @@ def test_every_sum_runs_over_the_new_rows(poll, text, expected):
 
 def test_a_prediction_sums_over_all_its_rows(poll):
     sizes = np.arange(1, 301)
-    found = poll.predict({"g": ["A"] * 300, "N": sizes}).summary()
-    assert found["share_mean"].tolist() == pytest.approx(found["p_mean"] * sizes / sizes.sum())
-    assert found["part_mean"].tolist() == pytest.approx([1 / 300] * 300)
+    found = poll.predict({"g": ["A"] * 300, "N": sizes})
+    means = found.draws.mean(["chain", "draw"])
+    assert means["share"].values == pytest.approx(means["p"].values * sizes / sizes.sum())
+    assert means["part"].values == pytest.approx([1 / 300] * 300)
 
 
 def test_a_prediction_leaves_out_what_mixes_rows():
     fit = fitted("y ~ Poisson(l*x); l ~ Exp(1); ratio = l*x/sum(x)*mean(x)", {"x": [1, 3], "y": [2, 7]})
     found = fit.predict({"x": [4, 5]})
-    assert "ratio_mean" not in found.summary()
+    assert "ratio" not in found.draws
     assert any("`ratio` is left out" in note.message for note in found.notes)
 
 
@@ -171,6 +172,7 @@ def test_a_residual_reads_the_given_outcome(poll):
         ("sum(p*people)/sum(people)", {"g": ["A", "B"], "people": [9, 1]}, CENSUS_SHARE),
         ("sum(p*people)/sum(people)", {"g": ["A", "B"], "people": 5}, SHARES.mean()),
         ("mean(p*people)/mean(people)", {"g": ["A", "B"], "people": [9, 1]}, CENSUS_SHARE),
+        (r"q[A] * median(t) / \bar{t}", {"t": [1, 2, 9]}, SHARES[0] / 2),
         ('sum(p*(sex == "F"))', {"g": ["A", "B"], "sex": ["M", "F"]}, SHARES[1]),
         ("q[g] - q[rival]", {"g": ["A", "B"], "rival": ["B", "A"]}, SHARES - SHARES[::-1]),
         ("X @ c(q[A], q[B])", {"X": np.array([[1, 0], [1, 1], [0, 2]])}, [SHARES[0], SHARES.sum(), 2 * SHARES[1]]),
@@ -186,6 +188,7 @@ def test_any_column_of_the_table_can_be_read(poll, text, data, expected):
         ("q[A]", CENSUS, "reads no column"),
         ("mean(N)", CENSUS, r"`mean\(N\)` was learnt"),
         ("p * peeple", {"g": ["A"], "people": [1]}, "Did you mean `people`"),
+        ("N[1] * p", CENSUS, "picks rows by position"),
         ("observed(p)", CENSUS, "no observed value"),
         ("observed(y)", CENSUS, "no column `y`"),
         ("sum(p * people)", {"g": ["A", "B"], "people": [1, None]}, "`people` is missing in row 2"),
@@ -335,6 +338,13 @@ def test_an_exact_moment_follows_the_tail_to_its_end(counts, text, mean, square)
     assert found.analytic
     sd = np.sqrt(square - mean**2) if np.isfinite(square) else np.inf
     assert (found.mean, found.sd) == pytest.approx((mean, sd), rel=1e-6)
+
+
+def test_a_very_rare_count_has_its_probability(counts):
+    found = counts.prob("y > 200")
+    expected = stats.nbinom(12, 6 / 7).sf(200), stats.nbinom(2, 0.5).sf(200)
+    assert (found.value, found.prior) == pytest.approx(expected, rel=1e-6, abs=0)
+    assert np.isnan(counts.estimate("(-10)^y").mean)
 
 
 def test_a_wide_lognormal_has_its_moments():

@@ -14,6 +14,7 @@ from modelspec.workflow.analytic.sums import linear_parts
 PARTS = np.arange(1, 32) / 32  # each round splits a cell like this
 ROUNDS, TURNING_ROUNDS = 11, 4
 MOST_CELLS = 400
+RARE = 1e-30  # below this, the counts that are too rare to be listed may matter
 STEPPED = {"floor", "ceil", "round", "sin", "cos", "tan"}  # they can change many times between two nodes
 
 
@@ -21,8 +22,8 @@ def chances(reduced: Reduced) -> tuple[float, float] | None:
     """That the condition holds, and that it fails: near 1, the second has the digits. None if it can't be traced."""
     law = reduced.law
     if isinstance(law, Discrete):
-        holds = reduced.at(law.values)
-        return None if np.isnan(holds).any() else (float(law.masses @ holds), float(law.masses @ (1 - holds)))
+        found = _of_counts(reduced, law)
+        return _of_counts(reduced, law.in_full()) if found and min(found) < RARE else found
     edges = _edges(reduced, law) if law.median_and_spread[1] > 0 else None
     if edges is None:
         return None
@@ -31,6 +32,11 @@ def chances(reduced: Reduced) -> tuple[float, float] | None:
     edges = np.concatenate([law.support[:1], edges, law.support[1:]])
     met, unmet, undefined = (_mass(law, edges, cells) for cells in (holds == 1, holds == 0, np.isnan(holds)))
     return None if undefined > 1e-12 else (met, unmet)
+
+
+def _of_counts(reduced: Reduced, law: Discrete) -> tuple[float, float] | None:
+    holds = reduced.at(law.values)
+    return None if np.isnan(holds).any() else (float(law.masses @ holds), float(law.masses @ (1 - holds)))
 
 
 def _mass(law: Continuous, edges: Array, cells: np.ndarray) -> float:

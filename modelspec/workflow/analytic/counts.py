@@ -10,6 +10,7 @@ from modelspec.library.operations import Array
 
 MOST_VALUES = 2_000_000
 NEGLIGIBLE = 1e-40
+LOG_SMALLEST = -745  # the log of the least positive float
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,18 @@ class Discrete:
     values: Array
     masses: Array
     log_mass: Callable[[Array], Array] | None = None
+
+    def in_full(self) -> "Discrete":
+        """With every count whose mass a float can hold, unless those are too many."""
+        if self.log_mass is None:
+            return self
+        end = self.values[-1]
+        while end < MOST_VALUES and self.log_mass(end) > LOG_SMALLEST:
+            end *= 2
+        if end >= MOST_VALUES:
+            return self
+        counts = np.arange(end + 1)
+        return Discrete(counts, special.softmax(self.log_mass(counts)), self.log_mass)
 
 
 def beta_binomial(trials: int, a: float, b: float) -> Discrete | None:

@@ -76,12 +76,13 @@ def _count_moment(reduced: Reduced, law: Discrete, values: Array, centre: float,
     far = law.values[-1] * FAR
     heights = log_terms(far) + np.log(far)
     if _diverges(heights):
-        return float(signs(far[np.isfinite(heights)][-1:])[0]) * math.inf
+        last = far[np.isfinite(heights)][-1]
+        return float(np.sum(signs(np.array([last, last + 1])))) * math.inf  # NaN where the signs alternate
     near = np.unique(np.floor(np.linspace(0, law.values[0], len(FAR))))[:-1]  # counts below those listed
     if math.isfinite(size) and _is_negligible(np.concatenate([heights, log_terms(near)]), size):
         return listed
-    last = np.flatnonzero(~(heights < np.nanmax([*heights, *log_terms(law.values)]) + math.log(NEGLIGIBLE)))
-    end = far[min(last.max(initial=-1) + 1, len(far) - 1)]
+    weighty = np.flatnonzero(~(heights < np.nanmax([*heights, *log_terms(law.values)]) + math.log(NEGLIGIBLE)))
+    end = far[min(weighty.max(initial=-1) + 1, len(far) - 1)]
     if end > MOST_VALUES:
         return None
     counts = np.arange(end + 1)
