@@ -11,7 +11,7 @@ from modelspec.workflow.writing import require_writable
 if TYPE_CHECKING:
     from modelspec.tables import Table
 
-DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".rds", ".nc")
+DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", ".rds", ".rda", ".rdata", ".nc")
 
 
 def spec_text(path: str) -> str:

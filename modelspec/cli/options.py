@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Model = Annotated[str, Argument(metavar="MODEL", help="The file that holds the model.")]
-Data = Annotated[str | None, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet, JSON or .rds file.")]
+Data = Annotated[str | None, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet, JSON or R file.")]
 NewData = Annotated[str | None, Argument(metavar="DATA", help="The rows to predict for; by default the fitted ones.")]
 AskedData = Annotated[str | None, Argument(metavar="DATA", help="The rows to ask about; by default the fitted ones.")]
 SavedFit = Annotated[str, Argument(metavar="FIT", help="A fit saved by `modelspec fit -o`.")]
@@ -14,7 +14,10 @@ SavedFits = Annotated[list[str], Argument(metavar="FIT", help="Two or more fits 
 Values = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Data, as W=6 or y=1,0,1. Can be repeated.")
 ]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="A workbook's sheet: its name, or its position from 1.")]
+Sheet = Annotated[
+    str | None,
+    Option(metavar="NAME", help="A workbook's sheet: its name, or its position from 1. Or a table in .RData."),
+]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column that says how many times each row counts.")]
 Dropna = Annotated[bool, Option("--dropna", help="Leave out rows with a missing value.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same draws.")]

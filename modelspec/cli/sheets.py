@@ -12,7 +12,7 @@ from modelspec.workflow.writing import replacing
 if TYPE_CHECKING:
     import pandas as pd
 
-OTHER_FORMATS = (".xlsx", ".xls", ".xlsm", ".ods", ".rds", ".nc", ".html")
+OTHER_FORMATS = (".xlsx", ".xls", ".xlsm", ".ods", ".rds", ".rda", ".rdata", ".nc", ".html")
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")  # but not a label such as -1
 
 

@@ -18,7 +18,7 @@ def to_column(name: str, values: object) -> Column:
     if isinstance(values, Column):
         return values
     if isinstance(values, Unreadable):
-        raise DataError(*values.error.problems)
+        raise DataError(values.error.problems)
     if isinstance(values, Unconverted):
         column = values.to_column(name)
     elif _library(values) in FRAME_LIBRARIES and hasattr(values, "__len__"):

@@ -28,7 +28,7 @@ def is_spaced(lines: list[str], mark: str | None, rows: Sequence[Sequence[str]])
         return True
     has_header = not _has_values(words[rival[0]]) or (rival[0] > 0 and len(rows[rival[0] - 1]) > 1)
     is_whole = has_header and all(at in rival for at in table if at > rival[0])
-    return len(table) > len(rival) and not is_whole
+    return len(table) >= len(rival) and not is_whole
 
 
 def with_plain_spaces(text: str, head: list[str]) -> str:
@@ -68,18 +68,18 @@ def _looks_like_a_table(words: list[list[str]], table: list[int]) -> bool:
 
 
 def _has_values(words: list[str]) -> bool:
-    return any(is_value(word.strip('"')) or word == "NA" for word in words)
+    return any(is_value(word.strip('"')) or word in ("NA", ".") for word in words)
 
 
 def _header(words: list[list[str]]) -> int:
     """The position of the row of names. A title may have any number of words, even as many as the table."""
     table = _usual_rows(words)
-    first_data = next((at for at in table if _has_values(words[at])), None)
+    first_data = next((at for at in table if _has_values(words[at]) and not _is_title(words, at)), None)
     if first_data is None:
         return table[0]
     first, last = ([word.strip('"') for word in words[at]] for at in (first_data, table[-1]))
     above = [at for at in range(first_data) if words[at] and not names_units(words[at])]
-    wordy = [at for at in above if not _has_values(words[at]) and len(words[at]) in (len(first), len(first) - 1)]
+    wordy = [at for at in above if _could_name(words[at], len(first))]
     if wordy and wordy[-1] in table:
         return wordy[-1]
     if not above or (has_years(first) and not has_years(last)):
@@ -90,6 +90,17 @@ def _header(words: list[list[str]]) -> int:
     if wordy:
         return wordy[-1]
     return first_data if reads_as_names(first, [last]) else above[-1]
+
+
+def _could_name(row: list[str], width: int) -> bool:
+    """R leaves the column of row names without a name."""
+    return len(row) in (width, width - 1) and not _has_values(row) and not names_units(row)
+
+
+def _is_title(words: list[list[str]], at: int) -> bool:
+    """Whether a row with a number, such as `Survey of 1990`, stands just above the names and their data."""
+    below = [row for row in words[at + 1 : at + 5] if row]
+    return len(below) > 1 and _could_name(below[0], len(words[at])) and not FOOTNOTE.fullmatch(below[0][0])
 
 
 def _as_one_value(line: str) -> str:

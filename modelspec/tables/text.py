@@ -45,7 +45,7 @@ class Texts:
     codes: NDArray[np.integer]
     origin: Origin = "strings"
     decimal: str | None = None  # the decimal mark that the rest of the file proves
-    point_may_group: bool = False  # `1.234` can be 1234, as in a file with semicolons
+    point_may_group: bool = False  # `1.234` can be 1234, as in a file with semicolons or a sheet's text
 
     def cite(self, text: str) -> str:
         """`"abc" in row 3`."""
@@ -67,7 +67,9 @@ class Texts:
 
 
 def trimmed(text: str) -> str:
-    return (text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE))).strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+    return text.rstrip("\0").strip()  # a field of fixed width may be padded with NULs
 
 
 def is_missing(text: str) -> bool:
@@ -113,7 +115,8 @@ def _is_mostly(texts: Texts, fitting: set[str], filled: list[str], kind: str) ->
     count = texts.count(set(strays))
     if count > texts.count(fitting):
         return False
-    if texts.origin == "file" and count == 1 and texts.distinct[texts.codes[0]] == strays[0]:
+    is_only_first = texts.origin == "file" and count == 1 and texts.distinct[texts.codes[0]] == strays[0]
+    if is_only_first and not _SPREADSHEET_ERROR.fullmatch(strays[0]):
         raise refusal(
             "text-in-numbers",
             f"Column `{texts.name}` holds {kind}s, but has {texts.cite(strays[0])}, which may be a row of units.",
@@ -133,7 +136,8 @@ def missing_notes(texts: Texts) -> list[str]:
 
 
 def _numbers(texts: Texts, filled: list[str]) -> Column:
-    decimal, notes = _decimal_mark(texts, filled)
+    decimal = _decimal_mark(texts, filled)
+    notes = []
     plain = {text: plain_numeral(text, decimal) or "" for text in filled}
     meanings = {text: float(numeral) for text, numeral in plain.items()}
     if all(numeral.lstrip("+-").isdigit() for numeral in plain.values()) and any(map(_loses_digits, plain.values())):
@@ -165,7 +169,7 @@ def _twin_note(texts: Texts, padded: list[str], meanings: dict[str, float]) -> s
     return None
 
 
-def _decimal_mark(texts: Texts, filled: list[str]) -> tuple[str, list[str]]:
+def _decimal_mark(texts: Texts, filled: list[str]) -> str:
     """The column's own values decide, then the rest of the file."""
     marked = [text for text in filled if "," in text or "." in text or not text.isascii()]
     proofs = {mark: text for text in reversed(marked) if (mark := proven_mark(text))}
@@ -181,7 +185,7 @@ def _decimal_mark(texts: Texts, filled: list[str]) -> tuple[str, list[str]]:
         text for text in marked if plain_numeral(text, ".") != plain_numeral(text, ",") and not proven_mark(text)
     ]
     if not unclear:
-        return decimal or ".", []
+        return decimal or "."
     with_comma = [text for text in unclear if "," in text]
     with_point = [text for text in unclear if "," not in text]
     if with_comma and decimal != "," and "," not in proofs.get(".", ""):
@@ -189,8 +193,8 @@ def _decimal_mark(texts: Texts, filled: list[str]) -> tuple[str, list[str]]:
     if with_point and decimal == "," and "." not in proofs.get(",", ""):
         raise _ambiguous_number(texts, with_point[0], ".")
     if with_point and decimal is None and texts.point_may_group:
-        return ".", [f"Column `{texts.name}` has {texts.cite(with_point[0])}: its point is read as a decimal point."]
-    return decimal or ".", []
+        raise _ambiguous_number(texts, with_point[0], ".")
+    return decimal or "."
 
 
 def _ambiguous_number(texts: Texts, text: str, mark: str) -> Exception:

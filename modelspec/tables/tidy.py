@@ -40,9 +40,9 @@ def tidy(grid: Grid, *, delimiter: str | None = None, row_names: bool = False) -
     if delimiter is not None:
         _check_widths(body, names, delimiter, sum(column[header].is_valid for column in grid.columns))
     body = Grid([column.fill_null("") if column.null_count else column for column in body.columns])
-    decimal = _decimal_mark(body) if delimiter else "."
+    decimal = _decimal_mark(body)
     notes += [*_unnamed_notes(body, names), *check_totals(body, names, decimal)]
-    cells = (Cells(column, decimal=decimal, point_may_group=delimiter == ";") for column in body.columns)
+    cells = (Cells(column, decimal=decimal, point_may_group=delimiter in (";", None)) for column in body.columns)
     entries = [(name, column) for name, column in zip(names, cells, strict=True) if name]
     return Contents(entries, (*_skipped(head[: header - first], "above the column names"), *notes))
 

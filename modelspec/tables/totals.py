@@ -1,4 +1,4 @@
-"""A row of totals under a table, which must never be fitted as data."""
+"""A row of totals in a table, which must never be fitted as data."""
 
 import re
 
@@ -14,17 +14,20 @@ from modelspec.tables.problems import quoted, refusal
 
 LAST_ROWS = 4
 SAMPLE = 50
+FIRST_ROWS = 200  # enough to hold a group and its subtotal, in the kind of table that has them
 
 _TOTAL = re.compile(
     r"(?:grand |sub-?)?(?:totals?|totale|totaal|totalt|sum|summe|summa|suma|gesamt|insgesamt|итого|всего"
     r"|合计|总计|總計|合計|小计|합계)\b.{0,20}",
     re.IGNORECASE,
 )
+_SUBTOTAL = re.compile(r"(?:.+ |sub-?)?totals?|(?:sub-?)?total .+", re.IGNORECASE)
 _SUMMARY = re.compile(r"(?:mean|average|avg|all|overall|mittelwert|moyenne|平均值?)\W{0,2}", re.IGNORECASE)
 
 
 def check_totals(body: Grid, names: Row, decimal: str | None) -> list[str]:
     """Raises where the numbers bear out a row of totals; gives a note where a row merely looks like one."""
+    _check_subtotals(body, names, decimal)
     start = max(2, len(body) - LAST_ROWS)
     notes = []
     for at, row in enumerate(body.rows(start, len(body)), start):
@@ -37,6 +40,28 @@ def check_totals(body: Grid, names: Row, decimal: str | None) -> list[str]:
         elif at == len(body) - 1 and numbers:
             notes += _check_unlabelled(body, row, numbers, names, decimal)
     return notes
+
+
+def _check_subtotals(body: Grid, names: Row, decimal: str | None) -> None:
+    """Raises if the first row is called a total and sums the others, or if each such row sums its own group."""
+    head = body.rows(0, FIRST_ROWS)
+    marked = [at for at, row in enumerate(head) if any(map(_SUBTOTAL.fullmatch, row))]
+    if not marked:
+        return
+    if marked == [0]:
+        groups = {0: slice(1, None)}
+    else:
+        starts = [0, *(at + 1 for at in marked)]
+        groups = {at: slice(start, at) for start, at in zip(starts, marked, strict=False) if at > start}
+    if not groups or min(groups) >= len(body) - LAST_ROWS > 0:  # left to the check of the last rows
+        return
+    for column, strings in enumerate(body.columns):
+        parts = [(_numeral(head[at][column], decimal), _values(strings[rows], decimal)) for at, rows in groups.items()]
+        agree = all(total and values is not None and _agrees(total, values.sum()) for total, values in parts)
+        if agree and any(np.count_nonzero(values) > 1 for _, values in parts if values is not None):
+            at = min(groups)
+            label = next(filter(_SUBTOTAL.fullmatch, head[at]))
+            raise _totals_error(f"Row {at + 1} has {quoted(label)}, and its `{names[column]}` sums other rows.")
 
 
 def _numeral(cell: str, decimal: str | None) -> str | None:
@@ -108,5 +133,5 @@ def _totals_error(message: str) -> DataError:
     return refusal(
         "totals-row",
         f"{message} A row of totals would be fitted as one more observation.",
-        "Delete that row; if it is an observation, move it to the top of the table.",
+        "Delete each such row; if it is an observation, move it among the others, or give it another label.",
     )

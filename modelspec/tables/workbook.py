@@ -21,7 +21,7 @@ from modelspec.messages import listing
 from modelspec.syntax.text import number_text
 from modelspec.tables.dates import duration_text
 from modelspec.tables.grid import Grid, Row, check_size
-from modelspec.tables.numerals import is_number
+from modelspec.tables.numerals import is_number, proven_mark
 from modelspec.tables.problems import quoted, refusal
 from modelspec.tables.sheet_xml import Markup, Place, read_markup
 from modelspec.tables.table import Contents
@@ -132,7 +132,9 @@ def _rows(sheet: CalamineSheet) -> Iterator[Row]:
 def _as_text(cell: object) -> str:
     """Text that reads back as the same value, so that sheets are tidied just as text files are."""
     if isinstance(cell, float):
-        return number_text(cell)
+        text = number_text(cell)
+        could_be_thousands = text[-4:-3] == "." and is_number(text) and proven_mark(text) is None
+        return f"{text}0" if could_be_thousands else text
     if isinstance(cell, CellError):
         return cell.value
     if isinstance(cell, dt.time):  # a sheet keeps 25:30 minutes and half past eight alike, as a part of a day

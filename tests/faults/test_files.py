@@ -253,6 +253,8 @@ def test_values_between_spaces(form, title, saved, read):
         ("# Made by NumPy\n# x y\n1.0e+00 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Annual counts\nland 2019 2020\nx 1 2\n", {"land": ["x"], "2019": [1], "2020": [2]}),
         ("land,2019,2020\nx,1200,1300\n", {"land": ["x"], "2019": [1200], "2020": [1300]}),
+        ('"g" "y"\n"1" "a, b" 5\n"2" "c, d" 6\n', {"g": ["a, b", "c, d"], "y": [5, 6]}),
+        ("Survey of 1990\nx y\na 1 2\nb 3 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("plot\nplot 1\nplot 2\n", {"plot": ["plot 1", "plot 2"]}),
         ("x y\n1,5 2,5\n3,5 4,5\n", {"x": [1.5, 3.5], "y": [2.5, 4.5]}),
         ('"g" "h"\n"a" "b"\n', {"g": ["a"], "h": ["b"]}),
@@ -277,6 +279,34 @@ def test_spaces_split_only_what_no_other_delimiter_does(text, expected, saved, r
 )
 def test_faulty_text_between_spaces_is_refused_for_its_fault(text, code, words, saved, refused):
     refused(saved(text), code, words)
+
+
+def test_a_point_that_may_group_thousands_is_not_guessed(saved, read, refused):
+    refused(saved("pay;x\n1.234;1\n980;2\n"), "ambiguous-number", "1234 or 1.234")
+    assert read(saved("pay;x\n1.234;1.5\n980;2\n"))["pay"] == [1.234, 980]
+
+
+def test_a_sheets_numbers_are_clear_where_its_text_is_not(sheet, read, refused):
+    assert read(sheet([["y", "x"], [1.234, "0,5"], [-12.125, "2"]])) == {"y": [1.234, -12.125], "x": [0.5, 2]}
+    refused(sheet([["y", "x"], ["1.500", "0,5"], ["12", "2"]]), "ambiguous-number", "1500")
+    refused(sheet([["y"], ["1.500"], [12]]), "ambiguous-number", "1500")
+
+
+@pytest.mark.parametrize(
+    ("rows", "row"),
+    [("Total,15 a,1 a,2 b,3 b,4 c,5", 1), ("a,1 a,2 Subtotal,3 b,4 b,5 Subtotal,9 c,1 c,1 c,1 c,1", 3)],
+)
+def test_totals_above_or_among_the_rows_are_not_data(rows, row, saved, refused):
+    refused(saved("g,y\n" + rows.replace(" ", "\n")), "totals-row", f"Row {row} ")
+
+
+def test_a_group_called_total_is_data(saved, read):
+    text = "surgery,days\npartial,1\npartial,2\ntotal,3\npartial,2\ntotal,7\n" + "partial,1\n" * 5
+    assert read(saved(text))["days"][:5] == [1, 2, 3, 2, 7]
+
+
+def test_padding_with_nuls_makes_no_new_label():
+    assert as_table({"g": ["oak\0", "oak"]}).column("g").levels == ("oak",)
 
 
 def test_later_changes_to_the_users_data_do_not_reach_a_table():

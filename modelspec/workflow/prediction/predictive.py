@@ -1,6 +1,5 @@
 """A posterior carried over to new rows and labels, and run forwards in blocks."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.analysis.rebind import Rebound
 from modelspec.messages import DataError, Problem, listing
+from modelspec.process import usable_cores
 from modelspec.workflow.posterior import Posterior, generator
 from modelspec.workflow.simulation.blocks import Pooled, in_blocks, widest
 from modelspec.workflow.simulation.errors import CannotSimulate
@@ -88,7 +88,7 @@ class Predictive:
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
         first = use(blocks[0], self.run(task, axis, blocks[0]))
-        with ThreadPoolExecutor(min(MOST_THREADS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
             return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]
 
     @cached_property
