@@ -65,7 +65,7 @@ def _read_table(scope: Scope, node: tree.Expr) -> Typed:
     if np.isnan(values).any() and columns & scope.roles.random.keys():
         return replace(base, known=False)  # its gaps are imputed
     scope.lookup_tables.update(columns)
-    return replace(base, expr=ir.const(values), dims=tuple(map(Dim, base.shape)))
+    return replace(base, expr=replace(ir.const(values), copy_of=base.expr), dims=tuple(map(Dim, base.shape)))
 
 
 def _check_subscripts(scope: Scope, base: Typed, node: tree.Index) -> None:

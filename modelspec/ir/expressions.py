@@ -58,9 +58,13 @@ type Operand = Expr | float
 
 @dataclass(frozen=True, eq=False)
 class Const(Expr):
-    """A literal, or something learnt from the fitted data, such as a column's mean."""
+    """A literal, or something learnt from the fitted data, such as a column's mean.
+
+    Data that are picked by position, as in `u[g]`, keep the expression that they are a `copy_of`.
+    """
 
     value: NDArray[np.float64]
+    copy_of: Expr | None = field(default=None, kw_only=True, repr=False)
 
 
 @dataclass(frozen=True, eq=False)

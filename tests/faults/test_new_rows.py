@@ -193,3 +193,24 @@ def test_an_effect_with_a_fixed_prior_is_a_predictor():
     text = "y ~ Normal(a[x] * exp(k * u) + z[g], 1); a[x] ~ Normal(0, 1); z[g] ~ Normal(0, t); t, k ~ Exp(1)"
     posterior = posterior_of(text, GROUPS, a=[1, 2, 3, 4])
     assert means(posterior, {"x": [3, 0], "u": 0}, groups="typical") == [4, 1]
+
+
+def test_an_outcome_that_is_picked_by_position_is_the_simulated_one():
+    text = "y ~ Normal(2 * v[g], 0.001); v = u + 1; u ~ Normal(m, 1); m ~ Normal(0, 1)"
+    new = ms.Model(text, {"y": [0.5] * 5, "g": [1, 1, 2, 3, 3], "u": [1.0, 2, 3]}).simulate(fix={"m": 100}, seed=1)
+    assert new["y"] == pytest.approx(2 * (new["u"][[0, 0, 1, 2, 2]] + 1), abs=0.01)
+    lagged = ms.Model("y ~ Normal(b * y[before], 1); b ~ Normal(0, 1)", {"y": [0.5, 1, 2], "before": [3, 1, 2]})
+    with pytest.raises(ms.SpecError, match="in a circle"):
+        lagged.simulate(seed=1)
+
+
+@pytest.mark.slow
+def test_a_fitted_instrument_predicts_its_slope_and_recovers_what_it_simulates():
+    z, hidden, first, second = np.random.default_rng(1).normal(size=(4, 2000))
+    data = {"z": z, "x": z + hidden + first, "y": hidden + second}
+    fit = ms.fit(INSTRUMENT, data, seed=1, checks=False, draws=250)
+    rise = np.diff(fit.predict({"x": [0, 1], "z": 0}).summary()["y_mean"])
+    assert rise == pytest.approx(fit.summary().loc["b", "mean"], abs=0.001) and abs(rise) < 0.16
+    new = fit.model.simulate(fix={"b": 1, "g": 1, "S": 1, "Rho": np.eye(2)}, seed=1)
+    refit = ms.fit(INSTRUMENT, new, seed=1, checks=False, draws=250)
+    assert refit.summary(var_names="S")["mean"].tolist() == pytest.approx([1, 1], abs=0.09)

@@ -42,7 +42,7 @@ class ByRow(ABC):
             return ir.substitute(expression, self._indexed) if is_wanted else expression
 
         for name, variable in self.model.variables.items():
-            self._variables[name] = _with_expressions(variable, change)
+            self._variables[name] = with_expressions(variable, change)
         factors = [
             replace(line, distribution=ir.map_expressions(line.distribution, change)) for line in self.model.factors
         ]
@@ -159,7 +159,8 @@ class ByRow(ABC):
         return ir.Ref(name, rank=len(dims))
 
 
-def _with_expressions(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.Variable:
+def with_expressions(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.Variable:
+    """The variable with its formula or its distributions changed. Conditions stay."""
     if isinstance(variable, ir.Definition):
         return replace(variable, value=change(variable.value))
     if isinstance(variable, ir.Parameter):

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from modelspec import ir
+from modelspec.analysis.rebind.by_row import with_expressions
 from modelspec.messages import Problem, SpecError, listing
 
 
@@ -30,15 +31,28 @@ def causes_within(model: ir.Model, outcome: ir.Outcome) -> list[str]:
     return [column for column in outcome.columns if column in read]
 
 
-def with_simulated_conditions(model: ir.Model) -> ir.Model:
-    """The model in which `y | d == 1 ~ ...` covers the rows where the simulated `d` is 1, if `d` is an outcome."""
-    changed: dict[str, ir.Variable] = {}
-    for outcome in model.outcomes:
-        others = {column for other in model.outcomes if other is not outcome for column in other.columns}
-        cases = tuple(replace(case, where=case.where and _as_drawn(case.where, others)) for case in outcome.cases)
-        if cases != outcome.cases:
-            changed[outcome.name] = replace(outcome, cases=cases)
-    return _in_order(replace(model, variables={**model.variables, **changed})) if changed else model
+def with_simulated_causes(model: ir.Model) -> ir.Model:
+    """The model in which the outcomes that a line takes as given are the simulated ones.
+
+    Those are in a condition, `y | d == 1 ~ ...`, or are picked by position, `u[g]`.
+    """
+    columns = {column for outcome in model.outcomes for column in outcome.columns}
+
+    def picked(node: ir.Expr) -> ir.Expr:
+        if isinstance(node, ir.Const) and node.copy_of is not None and columns & model.ancestors(node.copy_of):
+            return node.copy_of
+        return node
+
+    variables = {}
+    for name, variable in model.variables.items():
+        variable = with_expressions(variable, lambda expression: ir.substitute(expression, picked))
+        if isinstance(variable, ir.Outcome):
+            others = columns - set(variable.columns)
+            cases = [replace(case, where=case.where and _as_drawn(case.where, others)) for case in variable.cases]
+            variable = replace(variable, cases=tuple(cases))
+        variables[name] = variable
+    is_same = all(variable.expressions == model.variables[name].expressions for name, variable in variables.items())
+    return model if is_same else _in_order(replace(model, variables=variables))
 
 
 def _is_joint_normal(distribution: ir.Distribution) -> bool:
@@ -167,5 +181,7 @@ def _in_order(model: ir.Model) -> ir.Model:
         circle = [model.variables[name] for name in dict.fromkeys(error.args[1])]
         names = listing([f"`{variable.name}`" for variable in circle])
         message = f"Values can't be drawn, because the lines of {names} go round in a circle."
-        fix = "Let each mean read only columns that come before it, and the covariance none of its own line's."
+        fix = (
+            "Let each line read only outcomes that come before it. A joint line's covariance can read none of its own."
+        )
         raise SpecError(Problem("cannot-simulate", message, circle[0].span, fix), model.spec.source) from None

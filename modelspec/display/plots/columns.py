@@ -43,6 +43,10 @@ class Predictor:
     def distinct(self) -> NDArray:
         return np.unique(self.values[~np.isnan(self.values)])
 
+    @cached_property
+    def spread(self) -> float:
+        return float(np.nanstd(self.values))
+
     def text(self, value: float) -> str:
         return str(self.levels[int(value)]) if self.levels else f"{value:.15g}" if value % 1 == 0 else f"{value:.4g}"
 

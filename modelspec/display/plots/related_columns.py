@@ -99,6 +99,7 @@ def _by_formula(source: Predictor, columns: list[Predictor]) -> dict[str, Relati
 def _fitted(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predictor]) -> dict[str, Relation]:
     """The numeric `columns` that are a constant plus multiples of the `terms`."""
     columns = [column for column in columns if not column.is_label]
+    columns = _screened(terms, sources, columns)
     if not columns:
         return {}
     known = np.flatnonzero(~np.isnan(sum(column.values for column in (*sources, *columns))))
@@ -109,19 +110,29 @@ def _fitted(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predicto
     if len(np.unique(design, axis=0)) <= design.shape[1]:
         return {}
     values = np.stack([column.values[known] for column in columns], axis=1)
-    allowed, candidates = EXACT * values.std(axis=0), np.arange(len(columns))
-    for rows in (slice(SCREENED_ROWS), slice(None)):
-        weights = np.linalg.lstsq(design[rows], values[rows][:, candidates])[0]
-        errors = np.sqrt(np.mean((design[rows] @ weights - values[rows][:, candidates]) ** 2, axis=0))
-        is_exact = errors < allowed[candidates]
-        candidates, weights = candidates[is_exact], weights[:, is_exact]
-        if not len(candidates):
-            return {}
+    weights, errors = _least_squares(design, values)
     names = tuple(source.name for source in sources)
     return {
-        columns[candidate].name: Relation(names, lambda *new, own=own: _design(terms, inputs, list(new)) @ own)
-        for candidate, own in zip(candidates, weights.T, strict=True)
+        column.name: Relation(names, lambda *new, own=own: _design(terms, inputs, list(new)) @ own)
+        for column, own, error in zip(columns, weights.T, errors, strict=True)
+        if error < EXACT * column.spread
     }
+
+
+def _screened(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predictor]) -> list[Predictor]:
+    """The `columns` that the first rows don't rule out."""
+    inputs = [source.values[:SCREENED_ROWS] for source in sources]
+    design = _design(terms, inputs, inputs)
+    if not columns or not np.isfinite(design).all():
+        return columns if np.isnan(inputs).any() else []
+    errors = _least_squares(design, np.stack([column.values[:SCREENED_ROWS] for column in columns], axis=1))[1]
+    return [column for column, error in zip(columns, errors, strict=True) if not error > EXACT * column.spread]
+
+
+def _least_squares(design: NDArray, values: NDArray) -> tuple[NDArray, NDArray]:
+    """The weights for each column of `values`, and its root mean square error."""
+    weights = np.linalg.pinv(design, rtol=1e-10) @ values  # terms that repeat one another differ by rounding
+    return weights, np.sqrt(np.mean((design @ weights - values) ** 2, axis=0))
 
 
 @np.errstate(all="ignore")

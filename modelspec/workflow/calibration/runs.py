@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.rebind import with_simulated_conditions
+from modelspec.analysis.rebind import with_simulated_causes
 from modelspec.analysis.validation import check_data
 from modelspec.engine.settings import Settings
 from modelspec.library.operations import Array
@@ -46,7 +46,7 @@ class Run:
 
 def run(design: Design, job: tuple[Pooled, int]) -> Run:
     """The job is one draw of the source's prior, and a seed."""
-    (prior, seed), source = job, with_simulated_conditions(design.source)
+    (prior, seed), source = job, with_simulated_causes(design.source)
     rng = generator(seed, "calibration")
     outcomes = simulate_outcomes(source, prior, rng, draws=1)
     for outcome in source.outcomes:

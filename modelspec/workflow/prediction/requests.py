@@ -56,7 +56,7 @@ def predict(
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
         raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
     rest = [name for name in (*outcomes, *per_row) if name not in final]
-    model = with_groups(model, groups, table and NewTable(model, table))
+    model = with_groups(model, groups, None if table is None else NewTable(model, table))
     if table is None:
         names = final + rest
         rebound = as_fitted(model, names, upstream)
@@ -80,7 +80,7 @@ def rebound_for(
     groups: Groups = "fitted",
 ) -> Rebound:
     """On the fitted rows, only the outcomes that `names` mention are new observations."""
-    model = with_groups(model, groups, table and NewTable(model, table))
+    model = with_groups(model, groups, None if table is None else NewTable(model, table))
     if table is not None:
         return rebind(NewTable(_with_causes_apart(model, table), table), names, new_groups=new_groups)
     formulas = [one.value for one in model.definitions if one.name in names]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelspec import ir
-from modelspec.analysis.rebind import with_rows, with_simulated_conditions
+from modelspec.analysis.rebind import with_rows, with_simulated_causes
 from modelspec.library.operations import Array
 from modelspec.messages import DataError, Problem, SpecError
 from modelspec.tables import Column, Table
@@ -71,7 +71,7 @@ def simulate(
         raise SpecError(Problem("no-outcome", "The model has no outcome to simulate.", fix=fix_it))
     if table is not None and table.length and _has_single_values(model):
         model = with_rows(model, table.length)
-    model = with_simulated_conditions(model)
+    model = with_simulated_causes(model)
     check_cells(model, model.variables.keys() - {one.name for one in model.definitions}, draws, "Ask for fewer draws.")
     try:
         pooled = draw_prior(model, draws, generator(seed, "prior"), fix)
