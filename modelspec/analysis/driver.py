@@ -26,7 +26,7 @@ from modelspec.tables import Table
 @contextmanager
 def _with_advice_for_fitting() -> Iterator[None]:
     """The evaluator's advice on an unknown label is for predictions."""
-    fix = "Index by a column whose labels are written in the same way. Work out an index such as `t - 1` in the data."
+    fix = "Index by the column in the variable's own line, or by one with its labels. Put a `t - 1` in the data."
     try:
         yield
     except DataError as error:

@@ -15,9 +15,9 @@ from modelspec.analysis.scope import Scope
 from modelspec.analysis.shapes import Dim, Typed, check_size, derived, elementwise, meet
 from modelspec.analysis.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.library.functions import FUNCTION_NAMES, Function
-from modelspec.library.misspellings import misspelling_of
 from modelspec.messages import counted
 from modelspec.syntax import tree
+from modelspec.syntax.misspellings import misspelling_of
 
 POOLED = "pooled"
 _SHIFTED = 'such as pandas\' `data["x"].shift(1)`, and pass `dropna=True` for the row that then has none.'

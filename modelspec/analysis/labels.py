@@ -1,5 +1,6 @@
 """Labelled dimensions, and columns taken once for each label."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -58,6 +59,8 @@ def share_labels(scope: Scope, dim: Dim, key: Typed) -> None:
         return
     if scope.defining not in scope.roles.in_densities:  # a question or a derived quantity changes no parameter
         return
+    if axis.column not in scope.roles.subscripts_read:  # `a[plot]` with `a[site] ~`, and no `[site]`, is a slip
+        return
     own = set(axis.labels.tolist())
     added = [label for label in _distinct_labels(scope.value(key), key).tolist() if label not in own]
     # Numbers beside text, or fractions beside whole numbers, are another kind of column, and so a mistake.
@@ -84,18 +87,20 @@ def _with_shared(scope: Scope, name: str, own: NDArray, index: Typed) -> NDArray
     return _as_array(ordered)
 
 
-def _own_labels(scope: Scope, column: Typed, dim: Dim, grouping: Grouping) -> NDArray[np.float64]:
-    """An index's value for each of its labels, those that only other columns have among them."""
-    assert dim.axis is not None and column.column is not None
-    values = dim.axis.labels.tolist()
-    if column.levels is not None:
-        levels = tuple(dict.fromkeys([*column.levels, *values]))
-        scope.data[column.column] = replace(scope.data[column.column], levels=levels)
-        scope.symbols[column.column] = replace(scope.symbols[column.column], levels=levels)
+def index_by_label(
+    index: ir.Values, axes: Sequence[ir.Axis], own: ir.Axis
+) -> tuple[NDArray[np.float64], tuple[Label, ...] | None]:
+    """The values and levels of the column `index`, taken once for each label of `axes`. `own` has its labels.
+
+    They come from the axis and not from the rows, since another column may have brought a label.
+    """
+    values, levels = own.labels.tolist(), index.levels
+    if levels is not None:
+        levels = tuple(dict.fromkeys([*levels, *values]))
         codes = {label: code for code, label in enumerate(levels)}
         values = [codes[label] for label in values]
-    along = np.array(values, float).reshape([-1 if other is dim else 1 for other in grouping.dims])
-    return np.broadcast_to(along, [other.size for other in grouping.dims]).copy()
+    along = np.array(values, float).reshape([-1 if axis is own else 1 for axis in axes])
+    return np.broadcast_to(along, [axis.size for axis in axes]).copy(), levels
 
 
 def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
@@ -142,12 +147,14 @@ def per_label(scope: Scope, column: Typed) -> Typed:
     name = f"{column.column} by {' and '.join(dim.axis.name for dim in grouping.dims if dim.axis)}"
     dims = (*grouping.dims, *column.dims[1:])
     if name not in scope.data:
-        own = scope.label_dims.get(column.column)
-        if own in grouping.dims and column.column in scope.shared_labels:
-            values = _own_labels(scope, column, own, grouping)
+        axes, source = [dim.axis for dim in grouping.dims if dim.axis], scope.data[column.column]
+        own = next((axis for axis in axes if axis.column == source.name), None)
+        if own and source.name in scope.shared_labels:
+            values, levels = index_by_label(source, axes, own)
+            scope.data[source.name] = replace(source, levels=levels)
+            scope.symbols[source.name] = replace(scope.symbols[source.name], levels=levels)
         else:
-            values = _once_per_label(scope, column, grouping)
-        levels = scope.data[column.column].levels
+            values, levels = _once_per_label(scope, column, grouping), column.levels
         scope.data[name] = ir.Values(name, values, scope.keys(dims), levels, source=column.column)
     return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims, levels=scope.data[name].levels)
 

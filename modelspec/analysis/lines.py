@@ -79,10 +79,14 @@ def _read_all(scope: Scope) -> None:
 
 
 def _stand_in(scope: Scope, name: str) -> None:
-    """Let the lines that use a plain parameter be read, although its prior has a mistake."""
+    """Let the lines that use a parameter be read, although its prior has a mistake. They may add to its labels."""
     line = scope.roles.random[name][0]
-    plain = not line.target.subscripts and not line.target.declaration and not is_multivariate(line)
-    if plain and name not in scope.roles.definitions and name not in scope.sizes:
+    if line.target.declaration or is_multivariate(line) or name in scope.roles.definitions:
+        return
+    indexes = [subscript.id if isinstance(subscript, tree.Name) else "" for subscript in line.target.subscripts]
+    if indexes and set(indexes) <= scope.label_dims.keys():
+        scope.declare(name, tuple(scope.label_dims[index] for index in indexes))
+    elif not indexes and name not in scope.sizes:
         scope.sized_by_use.add(name)
         scope.declare(name, ())
 

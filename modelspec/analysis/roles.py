@@ -68,6 +68,14 @@ class Roles:
         return found.union(*(self.reach(name) for name in found if name in self.definitions))
 
     @cached_property
+    def subscripts_read(self) -> set[str]:
+        """The names in subscripts, other than those of a left side."""
+        lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
+        indexes = [node for line in lines for node in tree.walk(line) if isinstance(node, tree.Index)]
+        parts = [part for index in indexes for subscript in index.subscripts for part in tree.walk(subscript)]
+        return {part.id for part in parts if isinstance(part, tree.Name)}
+
+    @cached_property
     def indexes(self) -> dict[str, bool]:
         """The names that are read as an index or a size, and whether each is read in another way too."""
         lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]

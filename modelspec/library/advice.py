@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from modelspec.library.functions import FUNCTION_NAMES
-from modelspec.library.misspellings import folded, misspelling_of
 from modelspec.library.names import BUGS_NAMES, Meaning, distribution_meant
 from modelspec.library.records import Family, Form
 from modelspec.messages import Problem, counted, listing
 from modelspec.syntax import to_text, tree
+from modelspec.syntax.misspellings import folded, misspelling_of
 
 _SIZED = "Leave it out. For several values, write `a[group] ~ ...` or `vector[3]: a ~ ...`."
 _BOUNDED = "To cut a distribution at a bound, write `T[lower, upper]` after it, as in `Normal(0, 1) T[0, ]`."

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from modelspec.library.families import FAMILIES
-from modelspec.library.misspellings import folded, misspelling_of
 from modelspec.library.records import Family, Form, Spelling
+from modelspec.syntax.misspellings import folded, misspelling_of
 
 # A model with one of these was written for BUGS, where `dnorm` takes a precision, so they are refused.
 BUGS_NAMES = {

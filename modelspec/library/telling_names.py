@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import permutations
 
+from modelspec.library import records
 from modelspec.library.advice import with_names
 from modelspec.library.binding import Binding
 from modelspec.library.records import Argument, Form
 from modelspec.messages import Problem
-from modelspec.syntax import to_text, tree
+from modelspec.syntax import parse_expression, to_text, tree
 
 # Names that have one meaning. `tau`, `theta`, `alpha` and the like stand for anything, as in `Normal(m, tau)`.
 _TELLING = {
@@ -16,6 +17,12 @@ _TELLING = {
     "prob", "logit_p", "log_rate",
 }  # fmt: skip
 _TELLING_FOR_A_RATE = {"tau", "nu"}  # a time, where a form has one in the rate's place
+# For a family with no such form: how each gives a scale. A scale called `beta`, as InverseGamma's, is a rate to some.
+_INSTEAD_OF_A_SCALE = (
+    (records.argument("rate"), "1 / {}"),
+    (records.argument("variance var"), "sqrt({})"),
+    (records.argument("precision prec"), "1 / sqrt({})"),
+)
 _INVERTING = {"inv", "inverse", "recip", "not", "c", "comp"}  # as in `mu_inv` and `psi_c`
 
 
@@ -28,12 +35,22 @@ def other_reading(call: tree.Call, binding: Binding, numbered_sigmas: bool = Fal
     if binding.form.cut_at_zero or said == ["p", "q"]:  # Beta(p, q) has two shapes
         return None
     readings = [*_in_another_order(binding, said), *_in_another_form(binding, said)]
-    if not readings:
-        return None
-    place, meant = max(readings, key=lambda reading: _agreement(reading[1], binding.form, said))
-    written, own, other = to_text(binding.values[place]), binding.form.arguments[place], meant.arguments[place]
-    message = f"`{call.function.id}` takes `{own.name}` here, but `{written}` is a name for `{other.name}`."
-    as_meant = with_names(binding.family.name, meant, binding.values)
+    if readings:
+        place, meant = max(readings, key=lambda reading: _agreement(reading[1], binding.form, said))
+        as_meant = with_names(binding.family.name, meant, binding.values)
+        return _refusal(call, binding, place, meant.arguments[place].name, as_meant)
+    for place, own in enumerate(binding.form.arguments):
+        for other, formula in _INSTEAD_OF_A_SCALE:
+            if own.name == "scale" and "beta" not in own.aliases and _contradicts(said[place], own, other):
+                values = list(binding.values)
+                values[place] = parse_expression(formula.format(to_text(values[place])))
+                return _refusal(call, binding, place, other.name, with_names(call.function.id, binding.form, values))
+    return None
+
+
+def _refusal(call: tree.Call, binding: Binding, place: int, suggested: str, as_meant: str) -> Problem:
+    written, own = to_text(binding.values[place]), binding.form.arguments[place]
+    message = f"`{call.function.id}` takes `{own.name}` here, but the name `{written}` suggests `{suggested}`."
     as_placed = with_names(call.function.id, binding.form, binding.values)
     fix = f"Name the arguments: `{as_meant}` if that is what it is, or `{as_placed}` if it is not."
     return Problem("ambiguous-distribution", message, binding.values[place].span, fix)

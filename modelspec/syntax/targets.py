@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from modelspec.messages import SpecError, listing, nearest
+from modelspec.messages import SpecError, listing
+from modelspec.syntax.misspellings import misspelling_of
 from modelspec.syntax.tokens import Located, cover, mistake
 from modelspec.syntax.tree import Bar, Call, Declaration, Expr, Index, Name, Target
 
@@ -58,5 +59,5 @@ def _one_of(known: Sequence[str], word: Expr, what: str, advice: str) -> str:
     if name in known:
         return name
     message = f"This is not a {what}. The {what}s are {listing(known, most=len(known))}."
-    close = nearest(name, known)
+    close = misspelling_of(name, known, known)
     raise mistake(f"unknown-{what}", message, word, f"Write `{close}`." if close else advice)

@@ -1,7 +1,8 @@
 """Tokens that are wrong wherever they stand, explained in a beginner's words."""
 
-from modelspec.messages import Problem, nearest
+from modelspec.messages import Problem
 from modelspec.syntax.alphabet import GREEK_NAMES
+from modelspec.syntax.misspellings import misspelling_of
 from modelspec.syntax.tokens import Token
 
 UNREADABLE = ("UNCLOSED", "FOREIGN", "STRAY", "MACRO", "DOTS", "{", "}", "_")
@@ -47,7 +48,8 @@ def _unknown_command(token: Token) -> Problem:
     if token.value in _ARGUMENTS:
         fix = f"Write it as in `{_ARGUMENTS[token.value]}`."
         return Problem("latex-command", f"What follows `{token.value}` can't be read.", token.span, fix)
-    close = nearest(token.value[1:], [*sorted(GREEK_NAMES, reverse=True), "times", "cdot", "frac", "sqrt"])
+    commands = [*sorted(GREEK_NAMES, reverse=True), "times", "cdot", "frac", "sqrt"]
+    close = misspelling_of(token.value[1:], commands, commands)
     fix = f"Write `\\{close}`." if close else r"Write it with signs, or as a function: `\operatorname{sum}(x)`."
     return Problem(
         "latex-command", f"The LaTeX command `{token.value}` is not one that a spec can use.", token.span, fix

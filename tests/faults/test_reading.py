@@ -124,6 +124,8 @@ ONES = {"y": [1, 1]}
         ("Normal(m, sigma2)", "var = sigma2", "sd = sigma2"),
         ("NegativeBinomial(r, p)", "size = r, p = p", "dispersion = p"),
         ("StudentT(mu, sigma, nu)", "mean = mu, scale = sigma, nu = nu", "nu = mu"),
+        ("Weibull(k, rate)", "scale = 1 / rate", "scale = rate"),
+        ("StudentT(nu, m, variance)", "scale = sqrt(variance)", "scale = variance"),
         ("Weibull(scale, shape)", "scale = scale, shape = shape", "shape = scale"),
         ("Mixture(w, Exponential(mu), Exponential(2))", "mean = mu", "rate = mu"),
         ("custom(exponential_lpdf(y | mu))", "mean = mu", "rate = mu"),
@@ -205,6 +207,18 @@ def test_a_team_that_never_plays_at_home_is_fitted_saved_and_predicted(tmp_path)
     assert loaded.summary()["mean"].filter(like="s[").tolist() == pytest.approx(means, abs=0.05)
     predicted = loaded.predict({"home": ["C"], "away": ["D"]}).draws["mu"].mean()
     assert predicted == pytest.approx(means[1] - means[0], abs=0.05)
+    visited = loaded.predict({"home": ["C"], "away": ["new"]}, new_groups=True).draws["mu"].mean()
+    assert visited == pytest.approx(means[1], abs=0.07)
+
+
+def test_a_vector_in_the_data_has_an_entry_for_each_shared_label():
+    model = ms.Model(LEAGUE + "s[home] ~ Normal(budget, 1)", {**GAMES, "budget": [3, 1, 4, 1]}).ir
+    assert model.shape(model.dims_of("s")) == (4,)
+
+
+def test_a_prior_for_the_wrong_index_is_still_refused():
+    data = {"y": [1, 2, 3, 4], "plot": [1, 2, 3, 4], "site": [1, 1, 2, 2]}
+    assert problem_in("y ~ Normal(a[plot], 1); a[site] ~ Normal(0, 1)", data).code == "unknown-label"
 
 
 def test_a_derived_quantity_adds_no_labels():
@@ -256,6 +270,11 @@ def test_another_function_is_never_suggested(name):
 )
 def test_a_slip_still_gets_its_suggestion(call, guess):
     assert problem_in(f"y ~ {call}").fix.startswith(f"Did you mean `{guess}`?")
+
+
+@pytest.mark.parametrize("shape", ["cov_matrix", "cholesky_factor_cov", "unit_vector", "positive_ordered"])
+def test_another_shape_is_never_suggested(shape):
+    assert not problem_in(f"{shape}[3]: v ~ Normal(0, 1)").fix.startswith("Write `")
 
 
 def test_the_advice_for_a_non_centred_template_and_for_a_lag_works():

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.analysis.labels import index_by_label
 from modelspec.analysis.rebind.needs import Needs
 from modelspec.analysis.rebind.new_table import NewTable
 from modelspec.messages import DataError, Problem, Span, listing
@@ -48,7 +49,14 @@ def on_new_labels(model: ir.Model, new: NewTable, needs: Needs, grown: Mapping[s
             values = np.full(model.shape(fitted.dims), np.nan)
             values[tuple(map(slice, fitted.values.shape))] = fitted.values
             data[fitted.name] = replace(fitted, values=values)
-        if fitted.name in needs.data and fitted.source:
+        axes = [model.axes[dim] for dim in fitted.dims]
+        own = next((axis for axis in axes if axis.column == fitted.source), None)
+        if grows and own and fitted.source in data:
+            index = data[fitted.source]
+            values, levels = index_by_label(index, axes, own)
+            data[index.name] = replace(index, levels=levels)
+            data[fitted.name] = replace(fitted, values=values, levels=levels)
+        elif fitted.name in needs.data and fitted.source:
             data |= _per_label(model, data[fitted.name], new, needs.data[fitted.name], grows)
         elif fitted.name in needs.data and grows:
             message = f"`{fitted.name}` has one value for each fitted label, and so none for a new one."

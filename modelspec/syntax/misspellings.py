@@ -1,4 +1,4 @@
-"""Guesses at a misspelt function, distribution or argument. A name that is merely like another gets none."""
+"""Guesses at a misspelt word of the language. A name that is merely like another gets none."""
 
 from collections.abc import Iterable
 from difflib import SequenceMatcher
@@ -44,4 +44,5 @@ def _has_a_wrong_letter(written: str, guess: str) -> bool:
         return False
     edits = [edit for edit in SequenceMatcher(None, written, guess).get_opcodes() if edit[0] != "equal"]
     wrong = sum(max(end - start, other_end - other_start) for _, start, end, other_start, other_end in edits)
-    return wrong <= len(guess) // SHORTEST_WORD
+    most = len(guess) // SHORTEST_WORD
+    return wrong <= (most if written[-1] == guess[-1] else min(most, 1))  # another ending is another word
