@@ -40,7 +40,7 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", opt
     def sample(rewritten: ir.Model) -> Posterior:
         return _with_tails_checked(sample_nuts(rewritten, settings, optimize))
 
-    return replace(fit_round_circles(within_data(model), sample), model=model) if optimize else sample(model)
+    return replace(fit_round_circles(within_data(model) if optimize else model, sample), model=model)
 
 
 def _with_tails_checked(posterior: Posterior) -> Posterior:
