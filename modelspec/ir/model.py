@@ -311,5 +311,6 @@ class Model:
 
 
 def stored_name(name: str) -> str:
-    """A variable's name in PyMC, xarray and netCDF, which reserve `chain`, `draw`, `/` and `:`."""
-    return name + "_" if name in ("chain", "draw", "sample", ".") else name.replace("/", "∕").replace(":", "꞉")
+    """A variable's name in PyMC, ArviZ and netCDF, which reserve a few names, `/` and `:`."""
+    is_reserved = name in ("chain", "draw", "sample", "summary", ".")
+    return name + "_" if is_reserved else name.replace("/", "∕").replace(":", "꞉")

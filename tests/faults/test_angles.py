@@ -130,6 +130,8 @@ def test_a_regression_line_crosses_the_wrap(prior):
     assert wrapped(found["y_mean"] - [2.9, 3.1, 3.3]) == pytest.approx([0, 0, 0], abs=0.02)
     assert fit.estimate("mu", {"x": [100]}).sd == pytest.approx(SD / 3**0.5, rel=0.12)
     assert fit.summary().loc["b", "sd"] == pytest.approx(SD / 2**0.5, rel=0.12)
+    [line] = [line for line in fit.plot("curve").axes[0].lines if line.get_label() == "mean"]
+    assert line.get_ydata() == pytest.approx(3.1 + 0.2 * (line.get_xdata() - 100), abs=0.02)
 
 
 def test_the_phase_of_a_cosine_is_an_angle():

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from modelspec import ir
 from modelspec.display.plots import shapes
 from modelspec.display.plots.canvas import (
     ALERT,
@@ -61,16 +62,32 @@ def curve(request: Request) -> Plot:
             _chances(panel, request, found, sweep)
             return
         x, mean = _in_order(found, sweep, sweep.means()[""])
+        circle = ir.circles_of(sample.model).get(found.response.name)
+        line = np.unwrap(circle.mean(mean, axis=0)) if circle else mean.mean(axis=0)
+
+        def near_line(values: NDArray, places: NDArray) -> NDArray:
+            """The curve of an angle carries on past the wrap, and all else is drawn on the turn nearest to it."""
+            order = np.argsort(x)
+            return circle.nearest(values, np.interp(places, x[order], line[order])) if circle else values
+
         if not (found.response.is_binary or found.response.is_ordinal):
             _, new = _in_order(found, sweep, sweep.new_observations(sample.draws, request.rng("curve")))
             name = f"{request.percent} of new observations" + (" in a typical group" if found.is_typical else "")
-            _band(panel, found, x, request.band(new), POSTERIOR, 0.16, name)
+            _band(panel, found, x, request.band(near_line(new, x)), POSTERIOR, 0.16, name)
         if np.isnan(mean).all():
             _line(panel, found, x, np.median(new, axis=0), POSTERIOR, "median")
         else:
-            _band(panel, found, x, request.band(mean), POSTERIOR, 0.5, f"{request.percent} interval of the mean")
-            _line(panel, found, x, mean.mean(axis=0), POSTERIOR, "mean")
-        _data(panel, request, found, sweep)
+            _band(
+                panel,
+                found,
+                x,
+                request.band(near_line(mean, x)),
+                POSTERIOR,
+                0.5,
+                f"{request.percent} interval of the mean",
+            )
+            _line(panel, found, x, line, POSTERIOR, "mean")
+        _data(panel, request, found, sweep, near_line)
 
     title = f"Fitted {label(found.response.name)} against {label(found.x.name)}"
     return _figure(found, sample, draw, title, _y_name(found))
@@ -144,13 +161,21 @@ def _chances(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> None
     panel.plot([], [], ".", color=FAINT, label="observed share")
 
 
-def _data(panel: Axes, request: Request, found: Sweeps, sweep: Sweep) -> NDArray:
-    """Draw the observations of this panel, and return their heights."""
+def _data(
+    panel: Axes,
+    request: Request,
+    found: Sweeps,
+    sweep: Sweep,
+    move: Callable[[NDArray, NDArray], NDArray] | None = None,
+) -> NDArray:
+    """Draw the observations of this panel, and return their heights. `move` gives other heights for their places."""
     response, rows = found.response, _observed_rows(found, sweep)
     if response.observed is None or not rows.size:
         return np.empty(0)
     x = found.x.places(found.x.values[rows])
     y = (response.observed if response.trials is None else response.observed / response.trials)[rows]
+    if move:
+        y = move(y, x)
     jitter, alike = request.rng("jitter").uniform(-1, 1, (2, len(x))), sweep.alike[rows]
     is_stepped = response.is_binary or response.is_ordinal
     if is_stepped and alike.sum() >= FEWEST_TO_AVERAGE:
