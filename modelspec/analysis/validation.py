@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from modelspec import ir, library
 from modelspec.analysis.missing import covered_rows, find_gaps, unconditional_parts
+from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
+from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.records import Family
 from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
@@ -75,9 +77,21 @@ def check_data(model: ir.Model) -> list[Finding]:
     priors = [(one.span, one.prior) for one in model.parameters]
     for span, distribution in [] if problems else priors + [(one.span, one.distribution) for one in model.factors]:
         problems += _argument_faults(Place(model, evaluator, span, np.array(True), None), distribution)
+    problems += _single_categories(model)
     if problems:
         raise DataError(problems, model.spec.source)
     return notes
+
+
+def _single_categories(model: ir.Model) -> Iterator[Problem]:
+    for parameter in model.parameters:
+        families = [library.FAMILIES[plain.family] for plain in ir.families_of(parameter.prior)]
+        if any(family.support.structure == "simplex" for family in families) and model.shape(parameter.dims)[-1] == 1:
+            message = (
+                f"`{parameter.name}` has only one category, whose probability must be 1: there is nothing to learn."
+            )
+            fix = "If there are categories that no row has, make the column a categorical that lists them all."
+            yield Problem("category-count", message, parameter.span, fix)
 
 
 def _guarded(place: Place, faults: Iterator[Problem]) -> list[Problem]:
@@ -134,7 +148,43 @@ def _outcome_faults(place: Place, outcome: ir.Outcome, case: ir.Case, has_gaps: 
         )
     bounds = (case.distribution.lower, case.distribution.upper) if isinstance(case.distribution, ir.Truncated) else ()
     faults = list(_computed_faults(place, ir.expressions_of(case.distribution), bounds))
-    yield from faults or _argument_faults(place, case.distribution)
+    faults = faults or list(_argument_faults(place, case.distribution))
+    yield from faults or _pinned_faults(place, outcome, case.distribution)
+
+
+def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    """Rows that no parameter values can explain, since the data hold an argument at an end of its range."""
+    left, right = censored_sides(place.model, distribution)
+    while isinstance(distribution, ir.Censored | ir.Truncated):
+        distribution = distribution.base
+    if not (outcome.observed and isinstance(distribution, ir.Plain)):
+        return
+    family = library.FAMILIES[distribution.family]
+    if family.lower is not None or any(argument.rank for argument in family.arguments):
+        return
+    pinned = [pinned_values(place.model, argument) for argument in distribution.arguments]
+    for argument, held in zip(family.arguments, pinned, strict=True):
+        at_an_end = (held <= argument.range.lower) | (held >= argument.range.upper)
+        if argument.range.whole or not at_an_end.any():
+            continue
+        value = _on_own_scale(outcome, place.model.observed(outcome))
+        density = library.log_density(family, "lpdf", value, *(np.where(np.isnan(one), 0.5, one) for one in pinned))
+        wrong = at_an_end & ~np.isfinite(density) & ~np.isnan(value) & ~left & ~right
+        subject = f"Whatever the parameters are, the {argument.name} of {family.name}"
+        fix = "Look for a predictor that is 0 in those rows. Correct the data, or add a term that isn't 0 there."
+        if wrong.any():
+            yield from place.report(
+                wrong, held, "impossible-argument", subject, f"then `{outcome.name}` can't have its value", fix
+            )
+            return
+
+
+def _on_own_scale(outcome: ir.Outcome, given: NDArray) -> NDArray:
+    """The values as their distribution sees them."""
+    with np.errstate(all="ignore"):
+        return (
+            LINKS[outcome.transform].forward(in_numpy, given) if outcome.transform else given - outcome.first_category
+        )
 
 
 def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
@@ -181,7 +231,8 @@ def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Pr
 
 def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
     given = place.model.observed(outcome)
-    present, subject, value = ~np.isnan(given), f"`{outcome.name}`", given - outcome.first_category
+    subject, value = f"`{outcome.name}`", _on_own_scale(outcome, given)
+    present = ~np.isnan(given) & ~says_nothing(place.model, distribution, value)
     yield from _unnamed_categories(place, outcome, distribution)
     if outcome.transform:
         link = LINKS[outcome.transform]
@@ -189,10 +240,25 @@ def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distributi
         yield from place.report(
             present & ~link.domain.holds(given), given, "outside-support", subject, why, _OTHER_FAMILY
         )
-        with np.errstate(all="ignore"):
-            value = link.forward(in_numpy, given)
+        yield from _infinite_densities(place, outcome, distribution, given)
     for allowed, why in _limits(place, distribution, value, outcome.first_category):
         yield from place.report(present & ~allowed, given, "outside-support", subject, why, _OTHER_FAMILY)
+
+
+def _infinite_densities(
+    place: Place, outcome: ir.Outcome, distribution: ir.Distribution, given: NDArray
+) -> Iterator[Problem]:
+    """Values at which the transform is infinitely steep, as a square root is at 0."""
+    name, link = outcome.name, LINKS[outcome.transform or ""]
+    left, right = censored_sides(place.model, distribution)
+    with np.errstate(all="ignore"):
+        wrong = np.isinf(link.log_slope(in_numpy, given) if link.log_slope else 0.0) & ~left & ~right
+    why = f"`{outcome.transform}` is infinitely steep there, so `{name}` would have an infinite density"
+    fix = (
+        f"To model the transformed values as they are, write `z = {outcome.transform}({name})` and `z ~ ...`. "
+        f"If 0 is a floor, use `Censored(..., left = {name} == 0)`."
+    )
+    yield from place.report(wrong, given, "outside-support", f"`{name}`", why, fix)
 
 
 def _unnamed_categories(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
@@ -217,10 +283,9 @@ def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: 
         case ir.Truncated(base, lower, upper):
             yield from _limits(place, base, value, first)
             yield from _between(value, place.known(lower), place.known(upper), "the truncation's bound")
-        case ir.Censored(base, left, right):
+        case ir.Censored(base):
             yield from _limits(place, base, value, first)
-            if (both := [place.known(left), place.known(right)])[0] is not None and both[1] is not None:
-                yield both[0] * both[1] == 0, "it can't be censored on both sides"
+            yield from _censoring_limits(place, distribution, value)
         case ir.Mixture(_, components):
             each = [
                 [np.broadcast_to(ok, value.shape) for ok, _ in _limits(place, one, value, first)] for one in components
@@ -228,6 +293,16 @@ def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: 
             yield np.any([np.all(limits, axis=0) for limits in each], axis=0), "no part of the mixture allows that"
         case _:
             yield np.isfinite(value), "it must be finite"
+
+
+def _censoring_limits(place: Place, censored: ir.Censored, value: NDArray) -> Iterator[tuple[Mask, str]]:
+    (left, right), (lower, upper) = censored_sides(place.model, censored), support_ends(place.model, censored)
+    yield ~(left & right), "it can't be censored on both sides"
+    families = [library.FAMILIES[plain.family] for plain in ir.families_of(censored)]
+    if not any(family.support.whole for family in families):
+        has_mass = (value == 0) & any(family.has_mass_at_zero for family in families)
+        yield ~(left & (value <= lower)) | has_mass, "it is censored on the left, and no value can be lower"
+        yield ~(right & (value >= upper)), "it is censored on the right, and no value can be higher"
 
 
 def _family_limits(

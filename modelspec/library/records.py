@@ -61,10 +61,12 @@ class StableForm:
     """A log density for use where any of the `sizes` is above `stable.LARGE`.
 
     Both functions take `f`, which applies a named operation, then the value and the family's own arguments.
+    If it `narrows`, a huge size leaves the values next to no spread.
     """
 
     sizes: Callable[..., tuple]
     lpdf: Callable[..., Any]
+    narrows: bool = False
 
 
 @dataclass(frozen=True)

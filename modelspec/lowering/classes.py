@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from modelspec import ir
+from modelspec.ir.facts.censoring import says_nothing
 from modelspec.library import FAMILIES
-from modelspec.lowering.densities import effective_bounds
+from modelspec.lowering.densities import effective_bounds, has_mass_at_zero
 from modelspec.lowering.facts import Facts
 
 _LINKED = {"Bernoulli": "inv_logit", "Binomial": "inv_logit", "Categorical": "softmax"}  # these take `logit_p`
@@ -50,13 +51,14 @@ def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call
                 return as_call(facts, base, value)
             return _wrapped("Truncated", facts, base, value, {key: one for key, one in bounds.items() if one})
         case ir.Censored(base, left, right):
+            if not facts.known(value) or says_nothing(facts.model, distribution, facts.value(value)).any():
+                return None  # PyMC works out the density in censored rows too, where it may have no gradient
             sides = (("lower", left, -float("inf")), ("upper", right, float("inf")))
             limits = {key: ir.apply("where", test, value, never) for key, test, never in sides if test}
-            return _wrapped("Censored", facts, base, value, limits) if facts.known(value) else None
+            return _wrapped("Censored", facts, base, value, limits)
         case ir.Mixture(weights, components):
             calls = [as_call(facts, component, value) for component in components]
-            whole = {FAMILIES[plain.family].support.whole for plain in ir.families_of(distribution)}
-            if all(calls) and len(whole) == 1:
+            if all(calls) and not has_mass_at_zero(distribution):  # PyMC would add that mass to a density
                 return Call("Mixture", {"w": Argument(weights, 1), "comp_dists": calls})
     return None
 

@@ -18,6 +18,10 @@ from modelspec.lowering.formulas import (
 )
 
 
+def has_mass_at_zero(distribution: ir.Distribution) -> bool:
+    return any(FAMILIES[plain.family].has_mass_at_zero for plain in ir.families_of(distribution))
+
+
 def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Expr:
     match distribution:
         case ir.Plain(family, arguments):
@@ -31,8 +35,28 @@ def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Exp
             density = apply("where", right, log_mass(facts, base, value, None), density) if right else density
             return apply("where", left, log_mass(facts, base, None, value), density) if left else density
         case ir.Mixture(weights, components):
-            return _mixed(facts, weights, [_where_possible(facts, component, value) for component in components])
+            density = _mixed(facts, weights, [_where_possible(facts, component, value) for component in components])
+            return _with_masses_first(facts, distribution, value, density)
     return distribution.density
+
+
+def _with_masses_first(facts: Facts, mixture: ir.Mixture, value: Expr, density: Expr) -> Expr:
+    """An exact 0 comes only from the parts that have mass there, if any do: to the others it has no chance."""
+    if not has_mass_at_zero(mixture):
+        return density
+    mass = _log_mass_at_zero(facts, mixture)
+    return apply(
+        "where", apply("eq", value, 0.0), apply("where", apply("gt", mass, IMPOSSIBLE), mass, density), density
+    )
+
+
+def _log_mass_at_zero(facts: Facts, distribution: ir.Distribution) -> Expr:
+    """The log of the chance of exactly 0, under a distribution that is otherwise continuous."""
+    if not has_mass_at_zero(distribution):
+        return IMPOSSIBLE
+    if isinstance(distribution, ir.Mixture):
+        return _mixed(facts, distribution.weights, [_log_mass_at_zero(facts, part) for part in distribution.components])
+    return log_density(facts, distribution, ir.const(0.0))
 
 
 def log_mass(facts: Facts, distribution: ir.Distribution, lower: Expr | None, upper: Expr | None) -> Expr:

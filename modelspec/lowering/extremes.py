@@ -9,6 +9,7 @@ import numpy as np
 from modelspec import ir, library
 from modelspec.ir import Expr, apply
 from modelspec.ir.expressions import Operand
+from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.library import FAMILIES
 from modelspec.library.operations import Array
 from modelspec.library.records import StableForm
@@ -16,6 +17,7 @@ from modelspec.library.stable import LARGE
 from modelspec.lowering.facts import Facts
 
 CORNERS = 16  # enough for every mix of high and low among three parameters, and for each pair among seven
+WIDE_SPREAD = 0.01  # as a share of the values' size; it goes with a shape of 1e4, far below `LARGE`
 
 # The share of a prior beyond each end of a parameter's range, and how many times as far out the end is then moved.
 # The sampler allows for data that overrule a prior: 40 sds of a Normal. A model for reading allows for 4.75 sds.
@@ -25,6 +27,8 @@ _FOR_SAMPLING, _FOR_READING = (1e-15, 5.0), (1e-6, 1.0)
 def stable_form(facts: Facts, plain: ir.Plain, value: Expr, lean: bool) -> StableForm | None:
     """The form that the density needs, or None if the textbook formula will do."""
     for form in FAMILIES[plain.family].law.stable:
+        if form.narrows and _fits_spread_values(facts, plain, value):
+            continue
         sizes = form.sizes(lambda name, *operands: simplified(facts, name, *operands), value, *plain.arguments)
         if any(_can_be_large(facts, size, lean) for size in sizes):
             return form
@@ -32,7 +36,7 @@ def stable_form(facts: Facts, plain: ir.Plain, value: Expr, lean: bool) -> Stabl
 
 
 def is_beyond_pymc(facts: Facts, distribution: ir.Distribution, value: Expr, lean: bool) -> bool:
-    """Whether PyMC's density of any family in `distribution` can lose its digits."""
+    """Whether PyMC's density of any family in `distribution` can go wrong."""
     for plain in ir.families_of(distribution):
         family = FAMILIES[plain.family]
         base = ir.Plain(family.zeros_of, plain.arguments[1:]) if family.zeros_of else plain
@@ -40,6 +44,13 @@ def is_beyond_pymc(facts: Facts, distribution: ir.Distribution, value: Expr, lea
             return True
         # PyMC divides by 1 less the chance of a 0, and that chance is all but 1 where an argument is tiny.
         if family.drops_zeros and any(_can_be_large(facts, 1 / argument, lean) for argument in base.arguments):
+            return True
+        # It also works out the other part in the rows of zeros, where an infinite argument spoils the gradient.
+        if (
+            family.zeros_of
+            and not lean
+            and any(np.isinf(pinned_values(facts.model, one)).any() for one in base.arguments)
+        ):
             return True
     return False
 
@@ -51,6 +62,19 @@ def simplified(facts: Facts, operation: str, *operands: Operand) -> Expr:
             if again is total and facts.is_complement(rest, p):
                 return total
     return apply(operation, *operands)
+
+
+def _fits_spread_values(facts: Facts, plain: ir.Plain, value: Expr) -> bool:
+    """Whether `plain` is one distribution, to be learnt from all the values of an outcome, and those differ widely.
+
+    The data then rule out a narrow peak, whatever the prior. The textbook formula needs only their sums.
+    """
+    if any(argument.rank or facts.known(argument) for argument in plain.arguments) or not facts.known(value):
+        return False
+    if not any(case.distribution == plain and not case.where for one in facts.model.outcomes for case in one.cases):
+        return False
+    values, upper = facts.value(value), FAMILIES[plain.family].support.upper
+    return bool(values.std() > WIDE_SPREAD * (upper if np.isfinite(upper) else values.mean()))
 
 
 def _can_be_large(facts: Facts, size: Expr, lean: bool) -> bool:

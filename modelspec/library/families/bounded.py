@@ -43,7 +43,7 @@ FAMILIES = (
                 lambda x, a, b: special.betainc(b, a, 1 - x),
                 lambda q, a, b: special.betaincinv(a, b, q),
             ),
-            StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta),
+            StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta, narrows=True),
         ),
         InPyMC("Beta", "alpha beta"),
         PROPORTION,

@@ -66,9 +66,9 @@ _PARETO = by_survival(
 )
 
 
-def _with_huge_shape(law: Law, lpdf: Callable) -> Law:
+def _with_huge_shape(law: Law, lpdf: Callable, narrows: bool = False) -> Law:
     """`law`, with `lpdf` for when its first argument is huge."""
-    return stabilised(law, StableForm(lambda f, x, shape, *_: (shape,), lpdf))
+    return stabilised(law, StableForm(lambda f, x, shape, *_: (shape,), lpdf, narrows))
 
 
 def _excess_lccdf(z: Array, xi: Array) -> Array:
@@ -169,7 +169,7 @@ FAMILIES = (
         "Gamma",
         (_SHAPE, _RATE),
         "The mean is shape / rate, and the variance shape / rate^2.",
-        _with_huge_shape(_GAMMA, stable.gamma),
+        _with_huge_shape(_GAMMA, stable.gamma, narrows=True),
         InPyMC("Gamma", "alpha beta"),
         POSITIVE,
         spellings=(
@@ -191,7 +191,7 @@ FAMILIES = (
         "InverseGamma",
         (argument("shape alpha a", POSITIVE), argument("scale beta b", POSITIVE)),
         "One over the value is Gamma(shape, rate = scale).",
-        _with_huge_shape(_INVERSE_GAMMA, stable.inverse_gamma),
+        _with_huge_shape(_INVERSE_GAMMA, stable.inverse_gamma, narrows=True),
         InPyMC("InverseGamma", "alpha beta"),
         POSITIVE,
         scale=1,

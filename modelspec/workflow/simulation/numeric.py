@@ -42,6 +42,10 @@ class Law(ABC):
         """The mean of exp(i * value), if the value is an angle."""
         return None
 
+    def log_mass_at_zero(self) -> Array | None:
+        """The log of the chance of exactly 0, if that has one of its own while other values have a density."""
+        return None
+
     def cdf(self, value: Array) -> Array:
         return np.exp(self.log("lcdf", value))
 
@@ -95,6 +99,9 @@ class FamilyLaw(Law):
     def log(self, kind: str, value: Array) -> Array:
         return library.log_density(self.family, kind, value, *self.arguments)
 
+    def log_mass_at_zero(self) -> Array | None:
+        return self.log("lpdf", np.zeros(())) if self.family.has_mass_at_zero else None
+
     def cdf(self, value: Array) -> Array:
         return library.cdf(self.family, value, *self.arguments)
 
@@ -130,7 +137,14 @@ class MixtureLaw(Law):
 
     def log(self, kind: str, value: Array) -> Array:
         pairs = zip(self.weights, self.components, strict=True)
-        return reduce(np.logaddexp, (np.log(weight) + component.log(kind, value) for weight, component in pairs))
+        mixed = reduce(np.logaddexp, (np.log(weight) + component.log(kind, value) for weight, component in pairs))
+        mass = self.log_mass_at_zero() if kind == "lpdf" else None
+        return mixed if mass is None else np.where((value == 0) & (mass > -np.inf), mass, mixed)
+
+    def log_mass_at_zero(self) -> Array | None:
+        masses = [component.log_mass_at_zero() for component in self.components]
+        terms = [np.log(weight) + mass for weight, mass in zip(self.weights, masses, strict=True) if mass is not None]
+        return reduce(np.logaddexp, terms) if terms else None
 
     def mean(self) -> Array:
         if (resultant := self.resultant()) is not None:
