@@ -193,7 +193,8 @@ class Tensors:
         chosen = branches[0] if holds.all() else None if holds.any() else branches[1]
         if chosen and chosen.rank == node.rank and not test.rank and not self.facts.known(chosen):
             return _same_as(chosen, rows)
-        if not (test.rank == node.rank == 1 and len(holds) > 1) or all(map(self._is_harmless, branches)):
+        broadcasts = holds.size == 1 and not (rows and len(rows.index) == 1)
+        if not test.rank == node.rank == 1 or broadcasts or all(map(self._is_harmless, branches)):
             return None
         parts = [(branch, mask) for branch, mask in zip(branches, (holds, ~holds), strict=True) if mask.any()]
         name = self._name_for(test, "rows")
