@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from modelspec import ir
+from modelspec.ir.facts.linear_terms import Atom, Linear
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.linear import Atom, Linear
 
 GATHER_COST = 8  # of one indexed element, in entries of a dense matrix
 SMALL_MATRIX = 1000  # entries that cost less than one more instruction

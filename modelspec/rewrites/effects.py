@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.linear_terms import Atom, Linear
 from modelspec.rewrites.algebra import operands_of, product
 from modelspec.rewrites.editing import upstream
-from modelspec.rewrites.linear import Atom, Linear
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.non_centring import LONG, has_standard_prior
 
 MOST_CORRELATED = 6  # effects of one group; their algebra is written out element by element

@@ -6,12 +6,12 @@ import numpy as np
 from scipy import sparse
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import linear_form
+from modelspec.ir.facts.linear_terms import Atom, Linear, Term
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import ref
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.editing import as_definition, is_unconstrained, upstream, with_variables
-from modelspec.rewrites.linear import Atom, Linear, Term
-from modelspec.rewrites.linear_reader import LinearReader
 
 SUMS = ("add", "sub", "matvec", "sum")
 FAR = 30  # sds; nearer than this, the sampler's own whitening copes
@@ -23,7 +23,7 @@ def move_intercepts(model: ir.Model) -> ir.Model:
     if not any(_is_far(data.values) for name, data in model.data.items() if name in read):
         return model
     for expression in expressions:
-        linear = LinearReader(model)(_inside_links(model, expression))
+        linear = linear_form(model, _inside_links(model, expression))
         model = (len(linear.shape) == 1 and _moved(model, linear.on_rows(np.ones(linear.shape, bool)))) or model
     return model
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.linear_terms import ONE, Atom, Linear, Term, add
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.cells import FEWEST_ROWS, MOST_KEPT, find_cells
+from modelspec.rewrites.cells import FEWEST_ROWS, MOST_KEPT, at_distinct_rows, find_cells
 from modelspec.rewrites.design import GATHER_COST, Columns
 from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
-from modelspec.rewrites.linear import ONE, Linear, Term, add
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.observations import Observations, plain_observations
 from modelspec.rewrites.qr import by_cell, triangle
 
@@ -19,12 +19,23 @@ ROW_COST = 6  # of a residual and its square, in entries of a dense matrix
 MOST_DENSE_WORK = 3e10  # rows times columns squared
 
 
+class _DistinctRowsReader(LinearReader):
+    """An atom along the rows has one element for all rows that are alike."""
+
+    def as_atom(self, expression: ir.Expr, along_rows: bool) -> Linear:
+        axis = self.rows if along_rows and expression.rank == 1 else None
+        if axis and (found := at_distinct_rows(self.model, axis, expression)):
+            short, cells = found
+            return Linear.of(Atom(short, self.shape(short))).moved(lambda array: array[cells.of_row])
+        return super().as_atom(expression, along_rows)
+
+
 def reduce_normal_rows(model: ir.Model) -> ir.Model:
     factors, reduced = [], set()
     for line in plain_observations(model):
         if line.plain.family == "Normal" and len(line.values) >= FEWEST_ROWS and not line.outcome.imputed:
             with np.errstate(all="ignore"):
-                density = _log_density(LinearReader(model, line.outcome.dims[0]), line)
+                density = _log_density(_DistinctRowsReader(model, line.outcome.dims[0]), line)
             if density is not None:
                 factors.append(log_term(density, line.case.span))
                 reduced.add((line.outcome.name, line.case))

@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.rewrites.editing import pruned, with_variables
 from modelspec.rewrites.effects import find_effects
 from modelspec.rewrites.intercepts import move_intercepts
 from modelspec.rewrites.least_squares import reduce_normal_rows
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.non_centring import centred, has_standard_prior, has_unknown_scale, non_centre, standard_name
 from modelspec.rewrites.predictors import Predictor, find_predictors
 from modelspec.rewrites.probing import Pooled, RowScorer, find_probes, measure

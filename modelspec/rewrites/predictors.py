@@ -12,12 +12,12 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.linear_terms import ONE, Linear
 from modelspec.library import FAMILIES
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import logarithm, total
 from modelspec.rewrites.least_squares import split_scale
-from modelspec.rewrites.linear import ONE, Linear
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.observations import Observations, plain_observations
 
 type Scoring = Callable[[Array], tuple[Array, Array]]

@@ -11,12 +11,12 @@ from itertools import combinations
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.linear_terms import Linear, add
 from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import logarithm, ref
 from modelspec.rewrites.editing import substituted, with_variables
 from modelspec.rewrites.effects import find_effects
-from modelspec.rewrites.linear import Linear, add
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.predictors import Predictor, normal_scoring
 
 type Pooled = Mapping[str, Array]

@@ -6,10 +6,10 @@ Orthogonal transformations only: forming X'X would lose twice the digits.
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.ir.facts.linear_terms import Linear, Term
 from modelspec.library.operations import Array
 from modelspec.rewrites.cells import Cells
 from modelspec.rewrites.design import Columns
-from modelspec.rewrites.linear import Linear, Term
 
 BLOCK_ENTRIES = 8000  # a block that stays in cache, and is too small for BLAS to start threads
 ROUNDING = 1e-14

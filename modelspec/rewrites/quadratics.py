@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from modelspec.ir.facts.linear_terms import Atom
 from modelspec.library.operations import Array
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.effects import MOST_JOINT, Effect
-from modelspec.rewrites.linear import Atom
 from modelspec.rewrites.pilot import Matrix, Pilot, dense
 
 WEAK_COUPLING = 0.3  # below this spectral norm of their partial correlations, elements are taken one by one

@@ -12,12 +12,12 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.rewrites import conditionals
 from modelspec.rewrites.algebra import ref, total
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.editing import as_definition, log_term, upstream, with_variables
 from modelspec.rewrites.effects import Effect, find_effects
-from modelspec.rewrites.linear_reader import LinearReader
 from modelspec.rewrites.pilot import fit_pilot
 from modelspec.rewrites.predictors import Predictor
 from modelspec.rewrites.quadratics import Quadratic, quadratics

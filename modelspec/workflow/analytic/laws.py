@@ -5,6 +5,7 @@ They call `scipy.special` alone: importing `scipy.stats` would take far longer t
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Continuous(ABC):
     @abstractmethod
     def upper_quantile(self, share: ArrayLike) -> Array: ...
 
-    @property
+    @cached_property
     def median_and_spread(self) -> tuple[float, float]:
         """The spread is half the width of the middle 68%: the sd of a Normal, and finite for any distribution."""
         lower, median, upper = self.quantile(np.array([0.16, 0.5, 0.84])).tolist()

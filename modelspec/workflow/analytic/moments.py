@@ -17,6 +17,7 @@ MOST_EXTRAPOLATED = 1e-4  # the share of a moment that may lie beyond the usable
 LEVEL = 1e-3  # a log integrand that falls by less in the last step is level: rounding out there is up to 1e-4
 LOG_HUGE = 1e4  # so far beyond the floats that what comes after can't matter
 FAR = 2.0 ** np.arange(37)  # distances in spreads: further out, the log density is lost in rounding
+STEPS = np.linspace(0, 1, len(FAR))  # towards a finite end, on the log scale
 NEAREST_ZERO, NEAREST_ONE = 1e-280, 1e-11  # how close to an end floating point can tell a point from it
 
 
@@ -136,7 +137,7 @@ class _Tail:
         else:
             nearest = min(NEAREST_ONE if end else NEAREST_ZERO, abs(self.median - end) / 2)
             self.origin, self.direction = end, -direction
-            self.distances = np.geomspace(abs(self.median - end), nearest, len(FAR))
+            self.distances = abs(self.median - end) ** (1 - STEPS) * nearest**STEPS
         self.log_sizes, self.log_masses = self._logs(np.log(self.distances))
         beyond = law.above if side else law.below
         self.is_beyond_nodes = beyond(self.origin + self.direction * self.distances) < TAILS[0]
@@ -193,7 +194,7 @@ def log_size(reduced: Reduced, centre: float, x: Array) -> Array:
     def combine(node: ir.Expr, operands: list[tuple[Array, Array]]) -> tuple[Array, Array]:
         values = [value for value, _ in operands]
         if not isinstance(node, ir.Apply):
-            value = reduced.at(x, node)
+            value = np.full(x.shape, node.value) if isinstance(node, ir.Const) else x
             return value, np.log(abs(value))
         value = OPERATIONS[node.operation].numpy(*values)
         beyond_floats = ~np.isfinite(value) | (value == 0)
@@ -230,5 +231,7 @@ def _log_size_of(operation: str, values: list[Array], logs: list[Array], otherwi
         case "add" | "sub":
             signs = np.sign(values)
             signs[1:] *= -1 if operation == "sub" else 1
-            return special.logsumexp(logs, axis=0, b=signs, return_sign=True)[0]
+            largest = np.max(logs, axis=0)
+            relative = np.log(abs(np.sum(signs * np.exp(logs - largest), axis=0)))
+            return np.where(np.isinf(largest), largest, largest + relative)
     return otherwise

@@ -1,4 +1,8 @@
-"""Scalar expressions that are weighted sums of unknowns."""
+"""Scalar expressions that are weighted sums of unknowns.
+
+This is `ir.facts.linear_form` on plain floats. A question reduces each of up to 1,000 elements by itself, and for one
+of those the arrays cost twenty times as much (0.38 ms against 0.02 ms), which would slow an exact answer by half.
+"""
 
 import math
 from functools import reduce

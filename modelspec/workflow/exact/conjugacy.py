@@ -12,8 +12,8 @@ from modelspec.library.links import LINKS, in_numpy
 from modelspec.library.operations import Array
 from modelspec.workflow.analytic import Beta, Gamma, Law, Normal
 from modelspec.workflow.exact.likelihoods import LIKELIHOODS, Likelihood
-from modelspec.workflow.exact.linear import KNOWN, TANGLED, LinearReader
 from modelspec.workflow.exact.priors import Kernel, prior_kernel
+from modelspec.workflow.exact.single_parameter import KNOWN, TANGLED, ArgumentReader
 
 FAMILIES: tuple[type[Law], ...] = (Beta, Gamma, Normal)
 
@@ -43,7 +43,7 @@ def conjugate_updates(model: ir.Model) -> dict[str, Update] | None:
     priors = {one.name: kernel for one in model.parameters if (kernel := prior_kernel(model, one))}
     if len(priors) < len(model.parameters):
         return None
-    reader = LinearReader(model, [expression for outcome in outcomes for expression in outcome.expressions])
+    reader = ArgumentReader(model)
     families = np.concatenate([np.full(prior.first.size, FAMILIES.index(prior.family)) for prior in priors.values()])
 
     def updates_about(origins: Array) -> dict[str, Update] | None:
@@ -85,18 +85,21 @@ def known_arguments(likelihood: Likelihood, plain: ir.Plain) -> list[ir.Expr]:
 
 
 def _case_sums(
-    reader: LinearReader, families: NDArray, origins: Array, outcome: ir.Outcome, case: ir.Case
+    reader: ArgumentReader, families: NDArray, origins: Array, outcome: ir.Outcome, case: ir.Case
 ) -> Array | None:
     found = likelihood_of(reader.model, case)
     assert found
     likelihood, plain = found
+    argument = plain.arguments[likelihood.unknown]
+    if FAMILIES.index(likelihood.family) not in families and not reader.model.is_known(argument):
+        return None  # as in a logistic regression, whose many terms need not be read
     recorded = reader.model.data[outcome.name].values
     used = ~np.isnan(recorded) & covered_rows(reader.model, outcome, case)
 
     def on_rows(expression: ir.Expr) -> Array:
         return np.broadcast_to(reader.known(expression), used.shape)[used]
 
-    element, scale, offset = (part[used] for part in reader(plain.arguments[likelihood.unknown]).parts(used.shape))
+    element, scale, offset = (part[used] for part in reader(argument).parts(used.shape))
     if (element == TANGLED).any():
         return None
     others, free = list(map(on_rows, known_arguments(likelihood, plain))), element != KNOWN

@@ -8,13 +8,12 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.analysis.missing import covered_rows
-from modelspec.analysis.rebind import generating_expressions
 from modelspec.library.links import LINKS
 from modelspec.workflow.analytic import Continuous
 from modelspec.workflow.analytic.reduction import Predictive
 from modelspec.workflow.exact.conjugacy import known_arguments, likelihood_of
 from modelspec.workflow.exact.likelihoods import Likelihood
-from modelspec.workflow.exact.linear import LinearReader
+from modelspec.workflow.exact.single_parameter import ArgumentReader
 
 type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered, and each row's element and arguments
 
@@ -43,7 +42,7 @@ class Predictor:
         return source, (lambda x: link.inverse(ir.apply, given(x))) if link else given
 
     def _read_lines(self, outcome: ir.Outcome) -> list[Line]:
-        reader = LinearReader(self.model, generating_expressions(outcome))
+        reader = ArgumentReader(self.model)
         shape, lines = self.model.shape(outcome.dims), []
         for case in outcome.cases:
             if found := likelihood_of(self.model, case):

@@ -6,65 +6,73 @@ from itertools import product as pairs
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import ir
+from modelspec.ir.evaluate import Evaluator, aligned
+from modelspec.ir.expressions import Apply, Data, Expr, Ref, Take, nodes, take
+from modelspec.ir.facts.linear_terms import ONE, ZERO, Atom, Linear, Shape, Term, add, multiply
+from modelspec.ir.model import Definition, Model
 from modelspec.library.operations import OPERATIONS, Array
-from modelspec.rewrites.cells import at_distinct_rows
-from modelspec.rewrites.linear import ONE, ZERO, Atom, Linear, Shape, Term, add, multiply
 
 MOST_TERMS = 2500
 MOST_PRODUCTS = 64  # of terms, when two sums of unknowns are multiplied out
 MOVES = ("transpose", "column", "flatten", "stack", "concatenate")
 
 
-class LinearReader:
-    """Given the axis `rows`, what doesn't run along it is an atom. Otherwise atoms are as small as they can be."""
+def linear_form(model: Model, expression: Expr) -> Linear:
+    """`expression` as numbers times its smallest parts that have unknowns and aren't linear, plus an offset."""
+    return LinearReader(model)(expression)
 
-    def __init__(self, model: ir.Model, rows: str | None = None) -> None:
+
+class LinearReader:
+    """The linear forms of expressions of one model, which share their atoms.
+
+    Given the axis `rows`, what doesn't run along it is an atom. Otherwise atoms are as small as they can be.
+    """
+
+    def __init__(self, model: Model, rows: str | None = None) -> None:
         self.model, self.rows = model, rows
         any_values = {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}  # for shapes
-        self._evaluate = ir.Evaluator(model, any_values)
-        self._unknown: set[ir.Expr] = set()
-        self._along_rows: set[ir.Expr] = set()
-        self._read: dict[ir.Expr, Linear | None] = {}  # None for what is known, or not linear
+        self._evaluate = Evaluator(model, any_values)
+        self._unknown: set[Expr] = set()
+        self._along_rows: set[Expr] = set()
+        self._read: dict[Expr, Linear | None] = {}  # None for what is known, or not linear
         self._atoms: dict[object, Linear] = {}
         self._products: dict[frozenset[tuple[Atom, int | None]], Atom] = {}
 
-    def __call__(self, expression: ir.Expr) -> Linear:
+    def __call__(self, expression: Expr) -> Linear:
         used = self.model.ancestors(expression)
         with np.errstate(all="ignore"):
-            for node in ir.nodes(*(one.value for one in self.model.definitions if one.name in used), expression):
+            for node in nodes(*(one.value for one in self.model.definitions if one.name in used), expression):
                 if node not in self._read:
                     self._read[node] = self._visit(node)
         return self._linear(expression)
 
-    def whole(self, expression: ir.Expr) -> Linear:
-        """`expression` as one atom, which has one element for rows that are alike."""
-        key = expression.name if isinstance(expression, ir.Ref) else expression
+    def whole(self, expression: Expr) -> Linear:
+        """`expression` as one atom."""
+        key = expression.name if isinstance(expression, Ref) else expression
         if key not in self._atoms:
-            along = self.rows if expression in self._along_rows and expression.rank == 1 else None
-            if along and (found := at_distinct_rows(self.model, along, expression)):
-                short, cells = found
-                self._atoms[key] = Linear.of(Atom(short, self.shape(short))).moved(lambda array: array[cells.of_row])
-            else:
-                self._atoms[key] = Linear.of(Atom(expression, self.shape(expression)))
+            self._atoms[key] = self.as_atom(expression, expression in self._along_rows)
         return self._atoms[key]
 
-    def shape(self, expression: ir.Expr) -> Shape:
-        if isinstance(expression, ir.Ref):
+    def as_atom(self, expression: Expr, along_rows: bool) -> Linear:
+        """The form of what is not taken apart. A subclass may know a shorter one."""
+        return Linear.of(Atom(expression, self.shape(expression)))
+
+    def shape(self, expression: Expr) -> Shape:
+        if isinstance(expression, Ref):
             return self.model.shape(self.model.dims_of(expression.name))
         return self._value(expression).shape
 
-    def _value(self, expression: ir.Expr) -> Array:
+    def _value(self, expression: Expr) -> Array:
         return np.asarray(self._evaluate(expression)[0], float)
 
-    def _linear(self, node: ir.Expr) -> Linear:
+    def _linear(self, node: Expr) -> Linear:
         if node in self._unknown:
             return self._read[node] or self.whole(node)
         value = self._value(node)
         return Linear(value.shape, value)
 
-    def _visit(self, node: ir.Expr) -> Linear | None:
-        if isinstance(node, ir.Data | ir.Ref):
+    def _visit(self, node: Expr) -> Linear | None:
+        if isinstance(node, Data | Ref):
             unknown, along_rows = not self.model.is_known(node), self.rows in self.model.dims_of(node.name)
         else:
             unknown, along_rows = (
@@ -75,19 +83,19 @@ class LinearReader:
         linear = self._take_apart(node) if unknown and (along_rows or self.rows is None) else None
         return linear if linear and len(linear.terms) <= MOST_TERMS else None
 
-    def _take_apart(self, node: ir.Expr) -> Linear | None:
+    def _take_apart(self, node: Expr) -> Linear | None:
         match node:
-            case ir.Ref(name) if isinstance(owner := self.model.owners[name], ir.Definition):
+            case Ref(name) if isinstance(owner := self.model.owners[name], Definition):
                 value = self._linear(owner.value)
                 return Linear(self.shape(node), value.offset, value.terms)
-            case ir.Take(base, positions) if self._unknown.isdisjoint(positions):
+            case Take(base, positions) if self._unknown.isdisjoint(positions):
                 index = tuple(np.nan_to_num(self._value(position)).astype(np.intp) for position in positions)
                 return self._linear(base).moved(lambda array: array[index])
-            case ir.Apply(operation, arguments):
+            case Apply(operation, arguments):
                 return self._apply(operation, arguments)
         return None
 
-    def _apply(self, operation: str, arguments: tuple[ir.Expr, ...]) -> Linear | None:
+    def _apply(self, operation: str, arguments: tuple[Expr, ...]) -> Linear | None:
         linear, first, last = self._linear, arguments[0], arguments[-1]
         match operation:
             case "add":
@@ -118,7 +126,7 @@ class LinearReader:
                 return add([part.moved(partial(_placed, operation, shapes, k)) for k, part in enumerate(parts)])
         return None
 
-    def _factor(self, node: ir.Expr) -> Linear:
+    def _factor(self, node: Expr) -> Linear:
         """In a product of unknowns, nothing is gained by multiplying out a sum of single numbers."""
         linear = self._linear(node)
         return self.whole(node) if not node.rank and len(linear.terms) + bool(linear.offset) > 1 else linear
@@ -141,7 +149,7 @@ class LinearReader:
         element = int(single.index) if single.atom.shape else None
         key = frozenset({(single.atom, element), (other.atom, None)})
         if key not in self._products:
-            number = single.atom.expression if element is None else ir.take(single.atom.vector, element)
+            number = single.atom.expression if element is None else take(single.atom.vector, element)
             self._products[key] = Atom(number * other.atom.expression, other.atom.shape)
         return Term(self._products[key], other.index, multiply(left.weight, right.weight))
 
@@ -153,7 +161,7 @@ def _live(terms: tuple[Term, ...]) -> tuple[Term, ...]:
 def _placed(operation: str, shapes: list[Shape], place: int, array: NDArray) -> NDArray:
     """The operation on `array` as operand number `place`, with zeros for the others."""
     operands = [array[None] if k == place else np.zeros((1, *shape)) for k, shape in enumerate(shapes)]
-    return OPERATIONS[operation].numpy(*ir.aligned(operands))[0]
+    return OPERATIONS[operation].numpy(*aligned(operands))[0]
 
 
 def _weighted_sum(linear: Linear, matrix: Array | None) -> Linear | None:

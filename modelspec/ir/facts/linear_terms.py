@@ -7,7 +7,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import ir
+from modelspec.ir.expressions import Expr, apply
 from modelspec.library.operations import Array
 
 type Shape = tuple[int, ...]
@@ -19,7 +19,7 @@ ZERO, ONE = np.zeros(()), np.ones(())
 class Atom:
     """An expression with unknowns in it, which is not taken apart."""
 
-    expression: ir.Expr
+    expression: Expr
     shape: Shape
 
     @property
@@ -27,9 +27,9 @@ class Atom:
         return int(np.prod(self.shape))
 
     @property
-    def vector(self) -> ir.Expr:
+    def vector(self) -> Expr:
         rank = len(self.shape)
-        return self.expression if rank == 1 else ir.apply("flatten" if rank else "stack", self.expression)
+        return self.expression if rank == 1 else apply("flatten" if rank else "stack", self.expression)
 
 
 @dataclass(frozen=True, eq=False)
