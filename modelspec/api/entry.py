@@ -30,9 +30,10 @@ def check(
     seed: int | None = None,
     weights: str | None = None,
     dropna: bool = False,
+    sheet: str | int | None = None,
 ) -> Report:
     """The prior predictive check. The data need no outcome column."""
-    model = Model(spec, data, weights=weights, dropna=dropna).ir
+    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet).ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.workflow.checks.prior import check_prior
 
@@ -59,6 +60,7 @@ def fit(
     checks: bool = True,
     weights: str | None = None,
     dropna: bool = False,
+    sheet: str | int | None = None,
     progress: bool | Reporter | None = None,
     optimize: bool = True,
     tune: int | None = None,
@@ -78,7 +80,7 @@ def fit(
         seed=options.seed_or_random(seed),
         target_accept=None if target_accept is None else options.share("target_accept", target_accept),
     )
-    model = Model(spec, data, weights=weights, dropna=dropna)
+    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet)
     analysed, prior = model.fittable(), None
     check_draws(analysed, settings.chains * (settings.draws + (settings.tune or 0)))
     with reporting(progress) as reporter:
@@ -96,9 +98,15 @@ def fit(
 
 
 def suggest(
-    spec: SpecLike, data: object = None, *, seed: int = 0, weights: str | None = None, dropna: bool = False
+    spec: SpecLike,
+    data: object = None,
+    *,
+    seed: int = 0,
+    weights: str | None = None,
+    dropna: bool = False,
+    sheet: str | int | None = None,
 ) -> str:
     """The spec's text with each `?` filled in, so that the prior meets the `expect` lines."""
     from modelspec.workflow.suggest import suggest
 
-    return suggest(parsed(spec), table_for(spec, data), options.seed_or_random(seed), weights, dropna)
+    return suggest(parsed(spec), table_for(spec, data, sheet), options.seed_or_random(seed), weights, dropna)

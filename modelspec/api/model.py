@@ -35,10 +35,16 @@ class Model:
     """A spec, analysed with its data. Without data, names that may be columns are left open until they are needed."""
 
     def __init__(
-        self, spec: SpecLike, data: object = None, *, weights: str | None = None, dropna: bool = False
+        self,
+        spec: SpecLike,
+        data: object = None,
+        *,
+        weights: str | None = None,
+        dropna: bool = False,
+        sheet: str | int | None = None,
     ) -> None:
         self.spec = parsed(spec)
-        self.table: Table = table_for(spec, data)
+        self.table: Table = table_for(spec, data, sheet)
         self.weights, self.dropna = weights, dropna
         if isinstance(spec, Model):
             self.dropna = dropna or spec.dropna
@@ -130,6 +136,8 @@ def parsed(spec: SpecLike) -> tree.Spec:
     return syntax.parse(spec)
 
 
-def table_for(spec: SpecLike, data: object) -> Table:
+def table_for(spec: SpecLike, data: object, sheet: str | int | None) -> Table:
     """A `Model` brings its own data, unless others are given."""
-    return spec.table if isinstance(spec, Model) and data is None else as_table(data)
+    if isinstance(spec, Model) and data is None and sheet is None:
+        return spec.table
+    return as_table(data, sheet=sheet)

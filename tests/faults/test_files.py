@@ -88,6 +88,16 @@ def test_r_workspaces(read, refused, notes):
     assert "`y` is both" in notes(R_FILES / "mixed.RData")
 
 
+def test_a_table_is_chosen_from_python_as_the_error_advises():
+    spec, path = "area ~ Normal(m, 1); m ~ Normal(0, 1)", R_FILES / "two.RData"
+    fit = ms.fit(spec, path, sheet="plots", method="exact", checks=False, progress=False)
+    assert fit.summary().loc["m", "mean"] == pytest.approx((3 + 4 + 5) / 4)
+    assert ms.Model(spec, path, sheet="plots").table.names == ("area",)
+    for call in (ms.check, ms.suggest):
+        with pytest.raises(ms.DataError, match='no object "plot"'):
+            call(spec, path, sheet="plot")
+
+
 def described(data):
     table = as_table(data)
     columns = {name: table.column(name) for name in table.names}
