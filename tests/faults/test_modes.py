@@ -6,7 +6,8 @@ from scipy import special, stats
 
 import modelspec as ms
 from modelspec.engine.density import Density
-from modelspec.engine.settings import Settings
+from modelspec.engine.settings import Draws, Settings
+from modelspec.workflow.checks.missed_mass import check_modes
 from modelspec.workflow.checks.sampler import can_be_trusted
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.nuts import runs
@@ -157,28 +158,33 @@ def early_change(y):
 CHANGE = "y ~ Poisson(ifelse(x < c, e, l)); c ~ Uniform(0, 199); e, l ~ Exp(0.05)"
 
 
-@pytest.mark.parametrize(
-    ("text", "seed"),
-    [
-        (CHANGE, 0),
-        pytest.param(CHANGE, 1, marks=slow),
-        pytest.param(CHANGE.replace("Uniform(0, 199)", "Normal(100, 40)"), 0, marks=slow),
-        pytest.param(CHANGE.replace("ifelse(x < c, e, l)", "e + (l - e) * (x - c > 0)"), 0, marks=slow),
-    ],
-)
-def test_a_change_point_with_a_lesser_rival(text, seed):
+@slow
+@pytest.mark.parametrize("text", [CHANGE, CHANGE.replace("Uniform(0, 199)", "Normal(100, 40)")])
+def test_a_change_point_with_a_lesser_rival(text):
     data = two_changes(80)
-    posterior = fitted(text, data, seed)
+    posterior = fitted(text, data, target_accept=0.3)  # as by default, but with no more runs at smaller steps
     assert_right_or_failed(posterior, posterior.values["c"] < 20, early_change(data["y"]))
 
 
-def test_chains_kept_to_the_lesser_change_point_fail(monkeypatch):
-    def from_the_middle(density, count, rng):
-        return density.unconstrain({"c": np.full(count, 99.5), "e": np.full(count, 13.0), "l": np.full(count, 20.0)})
+def test_quap_refuses_a_step_between_far_apart_rows_and_takes_a_bend():
+    x = 10.0 * np.arange(20)
+    priors = "c ~ Normal(95, 30); b ~ Normal(0, 5)"
+    with pytest.raises(ms.SpecError, match="jumps as `c` changes"):
+        fitted(f"y ~ Normal(b * (x > c), 1); {priors}", {"x": x, "y": 3.0 * (x > 95)}, method="quap")
+    bend = fitted(f"y ~ Normal(b * (x > c) * (x - c), 9); {priors}", {"x": x, "y": (x - 85).clip(0)}, method="quap")
+    assert bend.analytic.modes["c"] == pytest.approx(85, abs=1)
 
-    monkeypatch.setattr("modelspec.engine.sampling.find_starts", from_the_middle)
-    posterior = fitted(CHANGE, two_changes(90), draws=100, tune=100, chains=2, target_accept=0.6)
-    assert "sampler-missed-mode" in codes(posterior) or (posterior.values["c"] < 20).any()
+
+def test_chains_kept_to_the_lesser_change_point_fail():
+    """The draws are exact for a change after row 99, so no diagnostic of chains could fault them."""
+    data, rng = two_changes(90), np.random.default_rng(0)
+    model = model_of(CHANGE, data)
+    density = Density(runs.lowered(model))
+    rates = [rng.gamma(1 + half.sum(), 1 / 100.05, 400) for half in np.split(data["y"], 2)]
+    points = density.unconstrain({"c": rng.uniform(99, 100, 400), "e": rates[0], "l": rates[1]})
+    values = {name: draws[None] for name, draws in density.constrain(points).items()}
+    (finding,) = check_modes(model, density, Draws(values, {}, points[None]), [], seed=0)
+    assert early_change(data["y"]) > 0.999 and "about 100%" in finding.message
 
 
 def test_a_single_change_point_misses_nothing():

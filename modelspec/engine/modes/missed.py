@@ -60,6 +60,7 @@ class _Explorer:
     def searches(self) -> Iterator[Search]:
         yield np.arange(self.density.size), list(self.leads.modes)
         if self.leads.searched and not (self.leads.sightings or self.leads.centres or self.leads.grids):
+            yield from self._single_coordinates(self.density.smallest_first[:MOST_RAYS])
             return
         top = self._top_level()
         if top.size:
@@ -72,7 +73,10 @@ class _Explorer:
             visited = self.draws[:: 1 + len(self.draws) // _DRAWS_ON_A_GRID, coordinate]
             step = Step(self.density, top, coordinate, np.union1d(grid, visited))
             yield step.block, step.peaks(self._draw)
-        for coordinate, value in self._suspects(top):
+        yield from self._single_coordinates(top)
+
+    def _single_coordinates(self, searched: Coordinates) -> Iterator[Search]:
+        for coordinate, value in self._suspects(searched):
             yield self._climbs(np.array([coordinate]), with_each_moved(self._draw, np.array([coordinate]), value))
 
     def is_far_and_high(self, point: Floats) -> bool:

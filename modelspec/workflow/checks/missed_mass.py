@@ -27,6 +27,7 @@ FAR = 1.0  # sds beyond every draw that was kept, which chance all but never giv
 MOST_ELEMENTS_FOLLOWED = 4  # of one parameter: the widest
 
 
+@np.errstate(all="ignore")
 def check_modes(model: ir.Model, density: Density, draws: Draws, seen: Sequence[Values], seed: int) -> list[Finding]:
     """`draws` are from `density`, which is that of `model`. `seen` holds places that any run reached, kept or not."""
     points, rng = draws.points.reshape(-1, density.size), generator(seed, "missed modes")
@@ -72,11 +73,11 @@ def _sightings(density: Density, draws: Draws, seen: Sequence[Values]) -> list[F
 
 def _sds_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> Floats:
     """For each row, how far its furthest element is outside the range."""
-    with np.errstate(all="ignore"):
-        distances = np.maximum(lowest - rows, rows - highest) / sds
+    distances = np.maximum(lowest - rows, rows - highest) / sds
     return np.nan_to_num(distances, posinf=0.0).reshape(len(rows), -1).max(axis=1)
 
 
+@np.errstate(all="ignore")
 def check_tails(posterior: Posterior, density: Density) -> list[Finding]:
     """`density` is that of the posterior's model, with the Jacobian."""
     model = posterior.model

@@ -7,7 +7,8 @@ import numpy as np
 from modelspec import ir
 from modelspec.engine.density import Density
 from modelspec.engine.modes.polishing import Mode
-from modelspec.ir.facts.parameter_roles import group_scales
+from modelspec.engine.section import Section
+from modelspec.ir.facts.parameter_roles import group_scales, steps
 from modelspec.library.operations import Array
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.workflow.idata import element_names
@@ -18,6 +19,8 @@ LEVEL = 1e-3  # a fall in log density that counts as none
 STRIDE = 3.0  # towards a bound, this step leaves a twentieth of the distance
 FAR = 25.0  # this near a bound, rounding can put the density at nothing
 PROBE = 0.05  # sds, for the test of smoothness
+SCAN = np.linspace(-3, 3, 241)  # sds, for the test of jumps
+MOST_JUMPING = 0.5  # in log density, summed over that scan. Bends add about a hundredth.
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +39,10 @@ class Peak:
 def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
     with np.errstate(all="ignore"):
         problem = (
-            _on_boundary(model, density, mode) or _unsettled(model, density, mode) or _kinked(model, density, mode)
+            _on_boundary(model, density, mode)
+            or _unsettled(model, density, mode)
+            or _kinked(model, density, mode)
+            or _jumping(model, density, mode)
         )
     if problem:
         raise SpecError(problem, model.spec.source)
@@ -172,4 +178,21 @@ def _kinked(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
                 "`abs` can give it, so it has no curvature for the quadratic approximation to use."
             )
             return Problem("quap-no-peak", message, moved[0].variable.span, USE_NUTS)
+    return None
+
+
+def _jumping(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
+    """Between two jumps the density is smooth, and its curvature there is that of the prior alone."""
+    for name in steps(model):
+        for coordinate in density.coordinates[ir.stored_name(name)]:
+            line = mode.point[coordinate] + SCAN * mode.hessian[coordinate, coordinate] ** -0.5
+            heights, slopes = Section(density, mode.point, np.array([coordinate])).values_and_gradients(line[:, None])
+            unexplained = np.abs(np.diff(heights) - np.diff(line) * (slopes[1:, 0] + slopes[:-1, 0]) / 2)
+            if unexplained[np.isfinite(unexplained)].sum() > MOST_JUMPING:
+                variable = model.variables[name]
+                message = (
+                    f"The posterior jumps as `{shown_name(model, variable)}` changes, so it has no smooth peak for the "
+                    "quadratic approximation to fit."
+                )
+                return Problem("quap-no-peak", message, variable.span, USE_NUTS)
     return None
