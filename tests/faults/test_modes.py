@@ -143,6 +143,13 @@ def test_one_element_of_many_with_a_second_mode():
     assert "sampler-missed-mode" in codes(posterior)
 
 
+def test_the_sign_of_a_factor_with_many_scores():
+    rng, g = np.random.default_rng(0), np.arange(700) // 2
+    data = {"g": g, "y": rng.poisson(np.exp(rng.normal(size=350)[g]))}
+    posterior = fitted("y ~ Poisson(exp(l * z[g])); z[g] ~ Normal(0, 1); l ~ Normal(0, 2)", data, draws=200, chains=1)
+    assert "about 50%" in codes(posterior)["sampler-missed-mode"].message
+
+
 def two_changes(first):
     x = np.arange(200)
     return {"x": x, "y": np.random.default_rng(0).poisson(np.select([x < 5, x < 100], [first, 10], 20))}

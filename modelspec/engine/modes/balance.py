@@ -14,7 +14,7 @@ from modelspec.engine.density import Coordinates, Density, Floats
 
 _JUMPS = 64  # from each peak
 _MOST_PEAKS = 8
-_STANDARD_ERRORS = 3.0
+STANDARD_ERRORS = 3.0
 _SLACK = 1.5  # chains that cross now and then can be out by this ratio, and R-hat and ESS judge those
 _APART = 3.0  # sds
 
@@ -37,7 +37,7 @@ def misplaced_share(density: Density, block: Coordinates, peaks: Sequence[Peak],
             back, back_error, _ = _flow(density, block, peaks, draws[owners == other], other, home, signs)
             out, out_error = shares[home] * out, shares[home] * out_error
             back, back_error = shares[other] * back, shares[other] * back_error
-            noise = _STANDARD_ERRORS * np.hypot(out_error, back_error)
+            noise = STANDARD_ERRORS * np.hypot(out_error, back_error)
             if max(out, back) - noise > _SLACK * min(out, back):
                 odds[other] = shares[other] * out / back if back else shares[home] * ratio
     right = np.where(odds > 0, odds, shares)
@@ -53,21 +53,30 @@ def _owners(peaks: Sequence[Peak], parts: Floats) -> np.ndarray:
 def _flow(
     density: Density, block: Coordinates, peaks: Sequence[Peak], draws: Floats, source: int, target: int, signs: Floats
 ) -> tuple[float, float, float]:
-    """The chance that a draw at `source` jumps to `target`, its standard error, and the mean ratio of densities.
+    """The `jump_chances` of draws at the peak `source`, to the peak `target`.
 
     `signs` is -1 for a coordinate that the jump mirrors. With the peaks swapped, the jump is the inverse.
     """
     if not len(draws):
         return 0.0, 0.0, 0.0
-    before = draws[np.linspace(0, len(draws) - 1, min(_JUMPS, len(draws)), dtype=int)]
+    before = spread_over(draws)
     start, end = _triangular(peaks[source].basis), _triangular(peaks[target].basis)
     standard = solve_triangular(start, (before[:, block] - peaks[source].point).T, lower=True, check_finite=False)
     after = before.copy()
     after[:, block] = peaks[target].point + (standard.T * signs) @ end.T
     stretch = np.log(np.abs(end.diagonal() / start.diagonal())).sum()
     gains = density.values_and_gradients(after)[0] - density.values_and_gradients(before)[0] + stretch
-    lands = (_owners(peaks, after[:, block]) == target) & ~np.isnan(gains)
-    ratios = np.where(lands, np.exp(np.minimum(gains, 100.0)), 0.0)  # the cap only keeps sums finite
+    return jump_chances(np.where(_owners(peaks, after[:, block]) == target, gains, -np.inf))
+
+
+def spread_over(draws: Floats) -> Floats:
+    """The draws to jump from."""
+    return draws[np.linspace(0, len(draws) - 1, min(_JUMPS, len(draws)), dtype=int)]
+
+
+def jump_chances(gains: Floats) -> tuple[float, float, float]:
+    """For jumps with these gains in log density: the chance of acceptance, its standard error, and the mean ratio."""
+    ratios = np.nan_to_num(np.exp(np.minimum(gains, 100.0)))  # the cap only keeps sums finite
     chances = np.minimum(ratios, 1.0)
     return chances.mean(), chances.std() / np.sqrt(len(chances)), ratios.mean()
 

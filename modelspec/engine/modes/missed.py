@@ -13,6 +13,7 @@ from numpy.random import Generator
 from modelspec.engine.climbing import Peak, climb, climb_from_each, usable_basis
 from modelspec.engine.density import Coordinates, Density, Floats
 from modelspec.engine.modes.balance import misplaced_share
+from modelspec.engine.modes.reflections import reflected_share
 from modelspec.engine.modes.search import find_peaks, scattered, weighty, with_each_moved
 from modelspec.engine.modes.steps import Step
 from modelspec.engine.scouting import DISTANCES, MOST_RAYS
@@ -47,6 +48,8 @@ def missed_share(density: Density, draws: Floats, leads: Leads, rng: Generator) 
     explorer = _Explorer(density, draws, leads, rng)
     with np.errstate(all="ignore"):
         share = max(misplaced_share(density, block, peaks, draws) for block, peaks in explorer.searches())
+        if not leads.searched or density.size > MOST_RAYS:
+            share = max(share, reflected_share(density, draws))
         return np.nan if any(map(explorer.is_far_and_high, leads.sightings)) else share
 
 

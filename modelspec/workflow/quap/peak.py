@@ -183,13 +183,13 @@ def _kinked(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
 
 def _jumping(model: ir.Model, density: Density, mode: Mode) -> Problem | None:
     """Between two jumps the density is smooth, and its curvature there is that of the prior alone."""
-    for name in steps(model):
-        for coordinate in density.coordinates[ir.stored_name(name)]:
+    stepped = steps(model)
+    for variable in (parameter for parameter in model.parameters if parameter.name in stepped):
+        for coordinate in density.coordinates[ir.stored_name(variable.name)]:
             line = mode.point[coordinate] + SCAN * mode.hessian[coordinate, coordinate] ** -0.5
             heights, slopes = Section(density, mode.point, np.array([coordinate])).values_and_gradients(line[:, None])
             unexplained = np.abs(np.diff(heights) - np.diff(line) * (slopes[1:, 0] + slopes[:-1, 0]) / 2)
             if unexplained[np.isfinite(unexplained)].sum() > MOST_JUMPING:
-                variable = model.variables[name]
                 message = (
                     f"The posterior jumps as `{shown_name(model, variable)}` changes, so it has no smooth peak for the "
                     "quadratic approximation to fit."
