@@ -45,9 +45,11 @@ def analyse(
     dropna: bool = False,
     prior_only: bool = False,
     learnt: Mapping[str, NDArray] | None = None,
+    checks: bool = True,
 ) -> ir.Model:
     """The model of `spec` on `table`. What a saved fit has `learnt` from the data is taken as it is.
 
+    Without `checks` the data's values aren't judged, and there are no notes on them.
     With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
     """
     learnt = learnt or {}
@@ -66,7 +68,9 @@ def analyse(
         notes.append(_dropped(model, gaps))
     if weights is not None:
         _check_weighted(model, weights, selections)
-    notes += [*scope.notes, *check_data(model), *cautions(scope, model)]
+    notes += scope.notes
+    if checks:
+        notes += [*check_data(model), *cautions(scope, model)]
     return replace(model, notes=tuple(dict.fromkeys(notes)))
 
 

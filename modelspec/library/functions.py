@@ -112,7 +112,7 @@ FUNCTIONS: tuple[Function, ...] = (
     _function("min", "x ...", "of one argument, its smallest element (of data, learnt once); of more, as `pmin`"),
     _function("max", "x ...", "of one argument, its largest element (of data, learnt once); of more, as `pmax`"),
     _function("length num_elements", "x", "the number of elements, learnt once"),
-    _function("standardize standardise scale", "x", "(x - mean(x)) / sd(x)"),
+    _function("standardize standardise scale", "x", "(x - mean(x)) / sd(x); of a matrix, column by column"),
     _function("spline", "column k", "a cubic B-spline basis with k columns and knots at the column's quantiles"),
     _function("log_sum_exp logsumexp", "x ...", "log(sum(exp(x))) of a vector, or across several arguments"),
     _function("softmax multilogistic", "x ...", "exp(x) / sum(exp(x)) of a vector, or across several arguments"),

@@ -16,12 +16,8 @@ from modelspec.workflow.storage import container
 
 SAVED = Path(__file__).parent / "saved"
 EXPECTED = json.loads((SAVED / "meanings.json").read_text("utf-8"))
+REFITTABLE = [name for name in EXPECTED if "refitted" in EXPECTED[name]]  # the others' data are refused in a new fit
 QUIET = {"seed": 1, "checks": False, "progress": False}
-
-
-@pytest.fixture(params=EXPECTED)
-def name(request):
-    return request.param
 
 
 @pytest.fixture
@@ -31,6 +27,7 @@ def saved_again(name, tmp_path):
     return ms.load(tmp_path / "again.nc")
 
 
+@pytest.mark.parametrize("name", EXPECTED)
 def test_a_file_gives_the_answers_that_it_gave(name, saved_again):
     expected = EXPECTED[name]
     for loaded in (ms.load(SAVED / f"{name}.nc"), saved_again):
@@ -49,12 +46,14 @@ def test_an_old_total_is_not_set_against_a_sum_over_new_rows():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", REFITTABLE)
 def test_a_refit_of_a_saved_model_finds_the_mode_that_it_found(name, saved_again):
     modes = ms.fit(saved_again.model, None, method="quap", **QUIET).summary()["mean"]
     expected = EXPECTED[name]["refitted"]
     assert modes[list(expected)].to_dict() == pytest.approx(expected, abs=1e-4)
 
 
+@pytest.mark.parametrize("name", REFITTABLE)
 def test_the_latex_of_a_saved_model_says_what_it_means(name):
     model = ms.load(SAVED / f"{name}.nc").model
     read_back = ms.Model(model.latex(), model.table).ir
@@ -63,6 +62,7 @@ def test_the_latex_of_a_saved_model_says_what_it_means(name):
     ]
 
 
+@pytest.mark.slow
 def test_folds_of_an_old_file_are_fitted_with_its_meaning():
     loaded = ms.load(SAVED / "format1_argument_names.nc")
     spelt_out = loaded.model.text.replace("(psi, mu)", "(p_zero = psi, mu)").replace("1, tau", "1, rate = tau")

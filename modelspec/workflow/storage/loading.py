@@ -54,13 +54,20 @@ def load(path: FilePath) -> Saved:
 
 
 def _model(contents: Contents, table: Table) -> ir.Model:
+    """The data passed the checks of the release that fitted them, and later checks must not lock the file."""
     manifest = contents.manifest
     spec = syntax.parse(manifest["spec"])
     if manifest["edition"] == format1.EDITION:
         spec = format1.reworded(spec, table)
     learnt = {key: contents.arrays[array] for key, array in (manifest["learnt"] or {}).items()}
     model = analyse(
-        spec, table, weights=manifest["weights"], dropna=manifest["dropna"], prior_only=not table.names, learnt=learnt
+        spec,
+        table,
+        weights=manifest["weights"],
+        dropna=manifest["dropna"],
+        prior_only=not table.names,
+        learnt=learnt,
+        checks=False,
     )
     if manifest["learnt"] is not None and model.inputs.learnt.keys() - learnt.keys():
         raise Mismatch("It needs a statistic of the data that the file lacks.")
