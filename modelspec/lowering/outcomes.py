@@ -13,7 +13,7 @@ from modelspec.lowering.building import Building
 from modelspec.lowering.classes import Argument, as_call
 from modelspec.lowering.extremes import is_beyond_pymc
 from modelspec.lowering.helpers import given_density
-from modelspec.lowering.parts import Part, event_rank, part_where, parts_of
+from modelspec.lowering.parts import Part, event_rank, is_partly_missing_vector, part_where, parts_of
 from modelspec.lowering.tensors import Tensors
 from modelspec.messages import Problem, SpecError
 
@@ -31,7 +31,7 @@ def add_outcome(building: Building, outcome: ir.Outcome) -> None:
     stored = ir.stored_name(outcome.name)
     several = sum(building.facts.known(part.value) for part in parts) > 1
     for number, part in enumerate(parts, start=1):
-        if not building.backend.idiomatic or outcome.counts:
+        if not building.backend.idiomatic or outcome.counts or is_partly_missing_vector(building.model, outcome):
             _add_potential(building, outcome, part, stored if number == 1 else building.fresh(stored))
         elif not building.facts.known(part.value):
             _add_potential(building, outcome, part, building.fresh(f"{outcome.imputed}_prior"))

@@ -63,9 +63,29 @@ def parts_of(facts: Facts, outcome: ir.Outcome) -> Iterator[Part]:
     if link := LINKS.get(outcome.transform or ""):
         value, slope = link.forward(ir.apply, recorded), link.log_slope and link.log_slope(ir.apply, recorded)
     for case in outcome.cases:
-        if (mask := np.asarray(covered_rows(model, outcome, case) & complete)).any():
+        if is_partly_missing_vector(model, outcome) and covered_rows(model, outcome, case):
+            yield Part(*marginal(case.distribution, value, present), np.asarray(True), None)
+        elif (mask := np.asarray(covered_rows(model, outcome, case) & complete)).any():
             own_slope = slope and _where_uncensored(case.distribution, slope)
             yield part_where(mask, outcome.name, _once_a_row(case.distribution, mask), value, own_slope)
+
+
+def is_partly_missing_vector(model: ir.Model, outcome: ir.Outcome) -> bool:
+    """Whether the whole outcome is one value of a multivariate Normal, with gaps that nothing fills."""
+    if len(outcome.dims) != 1 or event_rank(outcome) != 1 or outcome.imputed:
+        return False
+    is_missing = np.isnan(model.observed(outcome))
+    is_plain = all(isinstance(case.distribution, ir.Plain) for case in outcome.cases)
+    return is_plain and bool(is_missing.any() and not is_missing.all())
+
+
+def marginal(normal: ir.Distribution, value: ir.Expr, kept: Mask) -> tuple[ir.Plain, ir.Expr]:
+    """The distribution and the value of the `kept` elements of one multivariate Normal vector."""
+    assert isinstance(normal, ir.Plain)
+    (mean, factor), places = normal.arguments, ir.const(np.flatnonzero(kept))
+    root = ir.take(factor, places)
+    covariance = ir.apply("matmul", root, ir.apply("transpose", root))
+    return ir.Plain(normal.family, (ir.take(mean, places), ir.apply("cholesky", covariance))), ir.take(value, places)
 
 
 def _where_uncensored(distribution: ir.Distribution, log_slope: ir.Expr) -> ir.Expr:

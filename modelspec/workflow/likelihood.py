@@ -25,10 +25,9 @@ def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
 
 def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
     """`pointwise`, built once for use on many sets of draws."""
-    facts, scored = Facts(model), scored_rows(model, outcome_name)
-    parts = list(parts_of(facts, _outcome(model, outcome_name)))
-    densities = [_with_tuned_formulas(facts, part.density(facts), set()) for part in parts]
+    scored, parts = scored_rows(model, outcome_name), part_densities(model, outcome_name)
     step = max(FEWEST_DRAWS, BLOCK_CELLS // max(scored.size, 1))
+    is_whole = len(parts) == 1 and scored.all()
 
     def evaluate(pooled: Pooled) -> Array:
         total = np.zeros((count_draws(pooled), *scored.shape))
@@ -36,12 +35,19 @@ def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled],
             draws = slice(start, start + step)
             block = {name: value if len(value) == 1 else value[draws] for name, value in pooled.items()}
             evaluator = ir.Evaluator(model, block)
-            for part, density in zip(parts, densities, strict=True):
+            for covered, density in parts:
                 terms = ir.raise_rank(evaluator(density), scored.ndim)
-                np.add(total[draws], terms, out=total[draws], where=part.mask & scored)
+                total[draws] = terms if is_whole else total[draws] + np.where(covered & scored, terms, 0)
         return total
 
     return evaluate
+
+
+def part_densities(model: ir.Model, outcome_name: str) -> list[tuple[NDArray[np.bool_], ir.Expr]]:
+    """For each of the outcome's lines, the rows that it covers and its log density."""
+    facts = Facts(model)
+    parts = parts_of(facts, _outcome(model, outcome_name))
+    return [(part.mask, _with_tuned_formulas(facts, part.density(facts), set())) for part in parts]
 
 
 def scored_rows(model: ir.Model, outcome_name: str) -> NDArray[np.bool_]:

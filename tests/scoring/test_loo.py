@@ -122,7 +122,7 @@ def test_an_unreliable_row_is_named_and_refitted_on_request():
 def test_tied_rows_are_told_or_refused():
     running = fit("y ~ Normal(b * cumulative_sum(x), 3); b ~ Normal(0, 1)", LINE, draws=100)
     assert "forecast" in str(running.loo())
-    joint = fit("y ~ MvNormal(m, K); m ~ Normal(0, 1)", {"y": X[:5], "K": np.eye(5) + 0.5}, draws=100)
+    joint = fit("y ~ Multinomial(10, p); p ~ Dirichlet(c(1, 1, 1))", {"y": [2, 3, 5]}, draws=100)
     for score in (joint.loo, joint.kfold):
         with pytest.raises(ms.SpecError, match="one joint density"):
             score()

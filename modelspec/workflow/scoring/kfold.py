@@ -10,10 +10,11 @@ from modelspec.analysis.columns import find_header
 from modelspec.messages import DataError, Finding, Problem, counted, rows_named
 from modelspec.tables import Table, as_table
 from modelspec.workflow.posterior import Posterior, generator
+from modelspec.workflow.scoring.averages import joined
 from modelspec.workflow.scoring.observations import Choice, Index, Observations, observations_of, require_several
 from modelspec.workflow.scoring.refits import refit_without, unsound
-from modelspec.workflow.scoring.results import KFold, shared_fields
-from modelspec.workflow.scoring.terms import log_predictive
+from modelspec.workflow.scoring.results import KFold, doubts, shared_fields
+from modelspec.workflow.scoring.terms import mean_density
 
 
 def kfold(
@@ -28,16 +29,17 @@ def kfold(
     fold_of = generator(seed, "folds").permutation(np.arange(count) % k)[units]
     folds = [np.flatnonzero(fold_of == fold) for fold in range(k)]
     refits = refit_without(posterior, observations, folds, seed, executor)
-    elpd_i = np.empty(len(observations))
-    for fold, refit in zip(folds, refits, strict=True):
-        elpd_i[fold] = refit.elpd_i
-    p_i = log_predictive(observations, posterior.pooled, np.arange(len(observations))) - elpd_i
+    every = np.arange(len(observations))
+    density = joined([refit.density for refit in refits])[np.argsort(np.concatenate(folds))]
+    p_i = mean_density(observations, posterior.pooled, every).log - density.log
     notes = [*observations.notes(), *([] if groups is None else [_by_group(count)]), *unsound(refits)]
+    notes += doubts(observations, every, density)
     return KFold(
-        **shared_fields(observations, elpd_i, math.prod(posterior.chains_and_draws), groups),
+        **shared_fields(observations, density.log, math.prod(posterior.chains_and_draws), groups),
         p=float(p_i.sum()),
         warning=any(note.severity == "warning" for note in notes),
         good_k=None,
+        mcse=density.mcse,
         n_folds=k,
         p_kfold_i=observations.labelled(p_i, "p_kfold_i"),
         folds=observations.labelled(fold_of + 1, "fold"),

@@ -1,6 +1,6 @@
 """Which observations are scored."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.analysis.rebind import upstream_columns
-from modelspec.messages import Finding, Problem, SpecError, counted, listing, nearest
+from modelspec.messages import Finding, Problem, SpecError, counted, listing, nearest, rows_named
 from modelspec.workflow.likelihood import scored_rows
+from modelspec.workflow.scoring.joint_rows import is_joint
 
 type Index = NDArray[np.intp]
 type Choice = str | Sequence[str] | None
@@ -21,20 +22,22 @@ type Choice = str | Sequence[str] | None
 class Observations:
     """The values of `outcomes` that add to the likelihood. Several outcomes make one observation in each row.
 
-    An observation is known by its position among them. In a matrix, each element is one.
+    An observation is known by its position among them. In a matrix, each element is one. So is each row of a joint
+    Normal, if the observations `split_joint` ones.
     """
 
     model: ir.Model
     outcomes: tuple[ir.Outcome, ...]
+    split_joint: bool = False
 
     @cached_property
     def dims(self) -> tuple[str, ...]:
-        return _dims(self.outcomes[0])
+        return self.dims_of(self.outcomes[0])
 
     @cached_property
     def masks(self) -> list[NDArray[np.bool_]]:
         """For each outcome, where it is scored."""
-        return [scored_rows(self.model, outcome.name) for outcome in self.outcomes]
+        return [self._scored(outcome) for outcome in self.outcomes]
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
@@ -66,6 +69,24 @@ class Observations:
     def __len__(self) -> int:
         return len(self.cells)
 
+    def is_split(self, outcome: ir.Outcome) -> bool:
+        return self.split_joint and is_joint(self.model, outcome)
+
+    def dims_of(self, outcome: ir.Outcome) -> tuple[str, ...]:
+        """The axes along which the outcome has observations."""
+        if self.is_split(outcome):
+            return outcome.dims
+        return outcome.dims[: len(outcome.dims) - ir.event_rank(outcome.cases[0].distribution)]
+
+    def _scored(self, outcome: ir.Outcome) -> NDArray[np.bool_]:
+        if self.is_split(outcome):
+            return ~np.isnan(self.model.observed(outcome))
+        return scored_rows(self.model, outcome.name)
+
+    def rows_named(self, which: Index) -> str:
+        """`rows 3 and 8`, for the observations at those positions."""
+        return rows_named(np.unique(self.row_numbers[which]).tolist())
+
     def labelled(self, values: NDArray, name: str) -> xr.DataArray:
         """`values` has an observation along its last axis, after any chain and draw."""
         lead = {dim: np.arange(size) for dim, size in zip(("chain", "draw"), values.shape[:-1], strict=False)}
@@ -77,9 +98,10 @@ class Observations:
         coords = lead | coords
         return xr.DataArray(values.reshape([*map(len, coords.values())]), coords, list(coords), name=name)
 
-    def notes(self) -> list[Finding]:
-        """What is scored, and what is not."""
+    def notes(self, absent: Collection[str] = ()) -> list[Finding]:
+        """What is scored, and what is not. The columns that are `absent` from new data are not given either."""
         others = [name for one in self.model.outcomes if one not in self.outcomes for name in one.columns]
+        others = [name for name in others if name not in absent]
         message = f"Scored: {self.named}{' together' if len(self.columns) > 1 else ''}"
         message += f", in {counted(len(self), 'observation')}"
         message += ", on its own scale." if any(outcome.transform for outcome in self.outcomes) else "."
@@ -102,10 +124,11 @@ def observations_of(model: ir.Model, choice: Choice = None) -> Observations:
         raise SpecError(Problem("bad-option", f"`outcome` must be a name or a list of names, but is {choice!r}."))
     chosen = {_outcome(model, name) for name in names}
     outcomes = tuple(sorted(chosen, key=lambda outcome: outcome.name))
-    if len({_dims(outcome) for outcome in outcomes}) > 1:
+    observations = Observations(model, outcomes, split_joint=True)
+    if len(set(map(observations.dims_of, outcomes))) > 1:
         message = f"{quoted(names)} don't have the same rows, so they can't be scored together."
         raise SpecError(Problem("which-outcome", message, fix=f'Say which to score, as in `outcome="{names[0]}"`.'))
-    return Observations(model, outcomes)
+    return observations
 
 
 def final_columns(model: ir.Model) -> list[str]:
@@ -135,7 +158,3 @@ def _outcome(model: ir.Model, name: str) -> ir.Outcome:
         fix = f"Did you mean `{guess}`?" if guess else f"The model has {quoted(columns)}."
         raise SpecError(Problem("unknown-outcome", f"`{name}` is not an outcome of the model.", fix=fix))
     return known[name]
-
-
-def _dims(outcome: ir.Outcome) -> tuple[str, ...]:
-    return outcome.dims[: len(outcome.dims) - ir.event_rank(outcome.cases[0].distribution)]

@@ -13,23 +13,30 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.settings import Settings
-from modelspec.library.operations import Array
-from modelspec.messages import Finding, ModelspecError, rows_named
+from modelspec.messages import Finding, ModelspecError
 from modelspec.workflow.checks.sampler import can_be_trusted
 from modelspec.workflow.executors import run_all, stop_if_abandoned
 from modelspec.workflow.fitting import fit_posterior
 from modelspec.workflow.posterior import Posterior, generator
+from modelspec.workflow.scoring.averages import Average, average
+from modelspec.workflow.scoring.integration import predictive_density
+from modelspec.workflow.scoring.joint_rows import marginal_line
+from modelspec.workflow.scoring.new_effects import unread_effects
 from modelspec.workflow.scoring.observations import Index, Observations
-from modelspec.workflow.scoring.terms import log_predictive
+from modelspec.workflow.scoring.stepping import by_steps, can_step
+from modelspec.workflow.scoring.terms import Terms
+from modelspec.workflow.simulation.blocks import Pooled
 
 KEPT = "rows that are kept"  # no name in a spec
+FEWEST_WITHOUT_STEPS = 25  # draws that carry a density, whose log is then good to 0.2
+MOST_IN_STEPS = 3  # observations of a fold, since each takes several more fits
 
 
 @dataclass(frozen=True)
 class Refit:
-    """The log predictive density of each observation that was left out, and whether the draws can be trusted."""
+    """The predictive density of each observation that was left out, and whether the draws can be trusted."""
 
-    elpd_i: Array
+    density: Average
     sound: bool
 
 
@@ -52,25 +59,49 @@ def unsound(refits: Sequence[Refit]) -> list[Finding]:
 
 def _refit(observations: Observations, method: str, settings: Settings, job: tuple[Index, int]) -> Refit:
     fold, seed = job
-    try:
-        posterior = fit_posterior(_without(observations, fold), replace(settings, seed=seed), method)
-    except ModelspecError as error:
-        rows = rows_named(np.unique(observations.row_numbers[fold]).tolist())
-        problems = [replace(one, message=f"With {rows} left out: {one.message}") for one in error.problems]
-        raise type(error)(problems, error.source) from None
-    sound = can_be_trusted(posterior)
-    return Refit(log_predictive(observations, posterior.pooled, fold), sound)
+    verdicts: list[bool] = []
+
+    def fit(model: ir.Model) -> Pooled:
+        try:
+            posterior = fit_posterior(model, replace(settings, seed=seed + len(verdicts)), method)
+        except ModelspecError as error:
+            rows = observations.rows_named(fold)
+            problems = [replace(one, message=f"With {rows} left out: {one.message}") for one in error.problems]
+            raise type(error)(problems, error.source) from None
+        verdicts.append(can_be_trusted(posterior))
+        return posterior.pooled
+
+    rest = _without(observations, fold)
+    pooled = fit(rest)
+    if any(map(observations.is_split, observations.outcomes)):
+        return Refit(average(Terms(observations, fold, left_out_together=True)(pooled)), all(verdicts))
+    rng = generator(seed, "new effects")
+    density = predictive_density(observations, pooled, fold, partial(unread_effects, rest, pooled), rng)
+    far = np.flatnonzero(density.effective_draws < FEWEST_WITHOUT_STEPS)
+    if len(far) <= MOST_IN_STEPS and can_step(observations):
+        for at in far:
+            others = np.delete(fold, at)
+            stepped = by_steps(observations, fold[at], pooled, lambda moved, gone=others: fit(_without(moved, gone)))  # type: ignore[misc]
+            if stepped is not None:
+                density[np.array([at])] = stepped
+    return Refit(density, all(verdicts))
 
 
 def _without(observations: Observations, fold: Index) -> ir.Model:
     model, dims = observations.model, observations.dims
-    data, variables = dict(model.data), dict(model.variables)
+    if not len(fold):
+        return model
+    data, variables, factors = dict(model.data), dict(model.variables), list(model.factors)
     for outcome, scored in zip(observations.outcomes, observations.masks, strict=True):
         kept = np.ones(scored.shape)
         kept.flat[observations.cells[fold]] = 0
         kept[~scored] = 1  # an imputed value keeps its density
-        name = f"{outcome.name}: {KEPT}"
-        data[name], where = ir.Values(name, kept, dims), ir.Data(name, rank=len(dims))
+        where: ir.Expr = ir.const(0.0)
+        if observations.is_split(outcome):
+            factors.append(marginal_line(model, outcome, kept != 0))
+        else:
+            name = f"{outcome.name}: {KEPT}"
+            data[name], where = ir.Values(name, kept, dims), ir.Data(name, rank=len(dims))
         cases = [replace(case, where=where if case.where is None else case.where * where) for case in outcome.cases]
         variables[outcome.name] = replace(outcome, cases=tuple(cases))
-    return replace(model, data=data, variables=variables)
+    return replace(model, data=data, variables=variables, factors=tuple(factors))

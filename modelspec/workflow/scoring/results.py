@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from modelspec.library.operations import Array
 from modelspec.messages import Finding
-from modelspec.workflow.scoring.observations import Observations
+from modelspec.workflow.scoring.averages import Average
+from modelspec.workflow.scoring.observations import Index, Observations
 
 WIDTH = 100
+FEWEST_DRAWS = 10  # that carry an observation's density; with fewer, its log can be out by 1 or far more
 
 
 @dataclass(kw_only=True, repr=False)
@@ -34,14 +36,24 @@ class Loo(Described, ELPDDataLOO):
 
 
 @dataclass(kw_only=True, repr=False)
-class KFold(Described, ELPDDataLOOKFold):
+class Averaged(Described):
+    """`mcse` is the Monte Carlo standard error of `elpd`: about how much it would change with another seed."""
+
+    mcse: float
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}\nThe Monte Carlo error of the elpd is {self.mcse:.2f}."
+
+
+@dataclass(kw_only=True, repr=False)
+class KFold(Averaged, ELPDDataLOOKFold):
     """Each observation as predicted from the other folds. `folds` gives its own, from 1."""
 
     folds: Any
 
 
 @dataclass(kw_only=True, repr=False)
-class Score(Described, ELPDData):
+class Score(Averaged, ELPDData):
     """New observations as predicted from the fit."""
 
     def _table(self) -> str:
@@ -59,6 +71,21 @@ def shared_fields(observations: Observations, elpd_i: Array, draws: int, groups:
         "elpd_i": observations.labelled(elpd_i, "elpd_i"),
         "outcome": tuple(observations.columns),
     }
+
+
+def doubts(observations: Observations, which: Index, density: Average) -> list[Finding]:
+    """Warnings about the observations at `which` that no draw, or only a handful, gives any chance."""
+    is_ruled_out, found = np.isneginf(density.log), []
+    if is_ruled_out.any():
+        message = f"The fit's draws give no chance at all to {observations.rows_named(which[is_ruled_out])}."
+        found.append(Finding("score-impossible", "warning", message))
+    if (is_rough := (density.effective_draws < FEWEST_DRAWS) & ~is_ruled_out).any():
+        message = (
+            f"The score is unreliable, and probably too low: for {observations.rows_named(which[is_rough])} it rests "
+            f"on fewer than {FEWEST_DRAWS} draws, so its Monte Carlo error is more than it seems. More draws may help."
+        )
+        found.append(Finding("score-imprecise", "warning", message))
+    return found
 
 
 def standard_error(terms: Array, groups: NDArray | None = None) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from modelspec import ir
+from modelspec import ir, library
+from modelspec.library.laws import special
 from modelspec.library.operations import Array
 from modelspec.workflow.simulation.errors import CannotSimulate
 from modelspec.workflow.simulation.laws import law_of
@@ -65,6 +66,30 @@ def slots_of(model: ir.Model, value: ir.Expr, parameter: ir.Parameter) -> NDArra
     return np.where(second == first + 1, first, -1).astype(np.intp)
 
 
+def follows_from_scores(model: ir.Model, parameter: ir.Parameter) -> bool:
+    """Whether `Restricted.at_scores` can give the parameter's values."""
+    is_bounded = math.isfinite(parameter.lower) or math.isfinite(parameter.upper)
+    for piece in pieces_of(model, parameter):
+        families = [library.FAMILIES[plain.family] for plain in ir.families_of(piece.distribution)]
+        if parameter.name in model.ancestors(*ir.expressions_of(piece.distribution)):
+            return False
+        if isinstance(piece.distribution, ir.Plain) and piece.distribution.family == "MvNormal":
+            if is_bounded or (piece.slots < 0).any():
+                return False
+        elif not families or any(family.rank or not family.proper for family in families):
+            return False
+    return not parameter.ordered
+
+
+def _at_scores(law: Law, scores: Array) -> Array:
+    """A Normal's values are linear in the scores, which keeps their digits however far out they are."""
+    if isinstance(law, FamilyLaw) and law.family.name == "MvNormal":
+        return law.arguments[0] + np.einsum("...ij,...j->...i", law.arguments[1], scores)
+    if isinstance(law, FamilyLaw) and law.family.name == "Normal":
+        return law.arguments[0] + law.arguments[1] * scores
+    return np.where(np.isnan(scores), np.nan, law.quantile(special.ndtr(scores)))
+
+
 class Restricted:
     """A parameter's prior within its bounds and order.
 
@@ -116,6 +141,12 @@ class Restricted:
                 np.log(1.0 * ((value >= self.parameter.lower) & (value <= self.parameter.upper)).all(-1))
             )
         return value
+
+    @np.errstate(all="ignore")
+    def at_scores(self, scores: Array) -> Array:
+        """The values that are draws of the prior when `scores`, of the same shape, are standard Normal draws."""
+        flat = scores.reshape(len(scores), -1)
+        return self._assemble(self._laws(self.evaluator), lambda piece, law: _at_scores(law, flat[:, piece.slots]))
 
     def _is_bounded(self, law: Law) -> bool:
         support = law.family.support if isinstance(law, FamilyLaw) else None
