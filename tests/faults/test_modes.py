@@ -90,6 +90,12 @@ def test_quap_warns_of_any_standardised_effect(mean, effects):
     assert codes(posterior)["quap-hierarchy"].message.startswith("`tau` sets the spread of `z`")
 
 
+def test_a_width_shared_by_fixed_effects_is_no_hierarchy():
+    data = {"g": np.arange(24) % 4, "x": np.arange(24.0), "y": np.arange(24) / 3}
+    text = "y ~ Normal((x - c[g]) / width, 1); c[g] ~ Normal(0, 10); width ~ LogNormal(0, 1)"
+    assert "quap-hierarchy" not in codes(fitted(text, data, method="quap"))
+
+
 def slab_share(y, weight, centre, width):
     """The posterior probability of the wide component, for one observation with sd 0.5."""
     spike = weight * stats.norm.pdf(y, centre, np.hypot(width, 0.5))

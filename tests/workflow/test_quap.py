@@ -28,7 +28,7 @@ def assert_agrees(fit, rows, log_density):
     start = (table["mean"] + 0.3 * table["sd"]).to_numpy()
     mode = optimize.minimize(lambda x: -log_density(x), start, method="Nelder-Mead", tol=1e-11).x
     each = lambda points: np.apply_along_axis(log_density, 0, points)  # noqa: E731
-    curvature = differentiate.hessian(each, mode, initial_step=0.01, order=2, maxiter=1).ddf
+    curvature = differentiate.hessian(each, mode, initial_step=0.001, order=2, maxiter=1).ddf
     np.testing.assert_allclose(table["mean"], mode, atol=1e-4)
     np.testing.assert_allclose(table["sd"], np.diag(np.linalg.inv(-curvature)) ** 0.5, rtol=0.01)
 

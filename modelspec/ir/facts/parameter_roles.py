@@ -4,7 +4,7 @@ import math
 
 from modelspec import library
 from modelspec.ir.distributions import Custom, Plain, families_of
-from modelspec.ir.expressions import Apply, Const, Expr, nodes
+from modelspec.ir.expressions import Apply, Const, Expr, Ref, Take, nodes
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.ir.model import Definition, Model, Parameter
 from modelspec.library.operations import STEPS
@@ -51,12 +51,24 @@ def group_scales(model: Model) -> dict[str, Parameter]:
     standard = {parameter.name: parameter for parameter in model.parameters if is_standard_set(parameter)}
     formulas = [expression for variable in model.variables.values() for expression in variable.expressions]
     for node in nodes(*formulas) if standard else ():
-        if isinstance(node, Apply) and node.operation in PRODUCTS and (sets := standard.keys() & model.ancestors(node)):
-            factors = [operand for operand in node.operands if not sets & model.ancestors(operand)]
-            if node.operation in ("mul", "div"):
-                factors = [factor for factor in factors if not _reads_rows(model, factor)]
+        if not (isinstance(node, Apply) and node.operation in PRODUCTS):
+            continue
+        sets = {name for name in standard.keys() & model.ancestors(node) if _is_scaled_by(model, standard[name], node)}
+        factors = [operand for operand in node.operands if not sets & model.ancestors(operand)]
+        if node.operation in ("mul", "div"):
+            factors = [factor for factor in factors if not _reads_rows(model, factor)]
+        if sets:
             found = dict.fromkeys(_spreads_in(model, *factors), standard[min(sets)]) | found
     return found
+
+
+def _is_scaled_by(model: Model, effects: Parameter, product: Apply) -> bool:
+    """Whether `product` sets the spread of `effects`, as `(x - c[g]) / width` doesn't that of `c`."""
+    if has_unit_scale(effects) and product.operation != "div":
+        return True
+    operands = map(model.resolved, product.operands)
+    bare = [operand.base if isinstance(operand, Take) else operand for operand in operands]
+    return any(isinstance(operand, Ref) and operand.name == effects.name for operand in bare)
 
 
 def _reads_rows(model: Model, expression: Expr) -> bool:
