@@ -13,6 +13,8 @@ from modelspec.analysis.shapes import Dim, Typed
 from modelspec.messages import DataError, Problem, listing, rows_named
 from modelspec.tables import Label
 
+ARVIZ_DIMENSIONS = ("label", "variable", "ci_bound", "kde_dim", "plot_axis")  # its summaries add these
+
 
 def label_dim(scope: Scope, index: Typed) -> Dim:
     """The dimension with one element for each label in the column `index`."""
@@ -32,7 +34,7 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
             scope.note("measurement-as-index", message, index.span, "warning")
         if name in scope.shared_labels:
             labels = _with_shared(scope, name, labels, index)
-        clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_"
+        clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_" or name in ARVIZ_DIMENSIONS
         axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
         scope.axes[axis.name] = axis
         scope.label_dims[name] = Dim(len(labels), axis)

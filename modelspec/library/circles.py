@@ -41,4 +41,4 @@ class Circle:
         return mean if axis is None else np.expand_dims(mean, axis)
 
     def _resultant(self, draws: Array, axis: int | None) -> np.ndarray:
-        return np.exp(1j * TURN / self.period * draws).mean(axis=axis)
+        return np.asarray(np.exp(1j * TURN / self.period * draws).mean(axis=axis))

@@ -8,7 +8,7 @@ from typing import TypeGuard
 from weakref import WeakKeyDictionary
 
 from modelspec import library
-from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, expressions_of
+from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Ref, Take, fold, nodes
 from modelspec.ir.facts.structure import bounds_of
@@ -132,9 +132,7 @@ def _uses(model: Model, directions: list[Expr]) -> _Uses:
     for definition in model.definitions:
         turning = fold(definition.value, step)
         known[definition.name] = _Turning(turning.turns | {definition.name}, turning.changes)
-    read = [expression for part in (*model.outcomes, *model.factors) for expression in part.expressions]
-    for parameter in model.parameters:
-        read += expressions_of(parameter.prior)
+    read = [expression for part in model.densities for expression in part.expressions]
     changing, pointing = set[str](), set[str]()
     for expression in read:
         turning = fold(expression, step)
