@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir, library
 from modelspec.analysis.missing import covered_rows, find_gaps, unconditional_parts
+from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
 from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.library.links import LINKS, in_numpy
@@ -253,6 +254,7 @@ def _infinite_densities(
     left, right = censored_sides(place.model, distribution)
     with np.errstate(all="ignore"):
         wrong = np.isinf(link.log_slope(in_numpy, given) if link.log_slope else 0.0) & ~left & ~right
+    wrong = wrong & ~((_on_own_scale(outcome, given) == 0) & has_mass_at_zero(distribution))
     why = f"`{outcome.transform}` is infinitely steep there, so `{name}` would have an infinite density"
     fix = (
         f"To model the transformed values as they are, write `z = {outcome.transform}({name})` and `z ~ ...`. "
@@ -300,7 +302,7 @@ def _censoring_limits(place: Place, censored: ir.Censored, value: NDArray) -> It
     yield ~(left & right), "it can't be censored on both sides"
     families = [library.FAMILIES[plain.family] for plain in ir.families_of(censored)]
     if not any(family.support.whole for family in families):
-        has_mass = (value == 0) & any(family.has_mass_at_zero for family in families)
+        has_mass = (value == 0) & has_mass_at_zero(censored)
         yield ~(left & (value <= lower)) | has_mass, "it is censored on the left, and no value can be lower"
         yield ~(right & (value >= upper)), "it is censored on the right, and no value can be higher"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from modelspec.ir.expressions import Expr
+from modelspec.library import FAMILIES
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,11 @@ def families_of(distribution: Distribution) -> list[Plain]:
         case Mixture(_, components):
             return [plain for component in components for plain in families_of(component)]
     return []
+
+
+def has_mass_at_zero(distribution: Distribution) -> bool:
+    """Whether any family inside gives 0 a chance of its own, while other values have a density."""
+    return any(FAMILIES[plain.family].has_mass_at_zero for plain in families_of(distribution))
 
 
 def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) -> Distribution:

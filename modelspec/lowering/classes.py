@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from modelspec import ir
+from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.ir.facts.censoring import says_nothing
 from modelspec.library import FAMILIES
-from modelspec.lowering.densities import effective_bounds, has_mass_at_zero
+from modelspec.lowering.densities import effective_bounds
 from modelspec.lowering.facts import Facts
 
 _LINKED = {"Bernoulli": "inv_logit", "Binomial": "inv_logit", "Categorical": "softmax"}  # these take `logit_p`

@@ -4,6 +4,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir import Expr, apply
+from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.library import FAMILIES
 from modelspec.lowering.facts import Facts
 from modelspec.lowering.formulas import (
@@ -16,10 +17,6 @@ from modelspec.lowering.formulas import (
     log_sum,
     only_where,
 )
-
-
-def has_mass_at_zero(distribution: ir.Distribution) -> bool:
-    return any(FAMILIES[plain.family].has_mass_at_zero for plain in ir.families_of(distribution))
 
 
 def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Expr:

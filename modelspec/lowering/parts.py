@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.analysis.missing import covered_rows
+from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.library import LINKS
 from modelspec.lowering.densities import log_density
 from modelspec.lowering.facts import Facts
@@ -66,7 +67,7 @@ def parts_of(facts: Facts, outcome: ir.Outcome) -> Iterator[Part]:
         if is_partly_missing_vector(model, outcome) and covered_rows(model, outcome, case):
             yield Part(*marginal(case.distribution, value, present), np.asarray(True), None)
         elif (mask := np.asarray(covered_rows(model, outcome, case) & complete)).any():
-            own_slope = slope and _where_uncensored(case.distribution, slope)
+            own_slope = slope and _where_density(case.distribution, value, slope)
             yield part_where(mask, outcome.name, _once_a_row(case.distribution, mask), value, own_slope)
 
 
@@ -88,8 +89,10 @@ def marginal(normal: ir.Distribution, value: ir.Expr, kept: Mask) -> tuple[ir.Pl
     return ir.Plain(normal.family, (ir.take(mean, places), ir.apply("cholesky", covariance))), ir.take(value, places)
 
 
-def _where_uncensored(distribution: ir.Distribution, log_slope: ir.Expr) -> ir.Expr:
-    """The Jacobian, but 0 in censored rows: they have a probability, which is the same on every scale."""
+def _where_density(distribution: ir.Distribution, value: ir.Expr, log_slope: ir.Expr) -> ir.Expr:
+    """The Jacobian, but 0 in censored rows and at a hurdle's zeros: a probability is the same on every scale."""
+    if has_mass_at_zero(distribution):
+        log_slope = ir.apply("where", ir.apply("eq", value, 0.0), 0.0, log_slope)
     if isinstance(distribution, ir.Censored):
         for condition in filter(None, (distribution.left, distribution.right)):
             log_slope = ir.apply("where", condition, 0.0, log_slope)

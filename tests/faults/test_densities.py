@@ -72,6 +72,11 @@ def test_where_a_hurdle_has_no_mass_a_zero_has_the_other_parts_density():
     np.testing.assert_allclose(found, np.log([W * Z, (1 - W) * NORMAL.pdf(0)]))
 
 
+def test_a_mass_gets_no_jacobian():
+    model = model_of(f"sqrt(y) ~ Mixture(w, {HURDLE}, Normal(0, 1)); {PRIORS}", y=[0, 4])
+    assert_rows(model, np.log([W * Z, AT_TWO / 4]), w=W, z=Z)
+
+
 def test_a_discrete_part_beside_a_continuous_one_is_refused():
     with pytest.raises(ms.SpecError, match="all discrete or all continuous"):
         model_of("y ~ Mixture(w, Poisson(2), Normal(0, 1)); w ~ Uniform(0, 1)", y=[0, 0.5])
