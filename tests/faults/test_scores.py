@@ -92,6 +92,7 @@ def test_a_measurement_informs_the_scored_outcome(error):
     assert "taken as given" not in str(alone)
 
 
+@pytest.mark.slow
 def test_a_count_measures_a_rate_and_a_missing_one_says_nothing():
     spec = "y ~ Poisson(c * rate[i]); seen ~ Poisson(rate[i]); rate[i] ~ Gamma(shape=2, rate=0.2); c ~ Exp(1)"
     fitted = fit(spec, {"seen": [3, 12, 20, 7, 9], "y": [5, 25, 38, 15, 20]})
@@ -140,9 +141,10 @@ NARROW = {
     "SkewNormal(a[g], 0.001, 4)": normal(NEW["y"], 0, 10),
     "Uniform(a[g] - 0.001, a[g] + 0.001)": normal(NEW["y"], 0, 10),
     "Normal(a[g], 0.001) T[a[g], ]": normal(NEW["y"], 0, 10),
-    "Mixture(0.3, Normal(a[g] - 4, 0.001), Normal(a[g] + 4, 0.001))": np.logaddexp(
-        np.log(0.3) + normal(NEW["y"], -4, 10), np.log(0.7) + normal(NEW["y"], 4, 10)
+    "Mixture(c(0.2, 0.5, 0.3), Normal(a[g] - 4, 0.001), Normal(a[g], 0.001), Normal(a[g] + 4, 0.001))": logsumexp(
+        normal(NEW["y"], [[-4], [0], [4]], 10), axis=0, b=[[0.2], [0.5], [0.3]]
     ),
+    "Normal(abs(a[g]) - 15, 0.001)": normal(NEW["y"] + 15, 0, 10) + np.log(2),
 }
 
 
@@ -151,6 +153,7 @@ def test_narrow_rows_of_any_family(family):
     assert_scores(score_of_prior(f"y ~ {family}; a[g] ~ Normal(0, 10)", NEW), NARROW[family])
 
 
+@pytest.mark.slow
 def test_large_counts_in_a_new_group():
     y = np.array([0, 3, 2000, 5_000_000])
     result = score_of_prior("y ~ Poisson(rate[g]); rate[g] ~ Gamma(shape=0.5, rate=1e-6)", {"g": [5, 6, 7, 7], "y": y})
@@ -188,6 +191,7 @@ def test_two_outcomes_pin_down_two_correlated_effects():
     assert_scores(score_of_prior(lines, SEVERAL, S=covariance), expected)
 
 
+@pytest.mark.slow
 def test_the_monte_carlo_error_is_the_spread_over_seeds():
     fitted = fit("y ~ Normal(a[g], 8); a[g] ~ Normal(0, 10)", grouped(8))
     results = [fitted.score(NEW, new_groups=True, seed=seed) for seed in range(40)]
@@ -292,6 +296,7 @@ def test_a_joint_normal_is_scored_row_by_row(missing):
         np.testing.assert_allclose(found, given_the_rest(KERNEL + 1, y, left_out), atol=0.15)
 
 
+@pytest.mark.slow
 def test_a_joint_normal_compares_with_independent_rows():
     data, prior = {"y": FIELD, "K": KERNEL}, "; m ~ Normal(0, 1); s ~ Exp(1)"
     fits = {"joint": fit("y ~ MvNormal(m, s^2 * K)" + prior, data), "apart": fit("y ~ Normal(m, s)" + prior, data)}

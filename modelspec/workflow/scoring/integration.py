@@ -1,12 +1,14 @@
 """The predictive density of observations, with the new effects that they read integrated out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.workflow.checks.subsets import thinned
+from modelspec.workflow.likelihood import pointwise_function
 from modelspec.workflow.scoring.averages import Average, average
 from modelspec.workflow.scoring.new_effects import NewEffects
 from modelspec.workflow.scoring.observations import Index, Observations
@@ -101,7 +103,18 @@ def _likelihood(effects: NewEffects, pooled: Pooled, terms: Terms, table: Index)
         return lambda scores: function(moving.at_scores(cut, scores.reshape(len(scores), -1)))
 
     nearness = _nearness(terms)
-    return Likelihood(of_scores(terms), of_scores(nearness) if nearness else None)
+    components = [of_scores(component) for component in _components(terms)]
+    return Likelihood(of_scores(terms), of_scores(nearness) if nearness else None, components)
+
+
+def _components(terms: Terms) -> Iterator[Terms]:
+    """The same terms, with one part of a mixture in place of the whole, for each part of each."""
+    for outcome in terms.functions:
+        for case in outcome.cases:
+            for component in case.distribution.components if isinstance(case.distribution, ir.Mixture) else ():
+                alone = replace(outcome, cases=(replace(case, distribution=component),))
+                model = replace(terms.model, variables={**terms.model.variables, outcome.name: alone})
+                yield terms.with_functions({**terms.functions, outcome: pointwise_function(model, outcome.name)})
 
 
 def _nearness(terms: Terms) -> Terms | None:

@@ -32,7 +32,7 @@ class NewEffects:
     @property
     def count(self) -> int:
         highest = [int(numbers.max(initial=-1)) for numbers in self.numbers.values()]
-        return max([-1, *highest]) + 1
+        return int(np.max(highest, initial=-1)) + 1
 
     def only(self, kept: NDArray[np.intp]) -> "NewEffects":
         """With element `kept[i]` as number i, and no others. A -1 in `kept` leaves its number unused."""

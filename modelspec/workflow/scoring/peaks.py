@@ -27,10 +27,14 @@ SETTLED = 0.98  # the share of an observation's draws whose searches must have e
 
 @dataclass(frozen=True)
 class Likelihood:
-    """Where `log` can be -inf, which gives a search no direction, `nearness` rises towards where it isn't."""
+    """Where `log` can be -inf, which gives a search no direction, `nearness` rises towards where it isn't.
+
+    A mixture has a peak for each of its `components`, which are log-likelihoods too.
+    """
 
     log: LogFunction
     nearness: LogFunction | None
+    components: list[LogFunction]
 
 
 @dataclass
@@ -74,9 +78,9 @@ def integrate_along_line(likelihood: Likelihood, shape: tuple[int, ...], rng: Ge
     def on_line(function: LogFunction) -> LogFunction:
         return lambda distance: function(across + distance * direction)
 
-    return _integrate(
-        Likelihood(on_line(likelihood.log), likelihood.nearness and on_line(likelihood.nearness)), starts, rng
-    )
+    nearness = on_line(likelihood.nearness) if likelihood.nearness else None
+    along = Likelihood(on_line(likelihood.log), nearness, [on_line(part) for part in likelihood.components])
+    return _integrate(along, starts, rng)
 
 
 @np.errstate(all="ignore")
@@ -86,19 +90,22 @@ def integrate_round_peak(likelihood: Likelihood, shape: tuple[int, ...], rng: Ge
 
 
 def _integrate(likelihood: Likelihood, starts: list[Array], rng: Generator) -> Array:
-    def log_integrand(point: Array) -> Array:
-        return np.fmax(likelihood.log(point) + _log_normal(point), -np.inf)
-
+    log_integrand = _with_normal(likelihood.log)
     if nearness := likelihood.nearness:
         inside = _climb(lambda point: np.fmax(nearness(point), -np.inf), np.zeros(starts[0].shape)).centre
         starts = [np.where(np.isneginf(log_integrand(start))[..., None], inside, start) for start in starts]
     peaks = [_climb(log_integrand, start) for start in starts]
+    peaks += [_climb(_with_normal(part), np.zeros(starts[0].shape)) for part in likelihood.components]
     points = [rng.standard_normal(starts[0].shape), *(peak.draw(rng) for peak in peaks for _ in range(SAMPLES))]
     total = np.full(starts[0].shape[:-1], -np.inf)
     for point in points:
         proposals = [_log_normal(point), *(math.log(SAMPLES) + peak.log_density(point) for peak in peaks)]
         total = np.logaddexp(total, log_integrand(point) - np.logaddexp.reduce(proposals))
     return total
+
+
+def _with_normal(log_likelihood: LogFunction) -> LogFunction:
+    return lambda point: np.fmax(log_likelihood(point) + _log_normal(point), -np.inf)
 
 
 def _climb(function: LogFunction, start: Array) -> Peak:
