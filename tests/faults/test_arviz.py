@@ -133,6 +133,8 @@ def test_with_no_data_the_prior_is_sampled(tmp_path):
     assert fit.estimate("t / exp(s)").sd == pytest.approx(1, abs=0.1)
     assert [finding.code for finding in fit.findings if finding.severity != "pass"][:1] == ["no-data"]
     assert fit.check().ok
+    with pytest.raises(ms.SpecError, match="had no data"):
+        fit.predict()
     fit.save(tmp_path / "prior.nc")
     assert ms.load(tmp_path / "prior.nc").summary().equals(fit.summary())
 

@@ -52,6 +52,9 @@ def predict(
     }
     per_row = [name for name in per_row if _reads_only(model, model.variables[name], known)]
     final = [name for name in outcomes if name not in upstream] or per_row
+    if not final and not model.data:
+        message = "There is nothing to predict: the fit had no data, so it has no outcome."
+        raise SpecError(Problem("no-outcome", message, fix="Use `summary()` or `estimate()` for its draws."))
     if not final:
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
         raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
