@@ -32,11 +32,11 @@ class NewEffects:
     @property
     def count(self) -> int:
         highest = [int(numbers.max(initial=-1)) for numbers in self.numbers.values()]
-        return int(np.max(highest, initial=-1)) + 1
+        return max([-1, *highest]) + 1
 
     def only(self, kept: NDArray[np.intp]) -> "NewEffects":
         """With element `kept[i]` as number i, and no others. A -1 in `kept` leaves its number unused."""
-        renumbered = np.full(max(self.count, kept.max(initial=-1) + 1) + 1, -1)
+        renumbered = np.full(max(self.count, int(np.max(kept, initial=-1)) + 1) + 1, -1)
         renumbered[kept[kept >= 0]] = np.flatnonzero(kept >= 0)
         numbers = {name: renumbered[old] for name, old in self.numbers.items()}
         return NewEffects(self.model, {name: new for name, new in numbers.items() if (new >= 0).any()})
