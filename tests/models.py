@@ -1,6 +1,6 @@
 """Shorthand for tests that need an analysed model."""
 
-from modelspec.analysis import analyse
+from modelspec.frontend import analyse
 from modelspec.syntax import parse
 from modelspec.tables import as_table
 

@@ -7,7 +7,7 @@ import pytest
 import modelspec as ms
 from modelspec import ir
 from tests.gallery import FITTABLE, GALLERY, SPECS, data_for, fit_of
-from tests.lowering.densities import logp_at, run_script
+from tests.pymc_backend.densities import logp_at, run_script
 
 
 def first_draw(fit):

@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 import modelspec as ms
-from modelspec.workflow.likelihood import pointwise
-from tests.lowering.densities import logp_at
+from modelspec.inference.log_likelihood import pointwise
+from tests.pymc_backend.densities import logp_at
 
 
 def error_of(spec, data, kind=ms.SpecError):

@@ -10,11 +10,11 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import modelspec as ms
-from modelspec import library
+from modelspec import distributions
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
-from modelspec.library.functions import FUNCTION_NAMES
-from modelspec.lowering import lower
+from modelspec.functions.records import FUNCTION_NAMES
+from modelspec.pymc_backend import lower
 from tests.engine.oracle import assert_matches_pymc
 from tests.syntax.test_properties import texts
 
@@ -127,7 +127,7 @@ FUNCTIONS = sorted(
     {(one.names[0], count) for one in FUNCTION_NAMES.values() for count in range(5) if one.takes(count)}
     | {("normal_lpdf", 3), ("poisson_lccdf", 2), ("multi_normal_lpdf", 3), ("categorical_lpmf", 2)}
 )
-FAMILIES = [(name, len(family.arguments)) for name, family in library.FAMILIES.items()]
+FAMILIES = [(name, len(family.arguments)) for name, family in distributions.FAMILIES.items()]
 operators = st.sampled_from(["+", "-", "*", "/", "^", "@", ".*", "<", "==", "&"])
 expressions = st.recursive(
     leaves,
@@ -139,7 +139,7 @@ expressions = st.recursive(
     max_leaves=4,
 )
 plain = calls([*FAMILIES, *[("MvNormal", 3), ("Normal", 2)] * 5], leaves | expressions)
-distributions = st.one_of(
+stated = st.one_of(
     plain,
     plain,
     st.builds("{} T[{}, {}]".format, plain, leaves | st.just(""), leaves | st.just("")),
@@ -161,8 +161,8 @@ def senseless_models(draw):
         left = draw(left_sides if 0 < position < 5 else st.just("{}") | left_sides).format(name.strip())
         line = draw(
             st.one_of(
-                st.builds("{} ~ {}".format, st.just(left), distributions),
-                st.builds("{} | {} ~ {}".format, st.just(left), expressions, distributions)
+                st.builds("{} ~ {}".format, st.just(left), stated),
+                st.builds("{} | {} ~ {}".format, st.just(left), expressions, stated)
                 if position in (0, 5)
                 else st.builds("{} {} {}".format, st.just(left), st.sampled_from(["=", "<-"]), expressions),
                 st.builds("{} = {}".format, st.just(left), expressions)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from modelspec.analysis import add_spare_columns
 from modelspec.api import options
 from modelspec.api.fitted import Fit
 from modelspec.api.model import Model, SpecLike, parsed, table_for
@@ -12,12 +11,13 @@ from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
 from modelspec.engine.settings import Settings
-from modelspec.workflow.fitting import check_draws, check_method, fit_posterior
+from modelspec.frontend import add_spare_columns
+from modelspec.inference.methods import check_draws, check_method, fit_posterior
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from modelspec.workflow.checks.results import Checked
+    from modelspec.checks.results import Checked
 
 MOST_CHAINS = 1000
 
@@ -35,7 +35,7 @@ def check(
     """The prior predictive check. The data need no outcome column."""
     model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet).ir
     check_draws(model, options.whole("draws", draws))
-    from modelspec.workflow.checks.prior import check_prior
+    from modelspec.checks.prior import check_prior
 
     subject = Subject(model, options.seed_or_random(seed))
     checked = check_prior(model, int(draws), subject.seed)
@@ -43,7 +43,7 @@ def check(
 
 
 def _prior_tree(checked: "Checked") -> "xr.DataTree":
-    from modelspec.workflow.groups import prior_tree
+    from modelspec.results.data_tree import prior_tree
 
     return prior_tree(checked)
 
@@ -85,7 +85,7 @@ def fit(
     check_draws(analysed, settings.chains * (settings.draws + (settings.tune or 0)))
     with reporting(progress) as reporter:
         if checks:
-            from modelspec.workflow.checks.prior import check_prior
+            from modelspec.checks.prior import check_prior
 
             analysed = add_spare_columns(analysed, model.table)
             prior = check_prior(analysed, seed=settings.seed)
@@ -107,6 +107,6 @@ def suggest(
     sheet: str | int | None = None,
 ) -> str:
     """The spec's text with each `?` filled in, so that the prior meets the `expect` lines."""
-    from modelspec.workflow.suggest import suggest
+    from modelspec.elicit import suggest
 
     return suggest(parsed(spec), table_for(spec, data, sheet), options.seed_or_random(seed), weights, dropna)

@@ -12,8 +12,8 @@ from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
 from modelspec.engine.settings import Settings
+from modelspec.inference.methods import check_draws, check_method
 from modelspec.messages import Problem, SpecError
-from modelspec.workflow.fitting import check_draws, check_method
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,7 @@ MOST_RUNS = 100_000
 
 def load(path: str | os.PathLike[str]) -> Fit:
     """The fit that `Fit.save` wrote."""
-    from modelspec.workflow import storage
+    from modelspec.results import storage
 
     return Fit.restored(storage.load(path))
 
@@ -41,7 +41,7 @@ def compare(
     if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits.values()):
         fix = 'Write `ms.compare({"simple": fit1, "full": fit2})`.'
         raise SpecError(Problem("bad-option", "A comparison needs two or more fits, each with a name.", fix=fix))
-    from modelspec.workflow.scoring.comparison import compare_by_folds, compare_by_loo
+    from modelspec.evaluate.scoring.comparison import compare_by_folds, compare_by_loo
 
     posteriors = {name: fit.posterior for name, fit in fits.items()}
     if k is None and by is None:
@@ -76,7 +76,7 @@ def calibrate(
     if simulate_from is not None:
         source = Model(simulate_from, model.table, weights=model.weights, dropna=model.dropna)
     check_draws(model.ir, settings.chains * settings.draws)
-    from modelspec.workflow.calibration import calibrate
+    from modelspec.evaluate.calibration import calibrate
 
     with reporting(progress) as reporter:
         found = calibrate(source.ir, model.ir, runs, method, settings, executor, reporter.progress)

@@ -13,20 +13,20 @@ from modelspec.api.model import Model
 from modelspec.api.report import Report
 from modelspec.display import contents, terminal
 from modelspec.display.subject import Subject
+from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding
 from modelspec.tables import Table, as_table
-from modelspec.workflow.posterior import Posterior
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from modelspec.workflow.checks.results import Checked
-    from modelspec.workflow.prediction import Prediction
-    from modelspec.workflow.queries import Estimate, Probability
-    from modelspec.workflow.scoring.results import KFold, Loo, Score
-    from modelspec.workflow.storage import Saved
+    from modelspec.checks.results import Checked
+    from modelspec.evaluate.scoring.results import KFold, Loo, Score
+    from modelspec.predict import Prediction
+    from modelspec.results.questions import Estimate, Probability
+    from modelspec.results.storage import Saved
 
 
 class Fit:
@@ -60,32 +60,32 @@ class Fit:
 
     @cached_property
     def prior_check(self) -> "Checked":
-        from modelspec.workflow.checks.prior import check_prior
+        from modelspec.checks.prior import check_prior
 
         return check_prior(self.posterior.model, seed=self.seed)
 
     @cached_property
     def posterior_check(self) -> "Checked":
-        from modelspec.workflow.checks.posterior import check_posterior
+        from modelspec.checks.posterior import check_posterior
 
         return check_posterior(self.posterior)
 
     @cached_property
     def idata(self) -> "xr.DataTree":
         """The draws for ArviZ. For a large table, `fill_idata` adds the groups that have a value for each row."""
-        from modelspec.workflow.groups import posterior_tree
+        from modelspec.results.data_tree import posterior_tree
 
         return posterior_tree(self.posterior, (self.prior_check, self.posterior_check) if self.has_checks else None)
 
     def fill_idata(self, *groups: str) -> "xr.DataTree":
         """Add groups that `.idata` left out, such as `log_likelihood` or `posterior_predictive`; by default all."""
-        from modelspec.workflow.groups import add_large_groups
+        from modelspec.results.data_tree import add_large_groups
 
         return add_large_groups(self.idata, self.posterior, self.prior_check, groups)
 
     def summary(self, var_names: Any = None, ci_prob: float = 0.89, ci_kind: str = "eti") -> "pd.DataFrame":
         """A row for each parameter, with an equal-tailed (`"eti"`) or highest-density (`"hdi"`) interval."""
-        from modelspec.workflow.summary import summarise
+        from modelspec.results.summary import summarise
 
         return summarise(self.posterior, var_names, ci_prob, ci_kind)
 
@@ -100,7 +100,7 @@ class Fit:
 
     @cached_property
     def _run_findings(self) -> list[Finding]:
-        from modelspec.workflow.checks.sampler import check_sampler
+        from modelspec.checks.sampler import check_sampler
 
         return [*self.posterior.model.notes, *self.posterior.notes, *check_sampler(self.posterior)]
 
@@ -136,25 +136,25 @@ class Fit:
 
     def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
         """Point estimates and intervals for an expression in the spec's language."""
-        from modelspec.workflow.queries import estimate
+        from modelspec.results.questions import estimate
 
         return estimate(self.posterior, expr, _optional_table(data), new_groups)
 
     def prob(self, condition: str, data: object = None, *, new_groups: bool = False) -> "Probability":
         """The posterior probability of a condition. An outcome in it stands for a new observation."""
-        from modelspec.workflow.queries import probability
+        from modelspec.results.questions import probability
 
         return probability(self.posterior, condition, _optional_table(data), new_groups)
 
     def shrinkage(self) -> "pd.DataFrame":
         """How far each parameter's prior pulls its estimate from what the data alone say."""
-        from modelspec.workflow.shrinkage import shrinkage
+        from modelspec.results.shrinkage import shrinkage
 
         return shrinkage(self.posterior)
 
     def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
         """Outcomes and per-row definitions for the rows of `data`, or for the fitted rows."""
-        from modelspec.workflow.prediction import predict
+        from modelspec.predict import predict
 
         seed = None if seed is None else options.seed_or_random(seed)
         index = getattr(data, "index", None) if hasattr(data, "iloc") else None  # a pandas frame's
@@ -164,7 +164,7 @@ class Fit:
         self, outcome: str | Sequence[str] | None = None, *, refit: bool = False, executor: Executor | None = None
     ) -> "Loo":
         """PSIS-LOO, as ArviZ's result. With `refit`, the model is fitted again without each row that it fails for."""
-        from modelspec.workflow.scoring.loo import loo
+        from modelspec.evaluate.scoring.loo import loo
 
         return loo(self.posterior, outcome, math.inf if refit else 0, executor)
 
@@ -177,7 +177,7 @@ class Fit:
         seed: int | None = None,
     ) -> "Score":
         """The log predictive density of new data: `.elpd` in all, and `.elpd_i` by row."""
-        from modelspec.workflow.scoring.new_data import score
+        from modelspec.evaluate.scoring.new_data import score
 
         seed = None if seed is None else options.seed_or_random(seed)
         return score(self.posterior, as_table(test_data), outcome, new_groups, seed)
@@ -192,8 +192,8 @@ class Fit:
         seed: int = 0,
     ) -> "KFold":
         """Cross-validation by `k` refits. With `by`, a column or a label for each row, groups are left out whole."""
-        from modelspec.workflow.scoring.kfold import groups_of, kfold
-        from modelspec.workflow.scoring.observations import observations_of
+        from modelspec.evaluate.scoring.kfold import groups_of, kfold
+        from modelspec.evaluate.scoring.observations import observations_of
 
         k, seed = options.whole("k", k, least=2), options.seed_or_random(seed)
         groups = None if by is None else groups_of(observations_of(self.posterior.model, outcome), self.model.table, by)
@@ -201,7 +201,7 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One netCDF file with the spec, the columns that it uses, the draws and the findings, for `ms.load`."""
-        from modelspec.workflow import storage
+        from modelspec.results import storage
 
         storage.save(path, self.posterior, self.idata, self.findings if self.has_checks else None, __version__)
 

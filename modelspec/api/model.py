@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from modelspec import ir as representation
 from modelspec import syntax
-from modelspec.analysis import analyse, fittable_prior, require_fittable
-from modelspec.analysis.columns import find_header
 from modelspec.api import options
 from modelspec.display import terminal
+from modelspec.frontend import analyse, fittable_prior, require_fittable
+from modelspec.frontend.columns import find_header
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table, as_table
@@ -98,7 +98,7 @@ class Model:
     def to_pymc(self) -> "pm.Model":
         """The model as written, with the user's names and named dimensions."""
         from modelspec.engine.graphs import graph_work
-        from modelspec.lowering import lower
+        from modelspec.pymc_backend import lower
 
         with graph_work():
             return lower(self.ir, deterministics=True).pymc
@@ -106,7 +106,7 @@ class Model:
     def code(self, data_file: str | Path | None = None) -> str:
         """A PyMC script for the same model. It holds its data, unless they are to be saved in `data_file` (`.npz`)."""
         from modelspec.engine.graphs import graph_work
-        from modelspec.lowering import to_source
+        from modelspec.pymc_backend import to_source
 
         with graph_work():
             return to_source(self.ir, data_file)
@@ -119,7 +119,7 @@ class Model:
         self, data: object = None, *, fix: Mapping[str, object] | None = None, draws: int = 1, seed: int | None = None
     ) -> Any:
         """Data drawn from the prior, or from the values in `fix`, in a form that `ms.fit` takes."""
-        from modelspec.workflow.simulation import simulate
+        from modelspec.simulate import simulate
 
         model = self if data is None else Model(self, data)
         return simulate(model.ir, model.table, fix, options.whole("draws", draws), options.seed_or_random(seed))

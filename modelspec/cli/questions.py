@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from modelspec.analysis import analyse_query
 from modelspec.api import Fit, Model
 from modelspec.cli import records
 from modelspec.cli.streams import painted
 from modelspec.display import contents, terminal
 from modelspec.display.numbers import figure, spread_of
+from modelspec.frontend import analyse_query
 from modelspec.messages import Problem, SpecError
+from modelspec.stats import intervals
 from modelspec.tables import Table
-from modelspec.workflow import intervals
 
 if TYPE_CHECKING:
-    from modelspec.workflow.queries import Estimate, Probability
+    from modelspec.results.questions import Estimate, Probability
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Questions:
                 fix = f'Write a comparison in quotes, as in `--prob "{text} > 0"`, or use `--estimate`.'
                 raise SpecError(Problem("not-a-condition", f"`--prob` needs a condition, but got `{text}`.", fix=fix))
         if self.var_names:
-            from modelspec.workflow.summary.table import choose_rows
+            from modelspec.results.summary.table import choose_rows
 
             choose_rows(analysed, self.var_names)
 

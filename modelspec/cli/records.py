@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from modelspec.messages import Finding, none_fails
 
 if TYPE_CHECKING:
-    from modelspec.workflow.queries import Estimate, Probability
+    from modelspec.results.questions import Estimate, Probability
 
 
 def as_json(record: object) -> str:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from modelspec import ir
 from modelspec.display.numbers import figure, spread_of
+from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, counted, listing
-from modelspec.workflow.posterior import Posterior
 
 if TYPE_CHECKING:
     import pandas as pd

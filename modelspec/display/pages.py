@@ -15,8 +15,8 @@ from modelspec.display.characters import visible
 from modelspec.display.mathml import equations
 from modelspec.display.subject import Subject
 from modelspec.messages import Finding
+from modelspec.results.storage.atomic_write import replacing, require_writable
 from modelspec.syntax import tree
-from modelspec.workflow.writing import replacing, require_writable
 
 MOST_ROWS_ON_PAGE = 200
 
@@ -65,7 +65,7 @@ def _verdicts(findings: Sequence[Finding], subject: Subject) -> dict[str, Any]:
 def _summary(subject: Subject, most_rows: int, ci_prob: float = 0.89, ci_kind: str = "eti") -> dict[str, Any]:
     if (posterior := subject.posterior) is None:
         return {}
-    from modelspec.workflow.summary import summarise
+    from modelspec.results.summary import summarise
 
     grid = contents.summary_grid(summarise(posterior, None, ci_prob, ci_kind), posterior.method, most_rows)
     return {"grid": grid, "method": contents.method_line(posterior), "done": contents.what_was_done(posterior, ())[0]}

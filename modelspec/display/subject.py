@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.workflow.posterior import Posterior
+from modelspec.inference.posterior import Posterior
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from modelspec.display import contents
 from modelspec.display.characters import printable, shortened
 from modelspec.display.contents import Grid
 from modelspec.display.subject import Subject
+from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, terminal_width
 from modelspec.syntax import to_text, tree
-from modelspec.workflow.posterior import Posterior
 
 type Paint = Callable[[str, str], str]  # a tag and its severity, to the tag in colour
 

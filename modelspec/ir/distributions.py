@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from modelspec.distributions import FAMILIES
 from modelspec.ir.expressions import Expr
-from modelspec.library import FAMILIES
 
 
 @dataclass(frozen=True)
 class Plain:
-    """`family` is a key of `library.FAMILIES`, and `arguments` are that record's, in order."""
+    """`family` is a key of `distributions.FAMILIES`, and `arguments` are that record's, in order."""
 
     family: str
     arguments: tuple[Expr, ...] = ()

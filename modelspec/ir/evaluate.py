@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import library
+from modelspec import distributions
+from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, fold, nodes
 from modelspec.ir.model import Definition, Model, Outcome
 from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
-from modelspec.library.operations import OPERATIONS, Array
 from modelspec.messages import DataError, Problem, listing
 
 
@@ -78,10 +78,10 @@ class Evaluator:
             case Take():
                 return _take(operands[0], operands[1:])
         assert isinstance(node, LogDensity)
-        family = library.FAMILIES[node.family]
+        family = distributions.FAMILIES[node.family]
         ranks = [family.rank, *(argument.rank for argument in family.arguments)]
         lined_up = [raise_rank(operand, node.rank + rank) for operand, rank in zip(operands, ranks, strict=True)]
-        return library.log_density(family, node.kind, *lined_up)
+        return distributions.log_density(family, node.kind, *lined_up)
 
 
 def _array(value: Array | Outer) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from modelspec.library.operations import OPERATIONS
+from modelspec.functions.operations import OPERATIONS
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Ref(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Expr):
-    """One of `library.operations`."""
+    """One of `functions.operations`."""
 
     operation: str
     arguments: tuple[Expr, ...]

@@ -122,7 +122,7 @@ class Outcome:
     dims: tuple[str, ...]
     cases: tuple[Case, ...]
     observed: bool = True
-    transform: str | None = None  # a key of `library.LINKS`
+    transform: str | None = None  # a key of `functions.links.LINKS`
     first_category: int = 0
     imputed: str | None = None
     counts: str | None = None

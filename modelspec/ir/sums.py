@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from modelspec.functions.operations import Array
 from modelspec.ir.expressions import Apply, Expr, apply, nodes, substitute
-from modelspec.library.operations import Array
 
 MOST_TERMS_AT_ONCE = 16
 

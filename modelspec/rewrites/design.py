@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from modelspec import ir
+from modelspec.functions.operations import Array
 from modelspec.ir.facts.linear_terms import Atom, Linear
-from modelspec.library.operations import Array
 from modelspec.rewrites.algebra import total
 
 GATHER_COST = 8  # of one indexed element, in entries of a dense matrix

@@ -7,9 +7,9 @@ from functools import partial
 from graphlib import TopologicalSorter
 
 from modelspec import ir
+from modelspec.distributions import FAMILIES
+from modelspec.functions.ranges import REAL
 from modelspec.ir.expressions import Operand
-from modelspec.library import FAMILIES
-from modelspec.library.ranges import REAL
 from modelspec.messages import Span
 from modelspec.rewrites.algebra import ref
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.analysis.missing import covered_rows
-from modelspec.library.links import LINKS, in_numpy
-from modelspec.library.operations import Array
+from modelspec.frontend.missing import covered_rows
+from modelspec.functions.links import LINKS, in_numpy
+from modelspec.functions.operations import Array
 
 
 @dataclass(frozen=True, eq=False)

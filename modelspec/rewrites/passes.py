@@ -9,15 +9,21 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.rewrites.compress.least_squares import reduce_normal_rows
+from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
 from modelspec.rewrites.editing import pruned, with_variables
-from modelspec.rewrites.effects import find_effects
-from modelspec.rewrites.intercepts import move_intercepts
-from modelspec.rewrites.least_squares import reduce_normal_rows
-from modelspec.rewrites.non_centring import centred, has_standard_prior, has_unknown_scale, non_centre, standard_name
-from modelspec.rewrites.predictors import Predictor, find_predictors
-from modelspec.rewrites.probing import Pooled, RowScorer, find_probes, measure
-from modelspec.rewrites.repeated_rows import merge_repeated_rows
-from modelspec.rewrites.standardising import standardise
+from modelspec.rewrites.reparameterise.effects import find_effects
+from modelspec.rewrites.reparameterise.intercepts import move_intercepts
+from modelspec.rewrites.reparameterise.non_centring import (
+    centred,
+    has_standard_prior,
+    has_unknown_scale,
+    non_centre,
+    standard_name,
+)
+from modelspec.rewrites.reparameterise.predictors import Predictor, find_predictors
+from modelspec.rewrites.reparameterise.probing import Pooled, RowScorer, find_probes, measure
+from modelspec.rewrites.reparameterise.standardising import standardise
 
 RICH = 20  # rows for each group, from which an effect that isn't standardised stays centred
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from modelspec import ir
-from modelspec.library.operations import Array
+from modelspec.functions.operations import Array
 
 BLOCK_ENTRIES = 1_000_000
 

@@ -3,22 +3,22 @@
 from typing import Any
 
 from modelspec.messages import Problem, SpecError
-from modelspec.syntax.commands import translate
 from modelspec.syntax.context import join_hyphenated, mark_density_bars, mark_statement
-from modelspec.syntax.dummies import index_priors
 from modelspec.syntax.grammar import Unexpected, build
-from modelspec.syntax.groups import read_groups
-from modelspec.syntax.habits import LIKELY, UNMISTAKABLE, find_habit
+from modelspec.syntax.hints.misplaced_tokens import Stop
+from modelspec.syntax.hints.other_languages import LIKELY, UNMISTAKABLE, find_habit
+from modelspec.syntax.hints.unreadable_tokens import UNREADABLE, unreadable
+from modelspec.syntax.latex.braces import read_groups
+from modelspec.syntax.latex.commands import translate
+from modelspec.syntax.latex.dummy_indices import index_priors
+from modelspec.syntax.latex.implied_products import spell_products
 from modelspec.syntax.lexer import Lexer
 from modelspec.syntax.limits import MOST_CHARACTERS, MOST_MISTAKES, MOST_STATEMENTS, too_long, too_many_statements
-from modelspec.syntax.pasted import unwrap
-from modelspec.syntax.products import spell_products
-from modelspec.syntax.settings import Settings
-from modelspec.syntax.slips import Stop
+from modelspec.syntax.r_paste.call import unwrap
+from modelspec.syntax.r_paste.settings import Settings
 from modelspec.syntax.statements import check_brackets, split_statements
 from modelspec.syntax.tokens import Token
 from modelspec.syntax.tree import Expr, Spec
-from modelspec.syntax.unreadable import UNREADABLE, unreadable
 
 
 def parse(text: str) -> Spec:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from modelspec.messages import SpecError, listing
-from modelspec.syntax.misspellings import misspelling_of
+from modelspec.syntax.hints.misspellings import misspelling_of
 from modelspec.syntax.tokens import Located, cover, mistake
 from modelspec.syntax.tree import Bar, Call, Declaration, Expr, Index, Name, Target
 

@@ -34,7 +34,7 @@ def test_help_and_syntax_errors_import_nothing_heavy(arguments):
 
 def test_an_exact_fit_imports_no_sampler_and_nothing_that_draws():
     modules = imported(*GLOBE)
-    assert "modelspec.workflow.exact" in modules
+    assert "modelspec.inference.conjugate" in modules
     assert not modules & (DRAWING | SAMPLING)
 
 

@@ -7,11 +7,11 @@ from scipy import stats
 
 import modelspec as ms
 from modelspec import ir
-from modelspec.lowering import to_source
-from modelspec.workflow.likelihood import pointwise
-from modelspec.workflow.simulation.laws import distribution_log_density
-from tests.lowering.densities import assert_density, logp_at, three_ways
+from modelspec.inference.log_likelihood import pointwise
+from modelspec.pymc_backend import to_source
+from modelspec.simulate.laws import distribution_log_density
 from tests.models import model_of
+from tests.pymc_backend.densities import assert_density, logp_at, three_ways
 
 slow = pytest.mark.slow
 NORMAL, GAMMA, LOG_NORMAL = stats.norm(), stats.gamma(4), stats.lognorm(1)

@@ -5,12 +5,12 @@ import pytest
 from scipy import special, stats
 
 import modelspec as ms
+from modelspec.checks.sampler import can_be_trusted
 from modelspec.engine.density import Density
 from modelspec.engine.settings import Draws, Settings
-from modelspec.workflow.checks.missed_mass import check_modes
-from modelspec.workflow.checks.sampler import can_be_trusted
-from modelspec.workflow.fitting import fit_posterior
-from modelspec.workflow.nuts import runs
+from modelspec.inference.methods import fit_posterior
+from modelspec.inference.missed_mass import check_modes
+from modelspec.inference.nuts import runs
 from tests.models import model_of
 
 slow = pytest.mark.slow

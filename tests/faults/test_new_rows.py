@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import modelspec as ms
-from modelspec.analysis import analyse_query
+from modelspec import predict as prediction
+from modelspec.frontend import analyse_query
+from modelspec.inference.log_likelihood import pointwise
+from modelspec.inference.posterior import Posterior
 from modelspec.tables import as_table
-from modelspec.workflow import prediction
-from modelspec.workflow.likelihood import pointwise
-from modelspec.workflow.posterior import Posterior
-from tests.workflow.test_new_data import DRAWS, NAN, draws, means, posterior_of, predict
+from tests.predict.test_other_rows import DRAWS, NAN, draws, means, posterior_of, predict
 
 
 def asked(posterior, text, data=None, **options):

@@ -9,7 +9,7 @@ from modelspec.display.plots import plot
 from modelspec.display.subject import Subject
 from tests.display.test_plots import drawn, quick_fit, words
 from tests.faults.test_new_rows import CONFOUNDED, INSTRUMENT, ROWS
-from tests.workflow.test_new_data import posterior_of
+from tests.predict.test_other_rows import posterior_of
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 

@@ -7,8 +7,8 @@ import pytest
 from scipy import special, stats
 
 import modelspec as ms
-from modelspec.workflow.posterior import Posterior
-from modelspec.workflow.queries import estimate, probability
+from modelspec.inference.posterior import Posterior
+from modelspec.results.questions import estimate, probability
 from tests.models import model_of
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -8,13 +8,13 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import modelspec as ms
+from modelspec.evaluate.scoring.loo import loo
+from modelspec.evaluate.scoring.new_data import score
+from modelspec.evaluate.scoring.observations import observations_of
+from modelspec.evaluate.scoring.support_edges import at_edges
+from modelspec.inference.log_likelihood import pointwise
+from modelspec.inference.posterior import Posterior
 from modelspec.tables import as_table
-from modelspec.workflow.likelihood import pointwise
-from modelspec.workflow.posterior import Posterior
-from modelspec.workflow.scoring.loo import loo
-from modelspec.workflow.scoring.new_data import score
-from modelspec.workflow.scoring.observations import observations_of
-from modelspec.workflow.scoring.support_edges import at_edges
 from tests.models import model_of
 
 normal = stats.norm.logpdf

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 import modelspec as ms
+from modelspec.inference.posterior import Posterior
+from modelspec.results.questions import estimate, probability
+from modelspec.simulate import draw_prior
+from modelspec.stats.random_streams import generator
 from modelspec.tables import as_table
-from modelspec.workflow.posterior import Posterior, generator
-from modelspec.workflow.queries import estimate, probability
-from modelspec.workflow.simulation import draw_prior
 from tests.gallery import GALLERY, SPECS, data_for
 
 SPEC = """y ~ Poisson(mu); log(mu) = a[g] + b * (x - mean(x)); a[g] ~ Normal(0, 1); b ~ Normal(0, 1)

@@ -6,10 +6,10 @@ import pytest
 
 import modelspec as ms
 from modelspec import ir
-from modelspec.lowering.facts import Facts
-from modelspec.lowering.parts import parts_of
-from modelspec.workflow.likelihood import pointwise, scored_rows
-from modelspec.workflow.simulation.forward import Forward
+from modelspec.inference.log_likelihood import pointwise, scored_rows
+from modelspec.pymc_backend.facts import Facts
+from modelspec.pymc_backend.parts import parts_of
+from modelspec.simulate.forward import Forward
 from tests.gallery import GALLERY, SPECS, data_for, fit_of
 from tests.models import model_of
 

@@ -5,9 +5,9 @@ import pytensor.tensor as pt
 import pytest
 
 from modelspec import ir, rewrites
+from modelspec.distributions import FAMILIES
 from modelspec.engine.graphs import graph_work
-from modelspec.library import FAMILIES
-from modelspec.lowering import lower
+from modelspec.pymc_backend import lower
 from tests.models import model_of
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from modelspec.rewrites import compress, forms, standardising
+from modelspec.rewrites import compress, forms
+from modelspec.rewrites.reparameterise import standardising
 from tests.rewrites.cases import Reference, assert_same_density, model, random_point
 
 HYPER = "; m, b ~ Normal(0, 2); t ~ HalfNormal(1)"

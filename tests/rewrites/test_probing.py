@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.rewrites import can_learn, forms, learnt_form
-from modelspec.workflow.likelihood import pointwise_function
 from tests.rewrites.cases import Reference, assert_same_density, model, random_point
 
 CENTRED = "; a[g] ~ Normal(m, t); m, b ~ Normal(0, 2); t ~ HalfNormal(1)"

@@ -11,11 +11,11 @@ from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from numpy.typing import NDArray
 
-from modelspec import ir, library
-from modelspec.analysis.rebind import generating_expressions
+from modelspec import distributions, ir
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
-from modelspec.workflow.simulation.outcomes import is_whole
+from modelspec.predict.other_rows import generating_expressions
+from modelspec.simulate.outcomes import is_whole
 
 MOST_LABELS = 40  # along an axis
 MOST_NUMBERED_KINDS = 6  # an index with more numbers than this is drawn along them, as years or ages are
@@ -194,8 +194,8 @@ class Response:
         return ir.families_of(self.outcome.cases[0].distribution)[0]
 
     @property
-    def _family(self) -> library.Family:
-        return library.FAMILIES[self._plain.family]
+    def _family(self) -> distributions.Family:
+        return distributions.FAMILIES[self._plain.family]
 
     @property
     def _trials_expression(self) -> ir.Expr | None:

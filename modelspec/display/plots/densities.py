@@ -22,12 +22,12 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.request import Element, Request
 from modelspec.display.plots.shapes import Limits
-from modelspec.library.operations import Array
-from modelspec.workflow.posterior import Posterior
-from modelspec.workflow.queries.before_data import prior_for
-from modelspec.workflow.simulation import CannotSimulate, distribution_cdf
-from modelspec.workflow.simulation.blocks import in_blocks, widest
-from modelspec.workflow.simulation.laws import distribution_log_density
+from modelspec.functions.operations import Array
+from modelspec.inference.posterior import Posterior
+from modelspec.results.questions.before_data import prior_for
+from modelspec.simulate import CannotSimulate, distribution_cdf
+from modelspec.simulate.blocks import in_blocks, widest
+from modelspec.simulate.laws import distribution_log_density
 
 MOST_PANELS = 12
 POINTS = 400
@@ -181,7 +181,7 @@ def _likelihood(model: ir.Model, element: Element) -> Callable[[Array], Array] |
     unknowns = [(one.name, one.dims) for one in model.parameters]
     if unknowns != [(element.name, ())] or model.factors or not any(outcome.observed for outcome in model.outcomes):
         return None
-    from modelspec.workflow.likelihood import pointwise_function
+    from modelspec.inference.log_likelihood import pointwise_function
 
     functions = [pointwise_function(model, outcome.name) for outcome in model.outcomes]
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from modelspec.display.plots.canvas import FAINT, POSTERIOR, Plot, finished, label, new_plot
 from modelspec.display.plots.request import Request
-from modelspec.workflow.summary import summarise
+from modelspec.results.summary import summarise
 
 MOST_NAMED = 40  # a longer vector is drawn in order of size, with some of its names
 MOST_DRAWN = 500

@@ -11,8 +11,8 @@ from modelspec.display.plots.canvas import DATA, FAINT, Plot, add_legend, finish
 from modelspec.display.plots.layout import Point, lay_out
 from modelspec.display.plots.request import Request
 from modelspec.messages import counted
+from modelspec.simulate.forward import stands_for
 from modelspec.syntax import tree
-from modelspec.workflow.simulation.forward import stands_for
 
 FILLS = {"parameter": "#fdebd0", "definition": "white", "outcome": "#cfe2f3", "data": "#e8e8e8"}
 MOST_ALIKE, MOST_NODES = 5, 80

@@ -12,8 +12,8 @@ from modelspec.display.plots.canvas import Plot, inapplicable
 from modelspec.display.plots.request import Request
 from modelspec.display.subject import Subject
 from modelspec.messages import Problem, SpecError, listing, nearest
-from modelspec.workflow.intervals import require_probability
-from modelspec.workflow.simulation import CannotSimulate
+from modelspec.simulate import CannotSimulate
+from modelspec.stats.intervals import require_probability
 
 
 @dataclass(frozen=True)

@@ -21,8 +21,8 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
-from modelspec.library.operations import COMPARISONS
-from modelspec.workflow.simulation import simulate_outcomes
+from modelspec.functions.operations import COMPARISONS
+from modelspec.simulate import simulate_outcomes
 
 DATA_SETS = 40
 MOST_BARS = 40

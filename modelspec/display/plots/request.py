@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.subject import Subject
+from modelspec.inference.labelled_draws import by_chain, element_names, unwrapped
+from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.results.summary import convergence
+from modelspec.results.summary.table import choose_rows
+from modelspec.simulate import CannotSimulate, draw_prior
+from modelspec.simulate.blocks import Pooled
+from modelspec.stats.intervals import of_draws
+from modelspec.stats.random_streams import generator
 from modelspec.syntax import canonical_name
-from modelspec.workflow.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
-from modelspec.workflow.idata import by_chain, element_names, unwrapped
-from modelspec.workflow.intervals import of_draws
-from modelspec.workflow.posterior import Posterior, generator
-from modelspec.workflow.simulation import CannotSimulate, draw_prior
-from modelspec.workflow.simulation.blocks import Pooled
-from modelspec.workflow.summary import convergence
-from modelspec.workflow.summary.table import choose_rows
 
 MOST_ROWS, MOST_DRAWS = 2000, 1000
 MOST_OUTCOMES = 6

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, at_left, finished, inapplicable, label, panels
 from modelspec.display.plots.columns import Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
-from modelspec.workflow.simulation import simulate_outcomes
+from modelspec.simulate import simulate_outcomes
 
 MOST_PANELS = 6
 

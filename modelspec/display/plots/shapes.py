@@ -4,7 +4,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 from matplotlib.axes import Axes
 
-from modelspec.library.operations import Array
+from modelspec.functions.operations import Array
 
 type Limits = tuple[float, float]
 

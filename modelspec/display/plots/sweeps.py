@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.analysis.rebind import causes_within, generating_expressions, replaced_effects, with_joint_lines_split
 from modelspec.display.plots.canvas import inapplicable, label
 from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
 from modelspec.display.plots.related_columns import Relation, functions_of, is_settled_by, relations
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.messages import DataError, listing
+from modelspec.predict import Draws, evaluator_for
+from modelspec.predict.other_rows import causes_within, generating_expressions, replaced_effects, with_joint_lines_split
+from modelspec.simulate.laws import Law
+from modelspec.simulate.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 from modelspec.tables import Column, Table
-from modelspec.workflow.prediction import Draws, evaluator_for
-from modelspec.workflow.simulation.laws import Law
-from modelspec.workflow.simulation.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 
 POINTS = 80
 MOST_PANELS = 6

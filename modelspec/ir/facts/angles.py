@@ -7,14 +7,14 @@ from functools import partial
 from typing import TypeGuard
 from weakref import WeakKeyDictionary
 
-from modelspec import library
+from modelspec import distributions
+from modelspec.distributions.circles import TURN, Circle
+from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Ref, Take, fold, nodes
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.ir.model import Model, Parameter
-from modelspec.library.circles import TURN, Circle
-from modelspec.library.operations import OPERATIONS
 
 ROUNDED_TURN = 0.1  # how far a range may be from a turn and still be meant as one, as `Uniform(-3.1, 3.1)` is
 PERIODIC = ("sin", "cos", "tan")
@@ -38,7 +38,7 @@ def circles_of(model: Model) -> Mapping[str, Circle]:
 def is_circular(distribution: Distribution) -> bool:
     """Whether its values go all the way round. A truncated one lies on an arc, which has ends."""
     if isinstance(distribution, Plain):
-        return library.FAMILIES[distribution.family].circular
+        return distributions.FAMILIES[distribution.family].circular
     if isinstance(distribution, Censored):
         return is_circular(distribution.base)
     return isinstance(distribution, Mixture) and all(map(is_circular, distribution.components))
@@ -63,8 +63,8 @@ def directions_of(distribution: Distribution) -> Iterator[Expr]:
 def _find_circles(model: Model) -> dict[str, Circle]:
     priors = [parameter.prior for parameter in model.parameters]
     likelihoods = [case.distribution for outcome in model.outcomes for case in outcome.cases]
-    distributions = [*priors, *likelihoods, *(factor.distribution for factor in model.factors)]
-    directions = [direction for distribution in distributions for direction in directions_of(distribution)]
+    stated = [*priors, *likelihoods, *(factor.distribution for factor in model.factors)]
+    directions = [direction for distribution in stated for direction in directions_of(distribution)]
     computed = nodes(*(definition.value for definition in model.definitions))
     has_atan2 = any(isinstance(node, Apply) and node.operation == "arctan2" for node in computed)
     if not (directions or has_atan2 or any(map(spans_one_turn, model.parameters))):
@@ -103,7 +103,7 @@ def _circle_of(model: Model, parameter: Parameter) -> Circle:
     if math.isfinite(lower) or math.isfinite(upper):
         return Circle(middle=lower + math.pi if math.isfinite(lower) else upper - math.pi)
     prior = parameter.prior
-    location = library.FAMILIES[prior.family].location if isinstance(prior, Plain) else None
+    location = distributions.FAMILIES[prior.family].location if isinstance(prior, Plain) else None
     if isinstance(prior, Plain) and location is not None and model.is_known(prior.arguments[location]):
         return Circle(middle=float(known_value(model, prior.arguments[location]).mean()))
     return Circle()

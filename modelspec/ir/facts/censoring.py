@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import library
+from modelspec import distributions
+from modelspec.functions.operations import Array
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Expr
 from modelspec.ir.model import Model
-from modelspec.library.operations import Array
 
 type Mask = NDArray[np.bool_]
 
@@ -30,7 +30,7 @@ def support_ends(model: Model, distribution: Distribution) -> tuple[Array, Array
     """The least and the greatest possible value in each row, as far as the data settle them."""
     match distribution:
         case Plain(name, arguments):
-            family = library.FAMILIES[name]
+            family = distributions.FAMILIES[name]
             lower, upper = (None if at is None else arguments[at] for at in (family.lower, family.upper))
             return _known_or(model, lower, family.support.lower), _known_or(model, upper, family.support.upper)
         case Truncated(base, lower, upper):

@@ -2,7 +2,7 @@
 
 import math
 
-from modelspec import library
+from modelspec import distributions
 from modelspec.ir.distributions import Distribution, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lookup, Ref, Take, apply, nodes
 from modelspec.ir.facts.parameter_roles import PRODUCTS
@@ -41,7 +41,7 @@ def centre_of(prior: Distribution) -> Expr | None:
         return None
     if prior.family == "LogNormal":
         return apply("exp", prior.arguments[0])
-    family = library.FAMILIES[prior.family]
+    family = distributions.FAMILIES[prior.family]
     return None if family.location is None or family.lower is not None else prior.arguments[family.location]
 
 
@@ -86,6 +86,6 @@ def _is_scale(model: Model, expression: Expr) -> bool:
     return all(
         parameter.name in positive
         or bounds_of(parameter)[0] >= 0
-        or any(library.FAMILIES[plain.family].rank == 2 for plain in families_of(parameter.prior))
+        or any(distributions.FAMILIES[plain.family].rank == 2 for plain in families_of(parameter.prior))
         for parameter in parameters
     )

@@ -6,11 +6,11 @@ from itertools import product as pairs
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.evaluate import Evaluator, aligned
 from modelspec.ir.expressions import Apply, Data, Expr, Ref, Take, nodes, take
 from modelspec.ir.facts.linear_terms import ONE, ZERO, Atom, Linear, Shape, Term, add, multiply
 from modelspec.ir.model import Definition, Model
-from modelspec.library.operations import OPERATIONS, Array
 
 MOST_TERMS = 2500
 MOST_PRODUCTS = 64  # of terms, when two sums of unknowns are multiplied out

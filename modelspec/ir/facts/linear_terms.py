@@ -7,8 +7,8 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.functions.operations import Array
 from modelspec.ir.expressions import Expr, apply
-from modelspec.library.operations import Array
 
 type Shape = tuple[int, ...]
 

@@ -2,19 +2,19 @@
 
 import math
 
-from modelspec import library
+from modelspec import distributions
+from modelspec.functions.operations import STEPS
 from modelspec.ir.distributions import Custom, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Expr, Ref, Take, nodes
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.ir.model import Definition, Model, Parameter
-from modelspec.library.operations import STEPS
 
 PRODUCTS = ("mul", "div", "matmul", "matvec")
 
 
 def is_location_scale(prior: Plain) -> bool:
     """Whether a shifted and stretched value is of the same family, on the whole line."""
-    family = library.FAMILIES[prior.family]
+    family = distributions.FAMILIES[prior.family]
     has_both = None not in (family.location, family.scale)
     return has_both and family.lower is None and not family.rank and family.support.lower == -math.inf
 
@@ -34,7 +34,7 @@ def _fixed_scale(parameter: Parameter) -> Const | None:
     prior = parameter.prior
     if not (parameter.dims and isinstance(prior, Plain) and is_location_scale(prior)):
         return None
-    family = library.FAMILIES[prior.family]
+    family = distributions.FAMILIES[prior.family]
     location, scale = prior.arguments[family.location or 0], prior.arguments[family.scale or 0]
     is_centred = isinstance(location, Const) and not location.value.any()
     return scale if is_centred and isinstance(scale, Const) else None
@@ -45,7 +45,7 @@ def group_scales(model: Model) -> dict[str, Parameter]:
     found: dict[str, Parameter] = {}
     for effects in model.parameters:
         for plain in families_of(effects.prior) if effects.dims else ():
-            location = library.FAMILIES[plain.family].location
+            location = distributions.FAMILIES[plain.family].location
             spreads = [argument for position, argument in enumerate(plain.arguments) if position != location]
             found |= dict.fromkeys(_spreads_in(model, *spreads), effects)
     standard = {parameter.name: parameter for parameter in model.parameters if is_standard_set(parameter)}
@@ -99,7 +99,7 @@ def steps(model: Model) -> dict[str, list[Expr]]:
 
 def may_be_improper(parameter: Parameter) -> bool:
     """Whether the user's prior for it is flat or `custom`, over a range with no end."""
-    flat = any(not library.FAMILIES[plain.family].proper for plain in families_of(parameter.prior))
+    flat = any(not distributions.FAMILIES[plain.family].proper for plain in families_of(parameter.prior))
     bounded = all(map(math.isfinite, bounds_of(parameter)))
     return (flat or isinstance(parameter.prior, Custom)) and not (bounded or parameter.imputes)
 

@@ -4,11 +4,11 @@ from functools import reduce
 
 import numpy as np
 
+from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Expr, Ref, fold
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.ir.model import Model, Parameter
-from modelspec.library.operations import OPERATIONS, Array
 
 _FREE = np.array(np.nan)
 

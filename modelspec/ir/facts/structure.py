@@ -5,24 +5,24 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from modelspec import library
+from modelspec import distributions
+from modelspec.functions.operations import STEPS
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Const, Expr, Ref, nodes
 from modelspec.ir.model import Definition, Model, Parameter, Variable
-from modelspec.library.operations import STEPS
 
 
 def event_rank(distribution: Distribution) -> int:
     """The rank of one value."""
-    return max((library.FAMILIES[plain.family].rank for plain in families_of(distribution)), default=0)
+    return max((distributions.FAMILIES[plain.family].rank for plain in families_of(distribution)), default=0)
 
 
 def static_bounds(distribution: Distribution) -> tuple[float, float]:
     """Bounds on every element of every value, from the support and from literal arguments."""
     match distribution:
         case Plain(name, arguments):
-            family = library.FAMILIES[name]
+            family = distributions.FAMILIES[name]
             lower, upper = (None if at is None else arguments[at] for at in (family.lower, family.upper))
             return _narrowed((family.support.lower, family.support.upper), lower, upper)
         case Truncated(base, lower, upper):

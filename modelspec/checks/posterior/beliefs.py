@@ -1,0 +1,91 @@
+"""Each stated prior beside its posterior, element by element."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from modelspec import distributions, ir
+from modelspec.checks.roles import Roles, is_structured
+from modelspec.functions.operations import Array
+from modelspec.inference.labelled_draws import element_names
+from modelspec.simulate.blocks import Pooled
+from modelspec.simulate.laws import CannotSimulate, Law, law_of, truncated
+
+MOST_ELEMENTS = 500  # of one parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """`values` are (draws, elements). `law` is the prior, within the parameter's bounds; None if it is improper."""
+
+    model: ir.Model
+    parameter: ir.Parameter
+    values: Array
+    law: Law | None
+
+    @property
+    def name(self) -> str:
+        return self.parameter.name
+
+    @cached_property
+    def elements(self) -> list[str]:
+        return element_names(self.model, self.name)
+
+    @cached_property
+    def scores(self) -> Array:
+        """The draws on a scale where the prior is a standard normal. Ordering changes that prior, so it has none."""
+        if self.law is None or self.parameter.ordered:
+            return np.full(self.values.shape, np.nan)
+        return ndtri(self._each(self.law.cdf(self._shaped(self.values))).clip(1e-300, 1 - 1e-16))
+
+    @cached_property
+    def remaining(self) -> Array:
+        """The share of the prior's variance that the data have left, on that scale."""
+        return self.scores.var(axis=0)
+
+    def log_prior(self, values: Array) -> Array:
+        return np.zeros(values.shape) if self.law is None else self._each(self.law.log("lpdf", self._shaped(values)))
+
+    def prior_quantile(self, share: float) -> Array:
+        assert self.law is not None
+        return self._each(self.law.quantile(self._shaped(np.full((1, self.values.shape[1]), share))))[0]
+
+    def _shaped(self, values: Array) -> Array:
+        shape = self.model.shape(self.parameter.dims)
+        return (
+            values.reshape(len(values), *shape)
+            if values.shape[1] == np.prod(shape)
+            else values.reshape(len(values), *(1,) * (len(shape) - 1), -1)
+        )
+
+    def _each(self, values: Array) -> Array:
+        return values.reshape(len(values), -1)
+
+
+def beliefs_of(roles: Roles, pooled: Pooled) -> Iterator[Belief]:
+    """Of a long vector with one prior, the first elements."""
+    model = roles.model
+    for parameter in roles.stated:
+        values = pooled[parameter.name].reshape(len(pooled[parameter.name]), -1)
+        if parameter.hidden or is_structured(parameter) or ir.event_rank(parameter.prior):
+            continue
+        if not any(one.rank for one in parameter.expressions):
+            values = values[:, :MOST_ELEMENTS]
+        yield Belief(model, parameter, values, _prior_law(model, parameter))
+
+
+def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Law | None:
+    """None also where another line adds to the prior."""
+    proper = all(distributions.FAMILIES[plain.family].proper for plain in ir.families_of(parameter.prior))
+    if not proper or any(parameter.name in model.ancestors(factor.value) for factor in model.factors):
+        return None
+    try:
+        law = law_of(parameter.prior, ir.Evaluator(model), len(parameter.dims))
+    except CannotSimulate:
+        return None
+    if ir.bounds_of(parameter) == ir.static_bounds(parameter.prior):
+        return law
+    return truncated(law, *(np.full((1,) * (len(parameter.dims) + 1), end) for end in ir.bounds_of(parameter)))

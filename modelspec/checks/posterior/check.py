@@ -1,0 +1,154 @@
+"""Running the posterior checks, each on as many rows and draws as it needs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from modelspec import ir
+from modelspec.checks.posterior.beliefs import beliefs_of
+from modelspec.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
+from modelspec.checks.posterior.identification import confounded, uninformed
+from modelspec.checks.posterior.idioms import with_idioms_read
+from modelspec.checks.posterior.influence import influential_rows
+from modelspec.checks.posterior.leave_out import DRAWS, LeftOut
+from modelspec.checks.posterior.patterns import FEWEST_ROWS
+from modelspec.checks.posterior.predictive import judge
+from modelspec.checks.posterior.residuals import residuals_of
+from modelspec.checks.posterior.series import series_of, why_unchecked
+from modelspec.checks.posterior.significance import LEVEL
+from modelspec.checks.results import Checked
+from modelspec.checks.roles import Roles
+from modelspec.checks.subsets import (
+    MOST_CELLS,
+    MOST_ROWS,
+    has_custom,
+    on_fewer_rows,
+    sampled_rows,
+    thinned,
+    without_custom,
+)
+from modelspec.inference.posterior import Posterior
+from modelspec.messages import Finding, listing
+from modelspec.simulate import CannotSimulate, simulate_outcomes
+from modelspec.simulate.blocks import Pooled, count_draws, widest
+from modelspec.stats.random_streams import generator
+
+RESIDUAL_ROWS = 10_000
+RESIDUAL_CELLS, RESIDUAL_DRAWS = 60_000, (30, 200)
+PARAMETER_DRAWS = 2000
+FEWEST_DRAWS = 100
+MOST_ALIKE = 3
+
+
+@np.errstate(all="ignore")
+def check_posterior(posterior: Posterior) -> Checked:
+    if not posterior.model.data:  # the draws are from the prior
+        return Checked((), posterior.model, {})
+    model, pooled, seed = with_idioms_read(posterior.model), posterior.pooled, posterior.seed
+    wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
+    narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
+    every_draw = narrow is model and _fits_in_memory(narrow, narrow_draws)
+    replicates = _replicates(narrow, narrow_draws if every_draw else thinned(narrow_draws, DRAWS), seed)
+    if (draws := count_draws(pooled)) < FEWEST_DRAWS:
+        message = f"The posterior was not checked: that takes {FEWEST_DRAWS} draws, not {draws}."
+        return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": replicates})
+    outcomes = [outcome for outcome in wide.outcomes if outcome.observed]
+    level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
+    count = np.clip(RESIDUAL_CELLS // widest(wide, wide.variables), *RESIDUAL_DRAWS)
+    evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
+    roles, findings = Roles(model), list[Finding]()
+    for outcome in outcomes:
+        left_out = LeftOut(roles, narrow, outcome, narrow_draws)
+        findings += _outcome_findings(outcome, evaluator, left_out, replicates, level, seed)
+    observations = sum(model.data[outcome.columns[0]].values.size for outcome in outcomes)
+    of_parameters = _parameter_findings(roles, thinned(pooled, PARAMETER_DRAWS), observations)
+    findings = _joined(findings, of_parameters, observations)
+    if rows := sampled_rows(model, narrow):
+        message = (
+            f"Calibration and influence were checked on {rows}, and residuals on {sampled_rows(model, wide) or 'all'}."
+        )
+        findings.append(Finding("posterior-subsample", "note", message))
+    return Checked(tuple(findings), narrow, {"posterior_predictive": replicates})
+
+
+def _joined(of_outcomes: list[Finding], of_parameters: list[Finding], observations: int) -> list[Finding]:
+    """A prior that holds a parameter back leaves an offset or a trend, and makes a lone value look like an outlier."""
+    causes = ("posterior-prior-conflict", "posterior-at-bound")
+    effects = ["posterior-offset", "posterior-trend"]
+    effects += ["posterior-outliers", "posterior-predictive"] if observations < FEWEST_ROWS else []
+    if any(one.code in causes and one.severity == "warning" for one in of_parameters):
+        of_outcomes = [one for one in of_outcomes if one.code not in effects]
+    return [*of_outcomes, *of_parameters]
+
+
+def _fits_in_memory(model: ir.Model, pooled: Pooled) -> bool:
+    return count_draws(pooled) * sum(math.prod(model.shape(outcome.dims)) for outcome in model.outcomes) <= MOST_CELLS
+
+
+def _replicates(model: ir.Model, pooled: Pooled, seed: int) -> Pooled:
+    """None are made where rows that can't be sampled make them too many."""
+    if not _fits_in_memory(model, pooled):
+        return {}
+    try:
+        found = simulate_outcomes(without_custom(model), pooled, generator(seed, "posterior_predictive"), chain=False)
+    except CannotSimulate:
+        return {}
+    return {column: found[column] for one in model.outcomes if not has_custom(one) for column in one.columns}
+
+
+def _outcome_findings(
+    outcome: ir.Outcome, evaluator: ir.Evaluator, left_out: LeftOut, replicates: Pooled, level: float, seed: int
+) -> Iterator[Finding]:
+    model, rng, told = evaluator.model, generator(seed, f"residuals of {outcome.name}"), []
+    reason = why_unchecked(model, outcome)
+    pairs = [] if reason else zip(series_of(model, outcome), series_of(left_out.model, outcome), strict=True)
+    for series, fewer in pairs:
+        residuals = residuals_of(series, evaluator, rng) if series.cells.size else None
+        if residuals is None:
+            reason = "the draws give it no distribution in the rows that were observed"
+            continue
+        pit = left_out.pit(fewer, replicates[series.column], rng) if series.column in replicates else None
+        pit = ndtr(residuals.scores[-1]) if pit is None else pit  # at one draw it is uniform too, under a sound model
+        findings, rows = judge(residuals, left_out, pit, level)
+        told += rows
+        yield from findings
+    if reason:
+        message = f"`{outcome.name}` was not checked against the model's predictions, because {reason}."
+        yield Finding("posterior-skipped", "note", message, outcome.span.line)
+    yield from influential_rows(left_out, told)
+
+
+def _parameter_findings(roles: Roles, pooled: Pooled, observations: int) -> list[Finding]:
+    """At most one finding for each prior."""
+    beliefs = [*beliefs_of(roles, pooled)]
+    elements = sum(belief.values.shape[1] for belief in beliefs)
+    ridges = [*confounded(beliefs, roles)]
+    findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
+    for belief in beliefs:
+        found = [*at_a_bound(belief, roles), *in_the_tail(belief, elements)]
+        if not found and belief.name not in on_ridge:
+            found = [*uninformed(belief, roles, observations)] or [*sensitivity(belief, beliefs)]
+        findings += sorted(found, key=lambda finding: finding.severity != "warning")[:1]
+    if any(belief.law for belief in beliefs) and not findings:
+        message = "The priors and the data agree, and no estimate leans heavily on a prior."
+        return [Finding("posterior-priors", "pass", message)]
+    return _abridged(findings)
+
+
+def _abridged(findings: list[Finding]) -> list[Finding]:
+    """A model with many priors can have the same thing wrong with each."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in findings:
+        alike.setdefault((finding.code, finding.severity), []).append(finding)
+    kept = []
+    for group in alike.values():
+        shown, more = group[:MOST_ALIKE], group[MOST_ALIKE:]
+        if more:
+            lines = listing(sorted({finding.line or 0 for finding in more}))
+            ending = f"The same goes for {len(more):,} more (line {lines})."
+            shown[-1] = replace(shown[-1], message=f"{shown[-1].message} {ending}")
+        kept += shown
+    return kept

@@ -1,0 +1,99 @@
+"""Quantile residuals: each observation's place in its fitted distribution, as a normal score.
+
+A count, a category or a censored value takes up an interval of that scale. For those, `scores` are drawn at random
+within it (Dunn and Smyth 1996), and `mean` is the expected score, which carries no such noise.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from modelspec import ir
+from modelspec.checks.posterior.series import Series
+from modelspec.checks.posterior.significance import held_out_score
+from modelspec.functions.operations import Array
+
+EDGE = 1e-15  # the nearest that a probability comes to 0 or 1
+FEWEST_DRAWS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """`scores` is (draws, n), from those `draws` of the evaluator, and the other arrays are (n,).
+
+    `weight` is the variance of `mean`: 1 for an exact value, and less for an interval. `surprise` is the score that
+    a value would have had if held out of the fit. They are `adjusted` once a fault has been taken out of them.
+    """
+
+    series: Series
+    evaluator: ir.Evaluator
+    draws: NDArray[np.intp]
+    scores: Array
+    mean: Array
+    weight: Array
+    surprise: Array
+    adjusted: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.mean)
+
+    def without(self, positions: NDArray[np.intp]) -> "Residuals":
+        if not positions.size:
+            return self
+        kept = np.ones(self.size, bool)
+        kept[positions] = False
+        arrays = self.scores[:, kept], self.mean[kept], self.weight[kept], self.surprise[kept]
+        return Residuals(self.series.only(kept), self.evaluator, self.draws, *arrays, adjusted=True)
+
+    def less(self, pattern: Array) -> "Residuals":
+        shift = pattern * self.weight
+        return replace(self, scores=self.scores - shift, mean=self.mean - shift, adjusted=True)
+
+
+def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Residuals | None:
+    """None where no row can be scored. Rows that no line covers are left out, and so are impossible draws."""
+    observed = series.model.observed(series.outcome)
+    upper = lower = series.cdf(evaluator, observed)
+    if series.has_ties:
+        lower = series.cdf(evaluator, observed, strictly=True)
+    at_most, at_least = series.censored
+    if at_most.any() or at_least.any():
+        lower, upper = np.where(at_most, 0.0, lower), np.where(at_least, 1.0, upper)
+    gaps = np.isnan(upper)
+    rows = gaps.mean(axis=0) < 0.5
+    draws = np.flatnonzero(~gaps[:, rows].any(axis=1))
+    if not rows.any() or len(draws) < min(FEWEST_DRAWS, len(upper)):
+        return None
+    exact = lower is upper
+    if gaps.any():
+        series, lower, upper = series.only(rows), lower[draws][:, rows], upper[draws][:, rows]
+    if exact:
+        scores = _score(upper)
+        mean = scores.mean(axis=0)
+        return Residuals(series, evaluator, draws, scores, mean, np.ones(len(mean)), _held_out(scores))
+    low, high = _score(lower), _score(upper)
+    scores = _score(lower + (upper - lower) * rng.random((max(len(upper), FEWEST_DRAWS), upper.shape[1])))
+    nearest = np.clip(0.0, low, high)  # so that only the whole interval can be surprising
+    return Residuals(series, evaluator, draws, scores, *_expected(low, high, upper - lower), _held_out(nearest))
+
+
+def _score(probability: Array) -> Array:
+    return ndtri(np.clip(probability, EDGE, 1 - EDGE))
+
+
+def _held_out(scores: Array) -> Array:
+    """The variance is taken at the low end of its Monte Carlo error."""
+    return held_out_score(scores.mean(axis=0), scores.var(axis=0) * max(0, 1 - np.sqrt(8 / len(scores))))
+
+
+def _expected(low: Array, high: Array, mass: Array) -> tuple[Array, Array]:
+    """The mean of a standard normal between two ends, and the part of its variance that knowing the ends removes."""
+    at_low, at_high = (np.exp(-0.5 * end * end) / np.sqrt(2 * np.pi) for end in (low, high))
+    narrow = (high - low < 1e-3) | (mass < 1e-10)
+    mean = np.where(narrow, (low + high) / 2, (at_low - at_high) / mass)
+    removed = np.where(narrow, 1, mean * mean - (low * at_low - high * at_high) / mass)
+    return mean.mean(axis=0), removed.clip(1e-9, 1).mean(axis=0)

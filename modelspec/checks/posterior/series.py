@@ -1,0 +1,166 @@
+"""An outcome as plain vectors of observations, each with its place in the fitted distribution."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import distributions, ir
+from modelspec.checks.subsets import has_custom
+from modelspec.distributions.records import Family
+from modelspec.functions.links import LINKS, in_numpy
+from modelspec.functions.operations import Array
+from modelspec.messages import listing, rows_named
+from modelspec.simulate.laws import FamilyLaw, Law, MixtureLaw
+from modelspec.simulate.outcomes import by_case
+
+type Index = NDArray[np.intp]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A column of an outcome, or one position of a vector outcome: values that are independent given the parameters.
+
+    `cells` are its places in the flattened column, and `rows` their positions along the column's first axis.
+    """
+
+    model: ir.Model
+    outcome: ir.Outcome
+    column: str
+    name: str
+    cells: Index
+    rows: Index
+
+    def of(self, values: NDArray) -> NDArray:
+        """(draws, cells), from draws in the column's shape."""
+        flat = np.broadcast_to(values, (len(values), *self.model.data[self.column].values.shape)).reshape(
+            len(values), -1
+        )
+        return flat if len(self.cells) == flat.shape[1] else flat[:, self.cells]
+
+    def only(self, kept: NDArray[np.bool_]) -> "Series":
+        return Series(self.model, self.outcome, self.column, self.name, self.cells[kept], self.rows[kept])
+
+    @cached_property
+    def observed(self) -> Array:
+        return self.model.data[self.column].values.ravel()[self.cells]
+
+    @cached_property
+    def axis(self) -> ir.Axis | None:
+        dims = self.model.dims_of(self.column)
+        return self.model.axes[dims[0]] if dims else None
+
+    @cached_property
+    def families(self) -> list[Family]:
+        plains = [plain for case in self.outcome.cases for plain in ir.families_of(case.distribution)]
+        return [distributions.FAMILIES[plain.family] for plain in plains]
+
+    @property
+    def line(self) -> int:
+        return self.outcome.span.line
+
+    @property
+    def has_ties(self) -> bool:
+        """Whether single values have a chance of their own."""
+        return any(family.support.whole or family.zeros_of for family in self.families)
+
+    @property
+    def family(self) -> str:
+        return self.families[0].name
+
+    @property
+    def is_whole(self) -> bool:
+        return all(family.support.whole for family in self.families)
+
+    @cached_property
+    def is_categorical(self) -> bool:
+        """Whether values are categories, such as yes and no, so that their spread and tails mean nothing."""
+        plains = [plain for case in self.outcome.cases for plain in ir.families_of(case.distribution)]
+        trials = [plain.arguments[0] for plain in plains if plain.family == "Binomial"]
+        single = [one for one in trials if self.model.is_known(one) and np.nanmax(ir.known_value(self.model, one)) <= 1]
+        others = sum(family.categories is not None or family.name == "Bernoulli" for family in self.families)
+        return len(single) + others == len(plains)
+
+    @cached_property
+    def censored(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Where the true value is at most, and where at least, the recorded one."""
+        evaluator, sides = ir.Evaluator(self.model), np.zeros((2, len(self.cells)), bool)
+        for case in self.outcome.cases:
+            if isinstance(wrapper := case.distribution, ir.Censored):
+                for side, condition in enumerate((wrapper.left, wrapper.right)):
+                    if condition is not None:
+                        sides[side] |= self.of(evaluator(condition * (case.where or 1.0)) != 0)[0]
+        return sides[0], sides[1]
+
+    def labels(self, positions: Index) -> list:
+        return [] if self.axis is None else list(dict.fromkeys(self.axis.labels[self.rows[positions]].tolist()))
+
+    def named(self, positions: Index) -> str:
+        """`rows 3 and 17`, by the user's numbers."""
+        if self.axis is None:
+            return "the observed value"
+        labels = self.labels(positions)
+        return f"{self.axis.column} {listing(labels)}" if self.axis.kind == "labels" else rows_named(labels)
+
+    def cdf(self, evaluator: ir.Evaluator, value: Array | float, strictly: bool = False) -> Array:
+        """The chance of a value at most `value`, or `strictly` below it, as (draws, cells)."""
+        level = np.asarray(value, dtype=float) - self.outcome.first_category
+        level = LINKS[self.outcome.transform].forward(in_numpy, level) if self.outcome.transform else level
+        level = np.nextafter(level, -np.inf) if strictly else level
+        return self.by_law(evaluator, lambda law: _marginal_cdf(law, level[None], len(self.outcome.dims)))
+
+    def by_law(self, evaluator: ir.Evaluator, compute: Callable[[Law], Array]) -> Array:
+        return self.of(by_case(self.outcome, evaluator, compute)[self.column])
+
+
+def _marginal_cdf(law: Law, value: Array, rank: int) -> Array:
+    """Of each element of a vector. A vector that runs along the rows is taken one row at a time, given those before."""
+    if not law.rank:
+        return law.cdf(value)
+    if isinstance(law, MixtureLaw):
+        pairs = zip(law.weights, law.components, strict=True)
+        return np.sum([weight[..., None] * _marginal_cdf(one, value, 2) for weight, one in pairs], axis=0)
+    assert isinstance(law, FamilyLaw)
+    first, last = law.arguments[0], law.arguments[-1]
+    if law.family.name == "Multinomial":
+        return distributions.cdf(distributions.FAMILIES["Binomial"], value, first[..., None], last)
+    if law.family.name == "Dirichlet":
+        return distributions.cdf(
+            distributions.FAMILIES["Beta"], value, first, first.sum(axis=-1, keepdims=True) - first
+        )
+    if rank > 1:
+        return distributions.cdf(distributions.FAMILIES["Normal"], value, first, np.sqrt(np.square(last).sum(axis=-1)))
+    return distributions.cdf(
+        distributions.FAMILIES["Normal"], np.linalg.solve(last, (value - first)[..., None])[..., 0], 0, 1
+    )
+
+
+def why_unchecked(model: ir.Model, outcome: ir.Outcome) -> str | None:
+    if has_custom(outcome):
+        return "a `custom` density gives no way to simulate it"
+    if model.ancestors(*(case.where for case in outcome.cases if case.where is not None)) & set(outcome.columns):
+        return "its own values choose which line applies to each row"
+    if any(
+        distributions.FAMILIES[plain.family].rank > 1
+        for case in outcome.cases
+        for plain in ir.families_of(case.distribution)
+    ):
+        return "there are no such checks for a matrix"
+    return None
+
+
+def series_of(model: ir.Model, outcome: ir.Outcome) -> Iterator[Series]:
+    """Missing values are left out."""
+    vectors = any(ir.event_rank(case.distribution) for case in outcome.cases)
+    for column in outcome.columns:
+        values = model.data[column].values
+        cells = np.flatnonzero(~np.isnan(values))
+        rows = cells // (values.size // len(values)) if values.ndim else cells
+        if not (vectors and values.ndim > 1):
+            yield Series(model, outcome, column, column, cells, rows)
+            continue
+        for position, label in enumerate(model.axes[outcome.dims[-1]].labels):
+            own = cells % values.shape[-1] == position
+            yield Series(model, outcome, column, f"{column}[, {label}]", cells[own], rows[own])

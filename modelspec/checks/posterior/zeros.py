@@ -1,0 +1,104 @@
+"""Whether the data have as many zeros, and as many negative values, as the model expects."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from modelspec.checks.posterior.residuals import Residuals
+from modelspec.checks.posterior.significance import two_sided
+from modelspec.checks.words import percent
+from modelspec.functions.operations import Array
+from modelspec.messages import Finding
+
+FEWEST_ROWS = 15
+LEAST_GAP = 0.02  # between shares: a large table makes trifles significant
+WITH_ZEROS = {
+    "Poisson": "ZeroInflatedPoisson",
+    "Binomial": "ZeroInflatedBinomial",
+    "NegativeBinomial": "ZeroInflatedNegativeBinomial",
+}
+
+
+def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: float) -> list[Finding]:
+    """Overdispersed counts have extra zeros, and extra zeros overdisperse counts. This says which it is, or both."""
+    series = residuals.series
+    if residuals.size < FEWEST_ROWS or any(side.any() for side in series.censored):
+        return dispersion
+    if not series.is_whole:
+        return [*_pile_of_zeros(residuals)] or dispersion
+    chances, found = series.cdf(residuals.evaluator, 0.0), int((series.observed == 0).sum())
+    chances = chances[~np.isnan(chances).any(axis=1)]
+    expected, score = _count_score(found, chances)
+    if not two_sided(score) < level or abs(found - expected) < LEAST_GAP * residuals.size:
+        return dispersion
+    counts = f"{found:,} of its {residuals.size:,} values are 0, where the model expects about {expected:,.0f}"
+    line = series.line
+    if score < 0:
+        advice = (
+            "If a zero could not be recorded, add `T[1, ]`"
+            if not found
+            else "Try a hurdle family, such as `HurdlePoisson`"
+        )
+        finding = Finding(
+            "posterior-few-zeros", "warning", f"`{series.name}` has too few zeros: {counts}. {advice}.", line
+        )
+        return [finding] if not found else dispersion or [finding]
+    other = WITH_ZEROS.get(series.family)
+    advice = f"Try `{other}`, or a hurdle." if other else "Try a `Mixture` with a component for the zeros."
+    finding = Finding("posterior-zeros", "warning", f"`{series.name}` has too many zeros: {counts}. {advice}", line)
+    if not dispersion:
+        return [finding]
+    beyond = _beyond_dispersion(residuals, found) if series.family == "Poisson" else 1.0
+    return [finding] if beyond > 2 else [finding, *dispersion] if beyond > 0.5 else dispersion
+
+
+def _count_score(found: int, chances: Array) -> tuple[float, float]:
+    """The expected count of events with these (draws, n) chances, and the count `found` as a normal score.
+
+    Square roots keep a small count's long tail from looking surprising.
+    """
+    totals = chances.sum(axis=1)
+    expected, variance = totals.mean(), totals.var() + (chances * (1 - chances)).sum(axis=1).mean()
+    nearer = found - np.clip(found - expected, -0.5, 0.5)
+    score = (nearer - expected) / np.sqrt(variance + 1e-9)
+    if found > expected:
+        score *= 2 * np.sqrt(expected + 1e-9) / (np.sqrt(nearer) + np.sqrt(expected))
+    return float(expected), float(score)
+
+
+def _beyond_dispersion(residuals: Residuals, found: int) -> float:
+    """The zeros' score under a negative binomial that has the data's variance."""
+    series = residuals.series
+    means = np.nanmean(series.by_law(residuals.evaluator, lambda law: law.mean()), axis=0)
+    extra = max(float(((series.observed - means) ** 2 / means - 1).sum() / means.sum()), 1e-6)
+    return _count_score(found, np.exp(-np.log1p(extra * means) / extra)[None])[1]
+
+
+def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
+    """A continuous family gives no chance to an exact zero. Rounding repeats other values too."""
+    series = residuals.series
+    values, counts = np.unique(series.observed, return_counts=True)
+    if values[0] != 0 or len(values) < 5 or any(family.zeros_of for family in series.families):
+        return
+    if counts[0] >= max(8, 0.05 * residuals.size, 4 * counts[1:].max()):
+        message = (
+            f"`{series.name}` has too many zeros: {counts[0]:,} of its {residuals.size:,} values are exactly 0, which "
+            f"`{series.family}` can't produce. Try `HurdleLogNormal` or `HurdleGamma`, or `Censored` if 0 is a floor."
+        )
+        yield Finding("posterior-zeros", "warning", message, series.line)
+
+
+def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding]:
+    series = residuals.series
+    rows_depend = series.axis is None or series.axis.name in series.model.coupled
+    if residuals.size < FEWEST_ROWS or rows_depend or series.observed.min() < 0 or series.outcome.transform:
+        return
+    if all(family.support.lower >= 0 for family in series.families) or series.censored[0].any():
+        return
+    chances = series.cdf(residuals.evaluator, 0.0, strictly=True)
+    if (share := float(np.nanmean(chances))) > 0.03 and np.nanmean(np.prod(1 - chances, axis=1)) < level:
+        message = (
+            f"The model predicts a negative `{series.name}` {percent(share)} of the time, and the data have none. "
+            "Try a family that stays positive, such as `LogNormal` or `Gamma`, or `NegativeBinomial` for counts."
+        )
+        yield Finding("posterior-impossible-values", "warning", message, series.line)

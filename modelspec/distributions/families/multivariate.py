@@ -1,0 +1,180 @@
+"""Families of vectors and matrices."""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from modelspec.distributions import stable
+from modelspec.distributions.families.categories import PROBABILITIES, SCORES
+from modelspec.distributions.families.counts import TRIALS
+from modelspec.distributions.laws import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
+from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
+from modelspec.functions.operations import OPERATIONS, Array
+from modelspec.functions.ranges import (
+    CORRELATION,
+    CORRELATION_FACTOR,
+    COUNT,
+    COVARIANCE,
+    COVARIANCE_FACTOR,
+    POSITIVE,
+    SIMPLEX,
+)
+
+_MEAN = argument("mean mu Mu loc", rank=1)
+_FACTOR = argument("chol L cholesky scale_tril", COVARIANCE_FACTOR, rank=2)
+_SCALES = argument("sd sigma", POSITIVE, rank=1)
+_CORRELATION = argument("corr Rho R", CORRELATION, rank=2)
+_BY_COVARIANCE = Form((_MEAN, argument("cov Sigma covariance", COVARIANCE, rank=2)))
+_BY_CORRELATION = Form((_MEAN, _CORRELATION, _SCALES))
+_BY_CORRELATION_FACTOR = Form((_MEAN, argument("corr_chol L_Rho", CORRELATION_FACTOR, rank=2), _SCALES))
+_ETA = argument("eta", POSITIVE)
+
+
+def _log_diagonal(matrices: Array) -> Array:
+    return np.log(np.diagonal(matrices, axis1=-2, axis2=-1))
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    """Rows that share a matrix go through one matrix product."""
+    if matrices.ndim > 2 and vectors.ndim > 1 and matrices.shape[-3] == 1:
+        return vectors @ matrices[..., 0, :, :].mT
+    return np.matvec(matrices, vectors)
+
+
+def _normal_lpdf(x: Array, mean: Array, factor: Array) -> Array:
+    z = _times(np.linalg.inv(factor), x - mean)
+    return -0.5 * (np.vecdot(z, z) + factor.shape[-1] * math.log(2 * math.pi)) - _log_diagonal(factor).sum(-1)
+
+
+def _multinomial_lpdf(x: Array, n: Array, p: Array) -> Array:
+    terms = special.xlogy(x, p) - special.gammaln(x + 1)
+    return np.where(x.sum(-1) == n, special.gammaln(n + 1) + terms.sum(-1), -np.inf)
+
+
+def _multinomial_draw(rng: Generator, shape: Shape, n: Array, p: Array) -> Array:
+    p, usual = p / p.sum(-1, keepdims=True), n < LARGEST_EXACT_COUNT
+    drawn = rng.multinomial(np.where(usual, n, 0).astype(np.int64), p, shape[:-1])
+    return np.where(usual[..., None], drawn, np.round(n[..., None] * p))
+
+
+def _dirichlet_lpdf(x: Array, alpha: Array) -> Array:
+    x, alpha = np.broadcast_arrays(x, alpha)
+    return (special.xlogy(alpha - 1, x) - special.gammaln(alpha)).sum(-1) + special.gammaln(alpha.sum(-1))
+
+
+def _dirichlet_draw(rng: Generator, shape: Shape, alpha: Array) -> Array:
+    """Gamma draws on the log scale, since those with a small shape round to 0."""
+    logs = np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
+    return special.softmax(logs, axis=-1)
+
+
+def _lkj_log_volume(eta: Array, size: int) -> Array:
+    """The log of the integral of det(R)^(eta - 1) (Lewandowski, Kurowicka and Joe, 2009)."""
+    below = np.arange(1, size)
+    return (below * special.betaln(eta[..., None] + (below - 1) / 2, 0.5)).sum(-1)
+
+
+def _lkj_lpdf(matrix: Array, eta: Array) -> Array:
+    log_determinant = 2 * _log_diagonal(OPERATIONS["cholesky"].numpy(matrix)).sum(-1)
+    density = (eta - 1) * log_determinant - _lkj_log_volume(eta, matrix.shape[-1])
+    return np.where(np.isnan(log_determinant), -np.inf, density)
+
+
+def _lkj_factor_lpdf(factor: Array, eta: Array) -> Array:
+    """The density of the entries below the diagonal, as in Stan."""
+    size = factor.shape[-1]
+    powers = np.arange(size)[::-1] + 2 * eta[..., None] - 2
+    return (powers * _log_diagonal(factor)).sum(-1) - _lkj_log_volume(eta, size)
+
+
+def _lkj_factor_draw(rng: Generator, shape: Shape, eta: Array) -> Array:
+    """Each row is a direction: normal entries, and a chi entry on the diagonal."""
+    size = shape[-1]
+    rows = np.tril(rng.standard_normal(shape), -1)
+    squares = 2 * rng.standard_gamma(eta[..., None] + (size - 1 - np.arange(size)) / 2, shape[:-1])
+    rows[..., range(size), range(size)] = np.sqrt(squares.clip(1e-300))
+    return rows / np.linalg.norm(rows, axis=-1, keepdims=True)
+
+
+def _lkj_draw(rng: Generator, shape: Shape, eta: Array) -> Array:
+    factor = _lkj_factor_draw(rng, shape, eta)
+    return factor @ factor.mT
+
+
+FAMILIES = (
+    Family(
+        "MvNormal",
+        (_MEAN, _FACTOR),
+        "Correlated normals, from a covariance, from correlations and standard deviations, or from a Cholesky factor.",
+        Law(
+            _normal_lpdf,
+            lambda rng, shape, mean, factor: _times(factor, rng.standard_normal(shape)) + mean,
+            lambda mean, factor: mean,
+        ),
+        InPyMC("MvNormal", "mu chol"),
+        rank=1,
+        location=0,
+        aliases="MultiNormal MultivariateNormal MVN",
+        spellings=(
+            Spelling(
+                "dmvnorm multinormal1",
+                (Form((_MEAN, argument("cov Sigma sigma", COVARIANCE, rank=2))), _BY_CORRELATION),
+            ),
+            Spelling("dmvnorm2", (Form((_MEAN, _SCALES, _CORRELATION)),)),
+            Spelling("multi_normal_cholesky multinormal_chol", (Form((_MEAN, _FACTOR)), _BY_CORRELATION_FACTOR)),
+        ),
+        forms=(_BY_CORRELATION_FACTOR,),
+        usual=_BY_COVARIANCE,
+        longer=_BY_CORRELATION,
+    ),
+    Family(
+        "Multinomial",
+        (TRIALS, PROBABILITIES),
+        "The count in each category, from n trials.",
+        stabilised(
+            Law(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
+            StableForm(lambda f, k, n, p: (n,), stable.multinomial),
+        ),
+        InPyMC("Multinomial", "n p"),
+        COUNT,
+        rank=1,
+        spellings=(Spelling("dmultinom"),),
+        forms=(Form((TRIALS, SCORES)),),
+    ),
+    Family(
+        "Dirichlet",
+        (argument("alpha a concentration", POSITIVE, rank=1),),
+        "Probabilities that sum to 1, with means in proportion to `alpha`.",
+        stabilised(
+            Law(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
+            StableForm(lambda f, x, alpha: (alpha,), stable.dirichlet),
+        ),
+        InPyMC("Dirichlet", "a"),
+        SIMPLEX,
+        rank=1,
+        aliases="Dir",
+        spellings=(Spelling("ddirichlet"),),
+    ),
+    Family(
+        "LKJCorr",
+        (_ETA,),
+        "A correlation matrix. All are equally likely at eta = 1, and a larger eta favours weak correlations.",
+        Law(_lkj_lpdf, _lkj_draw, undefined),
+        None,
+        CORRELATION,
+        rank=2,
+        aliases="LKJ",
+        spellings=(Spelling("dlkjcorr", defaults=(1,)),),
+    ),
+    Family(
+        "LKJCholesky",
+        (_ETA,),
+        "The Cholesky factor of an LKJCorr(eta) matrix.",
+        Law(_lkj_factor_lpdf, _lkj_factor_draw, undefined),
+        InPyMC("LKJCorr", "eta"),
+        CORRELATION_FACTOR,
+        rank=2,
+        aliases="LKJCorrCholesky LKJCorrChol",
+    ),
+)

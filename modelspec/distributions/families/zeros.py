@@ -1,0 +1,99 @@
+"""Families with a chance of an extra zero: zero-inflated ones, and hurdles, whose other part is never zero."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from modelspec.distributions.families import counts, positive
+from modelspec.distributions.laws import Shape, first_count
+from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.functions.operations import Array
+from modelspec.functions.ranges import COUNT, NON_NEGATIVE, PROBABILITY
+
+_BASES = {family.name: family for family in (*counts.FAMILIES, *positive.FAMILIES)}
+_P_ZERO = argument("p_zero zi hu", PROBABILITY)
+_PSI = argument("psi", PROBABILITY)
+
+
+def _inflated(base: Any, whole: bool) -> Law:
+    def lpdf(x: Array, p_zero: Array, *rest: Array) -> Array:
+        other = np.log1p(-p_zero) + base.lpdf(x, *rest)
+        return np.where(x == 0, np.logaddexp(np.log(p_zero), other) if whole else np.log(p_zero), other)
+
+    def quantile(q: Array, p_zero: Array, *rest: Array) -> Array:
+        return np.where(q <= p_zero, 0, base.quantile((q - p_zero) / (1 - p_zero), *rest))
+
+    return Law(
+        lpdf,
+        lambda rng, shape, p_zero, *rest: np.where(rng.random(shape) < p_zero, 0, base.draw(rng, shape, *rest)),
+        lambda p_zero, *rest: (1 - p_zero) * base.mean(*rest),
+        lambda x, p_zero, *rest: p_zero + (1 - p_zero) * base.cdf(x, *rest),
+        lambda x, p_zero, *rest: (1 - p_zero) * base.sf(x, *rest),
+        None if whole else quantile,
+    )
+
+
+def _without_zero(base: Any) -> Law:
+    def draw(rng: Generator, shape: Shape, *arguments: Array) -> Array:
+        """A zero is drawn again, by inverting the distribution of the rest."""
+        drawn = np.array(base.draw(rng, shape, *arguments), dtype=float)
+        zero = drawn == 0
+        there = [np.broadcast_to(values, shape)[zero] for values in arguments]
+        tail = rng.random(zero.sum()) * base.sf(0.0, *there)
+        drawn[zero] = 1 + first_count(lambda k, tail, *rest: base.sf(k + 1, *rest) <= tail, tail, *there)
+        return drawn
+
+    return Law(
+        lambda k, *rest: np.where(k == 0, -np.inf, base.lpdf(k, *rest) - np.log(base.sf(0.0, *rest))),
+        draw,
+        lambda *rest: base.mean(*rest) / base.sf(0.0, *rest),
+        lambda k, *rest: 1 - base.sf(k, *rest) / base.sf(0.0, *rest),
+        lambda k, *rest: base.sf(k, *rest) / base.sf(0.0, *rest),
+    )
+
+
+def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
+    """`form` after a chance of zero, or after PyMC's `psi`, the chance of the other part."""
+    convert = form.convert or (lambda *own: own)
+    return Form((first, *form.arguments), lambda p, *rest: (1 - p if first is _PSI else p, *convert(*rest)))
+
+
+def _family(kind: str, name: str, aliases: str = "", *spellings: Spelling) -> Family:
+    base = _BASES[name]
+    assert base.pymc
+    whole = base.support.whole
+    drops_zeros = whole and kind == "Hurdle"
+    first = _P_ZERO if name == "Binomial" else replace(_P_ZERO, aliases=("p", *_P_ZERO.aliases))
+    return Family(
+        kind + name,
+        (first, *base.arguments),
+        f"0 with probability `p_zero`, else {name}{' without its zeros' if drops_zeros else ''}. "
+        "PyMC's `psi` is 1 - p_zero.",
+        _inflated(_without_zero(base.law) if drops_zeros else base.law, whole),
+        InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest)),
+        COUNT if whole else NON_NEGATIVE,
+        upper=None if base.upper is None else base.upper + 1,
+        aliases=aliases,
+        spellings=spellings,
+        forms=(_with_zero(Form(base.arguments), _PSI), *map(_with_zero, base.forms)),
+        zeros_of=name,
+        drops_zeros=drops_zeros,
+    )
+
+
+FAMILIES = (
+    _family("ZeroInflated", "Poisson", "ZIPoisson ZIP", Spelling("dzipois")),
+    _family("ZeroInflated", "Binomial", "ZIBinomial", Spelling("dzibinom zibinom")),
+    _family("ZeroInflated", "NegativeBinomial", "ZINB ZIGammaPoisson ZINegBinomial2", Spelling("dzigampois")),
+    _family("Hurdle", "Poisson"),
+    _family("Hurdle", "NegativeBinomial"),
+    _family(
+        "Hurdle",
+        "Gamma",
+        "",
+        Spelling("dzagamma2", (_with_zero(positive.GAMMA_BY_MEAN_AND_SCALE, argument("p_zero prob", PROBABILITY)),)),
+    ),
+    _family("Hurdle", "LogNormal"),
+)

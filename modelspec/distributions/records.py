@@ -1,0 +1,140 @@
+"""What is recorded about a distribution."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from modelspec.functions.ranges import REAL, Range
+
+
+@dataclass(frozen=True)
+class Argument:
+    """`rank` is 1 for a vector, 2 for a matrix. With a `link`, the argument is given on that scale.
+
+    One that is `often_squared` is a scale that many books replace with its square.
+    """
+
+    name: str
+    range: Range = REAL
+    rank: int = 0
+    aliases: tuple[str, ...] = ()
+    default: float | None = None
+    link: str | None = None
+    often_squared: bool = False
+
+
+def argument(names: str, within: Range = REAL, **details: Any) -> Argument:
+    """`names` holds the argument's name, then its aliases."""
+    name, *aliases = names.split()
+    return Argument(name, within, aliases=tuple(aliases), **details)
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way of writing a family's arguments.
+
+    `convert` turns them into the family's own, by arithmetic operators alone, after any link is undone. It may
+    return plain numbers.
+    """
+
+    arguments: tuple[Argument, ...]
+    convert: Callable[..., tuple] | None = None
+    cut_at_zero: bool = False  # the family truncated below at 0, as ulam's `half_normal(location, scale)`
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """Names from R or Stan, matched exactly. Unnamed arguments follow `forms`, or else the family's own order.
+
+    `defaults` are those of R's function. A name with `readings` means different things to different readers, so it
+    takes named arguments only; each reading says who reads it that way.
+    """
+
+    names: str
+    forms: tuple[Form, ...] = ()
+    defaults: tuple[float | None, ...] = ()
+    readings: tuple[tuple[str, Form], ...] = ()
+
+
+@dataclass(frozen=True)
+class StableForm:
+    """A log density for use where any of the `sizes` is above `stable.LARGE`.
+
+    Both functions take `f`, which applies a named operation, then the value and the family's own arguments.
+    If it `narrows`, a huge size leaves the values next to no spread.
+    """
+
+    sizes: Callable[..., tuple]
+    lpdf: Callable[..., Any]
+    narrows: bool = False
+
+
+@dataclass(frozen=True)
+class Law:
+    """A family in NumPy. Each function takes the family's own arguments last.
+
+    They see valid arguments only, and what they give outside the support is ignored. `draw` takes a generator
+    and a shape first. `sf` is 1 - cdf. `distributions.numerics` derives what is left out.
+    Of the `stable` forms, the first that is called for is used.
+    """
+
+    lpdf: Callable[..., Any]
+    draw: Callable[..., Any]
+    mean: Callable[..., Any]
+    cdf: Callable[..., Any] | None = None
+    sf: Callable[..., Any] | None = None
+    quantile: Callable[..., Any] | None = None
+    lcdf: Callable[..., Any] | None = None
+    lccdf: Callable[..., Any] | None = None
+    stable: tuple[StableForm, ...] = ()
+    resultant: Callable[..., Any] | None = None  # of a circular family: the mean of exp(i * value)
+
+
+@dataclass(frozen=True)
+class InPyMC:
+    """PyMC's class and its keywords. `adapt` gives their values from the family's own arguments, by arithmetic."""
+
+    name: str
+    keywords: str
+    adapt: Callable[..., tuple] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """`rank` is that of one value. `lower` and `upper` are the positions of arguments that bound the support.
+
+    A value is `location + scale * z`, where z doesn't depend on the arguments at those positions.
+    `pymc` is None where PyMC has no such class. The `forms` are other parameterisations, chosen by name.
+    """
+
+    name: str
+    arguments: tuple[Argument, ...]
+    meaning: str
+    law: Law
+    pymc: InPyMC | None
+    support: Range = REAL
+    rank: int = 0
+    lower: int | None = None
+    upper: int | None = None
+    location: int | None = None
+    scale: int | None = None
+    proper: bool = True
+    categories: int | None = None  # values are 0..K-1, and the last argument has K + `categories` elements
+    aliases: str = ""  # other textbook names
+    spellings: tuple[Spelling, ...] = ()
+    forms: tuple[Form, ...] = ()
+    usual: Form | None = None  # what unnamed arguments mean, if not the own ones
+    longer: Form | None = None  # chosen by having one more argument
+    half_of: str | None = None  # the family of a form that is `cut_at_zero`
+    zeros_of: str | None = None  # the family that this one adds a chance of zero to
+    drops_zeros: bool = False  # and it takes that family's own zeros away
+
+    @property
+    def circular(self) -> bool:
+        """Whether a value is an angle in radians. The first argument is then the mean direction."""
+        return self.law.resultant is not None
+
+    @property
+    def has_mass_at_zero(self) -> bool:
+        """Whether 0 has a chance of its own, while other values have a density."""
+        return self.zeros_of is not None and not self.support.whole

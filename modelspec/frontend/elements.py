@@ -1,0 +1,69 @@
+"""Parameters with a prior for each element: `v[1] ~ ...`, `v[2] ~ ...`."""
+
+from dataclasses import replace
+from itertools import islice, product
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.frontend.arguments import Wanted
+from modelspec.frontend.distributions import are_continuous, families_in, read_side
+from modelspec.frontend.indexing import position_of
+from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.parameters import add_hidden, define_parameter, given_twice
+from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.shapes import Dim, Typed, check_size
+from modelspec.frontend.targets import Declared, names_element, read_target
+from modelspec.functions.ranges import ORDERED
+from modelspec.messages import listing
+from modelspec.syntax import tree
+
+
+def read_elements(scope: Scope, name: str) -> None:
+    """Each element is a hidden parameter, and `name` gathers them."""
+    lines = scope.roles.random[name]
+    if whole := next((line for line in lines if not names_element(line.target)), None):
+        raise given_twice(name, whole, next(line for line in lines if names_element(line.target)))
+    declared = next((read_target(scope, line.target) for line in lines if line.target.declaration), Declared())
+    dims = declared.dims or tuple(Dim(max(size, 1)) for size in scope.sizes.get(name, (1,)))
+    check_size(dims, lines[0].target.span)
+    left = Typed(ir.Ref(name), dims, node=lines[0].target.names[0])
+    by_cell: dict[tuple[int, ...], tree.Tilde] = {}
+    for line in lines:
+        if (earlier := by_cell.setdefault(_cell(left, line, declared), line)) is not line:
+            raise given_twice(name, earlier, line)
+    _check_complete(name, left, by_cell)
+    value = ir.apply("stack", *(_element(scope, name, cell, by_cell[cell]) for cell in sorted(by_cell)))
+    if left.rank > 1:
+        value = ir.take(value, ir.const(np.arange(len(by_cell)).reshape(left.shape)))
+    typed = define_parameter(scope, lines[0], name, dims, value)
+    if declared.kind == "ordered":
+        scope.direct_uses.append(DirectUse(replace(typed, node=left.node), ORDERED, ""))
+
+
+def _cell(left: Typed, line: tree.Tilde, declared: Declared) -> tuple[int, ...]:
+    subscripts = [one for one in line.target.subscripts if isinstance(one, tree.Number | tree.Text)]
+    structured = declared.kind in ("simplex", "corr_matrix", "cholesky_factor_corr")
+    if len(subscripts) != left.rank or line.target.wrapper or structured:
+        message = f"This left side doesn't name one free element of {left.text}, which is {left.describe()}."
+        raise Mistake("bad-index", message, line.target.span, "Give the whole of it one prior.")
+    return tuple(position_of(left, dim, one.value, one) for dim, one in zip(left.dims, subscripts, strict=True))
+
+
+def _check_complete(name: str, left: Typed, by_cell: dict[tuple[int, ...], tree.Tilde]) -> None:
+    lacking = list(islice((cell for cell in product(*map(range, left.shape)) if cell not in by_cell), 4))
+    if lacking:
+        labels = [dim.axis.labels if dim.axis else range(1, dim.size + 1) for dim in left.dims]
+        names = [f"`{name}[{', '.join(str(of[at]) for of, at in zip(labels, cell, strict=True))}]`" for cell in lacking]
+        fix = (
+            f"Add a line for each element. For one prior on all of them, write `vector[{left.shape[0]}]: {name} ~ ...`."
+        )
+        raise Mistake("missing-prior", f"There is no prior for {listing(names, last='or')}.", left.span, fix)
+
+
+def _element(scope: Scope, name: str, cell: tuple[int, ...], line: tree.Tilde) -> ir.Expr:
+    prior = read_side(scope, line, Wanted()).of(scope, Typed(ir.Ref(name), node=line.target.names[0]))
+    if isinstance(prior, ir.Custom | ir.Censored) or not are_continuous(families_in(prior)):
+        message = "An element's prior must be a continuous distribution."
+        raise Mistake("unobserved-discrete", message, line.value.span, "For an unobserved group, use `Mixture`.")
+    return add_hidden(scope, line, "_".join([name, *(str(at + 1) for at in cell)]), (), prior).expr

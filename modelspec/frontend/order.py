@@ -1,0 +1,45 @@
+"""The order in which to read the lines, and cycles among them."""
+
+from graphlib import CycleError, TopologicalSorter
+
+from modelspec.frontend.mistakes import Mistakes
+from modelspec.frontend.roles import Roles, wrapper_of
+from modelspec.messages import Problem, Span, listing
+from modelspec.syntax import tree
+
+
+def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
+    """Definitions and unobserved variables, each after those that it uses. Observed ones need no place."""
+    names = sorted(name for name in roles.uses if name not in roles.headers)
+    computed = {name for name in roles.definitions if name in roles.random}
+    graph = {
+        name: [
+            used
+            for used in dict.fromkeys(roles.uses[name])
+            if used in roles.uses and used not in roles.headers and not _may_use_itself(roles, name, used, computed)
+        ]
+        for name in names
+    }
+    while True:
+        try:
+            return list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            mistakes.in_spec.append(cycle_problem(cycle, [roles.lines(name)[0].span for name in cycle]))
+            roles.broken.update(cycle)
+            graph.update({name: [] for name in cycle})
+
+
+def _may_use_itself(roles: Roles, name: str, used: str, computed: set[str]) -> bool:
+    line = roles.lines(name)[0]
+    return used == name and name not in computed and isinstance(line, tree.Tilde) and wrapper_of(line.value) == "custom"
+
+
+def cycle_problem(cycle: list[str], spans: list[Span]) -> Problem:
+    """`cycle` starts and ends with the same name, and each name uses the next."""
+    if len(cycle) == 2:
+        fix = "Use another name on one side. Only an outcome that is in the data may appear in its own line."
+        return Problem("cycle", f"`{cycle[0]}` depends on itself.", spans[0], fix)
+    steps = [f"`{name}` (line {span.line})" for name, span in zip(cycle[:-1], spans, strict=False)]
+    message = f"These depend on each other in a circle: {listing(steps, 8)}."
+    return Problem("cycle", message, spans[0], "Break the circle: one of them must not use the next.")

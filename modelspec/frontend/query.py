@@ -1,0 +1,210 @@
+"""An expression in the spec's language, asked of a model that has been analysed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.frontend.assembly import AxisNames
+from modelspec.frontend.columns import find_header
+from modelspec.frontend.definitions import read_definition
+from modelspec.frontend.expressions import COMPARISONS, is_condition
+from modelspec.frontend.mistakes import Mistakes
+from modelspec.frontend.query_columns import columns_beyond, models_with
+from modelspec.frontend.query_reader import LEARNT_ONCE, OVER_ROWS_ASKED, QueryReader, function_of
+from modelspec.frontend.roles import Roles, assign_roles
+from modelspec.frontend.shapes import Dim, Typed
+from modelspec.messages import SpecError
+from modelspec.syntax import parse_expression, tree
+from modelspec.tables import Table
+
+ACROSS_ROWS = (*OVER_ROWS_ASKED, *LEARNT_ONCE, "dot_product", "cumsum", "softmax", "log_sum_exp")
+
+
+@dataclass(frozen=True)
+class LearntValue:
+    """A summary of the fitted rows, such as `mean(x)`: of the definition `of`, which had the values `fitted`."""
+
+    text: str
+    value: float
+    of: ir.Definition
+    fitted: np.ndarray
+
+
+@dataclass(frozen=True)
+class Query:
+    """`model` has one more definition, `name`. An outcome in it stands for a new observation.
+
+    `derived` are the definitions that it reads and that no `~` line depends on. It and they use the `learnt` values,
+    and have a sum or the like along each of the axes of rows in `across`.
+    """
+
+    model: ir.Model
+    name: str
+    is_condition: bool
+    derived: tuple[str, ...] = ()
+    learnt: tuple[LearntValue, ...] = ()
+    across: frozenset[str] = frozenset()
+
+
+def analyse_query(model: ir.Model, text: str, table: Table | None = None) -> Query:
+    """The question `text`, to be asked of the rows of `table`, or else of the fitted ones."""
+    node = parse_expression(text)
+    columns = {}
+    if table is not None:
+        model, columns = _untied(model), columns_beyond(model, node, table)
+    errors = []
+    for widened in models_with(model, columns):
+        try:
+            return _analyse(widened, text, node, table, set(columns))
+        except SpecError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def definitions_across_rows(model: ir.Model, names: Iterable[str]) -> list[str]:
+    """Those of the definitions `names` that no `~` line depends on, and that may use a sum or the like over rows."""
+    if not any(_may_cross_rows(node) for line in model.spec.statements for node in tree.walk(line)):
+        return []
+    roles = _roles_of(model)
+    derived = _beside_the_fit(model, roles)
+    crossing = {name for name in derived if any(map(_may_cross_rows, tree.walk(roles.definitions[name])))}
+    return [name for name in names if name in derived and crossing & {name, *roles.reach(name)}]
+
+
+def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, beyond: set[str]) -> Query:
+    mistakes = Mistakes(text)
+    scope = _reader_for(model, mistakes, table)
+    spec_symbols = scope.symbols
+    scope.symbols = _question_symbols(model, spec_symbols, beyond - _subscripts(node))
+    with scope.collecting(node.span):
+        value = scope.number(node)
+        for part in ir.known_parts(scope.model, [value.expr]):
+            scope.evaluate(part)  # finds unknown labels
+    mistakes.raise_any()
+    scope.symbols = spec_symbols
+    derived = _derived_definitions(scope, model, node)
+    for definition in derived:
+        with scope.collecting():
+            scope.variables[definition.name] = _on_rows_asked(scope, definition)
+    mistakes.raise_any()
+
+    namer = AxisNames(scope, {dim: axis for axis, dim in scope.dims_by_axis.items()})
+
+    def defined(wanted: str, typed: Typed) -> ir.Definition:
+        name = scope.fresh_name(wanted)
+        return ir.Definition(name, namer.of(name, scope.keys(typed.dims)), typed.expr, node.span)
+
+    question = defined("value", value)
+    learnt = [
+        LearntValue(one.text, one.value, defined("learnt", one.of), one.fitted) for one in scope.summaries.values()
+    ]
+    across = {namer.of("", scope.keys((dim,)))[0] for _, dim in scope.couplings if dim.along_rows}
+    variables = {**scope.variables, question.name: question}
+    return Query(
+        replace(model, axes=namer.axes, data=scope.data, variables=variables),
+        question.name,
+        is_condition(value.expr) or _is_constant_test(node),
+        tuple(definition.name for definition in derived),
+        tuple(learnt),
+        frozenset(across),
+    )
+
+
+def _is_constant_test(node: tree.Expr) -> bool:
+    return isinstance(node, tree.Operation) and node.operators[0] in (*COMPARISONS, "&", "|")
+
+
+def _subscripts(node: tree.Expr) -> set[str]:
+    indexes = [subscript for part in tree.walk(node) if isinstance(part, tree.Index) for subscript in part.subscripts]
+    return {part.id for index in indexes for part in tree.walk(index) if isinstance(part, tree.Name)}
+
+
+def _derived_definitions(scope: QueryReader, model: ir.Model, node: tree.Expr) -> list[ir.Definition]:
+    """The definitions that the question reads and that no `~` line depends on, each after those that it uses."""
+    roles = scope.roles
+    named = {part.id for part in tree.walk(node) if isinstance(part, tree.Name)}
+    named |= {f"{part.id}_bar" for part in tree.walk(node) if isinstance(part, tree.Bar)}
+    named &= roles.definitions.keys()
+    read = named.union(*map(roles.reach, named))
+    wanted = read & _beside_the_fit(model, roles)
+    return [definition for definition in model.definitions if definition.name in wanted]
+
+
+def _beside_the_fit(model: ir.Model, roles: Roles) -> set[str]:
+    """The names of the definitions that no `~` line depends on."""
+    fitted = model.ancestors(*(root for part in model.densities for root in part.expressions))
+    return roles.definitions.keys() - fitted.union(roles.random, *map(roles.reach, roles.random))
+
+
+def _untied(model: ir.Model) -> ir.Model:
+    """The model in which a sum that no `~` line depends on doesn't tie it to the fitted rows."""
+    if not model.coupled:
+        return model
+    derived = _beside_the_fit(model, _roles_of(model))
+    tying = {
+        axis: names - derived if model.axes[axis].kind == "rows" else names for axis, names in model.coupled_by.items()
+    }
+    freed = {axis for axis, names in tying.items() if not names}
+    return replace(model, coupled=model.coupled - freed, coupled_by=tying)
+
+
+def _roles_of(model: ir.Model) -> Roles:
+    roles = assign_roles(model.spec, Table(), Mistakes(""))
+    roles.headers = {name: name for name, column in model.data.items() if not column.source}
+    return roles
+
+
+def _on_rows_asked(scope: QueryReader, definition: ir.Definition) -> ir.Definition:
+    """The definition, read as a question is. The fit's reading turned its sums of data into numbers."""
+    name = definition.name
+    if not any(map(_may_cross_rows, tree.walk(scope.roles.definitions[name].value))):
+        return definition
+    symbol, scope.sums_known_rows = scope.symbols[name], False
+    with scope.setting(defining=name, bare_labels=False):
+        read_definition(scope, name)
+    scope.symbols[name] = symbol
+    if scope.sums_known_rows:
+        return replace(definition, value=scope.variables[name].expressions[0])
+    return definition
+
+
+def _may_cross_rows(node: tree.Node) -> bool:
+    is_product = isinstance(node, tree.Operation) and "@" in node.operators
+    return is_product or isinstance(node, tree.Bar) or function_of(node) in ACROSS_ROWS
+
+
+def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> QueryReader:
+    """Its symbols are as in the spec, where an outcome's name is its column."""
+    roles = _roles_of(model)
+    scope = QueryReader(model.spec, roles, mistakes, bare_labels=True)
+    scope.axes, scope.data, scope.variables = dict(model.axes), dict(model.data), dict(model.variables)
+    scope.columns = dict(model.inputs.columns)
+    for name, axis in model.axes.items():
+        dim = Dim(axis.size, axis if axis.kind in ("labels", "missing") else None, axis.kind == "rows")
+        scope.dims_by_axis[name] = dim
+        if axis.kind == "labels" and axis.column:
+            scope.label_dims.setdefault(axis.column, dim)
+    if table is not None:
+        headers = {name: header for name in roles.headers if (header := find_header(table, name, model.owners))}
+        singles = [name for name in headers if not model.data[name].dims]
+        scope.has_table, scope.table_names, scope.given = True, table.names, frozenset(headers)
+        scope.lengthened = frozenset(name for name in singles if table.column(headers[name]).values.size > 1)
+    for name in (*roles.headers, *model.owners):
+        owner, column = model.owners.get(name), model.data.get(name)
+        if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):
+            continue
+        dims = tuple(scope.dims_by_axis[dim] for dim in model.dims_of(name))
+        expression = (ir.Ref if owner else ir.Data)(name, rank=len(dims))
+        typed = Typed(expression, dims, known=model.variables_read(expression) <= model.data.keys())
+        scope.symbols[name] = replace(typed, levels=column.levels, column=name) if column else typed
+    return scope
+
+
+def _question_symbols(model: ir.Model, symbols: dict[str, Typed], unfitted: set[str]) -> dict[str, Typed]:
+    """In a question, the fitted data settle neither an outcome nor one of the `unfitted` columns."""
+    return {
+        name: replace(typed, known=name not in unfitted and not model.variables_read(typed.expr))
+        for name, typed in symbols.items()
+    }

@@ -1,0 +1,225 @@
+"""What is known so far, while a spec is read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from modelspec import ir
+from modelspec.frontend.mistakes import Mistake, Mistakes
+from modelspec.frontend.roles import Roles
+from modelspec.frontend.shapes import Dim, Dims, NeedsIndex, Typed
+from modelspec.functions.ranges import Range
+from modelspec.messages import Finding, Severity, Span
+from modelspec.syntax import tree
+from modelspec.tables import Column, Label
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The labels of an `a[g, h]` line: for each index, its dimension and each row's position in it."""
+
+    dims: Dims
+    positions: tuple[NDArray[np.float64], ...]
+    off_rows: bool = False  # the indexes are among `Scope.off_rows`
+    definitions: dict[str, Typed] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class DirectUse:
+    """`value` is, by itself, the argument of a distribution that `role` describes, and so must lie in `range`."""
+
+    value: Typed
+    range: Range
+    role: str
+
+
+@dataclass
+class Scope(ABC):
+    """Until the model is assembled, the `dims` of its parts hold the keys of `Dim`s."""
+
+    spec: tree.Spec
+    roles: Roles
+    mistakes: Mistakes
+    sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
+    shared_labels: dict[str, dict[str, list[Label]]] = field(default_factory=dict)  # by index, what other columns add
+    resized: bool = False  # `sizes` or `shared_labels` changed, so the spec must be read again
+    bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
+    learnt_before: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
+
+    symbols: dict[str, Typed] = field(default_factory=dict)
+    columns: dict[str, Column] = field(default_factory=dict)
+    data: dict[str, ir.Values] = field(default_factory=dict)
+    variables: dict[str, ir.Variable] = field(default_factory=dict)
+    factors: list[ir.Factor] = field(default_factory=list)
+    expectations: list[ir.Expectation] = field(default_factory=list)
+    dims: dict[str, Dim] = field(default_factory=dict)
+    axes: dict[str, ir.Axis] = field(default_factory=dict)
+    label_dims: dict[str, Dim] = field(default_factory=dict)
+    row_dims: dict[int, Dim] = field(default_factory=dict)  # by length
+    row_numbers: dict[int, NDArray] = field(default_factory=dict)  # by length, where rows were dropped or repeated
+    off_rows: set[str] = field(default_factory=set)  # columns that are as long as those rows by chance
+    sized_by_use: set[str] = field(default_factory=set)
+    unsized: dict[str, Mistake] = field(default_factory=dict)  # vectors and matrices whose size is still to come
+    cholesky_of: dict[str, ir.Expr] = field(default_factory=dict)
+    lookup_tables: set[str] = field(default_factory=set)  # columns that are indexed by position
+    direct_uses: list[DirectUse] = field(default_factory=list)
+    couplings: list[tuple[str | None, Dim]] = field(default_factory=list)
+    notes: list[Finding] = field(default_factory=list)
+    readings: dict[tuple, Typed] = field(default_factory=dict)
+    computed: dict[str, NDArray] = field(default_factory=dict)
+    learnt: dict[str, NDArray] = field(default_factory=dict)
+
+    # Where the reading stands.
+    defining: str | None = None
+    grouping: Grouping | None = None
+    star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
+    outcome: Typed | None = None  # what `!Y` means
+    in_custom: bool = False
+    in_row_definition: bool = False  # one that an `a[g]` line uses, and whose summaries stay those of the rows
+
+    @abstractmethod
+    def read(self, node: tree.Expr) -> Typed:
+        """Read an expression that may hold labels."""
+
+    def number(self, node: tree.Expr) -> Typed:
+        """Read an expression that must hold numbers."""
+        typed = self.read(node)
+        if typed.levels is None:
+            return typed
+        first = typed.levels[0] if typed.levels else ""
+        name = typed.text[1:-1]
+        message = f"{typed.text} holds labels, such as {first!r}, so it can't be used as a number."
+        fix = f'Use it as an index, `a[{name}]` with `a[{name}] ~ ...`, or compare it: `({name} == "{first}")`.'
+        message = " ".join([message, *(self.columns[typed.column].notes if typed.column in self.columns else ())])
+        raise Mistake("labels-as-number", message, node.span, fix)
+
+    @contextmanager
+    def setting(self, **state: object) -> Iterator[None]:
+        earlier = {name: getattr(self, name) for name in state}
+        vars(self).update(state)
+        try:
+            yield
+        finally:
+            vars(self).update(earlier)
+
+    def keys(self, dims: Dims) -> tuple[str, ...]:
+        """Names for `dims` to go by until the model is assembled."""
+        for dim in dims:
+            if dim.key not in self.dims:
+                self.dims[dim.key] = dim
+                self.axes[dim.key] = dim.axis or ir.Axis(dim.key, "positions", np.broadcast_to(0, dim.size))
+        return tuple(dim.key for dim in dims)
+
+    def value(self, typed: Typed) -> NDArray[np.float64]:
+        """The value of an expression on data alone."""
+        return np.broadcast_to(self.evaluate(typed.expr), typed.shape)
+
+    def evaluate(self, expression: ir.Expr) -> NDArray[np.float64]:
+        if isinstance(expression, ir.Const):
+            return expression.value
+        evaluator = ir.Evaluator(self.model)
+        evaluator.values = self.computed
+        return evaluator(expression)[0]
+
+    def learn(self, statistic: str, node: tree.Expr, compute: Callable[[], ArrayLike]) -> ir.Const:
+        """A statistic of `node`, as a constant of the model. That of a saved fit is not computed again."""
+        key = f"{statistic} of {node.span.start}:{node.span.end}"  # part of the saved format
+        constant = ir.const(self.learnt_before[key] if key in self.learnt_before else compute())
+        self.learnt[key] = constant.value
+        return constant
+
+    def columns_in(self, *roots: ir.Expr) -> set[str]:
+        """The columns that expressions read, directly or through definitions. Outcomes may be still to come."""
+        names, pending = set[str](), list(roots)
+        while pending:
+            found = {node.name for node in ir.nodes(pending.pop()) if isinstance(node, ir.Data | ir.Ref)} - names
+            names |= found
+            pending += [one.value for name in found if isinstance(one := self.variables.get(name), ir.Definition)]
+        return names & self.data.keys()
+
+    @property
+    def model(self) -> ir.Model:
+        """The model so far."""
+        return ir.Model(self.spec, self.axes, self.data, self.variables)
+
+    def declare(self, name: str, dims: Dims) -> Typed:
+        """Make `name` an unknown."""
+        self.symbols[name] = Typed(ir.Ref(name, rank=len(dims)), dims, known=False)
+        return self.symbols[name]
+
+    @contextmanager
+    def collecting(self, span: Span | None = None) -> Iterator[None]:
+        """Record a mistake raised inside, and carry on after the block."""
+        with self.mistakes.collecting(span):
+            try:
+                yield
+            except NeedsIndex as mistake:
+                raise self._without_index(mistake) from None
+            except RecursionError:
+                raise Mistake("too-deep", "This is nested too deeply.", span, "Split it into definitions.") from None
+
+    def _without_index(self, mistake: NeedsIndex) -> Mistake:
+        """Name the labelled variable that stands bare, looking through definitions that have no index."""
+        node, bare = mistake.labelled.node, None
+        while node is not None and (found := self._bare_name(node, mistake.axis)):
+            bare, line = found, self.roles.definitions.get(found.id)
+            node = line.value if line and not line.target.subscripts else None
+        column = mistake.axis.column
+        if bare is None or not self.roles.lines(bare.id):
+            message = f"{mistake.labelled.text} has one value for each label of `{column}`, and here it meets the rows."
+            return Mistake("needs-index", message, mistake.labelled.span, f"Give it its index, `[{column}]`.")
+        message = (
+            f"`{bare.id}` has one value for each label of `{column}` (line {self.roles.lines(bare.id)[0].span.line}), "
+            "so it needs its index here."
+        )
+        return Mistake("needs-index", message, bare.span, f"Write `{bare.id}[{column}]`.")
+
+    def _bare_name(self, node: tree.Expr, axis: ir.Axis) -> tree.Name | None:
+        indexed = {id(one.base) for one in tree.walk(node) if isinstance(one, tree.Index)}
+        for one in tree.walk(node):
+            symbol = self.symbols.get(one.id) if isinstance(one, tree.Name) and id(one) not in indexed else None
+            if symbol and isinstance(one, tree.Name) and any(dim.axis is axis for dim in symbol.dims):
+                return one
+        return None
+
+    def whole_number(self, node: tree.Expr, what: str, least: int = 1) -> int:
+        typed = self.number(node)
+        value = float(self.value(typed)) if typed.known and not typed.dims else np.nan
+        if not (value >= least and value.is_integer()):
+            found = (
+                f"{value:g}" if np.isfinite(value) else typed.describe() if typed.known else "not known from the data"
+            )
+            message = f"{what} must be a whole number, {least} or more, but {typed.text} is {found}."
+            raise Mistake("not-a-size", message, node.span, "Use a number, or a single value from the data.")
+        return int(value)
+
+    def shaped(self, node: tree.Expr, shape: tuple[int, ...]) -> Typed:
+        """Read `node` where a value of `shape` belongs: an undeclared parameter takes that size."""
+        if isinstance(node, tree.Name) and node.id in self.sized_by_use:
+            now = self.symbols[node.id].shape
+            if shape and now != shape and (not now or (len(now) == len(shape) and np.all(np.less_equal(now, shape)))):
+                self.sizes[node.id], self.resized = shape, True
+                dims = tuple(map(Dim, shape))
+                return Typed(ir.Ref(node.id, rank=len(dims)), dims, known=False, node=node)
+        return self.number(node)
+
+    def couple(self, *dims: Dim) -> None:
+        """Record that an operation mixes the elements along `dims`."""
+        self.couplings += [(self.defining, dim) for dim in dims]
+
+    def fresh_name(self, wanted: str) -> str:
+        """`wanted`, or a name like it that nothing else has."""
+        name = ir.stored_name(wanted)
+        while self.roles.is_variable(name) or name in self.variables or name in self.axes or name in self.roles.gaps:
+            name += "_"
+        return name
+
+    def note(self, code: str, message: str, span: Span | None = None, severity: Severity = "note") -> None:
+        self.notes.append(Finding(code, severity, message, span.line if span else None))
+
+    def row_labels(self, length: int) -> NDArray:
+        return self.row_numbers[length] if length in self.row_numbers else np.arange(1, length + 1)

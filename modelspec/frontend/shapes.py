@@ -1,0 +1,197 @@
+"""Dimensions while a spec is read. Those that meet in an operation become one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count
+
+from modelspec import ir
+from modelspec.frontend.mistakes import Mistake, quoted
+from modelspec.messages import Span, counted
+from modelspec.syntax import tree
+from modelspec.tables import Label
+
+MOST_CELLS = 10_000_000  # in one declared shape, or in any array that doesn't run along the rows
+MOST_CELLS_ON_ROWS = 200_000_000
+
+_serial = count()
+
+
+@dataclass(eq=False)
+class Dim:
+    """`axis` is set where the dimension already has its final name and labels."""
+
+    size: int
+    axis: ir.Axis | None = None
+    of_rows: bool = False
+    key: str = field(default_factory=lambda: f"#{next(_serial)}")
+    merged_into: "Dim | None" = None
+    read_as: ir.Axis | None = None  # the labels that its positions were matched with
+
+    @property
+    def root(self) -> "Dim":
+        dim = self
+        while dim.merged_into is not None:
+            dim = dim.merged_into
+        return dim
+
+    @property
+    def labelled(self) -> bool:
+        return self.axis is not None and self.axis.kind == "labels"
+
+    @property
+    def along_rows(self) -> bool:
+        return self.root.of_rows
+
+    def merge(self, other: "Dim") -> None:
+        mine, theirs = self.root, other.root
+        if mine is not theirs:
+            theirs.merged_into = mine
+            mine.of_rows |= theirs.of_rows
+            mine.read_as = mine.read_as or theirs.read_as
+
+
+type Dims = tuple[Dim, ...]
+
+
+@dataclass(frozen=True)
+class Typed:
+    """An IR expression with its dimensions, and the text that it came from.
+
+    One with `levels` holds labels, not numbers. `column` is set on a data column that stands by itself.
+    """
+
+    expr: ir.Expr
+    dims: Dims = ()
+    known: bool = True  # the data alone settle it
+    node: tree.Expr | None = None
+    levels: tuple[Label, ...] | None = None
+    column: str | None = None
+    is_row: bool = False  # a row vector, which matters to ulam's `*`
+
+    @property
+    def rank(self) -> int:
+        return len(self.dims)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(dim.size for dim in self.dims)
+
+    @property
+    def span(self) -> Span | None:
+        return self.node.span if self.node else None
+
+    @property
+    def text(self) -> str:
+        return quoted(self.node) if self.node else "this"
+
+    def describe(self) -> str:
+        if not self.dims:
+            return "a single number"
+        if self.rank > 1:
+            return f"a {' x '.join(map(str, self.shape))} {'matrix' if self.rank == 2 else 'array'}"
+        return (
+            f"a column of {counted(self.shape[0], 'row')}"
+            if self.dims[0].along_rows
+            else f"a vector of {self.shape[0]}"
+        )
+
+
+def derived(expr: ir.Expr, dims: Sequence[Dim], *operands: Typed) -> Typed:
+    """The result of an operation on `operands`."""
+    node = next((operand.node for operand in operands if operand.dims), None)
+    result = Typed(expr, tuple(dims), all(operand.known for operand in operands), node)
+    check_size(result.dims, result.span)
+    return result
+
+
+def check_size(dims: Dims, span: Span | None) -> None:
+    cells = math.prod(dim.size for dim in dims)
+    if cells > (most := MOST_CELLS_ON_ROWS if dims and dims[0].along_rows else MOST_CELLS):
+        message = f"This has {cells:,} elements, and the limit is {most:,}."
+        raise Mistake("too-large", message, span, "Check the sizes.")
+
+
+def meet(left: Typed, left_dim: Dim, right: Typed, right_dim: Dim) -> Dim:
+    """The one dimension that two must be, where `left` and `right` are combined element by element."""
+    if right_dim.labelled and not left_dim.labelled:
+        return meet(right, right_dim, left, left_dim)
+    if left_dim.labelled:
+        _check_labelled(left, left_dim, right, right_dim)
+    if left_dim.size != right_dim.size:
+        message = f"{left.text} is {left.describe()} and {right.text} is {right.describe()}: their sizes don't match."
+        fix = "Give them the same size, or pick elements with an index, as in `a[group]` or `b[1]`."
+        raise Mistake("shape-mismatch", message, right.span or left.span, fix)
+    if not left_dim.labelled:
+        left_dim.merge(right_dim)
+    elif not right_dim.labelled:
+        right_dim.root.read_as = left_dim.axis
+    return left_dim
+
+
+def _check_labelled(labelled: Typed, dim: Dim, other: Typed, other_dim: Dim) -> None:
+    assert dim.axis is not None
+    if other_dim.along_rows:
+        raise NeedsIndex(labelled, dim.axis)
+    if other_dim.axis and other_dim.labelled and other_dim.axis.labels.tolist() != dim.axis.labels.tolist():
+        mine, theirs = dim.axis.column, other_dim.axis.column
+        message = f"{labelled.text} has the labels of `{mine}` and {other.text} those of `{theirs}`."
+        fix = f"Give each its index, as in `a[{mine}] + b[{theirs}]`."
+        raise Mistake("needs-index", message, other.span or labelled.span, fix)
+
+
+class NeedsIndex(Mistake):
+    """A labelled vector met the rows without its index. The reader names the variable behind it."""
+
+    def __init__(self, labelled: Typed, axis: ir.Axis) -> None:
+        super().__init__("needs-index", f"{labelled.text} needs an index.", labelled.span, f"Write `[{axis.column}]`.")
+        self.labelled, self.axis = labelled, axis
+
+
+def broadcast(operands: Sequence[Typed]) -> tuple[list[ir.Expr], Dims]:
+    """Line operands up from the right, but a per-row or per-label vector with a matrix's rows."""
+    widest = max(operands, key=lambda operand: operand.rank)
+    dims, expressions = list(widest.dims), []
+    for operand in operands:
+        down = operand.rank == 1 < widest.rank and _runs_down(operand.dims[0], widest.dims)
+        start = 0 if down else widest.rank - operand.rank
+        for position, dim in enumerate(operand.dims if operand is not widest else (), start):
+            owner = widest if dims[position] is widest.dims[position] else replace(widest, node=None)
+            dims[position] = meet(owner, dims[position], operand, dim)
+        expression = operand.expr
+        for _ in range(widest.rank - 1 if down else 0):
+            expression = ir.apply("column", expression)
+        expressions.append(expression)
+    return expressions, tuple(dims)
+
+
+def elementwise(formula: Callable[..., ir.Expr], operands: list[Typed]) -> Typed:
+    expressions, dims = broadcast(operands)
+    return derived(formula(ir.apply, *expressions), dims, *operands)
+
+
+def without_last(typed: Typed, rank: int) -> Typed:
+    """`typed` as a batch of values of that rank, for lining up. Its expression is unchanged."""
+    return replace(typed, dims=typed.dims[: typed.rank - rank])
+
+
+def fitted_to(left: Typed, value: Typed, own_rank: int = 0) -> ir.Expr:
+    """`value`, all but its last `own_rank` axes, ready to broadcast to the dimensions of `left`."""
+    batch = without_last(value, own_rank)
+    if batch.rank <= left.rank:
+        expression = broadcast([left, batch])[0][1]
+        if not own_rank or expression is value.expr:
+            return expression
+    if batch.dims[0].labelled and batch.dims[0].axis and left.dims and left.dims[0].along_rows and left.rank == 1:
+        raise NeedsIndex(value, batch.dims[0].axis)
+    message = f"{left.text} is {left.describe()}, but {value.text} is {value.describe()}."
+    raise Mistake("shape-mismatch", message, value.span, "Pick elements with an index, as in `a[group]` or `b[1]`.")
+
+
+def _runs_down(dim: Dim, matrix: Dims) -> bool:
+    first = matrix[0]
+    return (
+        first is dim
+        if dim.labelled
+        else dim.along_rows and (first.along_rows or first.size == dim.size == matrix[-1].size)
+    )

@@ -1,0 +1,152 @@
+"""Restricting a parameter to the range of the argument that it is passed as."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.frontend.distributions import families_in
+from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.shapes import Dim, Typed
+from modelspec.functions.ranges import Range
+from modelspec.syntax import tree
+
+_PRIOR_FOR = {
+    "simplex": "Write `simplex[K]: {} ~ Dirichlet(2)`, or pass `softmax(...)` of free scores.",
+    "correlation": "Write `{} ~ LKJCorr(2)`.",
+    "correlation factor": "Write `{} ~ lkj_corr_cholesky(2)`.",
+}
+_COVARIANCE_FIX = "Write `MvNormal(mean, Rho, sigma)`, with `Rho ~ LKJCorr(2)` and `sigma ~ Exponential(1)`."
+
+
+def apply_supports(scope: Scope) -> None:
+    covered: dict[tuple[str, float, float], NDArray[np.bool_]] = {}
+    for constraint in scope.spec.constraints:
+        with scope.collecting():
+            scope.direct_uses.append(_as_use(scope, constraint))
+    for use in sorted(scope.direct_uses, key=lambda use: use.range.structure == "ordered"):
+        with scope.collecting():
+            if use.range.structure == "ordered":
+                _order(scope, use)
+            elif use.range.structure:
+                _check_structure(scope, use)
+            elif math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
+                for parameter, cells in _parameters_in(scope, use.value.expr):
+                    shape = tuple(scope.dims[key].size for key in parameter.dims)
+                    mask = covered.setdefault((parameter.name, use.range.lower, use.range.upper), np.zeros(shape, bool))
+                    mask[cells] = True
+                    if mask.all():
+                        _restrict(scope, parameter.name, use)
+
+
+def _as_use(scope: Scope, constraint: tree.Constraint) -> DirectUse:
+    name = constraint.name
+    if name.id not in scope.roles.random or name.id in scope.roles.headers:
+        message = f"`constraints=` names `{name.id}`, which is not a parameter."
+        raise Mistake("unknown-name", message, name.span, "Check the name, or drop the constraint.")
+    lower = -math.inf if constraint.lower is None else constraint.lower
+    upper = math.inf if constraint.upper is None else constraint.upper
+    return DirectUse(scope.number(name), Range(f"from {lower:g} to {upper:g}", lower, upper), "named in `constraints=`")
+
+
+def _resolved(scope: Scope, expression: ir.Expr) -> ir.Expr:
+    """Look through definitions."""
+    while isinstance(expression, ir.Ref) and isinstance(one := scope.variables.get(expression.name), ir.Definition):
+        expression = one.value
+    return expression
+
+
+def _parameter(scope: Scope, expression: ir.Expr) -> ir.Parameter | None:
+    resolved = _resolved(scope, expression)
+    variable = scope.variables.get(resolved.name) if isinstance(resolved, ir.Ref) else None
+    return variable if isinstance(variable, ir.Parameter) else None
+
+
+def _stacked(expression: ir.Expr) -> tuple[ir.Expr, ...]:
+    return expression.arguments if isinstance(expression, ir.Apply) and expression.operation == "stack" else ()
+
+
+def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Parameter, tuple]]:
+    """The parameters whose elements make up `expression` unchanged, each with an index of those elements."""
+    expression = _resolved(scope, expression)
+    if parameter := _parameter(scope, expression):
+        yield parameter, ()
+    elif isinstance(expression, ir.Take):
+        positions = np.broadcast_arrays(*(scope.evaluate(position) for position in expression.positions))
+        present = ~np.isnan(sum(positions))
+        cells = tuple(position[present].astype(np.intp) for position in positions)
+        if parameter := _parameter(scope, expression.base):
+            yield parameter, cells
+        elif (parts := _stacked(_resolved(scope, expression.base))) and len(cells) == expression.base.rank == 1:
+            for position in np.unique(cells[0]):
+                yield from _parameters_in(scope, parts[position])
+    else:
+        for part in _stacked(expression):
+            yield from _parameters_in(scope, part)
+
+
+def _restrict(scope: Scope, name: str, use: DirectUse) -> None:
+    parameter, within, text = scope.variables[name], use.range, use.value.text
+    assert isinstance(parameter, ir.Parameter)
+    if within.whole:
+        message = f"{text} is a parameter, but {use.role} must be {within.words}, known from the data."
+        raise Mistake(
+            "not-data", message, use.value.span, "Use a column or a number. Check the order of the arguments."
+        )
+    least, most = ir.bounds_of(parameter)
+    if within.lower <= least and most <= within.upper:
+        return
+    if max(least, within.lower) >= min(most, within.upper):
+        message = f"{text} is {use.role}, which must be {within.words}, but its prior allows no such value."
+        raise Mistake("impossible-prior", message, parameter.span, "Change the prior.")
+    if any(family.support.structure for family in families_in(parameter.prior)):
+        return
+    lower = within.lower if within.lower > least else parameter.lower
+    scope.variables[name] = replace(
+        parameter, lower=lower, upper=within.upper if within.upper < most else parameter.upper
+    )
+    message = f"{text} is {use.role}, so its prior is cut to keep it {within.words}."
+    scope.note("restricted", message, parameter.span)
+
+
+def _check_structure(scope: Scope, use: DirectUse) -> None:
+    parameter, wanted = _parameter(scope, use.value.expr), use.range.structure
+    if parameter is None:
+        return
+    has = {family.support.structure for family in families_in(parameter.prior)}
+    if wanted not in has and not (wanted == "covariance factor" and "correlation factor" in has):
+        message = f"{use.value.text} is {use.role}, which must be {use.range.words}, but its prior doesn't make it so."
+        fix = _PRIOR_FOR.get(wanted or "", _COVARIANCE_FIX).format(parameter.name)
+        raise Mistake("wrong-kind", message, use.value.span, fix)
+
+
+def _order(scope: Scope, use: DirectUse) -> None:
+    expression = _resolved(scope, use.value.expr)
+    if isinstance(expression, ir.Take) and len(expression.positions) < expression.base.rank:
+        expression = expression.base  # cutpoints for each group
+    if parameter := _parameter(scope, expression):
+        if parameter.dims and not any(family.support.structure for family in families_in(parameter.prior)):
+            scope.variables[parameter.name] = replace(parameter, ordered=True)
+        return
+    parts = [_parameter(scope, part) for part in _stacked(expression)]
+    scalars = [part for part in parts if part and not part.dims]
+    if len(parts) > 1 and len({part.name for part in scalars}) == len(parts):
+        _order_scalars(scope, scalars)
+
+
+def _order_scalars(scope: Scope, scalars: list[ir.Parameter]) -> None:
+    """They become the elements of one ordered vector, and keep their priors as factors."""
+    ends = np.array([ir.static_bounds(scalar.prior) for scalar in scalars])
+    lower = max(ends[0, 0], scalars[0].lower)
+    upper = min(ends[-1, 1], scalars[-1].upper)
+    name, dims = scope.fresh_name("_".join(scalar.name for scalar in scalars)), scope.keys((Dim(len(scalars)),))
+    scope.variables[name] = ir.Parameter(name, dims, ir.Plain("Flat"), scalars[0].span, lower, upper, True, True)
+    vector = Typed(ir.Ref(name, rank=1))
+    for position, scalar in enumerate(scalars):
+        shown, value = not scalar.hidden, ir.take(vector.expr, position)
+        scope.variables[scalar.name] = ir.Definition(scalar.name, (), value, scalar.span, shown, shown)
+        scope.factors.append(ir.Factor(ir.Ref(scalar.name), scalar.prior, scalar.span))

@@ -1,0 +1,345 @@
+"""Checking the data against the model, row by row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import distributions, ir
+from modelspec.distributions.records import Family
+from modelspec.frontend.missing import covered_rows, find_gaps, unconditional_parts
+from modelspec.functions.links import LINKS, in_numpy
+from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
+from modelspec.ir.facts.pinned_values import pinned_values
+from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
+
+type Mask = NDArray[np.bool_]
+
+_OTHER_FAMILY = "Correct the data, or choose a distribution that allows such values."
+_GUARD_THE_DATA = "`ifelse` works out both its values. Keep parameters outside it: `b * ifelse(x > 0, log(x), 0)`."
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One line, and the elements that it applies to. `labels` are those of the first axis, if it runs along rows."""
+
+    model: ir.Model
+    evaluator: ir.Evaluator
+    span: Span
+    applies: Mask
+    labels: NDArray | None
+
+    def known(self, expression: ir.Expr | None) -> NDArray[np.float64] | None:
+        return self.evaluator(expression)[0] if expression is not None and self.model.is_known(expression) else None
+
+    def report(self, wrong: Mask, values: NDArray, code: str, subject: str, why: str, fix: str) -> Iterator[Problem]:
+        """A problem that names the first wrong value and its row, if the line applies to any."""
+        extra = np.ndim(wrong) - self.applies.ndim
+        applies = self.applies.reshape(self.applies.shape + (1,) * max(extra, 0))
+        lined_up = extra >= 0 and np.shape(wrong)[: self.applies.ndim] == self.applies.shape
+        wrong = wrong & applies if lined_up else np.asarray(wrong)
+        if not wrong.any():
+            return
+        where, others = "", ""
+        if wrong.ndim:
+            at = np.flatnonzero(wrong.any(axis=tuple(range(1, wrong.ndim))))
+            rows = np.unique(self.labels[at] if self.labels is not None and lined_up else at + 1).tolist()
+            where, others = f" in row {rows[0]}", f" The same goes for {rows_named(rows[1:])}." if rows[1:] else ""
+        value = np.broadcast_to(values, wrong.shape)[wrong][0]
+        shown = "not a number" if np.isnan(value) else f"{value:.10g}"
+        yield Problem(code, f"{subject} is {shown}{where}, but {why}.{others}", self.span, fix)
+
+    def named(self, expression: ir.Expr) -> str:
+        """What to call an expression on data."""
+        if isinstance(expression, ir.Data | ir.Ref):
+            return f"`{expression.name}`"
+        columns = sorted(name for name in self.model.ancestors(expression) if name in self.model.data)
+        return f"a value worked out from {listing([f'`{name}`' for name in columns]) or 'constants'}"
+
+
+def check_data(model: ir.Model) -> list[Finding]:
+    """Raise a `DataError` with every fault, or return notes on the rows that add nothing."""
+    problems = [gap.problem(model) for gap in find_gaps(model)]
+    has_gaps, evaluator = bool(problems), ir.Evaluator(model)
+    notes: list[Finding] = []
+    for outcome in model.outcomes:
+        count = np.zeros((), int)
+        for case in outcome.cases:
+            place = Place(model, evaluator, case.span, covered_rows(model, outcome, case), _row_labels(model, outcome))
+            problems += _overlaps(outcome, place, (count > 0) & place.applies)
+            count = count + place.applies
+            problems += _guarded(place, _outcome_faults(place, outcome, case, has_gaps))
+        notes += _idle_rows(model, outcome, count > 0) if outcome.observed else []
+    if not has_gaps and (parts := unconditional_parts(model)):
+        place = Place(model, evaluator, parts[0].span, np.array(True), None)
+        problems += _computed_faults(place, [root for part in parts for root in part.expressions], ())
+    priors = [(one.span, one.prior) for one in model.parameters]
+    for span, distribution in [] if problems else priors + [(one.span, one.distribution) for one in model.factors]:
+        problems += _argument_faults(Place(model, evaluator, span, np.array(True), None), distribution)
+    problems += _single_categories(model)
+    if problems:
+        raise DataError(problems, model.spec.source)
+    return notes
+
+
+def _single_categories(model: ir.Model) -> Iterator[Problem]:
+    for parameter in model.parameters:
+        families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(parameter.prior)]
+        if any(family.support.structure == "simplex" for family in families) and model.shape(parameter.dims)[-1] == 1:
+            message = (
+                f"`{parameter.name}` has only one category, whose probability must be 1: there is nothing to learn."
+            )
+            fix = "If there are categories that no row has, make the column a categorical that lists them all."
+            yield Problem("category-count", message, parameter.span, fix)
+
+
+def _guarded(place: Place, faults: Iterator[Problem]) -> list[Problem]:
+    """An unknown label is found by looking it up."""
+    try:
+        return list(faults)
+    except DataError as error:
+        return [replace(problem, span=place.span) for problem in error.problems]
+
+
+def _row_labels(model: ir.Model, outcome: ir.Outcome) -> NDArray | None:
+    axis = model.row_axis(outcome.dims[:1])
+    return model.axes[axis].labels if axis else None
+
+
+def _rows(labels: NDArray | None, mask: Mask) -> str:
+    at = np.flatnonzero(np.atleast_1d(mask.any(axis=tuple(range(1, mask.ndim)))))
+    return rows_named(np.unique(at + 1 if labels is None else labels[at]).tolist())
+
+
+def _overlaps(outcome: ir.Outcome, place: Place, twice: Mask) -> Iterator[Problem]:
+    if twice.any():
+        message = (
+            f"`{outcome.name}` has two distributions in {_rows(place.labels, twice)}: this line and an earlier one."
+        )
+        yield Problem("overlap", message, place.span, "Keep one line, or give them conditions that exclude each other.")
+
+
+def _idle_rows(model: ir.Model, outcome: ir.Outcome, covered: Mask) -> Iterator[Finding]:
+    labels, line = _row_labels(model, outcome), outcome.span.line
+    if not covered.all():
+        count = counted(int((~covered).sum()), "value")
+        message = (
+            f"No line for `{outcome.name}` covers {count} ({_rows(labels, ~covered)}): they add nothing to the fit."
+        )
+        yield Finding("uncovered-rows", "note", message, line)
+    missing = np.isnan(model.observed(outcome))
+    if missing.any() and not outcome.imputed:
+        count = counted(int(missing.sum()), "missing value")
+        message = f"`{outcome.name}` has {count} ({_rows(labels, missing)}), left out of the fit and predicted."
+        yield Finding("missing-outcome", "note", message, line)
+
+
+def _outcome_faults(place: Place, outcome: ir.Outcome, case: ir.Case, has_gaps: bool) -> Iterator[Problem]:
+    if outcome.observed and (faults := list(_value_faults(place, outcome, case.distribution))):
+        yield faults[0]
+        return
+    if has_gaps or (not outcome.observed and isinstance(case.distribution, ir.Custom)):
+        return
+    if outcome.observed and place.model.ancestors(*ir.expressions_of(case.distribution)) & set(outcome.columns):
+        missing = np.isnan(place.model.observed(outcome))
+        place = replace(
+            place, applies=place.applies & ~missing.any(axis=tuple(range(place.applies.ndim, missing.ndim)))
+        )
+    bounds = (case.distribution.lower, case.distribution.upper) if isinstance(case.distribution, ir.Truncated) else ()
+    faults = list(_computed_faults(place, ir.expressions_of(case.distribution), bounds))
+    faults = faults or list(_argument_faults(place, case.distribution))
+    yield from faults or _pinned_faults(place, outcome, case.distribution)
+
+
+def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    """Rows that no parameter values can explain, since the data hold an argument at an end of its range."""
+    left, right = censored_sides(place.model, distribution)
+    while isinstance(distribution, ir.Censored | ir.Truncated):
+        distribution = distribution.base
+    if not (outcome.observed and isinstance(distribution, ir.Plain)):
+        return
+    family = distributions.FAMILIES[distribution.family]
+    if family.lower is not None or any(argument.rank for argument in family.arguments):
+        return
+    pinned = [pinned_values(place.model, argument) for argument in distribution.arguments]
+    for argument, held in zip(family.arguments, pinned, strict=True):
+        at_an_end = (held <= argument.range.lower) | (held >= argument.range.upper)
+        if argument.range.whole or not at_an_end.any():
+            continue
+        value = _on_own_scale(outcome, place.model.observed(outcome))
+        density = distributions.log_density(
+            family, "lpdf", value, *(np.where(np.isnan(one), 0.5, one) for one in pinned)
+        )
+        wrong = at_an_end & ~np.isfinite(density) & ~np.isnan(value) & ~left & ~right
+        subject = f"Whatever the parameters are, the {argument.name} of {family.name}"
+        fix = "Look for a predictor that is 0 in those rows. Correct the data, or add a term that isn't 0 there."
+        if wrong.any():
+            yield from place.report(
+                wrong, held, "impossible-argument", subject, f"then `{outcome.name}` can't have its value", fix
+            )
+            return
+
+
+def _on_own_scale(outcome: ir.Outcome, given: NDArray) -> NDArray:
+    """The values as their distribution sees them."""
+    with np.errstate(all="ignore"):
+        return (
+            LINKS[outcome.transform].forward(in_numpy, given) if outcome.transform else given - outcome.first_category
+        )
+
+
+def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
+    """Look at each largest part that the data alone settle."""
+    for part in ir.known_parts(place.model, roots):
+        for problem in _guarded(place, _not_finite(place, part, part in may_be_infinite or isinstance(part, ir.Const))):
+            if problem.code == "not-finite" and _is_in_a_choice(place.model, roots, part):
+                problem = replace(problem, fix=_GUARD_THE_DATA)
+            yield replace(problem, span=_line_holding(place.model, part) or problem.span)
+
+
+def _is_in_a_choice(model: ir.Model, roots: list[ir.Expr], part: ir.Expr) -> bool:
+    nodes = ir.nodes(*roots, *(one.value for one in model.definitions))
+    choices = (node for node in nodes if isinstance(node, ir.Apply) and node.operation == "where")
+    return part in ir.nodes(*(value for choice in choices if choice is not part for value in choice.operands[1:]))
+
+
+def _not_finite(place: Place, part: ir.Expr, may_be_infinite: bool) -> Iterator[Problem]:
+    value = place.evaluator(part)[0]
+    if (wrong := np.isnan(value) if may_be_infinite else ~np.isfinite(value)).any():
+        name = place.named(part)
+        fix = "Look for a log or square root of 0 or less, a division by 0, or a gap in the data."
+        yield from place.report(wrong, value, "not-finite", name[0].upper() + name[1:], "it must be finite", fix)
+
+
+def _line_holding(model: ir.Model, part: ir.Expr) -> Span | None:
+    """The definition that `part` is, or a line other than an outcome's that it stands in."""
+    if isinstance(part, ir.Ref) and isinstance(owner := model.owners[part.name], ir.Definition):
+        return owner.span
+    lines = [*model.definitions, *unconditional_parts(model)]
+    return next((line.span for line in lines if part in ir.nodes(*line.expressions)), None)
+
+
+def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Problem]:
+    for plain in ir.families_of(distribution):
+        family = distributions.FAMILIES[plain.family]
+        for argument, expression in zip(family.arguments, plain.arguments, strict=True):
+            if (value := place.known(expression)) is not None:
+                subject = f"The {argument.name} of {family.name}, {place.named(expression)},"
+                wrong = ~argument.range.holds(value) | ~argument.range.has_structure(value)
+                why = f"it must be {argument.range.words}"
+                yield from place.report(wrong, value, "impossible-argument", subject, why, "Correct the data.")
+
+
+def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    given = place.model.observed(outcome)
+    subject, value = f"`{outcome.name}`", _on_own_scale(outcome, given)
+    present = ~np.isnan(given) & ~says_nothing(place.model, distribution, value)
+    yield from _unnamed_categories(place, outcome, distribution)
+    if outcome.transform:
+        link = LINKS[outcome.transform]
+        why = f"`{outcome.transform}` needs it to be {link.domain.words}"
+        yield from place.report(
+            present & ~link.domain.holds(given), given, "outside-support", subject, why, _OTHER_FAMILY
+        )
+        yield from _infinite_densities(place, outcome, distribution, given)
+    for allowed, why in _limits(place, distribution, value, outcome.first_category):
+        yield from place.report(present & ~allowed, given, "outside-support", subject, why, _OTHER_FAMILY)
+
+
+def _infinite_densities(
+    place: Place, outcome: ir.Outcome, distribution: ir.Distribution, given: NDArray
+) -> Iterator[Problem]:
+    """Values at which the transform is infinitely steep, as a square root is at 0."""
+    name, link = outcome.name, LINKS[outcome.transform or ""]
+    left, right = censored_sides(place.model, distribution)
+    with np.errstate(all="ignore"):
+        wrong = np.isinf(link.log_slope(in_numpy, given) if link.log_slope else 0.0) & ~left & ~right
+    wrong = wrong & ~((_on_own_scale(outcome, given) == 0) & has_mass_at_zero(distribution))
+    why = f"`{outcome.transform}` is infinitely steep there, so `{name}` would have an infinite density"
+    fix = (
+        f"To model the transformed values as they are, write `z = {outcome.transform}({name})` and `z ~ ...`. "
+        f"If 0 is a floor, use `Censored(..., left = {name} == 0)`."
+    )
+    yield from place.report(wrong, given, "outside-support", f"`{name}`", why, fix)
+
+
+def _unnamed_categories(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    levels = place.model.data[outcome.columns[0]].levels
+    if (
+        levels
+        and isinstance(distribution, ir.Plain)
+        and distributions.FAMILIES[distribution.family].categories is not None
+    ):
+        count = _categories(place, distributions.FAMILIES[distribution.family], distribution.arguments)
+        if count != len(levels):
+            message = f"`{outcome.name}` has {counted(len(levels), 'label')} ({listing(levels)}), but this has {count}."
+            fix = "Give one category for each label. For labels that no row has, make the column a categorical."
+            yield Problem("category-count", message, place.span, fix)
+
+
+def _categories(place: Place, family: Family, arguments: tuple[ir.Expr, ...]) -> int:
+    return ir.last_size(place.model, arguments[-1]) - (family.categories or 0)
+
+
+def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: int) -> Iterator[tuple[Mask, str]]:
+    """Which values each of a distribution's limits allows, with the limit in words."""
+    match distribution:
+        case ir.Plain(name, arguments):
+            yield from _family_limits(place, distributions.FAMILIES[name], arguments, value, first)
+        case ir.Truncated(base, lower, upper):
+            yield from _limits(place, base, value, first)
+            yield from _between(value, place.known(lower), place.known(upper), "the truncation's bound")
+        case ir.Censored(base):
+            yield from _limits(place, base, value, first)
+            yield from _censoring_limits(place, distribution, value)
+        case ir.Mixture(_, components):
+            each = [
+                [np.broadcast_to(ok, value.shape) for ok, _ in _limits(place, one, value, first)] for one in components
+            ]
+            yield np.any([np.all(limits, axis=0) for limits in each], axis=0), "no part of the mixture allows that"
+        case _:
+            yield np.isfinite(value), "it must be finite"
+
+
+def _censoring_limits(place: Place, censored: ir.Censored, value: NDArray) -> Iterator[tuple[Mask, str]]:
+    (left, right), (lower, upper) = censored_sides(place.model, censored), support_ends(place.model, censored)
+    yield ~(left & right), "it can't be censored on both sides"
+    families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(censored)]
+    if not any(family.support.whole for family in families):
+        has_mass = (value == 0) & has_mass_at_zero(censored)
+        yield ~(left & (value <= lower)) | has_mass, "it is censored on the left, and no value can be lower"
+        yield ~(right & (value >= upper)), "it is censored on the right, and no value can be higher"
+
+
+def _family_limits(
+    place: Place, family: Family, arguments: tuple[ir.Expr, ...], value: NDArray, first: int
+) -> Iterator[tuple[Mask, str]]:
+    if family.categories is not None:
+        count = _categories(place, family, arguments)
+        yield (
+            np.isin(value, np.arange(count)),
+            f"its categories are the whole numbers from {first} to {count - 1 + first}",
+        )
+        return
+    words = family.support.words.replace("a whole number,", "whole numbers,")
+    yield (
+        family.support.holds(value),
+        f"{family.name} needs {'' if words != family.support.words else 'it to be '}{words}",
+    )
+    yield family.support.has_structure(value), f"{family.name} needs each row to be {words}"
+    lower, upper = (None if at is None else place.known(arguments[at]) for at in (family.lower, family.upper))
+    if family.name == "Multinomial":
+        if (total := place.known(arguments[0])) is not None:
+            yield (value.sum(axis=-1) == total)[..., None], "the counts must add up to the number of trials"
+    else:
+        yield from _between(
+            value, lower, upper, "its number of trials" if family.support.whole else f"{family.name}'s bound"
+        )
+
+
+def _between(value: NDArray, lower: NDArray | None, upper: NDArray | None, limit: str) -> Iterator[tuple[Mask, str]]:
+    for bound, beyond, side in ((lower, np.less, "below"), (upper, np.greater, "above")):
+        if bound is not None:
+            yield ~beyond(value, bound), f"it can't be {side} {limit}" + ("" if bound.ndim else f", {bound:g}")

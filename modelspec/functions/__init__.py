@@ -1,0 +1,1 @@
+"""One record for each function of the language, each link, and each primitive operation of the IR."""

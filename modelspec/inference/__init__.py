@@ -1,0 +1,1 @@
+"""A model to its posterior, by NUTS, a quadratic approximation or a closed form."""

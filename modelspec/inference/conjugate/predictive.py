@@ -1,0 +1,61 @@
+"""The exact distribution of a new observation."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.frontend.missing import covered_rows
+from modelspec.functions.links import LINKS
+from modelspec.inference.analytic import Continuous
+from modelspec.inference.analytic.reduction import Predictive
+from modelspec.inference.conjugate.conjugacy import known_arguments, likelihood_of
+from modelspec.inference.conjugate.likelihoods import Likelihood
+from modelspec.inference.conjugate.single_parameter import ArgumentReader
+
+type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered, and each row's element and arguments
+
+
+class Predictor:
+    """For a model whose parameters are independent and have the `laws`. What a line reads of other outcomes is data."""
+
+    def __init__(self, model: ir.Model, laws: Mapping[str, Continuous]) -> None:
+        self.model, self.laws = model, laws
+        self._lines = cache(self._read_lines)
+
+    def __call__(self, outcome: ir.Outcome, index: tuple[int, ...]) -> Predictive | None:
+        """None where the row has no closed form."""
+        for covered, likelihood, parts in self._lines(outcome):
+            element, *arguments = (part[index] for part in parts)
+            law = self._law_of(element)
+            valid = (
+                isinstance(law, likelihood.family) and np.isfinite(arguments).all() and likelihood.allows(*arguments)
+            )
+            if covered[index] and valid:
+                source, given = likelihood.predict(law, *arguments)
+                break
+        else:
+            return None
+        link = LINKS.get(outcome.transform or "")
+        return source, (lambda x: link.inverse(ir.apply, given(x))) if link else given
+
+    def _read_lines(self, outcome: ir.Outcome) -> list[Line]:
+        reader = ArgumentReader(self.model)
+        shape, lines = self.model.shape(outcome.dims), []
+        for case in outcome.cases:
+            if found := likelihood_of(self.model, case):
+                likelihood, plain = found
+                covered = covered_rows(self.model, outcome, case)
+                others = [np.broadcast_to(reader.known(one), shape) for one in known_arguments(likelihood, plain)]
+                lines.append((covered, likelihood, reader(plain.arguments[likelihood.unknown]).parts(shape) + others))
+        return lines
+
+    def _law_of(self, element: int) -> Continuous | None:
+        for parameter in self.model.parameters:
+            shape = self.model.shape(parameter.dims)
+            if 0 <= element < math.prod(shape) and parameter.name in self.laws:
+                return self.laws[parameter.name][np.unravel_index(element, shape)]
+            element -= math.prod(shape)
+        return None

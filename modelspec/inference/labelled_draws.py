@@ -1,0 +1,77 @@
+"""Draws under the user's names, shapes and labels."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.inference.posterior import Posterior
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def element_names(model: ir.Model, name: str) -> list[str]:
+    """`alpha`, `a[oak]`, `Rho[1, 2]`, in row-major order."""
+    labels = [map(str, model.axes[dim].coordinates.tolist()) for dim in model.dims_of(name)]
+    return [f"{name}[{', '.join(cell)}]" for cell in product(*labels)] if labels else [name]
+
+
+def shown_draws(posterior: Posterior) -> dict[str, NDArray[np.float64]]:
+    """What a posterior reports, each as (chain, draw, ...)."""
+    return by_chain(shown_values(posterior.model, posterior.pooled), posterior.chains_and_draws)
+
+
+def shown_values(model: ir.Model, pooled: Mapping[str, NDArray]) -> dict[str, NDArray[np.float64]]:
+    evaluator = ir.Evaluator(model, pooled)
+    return {variable.name: evaluator.variable(variable.name) for variable in model.shown}
+
+
+def unwrapped(model: ir.Model, name: str, pooled: NDArray) -> NDArray:
+    """An angle's draws on a line through their mean direction. Those of any other variable are unchanged."""
+    circle = ir.circles_of(model).get(name)
+    return circle.unwrapped(pooled, axis=0) if circle else pooled
+
+
+def by_chain(pooled: Mapping[str, NDArray], shape: tuple[int, int]) -> dict[str, NDArray]:
+    """Split pooled draws into chains. A value that doesn't vary is repeated."""
+    total = shape[0] * shape[1]
+    return {
+        name: (value if len(value) == total else value.repeat(total, axis=0)).reshape(*shape, *value.shape[1:])
+        for name, value in pooled.items()
+    }
+
+
+def in_users_coding(model: ir.Model, name: str, values: NDArray) -> NDArray:
+    """Labels in place of their codes; None where one is missing."""
+    levels = model.data[name].levels if name in model.data else None
+    if levels is None:
+        return values
+    missing = np.isnan(values)
+    table = np.array([*levels, None], dtype=object) if missing.any() else np.array(levels)
+    return table[np.where(missing, -1, values).astype(np.intp)]
+
+
+def dataset(
+    model: ir.Model, values: Mapping[str, NDArray], *, sampled: bool = True, coded: bool = False
+) -> "xr.Dataset":
+    """`values` are (chain, draw, ...), unless not `sampled`. One with fewer axes than its variable has the first ones.
+
+    Outcomes that are labels come back as labels, unless they are to stay `coded`.
+    """
+    import xarray as xr
+
+    lead = ("chain", "draw") if sampled else ()
+    variables = {}
+    coords: dict[str, NDArray] = {}
+    for name, value in values.items():
+        dims = model.dims_of(name)[: value.ndim - len(lead)]
+        coords |= {dim: np.arange(size) for dim, size in zip(lead, value.shape, strict=False)}
+        coords |= {dim: model.axes[dim].coordinates for dim in dims if dim not in coords}
+        variables[ir.stored_name(name)] = ((*lead, *dims), value if coded else in_users_coding(model, name, value))
+    for name in variables.keys() & coords.keys():  # an index column has the name of its own dimension
+        variables[model.fresh_name(name)] = variables.pop(name)
+    return xr.Dataset(variables, coords)

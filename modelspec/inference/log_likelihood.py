@@ -1,0 +1,79 @@
+"""The pointwise log-likelihood: the density that the sampler sums, evaluated in NumPy for many draws at once."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.functions.operations import Array
+from modelspec.pymc_backend.expansion import expand
+from modelspec.pymc_backend.facts import Facts
+from modelspec.pymc_backend.parts import event_rank, parts_of
+from modelspec.simulate.blocks import count_draws
+
+type Pooled = Mapping[str, NDArray]
+
+BLOCK_CELLS = 60_000  # draws times rows worked on at once, so that they stay in cache
+FEWEST_DRAWS = 50  # in a block, since each block works out afresh what the data alone settle
+
+
+def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
+    """The log-likelihood of each row for each draw, on the outcome's own scale; 0 in rows that aren't scored."""
+    return pointwise_function(model, outcome_name)(pooled)
+
+
+def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
+    """`pointwise`, built once for use on many sets of draws."""
+    scored, parts = scored_rows(model, outcome_name), part_densities(model, outcome_name)
+    step = max(FEWEST_DRAWS, BLOCK_CELLS // max(scored.size, 1))
+    is_whole = len(parts) == 1 and scored.all()
+
+    def evaluate(pooled: Pooled) -> Array:
+        total = np.zeros((count_draws(pooled), *scored.shape))
+        for start in range(0, len(total), step):
+            draws = slice(start, start + step)
+            block = {name: value if len(value) == 1 else value[draws] for name, value in pooled.items()}
+            evaluator = ir.Evaluator(model, block)
+            for covered, density in parts:
+                terms = ir.raise_rank(evaluator(density), scored.ndim)
+                total[draws] = terms if is_whole else total[draws] + np.where(covered & scored, terms, 0)
+        return total
+
+    return evaluate
+
+
+def part_densities(model: ir.Model, outcome_name: str) -> list[tuple[NDArray[np.bool_], ir.Expr]]:
+    """For each of the outcome's lines, the rows that it covers and its log density."""
+    facts = Facts(model)
+    parts = parts_of(facts, _outcome(model, outcome_name))
+    return [(part.mask, _with_tuned_formulas(facts, part.density(facts), set())) for part in parts]
+
+
+def scored_rows(model: ir.Model, outcome_name: str) -> NDArray[np.bool_]:
+    """Which rows hold an observation that a case covers. An imputed value is not an observation."""
+    outcome = _outcome(model, outcome_name)
+    scored = np.zeros(model.shape(outcome.dims[: len(outcome.dims) - event_rank(outcome)]), dtype=bool)
+    for part in parts_of(Facts(model), outcome):
+        scored |= part.mask
+    if outcome.imputed:
+        scored &= ~np.isnan(model.data[outcome.columns[0]].values).reshape(*scored.shape, -1).all(axis=-1)
+    return scored
+
+
+def _outcome(model: ir.Model, name: str) -> ir.Outcome:
+    outcome = model.owners[name]
+    assert isinstance(outcome, ir.Outcome)
+    return outcome
+
+
+def _with_tuned_formulas(facts: Facts, density: ir.Expr, done: set[ir.Expr]) -> ir.Expr:
+    """`density` with the sampler's formulas, which undo a link where its result would round to 0 or 1."""
+
+    def tuned(node: ir.Expr) -> ir.Expr:
+        if not isinstance(node, ir.LogDensity) or node.kind != "lpdf" or node in done:
+            return node
+        done.add(node)
+        return _with_tuned_formulas(facts, expand(facts, node, lean=True), done)
+
+    return ir.substitute(density, tuned)

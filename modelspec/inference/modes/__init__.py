@@ -1,0 +1,1 @@
+"""Finding and weighing the modes of a posterior."""

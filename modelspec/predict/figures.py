@@ -1,0 +1,125 @@
+"""The columns of a prediction's summary, for one block of rows."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import distributions, ir
+from modelspec.distributions.circles import Circle
+from modelspec.functions.operations import Array
+from modelspec.inference.labelled_draws import in_users_coding
+from modelspec.simulate.blocks import Pooled
+from modelspec.simulate.forward import Forward
+from modelspec.simulate.numeric import Law
+from modelspec.simulate.outcomes import by_case, impossible_values, outcome_mean
+
+type Columns = dict[str, NDArray]
+
+
+def block_values(names: list[str], forward: Forward) -> Pooled:
+    """The draws of `names`. For an outcome also its mean, each category's chance, and where it is impossible."""
+    model = forward.model
+    found: Columns = forward.get(names)
+    for outcome in [one for one in model.outcomes if one.columns[0] in names]:
+        found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator, fill=True).items()}
+        found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
+        for code, _ in enumerate(_categories(model, outcome)):
+            chance = partial(_chance, np.full((1,) * (len(outcome.dims) + 1), float(code)))
+            found[f"chance {code}\0{outcome.name}"] = by_case(outcome, forward.evaluator, chance)[outcome.name]
+    return found
+
+
+def _chance(category: Array, law: Law) -> Array:
+    return np.exp(law.log("lpdf", category))
+
+
+def _categories(model: ir.Model, outcome: ir.Outcome) -> list[str]:
+    plains = [plain for case in outcome.cases for plain in ir.families_of(case.distribution)]
+    extra = distributions.FAMILIES[plains[0].family].categories
+    if extra is None:
+        return []
+    levels = model.data[outcome.name].levels if outcome.name in model.data else None
+    count = ir.last_size(model, plains[0].arguments[-1]) - extra
+    return [
+        str(levels[code] if levels and code < len(levels) else code + outcome.first_category) for code in range(count)
+    ]
+
+
+def block_figures(
+    model: ir.Model, axis: str | None, names: list[str], block: Pooled, ci_prob: float
+) -> tuple[Columns, Columns]:
+    """The figures by column name, and for each outcome the rows in which some draws are impossible."""
+    figures: Columns = {}
+    impossible: Columns = {}
+    for name in names:
+        owner, elements = model.owners[name], partial(_elements, model, axis, name)
+        circle = ir.circles_of(model).get(name)
+        if not isinstance(owner, ir.Outcome):
+            for label, values in elements(block[name]):
+                figures |= _of_mean(label, values, ci_prob, circle)
+            continue
+        categories = _categories(model, owner)
+        unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].family == "Categorical"
+        labelled = name in model.data and model.data[name].levels is not None
+        for (label, means), (_, values) in zip(elements(block[f"mean\0{name}"]), elements(block[name]), strict=True):
+            if circle:
+                figures |= _of_angle(label, means, values, ci_prob, circle)
+                continue
+            if not (unordered or labelled):
+                figures |= _of_mean(label, means, ci_prob) | {f"{label}_sd": _sd(values)}
+            if not unordered:
+                ends = _interval(label, values, ci_prob, between=not categories)
+                figures |= {column: in_users_coding(model, name, end) for column, end in ends.items()}
+        for code, category in enumerate(categories):
+            for label, chances in elements(block[f"chance {code}\0{name}"]):
+                figures |= _of_mean(f"P({label}={category})", chances, ci_prob)
+        if (found := block.get(f"impossible\0{name}")) is not None:
+            impossible[name] = np.any([one.any(axis=1) for _, one in elements(found)], axis=0)
+    return figures, impossible
+
+
+def _elements(model: ir.Model, axis: str | None, name: str, values: NDArray) -> Iterator[tuple[str, NDArray]]:
+    """Each element of a row, by name, as (rows, draws)."""
+    dims = model.dims_of(name)
+    by_row = np.moveaxis(values, (dims.index(axis) + 1, 0), (0, -1)) if axis else np.moveaxis(values, 0, -1)[None]
+    others = [model.axes[dim].labels.tolist() for dim in dims if dim != axis]
+    for cell, labels in zip(np.ndindex(by_row.shape[1:-1]), product(*others), strict=True):
+        yield (f"{name}[{', '.join(map(str, labels))}]" if labels else name), by_row[(slice(None), *cell)]
+
+
+@np.errstate(all="ignore")
+def _of_mean(label: str, values: Array, ci_prob: float, circle: Circle | None = None) -> Columns:
+    if circle:
+        return {f"{label}_mean": circle.mean(values), **_interval(f"{label}_mean", circle.unwrapped(values), ci_prob)}
+    return {f"{label}_mean": values.mean(axis=1), **_interval(f"{label}_mean", values, ci_prob)}
+
+
+@np.errstate(all="ignore")
+def _of_angle(label: str, means: Array, values: Array, ci_prob: float, circle: Circle) -> Columns:
+    """Both intervals lie round the same mean direction."""
+    figures = _of_mean(label, means, ci_prob, circle)
+    around = circle.nearest(values, figures[f"{label}_mean"][:, None])
+    return figures | {f"{label}_sd": circle.sd(values)} | _interval(label, around, ci_prob)
+
+
+@np.errstate(all="ignore")
+def _sd(values: Array) -> Array:
+    return values.std(axis=1, ddof=min(1, values.shape[1] - 1))
+
+
+@np.errstate(all="ignore")
+def _interval(label: str, values: Array, ci_prob: float, between: bool = True) -> Columns:
+    """As `np.quantile`, which is several times slower. Categories have no values `between` them."""
+    parted, found = np.array(values, order="C"), {}
+    for end, share in (("lb", (1 - ci_prob) / 2), ("ub", (1 + ci_prob) / 2)):
+        below, fraction = divmod(share * (parted.shape[1] - 1), 1)
+        parted.partition(int(below), axis=1)
+        low = parted[:, int(below)]
+        high = parted[:, int(below) + 1 :].min(axis=1) if fraction else low
+        value = np.where(low == high, low, low + (high - low) * fraction if between else low if end == "lb" else high)
+        found[f"{label}_eti{100 * ci_prob:g}_{end}"] = value
+    impossible = np.isnan(parted[:, int(below) :]).any(axis=1)
+    return {name: np.where(impossible, np.nan, value) for name, value in found.items()}

@@ -1,0 +1,140 @@
+"""The steps from a fitted model and a new table to the model on that table's rows."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.messages import DataError, Problem, listing
+from modelspec.predict.other_rows.axes_and_data import on_new_rows
+from modelspec.predict.other_rows.checks import check_new_data
+from modelspec.predict.other_rows.measurements import given_measurements
+from modelspec.predict.other_rows.moved_groups import with_moved_groups
+from modelspec.predict.other_rows.needs import Needs, upstream_columns
+from modelspec.predict.other_rows.new_labels import on_new_labels, with_new_labels
+from modelspec.predict.other_rows.new_table import NewTable
+from modelspec.predict.other_rows.scalars import with_scalars_as_columns
+
+
+@dataclass(frozen=True, eq=False)
+class Rebound:
+    """`held` outcome columns are read from the data, and the others are to be simulated.
+
+    Fitted draws don't apply to parameters along the `moved` axes, which have new rows, and lack the new
+    labels at the ends of the `grown` ones. Only the data in `needs` have been read.
+    """
+
+    model: ir.Model
+    needs: Needs
+    held: frozenset[str]
+    moved: frozenset[str] = field(default_factory=frozenset)
+    grown: frozenset[str] = field(default_factory=frozenset)
+
+
+def as_fitted(model: ir.Model, names: Sequence[str], held: Collection[str]) -> Rebound:
+    """The fitted rows themselves."""
+    return Rebound(model, Needs(model, held).of(names), frozenset(held))
+
+
+def rebind(new: NewTable, names: Sequence[str], *, new_groups: bool = False, scored: bool = False) -> Rebound:
+    """The model on the new rows, as far as the variables `names` need. Outcomes to be `scored` need their values."""
+    try:
+        return _rebind(new, names, new_groups, scored)
+    except DataError as error:
+        raise DataError(error.problems, new.model.spec.source) from None
+
+
+def absent_columns(new: NewTable, name: str) -> tuple[list[str], list[str]]:
+    """The per-row columns that `name` needs: those that the table lacks, and those that it has."""
+    model, held, with_gaps, moved = _plan(new, [name], scored=False)
+    data = [model.data[one] for one in Needs(model, held, with_gaps, moved).of([name]).data]
+    columns = [one.name for one in data if not one.formula and any(dim in moved for dim in one.dims)]
+    return [one for one in columns if not new.has(one)], list(filter(new.has, columns))
+
+
+def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, set[str], set[str], set[str]]:
+    """The model to use, the columns that are held, those of them that have gaps, and the axes that may move."""
+    model = new.model
+    wanted = {dim for name in names for dim in model.dims_of(name)}
+    rows = {name for name, axis in model.axes.items() if axis.kind == "rows"}
+    moved = {name for name in rows if name in wanted or name not in model.coupled}
+    upstream = upstream_columns(model)
+    held: set[str] = set()
+    for outcome in [one for one in model.outcomes if one.columns[0] in upstream]:
+        given = list(filter(new.has, outcome.columns))
+        if 0 < len(given) < len(outcome.columns):
+            absent = next(column for column in outcome.columns if column not in given)
+            raise DataError(
+                new.absent(absent, outcome.span, f"is modelled jointly with `{given[0]}`"), model.spec.source
+            )
+        held.update(outcome.columns if given or (rows - moved) & set(outcome.dims) else ())
+    if not scored:
+        model, measured = given_measurements(model, new, held)
+        held |= measured
+    imputed = {one.imputes for one in model.parameters if one.imputes}
+    return model, held, {name for name in held | imputed if new.has(name) and new.has_gaps(name)}, moved
+
+
+def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool) -> Rebound:
+    fitted, held, with_gaps, moved = _plan(new, names, scored)
+    fitted, new = with_moved_groups(fitted, new, Needs(fitted, held, with_gaps, moved, scored).of(names))
+    needs = Needs(fitted, held, with_gaps, moved, scored).of(names)
+    along_rows = with_scalars_as_columns(fitted, new, needs)
+    fitted, moved = along_rows, moved | (along_rows.axes.keys() - fitted.axes.keys())
+    moved &= {dim for name in (*needs.variables, *needs.data) for dim in fitted.dims_of(name)}
+    fitted = replace(fitted, coupled=fitted.coupled - {axis for axis in moved if not _is_tied(fitted, axis, needs)})
+    if moved & fitted.coupled:
+        return _same_rows(new, names, needs, moved)
+    grown: dict[str, ir.Axis] = {}
+    while True:  # a new label can need others: a new plot may lie in a new site
+        needs = Needs(fitted, held, with_gaps, {*moved, *grown}, scored).of(names)
+        model = on_new_labels(on_new_rows(fitted, new, needs, moved), new, needs, grown)
+        axis = _next_to_grow(model, needs, new_groups)
+        if axis is None:
+            break
+        grown[axis.name] = axis
+    check_new_data(model, new, needs)
+    gaps = {one.dims[0] for one in model.parameters if one.imputes and moved & set(model.data[one.imputes].dims)}
+    return Rebound(model, needs, frozenset(held), frozenset(moved | gaps), frozenset(grown))
+
+
+def _is_tied(model: ir.Model, axis: str, needs: Needs) -> bool:
+    """Whether the part that is needed ties the rows together. A mean doesn't need the covariance of its rows."""
+    for variable in needs.variables.values():
+        names = variable.columns if isinstance(variable, ir.Outcome) else (variable.name,)
+        is_read = names[0] in needs.held and not needs.scored and names[0] not in needs.with_gaps
+        if not is_read and not model.coupled_by.get(axis, frozenset()).isdisjoint(names):
+            return True
+        if isinstance(variable, ir.Parameter) and axis in variable.dims and not variable.stands_for:
+            return True
+    return False
+
+
+def _next_to_grow(model: ir.Model, needs: Needs, new_groups: bool) -> ir.Axis | None:
+    """An axis that has labels to add. Without `new_groups`, looking them up is the error."""
+    evaluator = ir.Evaluator(model)
+    for node in ir.nodes(*needs.expressions):
+        if isinstance(node, ir.Lookup) and needs.can_read(node.key):
+            if new_groups and (axis := with_new_labels(model, node, evaluator(node.key))):
+                return axis
+            evaluator(node)
+    return None
+
+
+def _same_rows(new: NewTable, names: Sequence[str], needs: Needs, moved: set[str]) -> Rebound:
+    """Rows that are tied together can't be exchanged for others, so the table must be the fitted one."""
+    model = new.model
+    columns = [name for name, one in model.data.items() if new.header(name) and not one.source and not one.formula]
+    same = all(np.array_equal(new.column(one).values, model.data[one].values, equal_nan=True) for one in columns)
+    if same and not needs.scored and any(moved & set(model.data[name].dims) for name in columns):
+        return as_fitted(model, names, needs.held)
+    tied = [f"`{one.name}`" for one in model.outcomes if set(one.dims) & moved & model.coupled]
+    message = (
+        f"The model ties the rows of {listing(tied) or 'the data'} together (as a Gaussian process, a running sum "
+        "or an index into the rows does), so it can't be used on other rows."
+    )
+    fix = (
+        "Pass no data, for the fitted rows. For new ones, add them to the data with the outcome missing, and fit again."
+    )
+    raise DataError(Problem("coupled", message, fix=fix))

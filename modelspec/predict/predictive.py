@@ -1,0 +1,145 @@
+"""A posterior carried over to new rows and labels, and run forwards in blocks."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.inference.posterior import Posterior
+from modelspec.messages import DataError, Problem, listing
+from modelspec.predict.other_rows import Rebound
+from modelspec.process import usable_cores
+from modelspec.simulate.blocks import Pooled, in_blocks, widest
+from modelspec.simulate.errors import CannotSimulate
+from modelspec.simulate.forward import Forward, shown_name
+from modelspec.simulate.gaps import joint_line
+from modelspec.stats.random_streams import generator
+
+type Task = Callable[[Forward], Pooled]
+type Rows = slice
+
+ROW_BLOCK_CELLS = 2**18  # small enough to stay in cache
+MOST_THREADS = 4
+
+_REFIT = "Add the new rows to the data with the outcome missing, and fit again."
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """Draws of a model's parameters that are not a whole posterior: some of one, or the prior's."""
+
+    pooled: Pooled
+    chains_and_draws: tuple[int, int]
+
+
+class Predictive:
+    """Each block of rows has its own random stream, so the draws don't depend on what is asked of them."""
+
+    def __init__(self, posterior: Posterior | Draws, rebound: Rebound, seed: int) -> None:
+        self.rebound, self.model, self.seed = rebound, rebound.model, seed
+        self.chains_and_draws = posterior.chains_and_draws
+        self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
+        fitted, changed = posterior.pooled, rebound.moved | rebound.grown
+        kept = [one for one in self.model.parameters if changed.isdisjoint(one.dims) and not one.stands_for]
+        self.values = {one.name: fitted[one.name] for one in kept}
+        redrawn = [
+            one for one in self.model.parameters if one.name in rebound.needs.variables.keys() - self.values.keys()
+        ]
+        with self._explaining():
+            for parameter in redrawn:
+                self._check_can_draw(parameter)
+                if rebound.moved.isdisjoint(parameter.dims) and not parameter.stands_for:
+                    self.values[parameter.name] = self._with_new_labels(parameter, fitted[parameter.name])
+
+    def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
+        """`task` on some `rows` of `axis` or on all, for the first `draws` or for all."""
+        model, values = self.model, self.values
+        if axis is not None and rows is not None:
+            index = np.arange(rows.start, rows.stop)
+            values = ir.take_draws(model, axis, index, values | self._shared)
+            model = ir.take_rows(model, axis, index)
+        rng = generator(self.seed, f"prediction {axis} {rows.start if rows else 0}")
+        width = widest(model, self.rebound.needs.variables.keys() - values.keys())
+        with self._explaining():
+            return in_blocks(
+                {name: value[:draws] for name, value in values.items()},
+                draws or self.draws,
+                width,
+                lambda block, count: task(Forward(model, block, count, rng, self.rebound.held)),
+            )
+
+    def evaluator(self, names: list[str]) -> ir.Evaluator:
+        """With all that `names` need drawn, for all the rows and draws at once."""
+        forward = Forward(self.model, self.values, self.draws, generator(self.seed, "prediction"), self.rebound.held)
+        with self._explaining():
+            forward.prepare(names)
+        return forward.evaluator
+
+    def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
+        """`use(rows, what task gave for them)` for each block of rows, on several threads."""
+        size = self.model.axes[axis].size if axis else 1
+        step = max(1, ROW_BLOCK_CELLS // self.draws)
+        if axis is None or axis in self.model.coupled or size <= 2 * step:
+            return [use(slice(0, size), self.run(task, axis))]
+        blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
+        first = use(blocks[0], self.run(task, axis, blocks[0]))
+        with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
+            return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]
+
+    @cached_property
+    def _shared(self) -> Pooled:
+        """The definitions that all blocks read alike."""
+        model, needed = self.model, self.rebound.needs.variables
+        alike = set(self.values) - {one.name for one in model.parameters if model.row_axis(one.dims) or one.imputes}
+        alike |= {name for name, one in model.data.items() if not model.row_axis(one.dims)}
+        read: set[str] = set()
+        for one in (one for one in model.variables.values() if one.name in needed):
+            inputs = {node.name for node in ir.nodes(*one.expressions) if isinstance(node, ir.Ref | ir.Data)}
+            if isinstance(one, ir.Definition) and not model.row_axis(one.dims) and inputs <= alike:
+                alike.add(one.name)
+            elif one.name not in self.values:
+                read |= inputs
+        names = [one.name for one in model.definitions if one.name in read & alike]
+        width = widest(model, alike & needed.keys())
+        return in_blocks(self.values, self.draws, width, lambda block, _: _variables(ir.Evaluator(model, block), names))
+
+    def _with_new_labels(self, parameter: ir.Parameter, fitted: NDArray[np.float64]) -> NDArray[np.float64]:
+        forward = Forward(self.model, self.values, self.draws, generator(self.seed, "new groups"), self.rebound.held)
+        value = np.array(forward.get([parameter.name])[parameter.name])
+        value[tuple(map(slice, fitted.shape))] = fitted
+        return value
+
+    def _check_can_draw(self, parameter: ir.Parameter) -> None:
+        model, name = self.model, shown_name(self.model, parameter)
+        if not all(model.shape(parameter.dims)) or joint_line(model, parameter):
+            return
+        if parameter.ordered and parameter.dims[-1] in self.rebound.moved | self.rebound.grown:
+            raise CannotSimulate(f"`{name}` is ordered, and a new element has no place in the order", parameter.span)
+        for factor in model.factors:
+            if parameter.name in model.ancestors(factor.value):
+                what = f"the missing values of `{parameter.imputes}`" if parameter.imputes else f"`{name}`"
+                raise CannotSimulate(f"this line bears on {what} together with other values", factor.span)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotSimulate as error:
+            raise error.as_mistake(self.model, _REFIT) from None
+        except ValueError as error:
+            changed = sorted(self.rebound.grown | self.rebound.moved)
+            if "broadcast" not in str(error) or not changed:
+                raise
+            names = listing([f"`{self.model.axes[axis].column or axis}`" for axis in changed], last="or")
+            message = f"The model has a vector with one value for each fitted {names}, and so none for a new one."
+            raise DataError(Problem("coupled", message, fix=_REFIT)) from None
+
+
+def _variables(evaluator: ir.Evaluator, names: list[str]) -> Pooled:
+    return {name: evaluator.variable(name) for name in names}

@@ -1,0 +1,204 @@
+"""An expression put to a posterior: its elements, their closed forms, and their draws."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from modelspec import ir
+from modelspec.distributions.circles import Circle
+from modelspec.frontend import Query, analyse_query
+from modelspec.functions.operations import Array
+from modelspec.inference.analytic import Independent
+from modelspec.inference.analytic.reduction import Reduced, Reducer
+from modelspec.inference.conjugate.predictive import Predictor
+from modelspec.inference.labelled_draws import by_chain
+from modelspec.inference.posterior import Posterior
+from modelspec.messages import Problem, SpecError
+from modelspec.predict import draws_for, rebound_for
+from modelspec.predict.other_rows import Rebound
+from modelspec.results.questions import given_table
+from modelspec.results.questions.gaps import coverage, keeping_gaps
+from modelspec.tables import Table
+
+MOST_NUMBERS = 25_000_000
+MOST_REPLICATES, REPLICATED_NUMBERS = 25, 2_000_000
+
+type Figure = float | pd.Series  # a Series where the expression has several elements
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The definition `name` of the posterior's model holds the expression that the user wrote as `text`.
+
+    `learnt` has the summaries of the fitted data that it uses, and `notes` says which given columns it doesn't use.
+    """
+
+    posterior: Posterior
+    name: str
+    text: str
+    is_condition: bool
+    table: Table | None
+    new_groups: bool = False
+    learnt: Mapping[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def definition(self) -> ir.Definition:
+        found = self.posterior.model.variables[self.name]
+        assert isinstance(found, ir.Definition)
+        return found
+
+    def with_model(self, model: ir.Model) -> "Question":
+        return replace(self, posterior=replace(self.posterior, model=model))
+
+    @cached_property
+    def rebound(self) -> Rebound:
+        return rebound_for(self.posterior.model, [self.name], self.table, new_groups=self.new_groups)
+
+    @property
+    def model(self) -> ir.Model:
+        """On the rows that were asked about."""
+        return self.rebound.model
+
+    @property
+    def drawn(self) -> set[str]:
+        """The outcome columns that stand for new observations."""
+        outcomes = [one for one in self.rebound.needs.variables.values() if isinstance(one, ir.Outcome)]
+        return {column for outcome in outcomes for column in outcome.columns} - self.rebound.held
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the data alone give the answer."""
+        return not self.drawn and self.model.is_known(self.definition.value)
+
+    @property
+    def dims(self) -> tuple[str, ...]:
+        return self.model.dims_of(self.name)
+
+    @property
+    def circle(self) -> Circle | None:
+        """That of the expression, if it is an angle."""
+        return ir.circles_of(self.posterior.model).get(self.name)
+
+    def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
+        """`solve` of each element, if every one has a closed form."""
+        joint = self.posterior.analytic
+        if joint is None or self.rebound.grown:
+            return None
+        if ir.circles_of(self.posterior.model).keys() & self.posterior.model.ancestors(ir.Ref(self.name)):
+            return None  # a closed form would not wrap round
+        predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
+        return Reducer(self.model, joint, self.drawn, predict).solve_each(self.name, solve)
+
+    def draws(self) -> Array:
+        """(element, chain, draw, replicate). Each draw of the parameters gives several new observations, if any."""
+        posterior, size = self.posterior, math.prod(self.model.shape(self.dims))
+        chains, length = posterior.chains_and_draws
+        if size * chains * length > MOST_NUMBERS:
+            message = f"`{self.text}` has {size:,} values, which is too many to keep {chains * length:,} draws of each."
+            fix = "Pass just the rows of interest as `data`, index one element, or use `predict(...).summary()`."
+            raise SpecError(Problem("too-large", message, fix=fix))
+        replicates = self._replicates
+        repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
+        posterior = replace(posterior, values=repeated)
+        pooled = draws_for(posterior, [self.name], self.table, new_groups=self.new_groups, seed=posterior.seed)[1]
+        values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
+        return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
+
+    @property
+    def _replicates(self) -> int:
+        if not self.drawn:
+            return 1
+        used = [*self.model.parameters, *self.rebound.needs.variables.values()]
+        each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
+        return int(
+            np.clip(REPLICATED_NUMBERS // (each * math.prod(self.posterior.chains_and_draws)), 1, MOST_REPLICATES)
+        )
+
+    def arrange(self, figures: Sequence[Any]) -> Any:
+        """One figure as it is, and several as a Series under the user's labels."""
+        if len(figures) == 1:
+            return figures[0]
+        labels = [self.model.axes[dim].coordinates for dim in self.dims]
+        index = pd.MultiIndex.from_product(labels, names=self.dims)
+        return pd.Series(figures, index if len(labels) > 1 else index.get_level_values(0), name=self.text)
+
+    def require_defined(self, draws: Array) -> None:
+        """Some elements may have no value, but not all of them, unless they are rows that no line covers."""
+        missing = np.isnan(draws).reshape(len(draws), -1).mean(axis=1)
+        if not missing.all():
+            return
+        message = f"`{self.text}` has no value in {100 * missing.mean():.3g}% of the draws."
+        fix = "Look for the log or root of a negative number, or for 0 / 0, and guard it with `ifelse`."
+        if (missing == 1).all() and (uncovered := self._partly_covered):
+            if self.model.row_axis(self.dims):
+                return
+            fix = f"No line for `{uncovered[0]}` covers some of the rows. Leave them out, or guard it with `ifelse`."
+        raise SpecError(Problem("undefined-value", message, fix=fix))
+
+    @property
+    def _partly_covered(self) -> list[str]:
+        masks = {name: coverage(self.model, name) for name in sorted(self.drawn)}
+        return [name for name, mask in masks.items() if mask and not ir.known_value(self.model, mask).all()]
+
+
+def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool) -> Question:
+    if not isinstance(text, str):
+        message = f"The question must be text in the model's language, not {type(text).__name__}."
+        raise SpecError(Problem("bad-option", message, fix='Put it in quotes, as in "beta > 0".'))
+    query = analyse_query(posterior.model, text, table)
+    learnt = {summary.text: summary.value for summary in query.learnt}
+    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups, learnt)
+    question = _of_fitted_rows(question, query) if table is None else _of_table(question, query, table)
+    model = question.posterior.model
+    return question.with_model(keeping_gaps(model, [*query.derived, query.name], question.drawn))
+
+
+def _of_fitted_rows(question: Question, query: Query) -> Question:
+    """Rows that are all alike get one answer."""
+    posterior = replace(question.posterior, model=query.model)
+    axis = query.model.row_axis(query.model.dims_of(query.name))
+    if axis and axis not in query.across and _rows_are_alike(query.model, query.name, axis):
+        first = np.arange(1)
+        pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
+        values = by_chain(pooled, posterior.chains_and_draws)
+        posterior = replace(posterior, model=ir.take_rows(query.model, axis, first), values=values)
+    return replace(question, posterior=posterior)
+
+
+def _of_table(question: Question, query: Query, table: Table) -> Question:
+    fitted = question.posterior.model
+    question = question.with_model(given_table.holding_outcomes(query, table))
+    rebound, drawn = question.rebound, question.drawn  # before rows are repeated, so that errors name the user's
+    weighted = given_table.with_weights(fitted, query, table)
+    if weighted is None:
+        given_table.require_some_use(question.text, query, rebound, table, drawn)
+    given_table.require_one_set_of_rows(query, weighted or table, question.new_groups)
+    notes = given_table.unread_columns(query, rebound, table, drawn)
+    return replace(question, table=weighted or table, notes=tuple(notes))
+
+
+def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:
+    """Whether the answer is the same for every row, so that "a new observation" needs no more said."""
+    needs = rebound_for(model, [name]).needs
+    if axis in model.coupled or _mixes_rows(model, name, axis):
+        return False
+    if any(isinstance(one, ir.Parameter) and axis in one.dims for one in needs.variables.values()):
+        return False
+    columns = [model.data[column] for column in needs.data if axis in model.data[column].dims]
+    return all((one.values == one.values.take([0], one.dims.index(axis))).all() for one in columns)
+
+
+def _mixes_rows(model: ir.Model, name: str, axis: str) -> bool:
+    mixed = [
+        operand
+        for node in ir.nodes(*model.variables[name].expressions)
+        if isinstance(node, ir.Take) or (isinstance(node, ir.Apply) and not node.is_elementwise)
+        for operand in (node.operands[:1] if isinstance(node, ir.Take) else node.operands)
+    ]
+    return any(axis in model.dims_of(read) for read in model.ancestors(*mixed))

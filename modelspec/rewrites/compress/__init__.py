@@ -1,0 +1,1 @@
+"""Rewrites that keep the parameters, and give the sampler fewer rows."""

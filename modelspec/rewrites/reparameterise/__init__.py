@@ -1,0 +1,1 @@
+"""Rewrites that change the parameters for ones that are quicker to sample."""

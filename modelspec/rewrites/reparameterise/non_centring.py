@@ -1,0 +1,119 @@
+"""`a ~ Normal(m, s)` with an unknown scale becomes `a = m + s * u`, with `u` standard.
+
+Likewise for the other location-scale families, LogNormal and MvNormal.
+"""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.distributions import FAMILIES
+from modelspec.ir.facts.parameter_roles import is_location_scale
+from modelspec.rewrites.algebra import is_number, ref, total
+from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
+
+STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
+LONG = 250  # elements; too many for the sampler to whiten, so even with a known scale they count as effects
+
+
+def centred(model: ir.Model) -> list[ir.Parameter]:
+    """The parameters whose non-centred form differs from theirs in more than its units, and the long ones."""
+    return [one for one in model.parameters if has_unknown_scale(model, one) or _is_long(model, one)]
+
+
+def has_unknown_scale(model: ir.Model, parameter: ir.Parameter) -> bool:
+    scale = _scale(parameter)
+    return scale is not None and not model.is_known(scale)
+
+
+def _is_long(model: ir.Model, parameter: ir.Parameter) -> bool:
+    is_long = math.prod(model.shape(parameter.dims)) >= LONG and _scale(parameter) is not None
+    return is_long and is_unconstrained(parameter) and not has_standard_prior(parameter)
+
+
+def has_standard_prior(parameter: ir.Parameter) -> bool:
+    """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
+    prior = parameter.prior
+    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
+        return False
+    wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
+    is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
+    return is_standard and bool(parameter.dims or parameter.hidden)
+
+
+def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
+    """All the centred parameters but those named in `keep`."""
+    variables: list[ir.Variable] = []
+    factors = []
+    for parameter in (one for one in centred(model) if one.name not in keep):
+        scale, prior = _scale(parameter), parameter.prior
+        assert scale is not None and isinstance(prior, ir.Plain)
+        name = standard_name(model, parameter)
+        standard = ir.Parameter(name, parameter.dims, _standard_prior(prior), parameter.span, hidden=True)
+        value = _rebuilt(prior, scale, ref(standard))
+        variables += [standard, ir.Definition(parameter.name, parameter.dims, value, parameter.span)]
+        if not _is_positive(model, scale):
+            factors.append(log_term(_positive_check(model, parameter, scale), parameter.span))
+    return with_variables(model, *variables, factors=factors) if variables else model
+
+
+def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
+    return model.fresh_name(f"{parameter.name}_standard")
+
+
+def _standard_prior(prior: ir.Plain) -> ir.Plain:
+    if prior.family in ("LogNormal", "MvNormal"):
+        return STANDARD
+    family = FAMILIES[prior.family]
+    standard = {family.location: ir.const(0), family.scale: ir.const(1)}
+    return replace(prior, arguments=tuple(standard.get(k, one) for k, one in enumerate(prior.arguments)))
+
+
+def _scale(parameter: ir.Parameter) -> ir.Expr | None:
+    prior = parameter.prior
+    if not isinstance(prior, ir.Plain) or parameter.ordered or parameter.upper < math.inf:
+        return None
+    if parameter.lower > FAMILIES[prior.family].support.lower:
+        return None
+    if prior.family == "LogNormal" or (prior.family == "MvNormal" and prior.arguments[1].rank == 2):
+        return prior.arguments[1]
+    return prior.arguments[FAMILIES[prior.family].scale or 0] if is_location_scale(prior) else None
+
+
+def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:
+    location = prior.arguments[FAMILIES[prior.family].location or 0]
+    if prior.family != "MvNormal":
+        value = total([location, scale * standard])
+        return ir.apply("exp", value) if prior.family == "LogNormal" else value
+    if standard.rank == 1:
+        return total([location, ir.apply("matvec", scale, standard)])
+    return total([location, ir.apply("matmul", standard, ir.apply("transpose", scale))])
+
+
+def _is_positive(model: ir.Model, scale: ir.Expr) -> bool:
+    """Whether a scale, or the diagonal of a Cholesky factor, plainly can't be negative."""
+    match model.resolved(scale):
+        case ir.Const(value):
+            return bool((value > 0).all())
+        case ir.Ref(name) if isinstance(owner := model.owners[name], ir.Parameter):
+            prior = owner.prior.family if isinstance(owner.prior, ir.Plain) else "Flat"
+            return max(owner.lower, FAMILIES[prior].support.lower) >= 0 or prior == "LKJCholesky"
+        case ir.Take(base):
+            return base.rank == 1 and _is_positive(model, base)
+        case ir.Apply("mul" | "div" | "add" | "column" | "stack", operands):
+            return all(_is_positive(model, operand) for operand in operands)
+        case ir.Apply("exp" | "sqrt" | "cholesky"):
+            return True
+    return False
+
+
+def _positive_check(model: ir.Model, parameter: ir.Parameter, scale: ir.Expr) -> ir.Expr:
+    """A negative scale has no density as written, but would only flip the sign of a standard value."""
+    if isinstance(parameter.prior, ir.Plain) and parameter.prior.family == "MvNormal":
+        diagonal = ir.const(np.arange(model.shape(parameter.dims)[-1]))
+        scale = ir.take(scale, diagonal, diagonal)
+    check = ir.apply("where", ir.apply("gt", scale, 0), 0, -math.inf)
+    return ir.apply("sum", ir.apply("flatten", check)) if check.rank else check

@@ -1,0 +1,163 @@
+"""New observations of the outcomes, and their means, in the user's coding and on their own scale."""
+
+from collections.abc import Callable, Mapping
+from functools import partial, reduce
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from modelspec import distributions, ir
+from modelspec.functions.links import LINKS, in_numpy
+from modelspec.functions.operations import Array
+from modelspec.messages import SpecError
+from modelspec.predict.other_rows import with_joint_lines_split
+from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
+from modelspec.simulate.errors import CannotSimulate, drawing
+from modelspec.simulate.laws import law_of
+from modelspec.simulate.numeric import FamilyLaw, Law, Mask, given_the_rest
+
+POWER_TAILS = ("StudentT", "HalfStudentT", "Cauchy", "HalfCauchy", "Pareto", "LogNormal", "InverseGamma")
+
+
+def simulate_outcomes(
+    model: ir.Model, pooled: Mapping[str, Array], rng: Generator, chain: bool = True, draws: int | None = None
+) -> Pooled:
+    """One new observation of each outcome for each draw. Rows that no line covers are NaN.
+
+    With `chain`, a line reads the simulated values of other outcomes, and columns in `pooled` are kept.
+    Without, it reads them as observed or imputed. `draws` is needed only where there are no parameters.
+    """
+    try:
+        model = with_joint_lines_split(model) if chain else model
+    except SpecError as error:
+        raise CannotSimulate(
+            "the columns of a joint line read each other in a circle", error.problems[0].span
+        ) from None
+
+    def simulate(block: Pooled, count: int) -> Pooled:
+        evaluator, found = ir.Evaluator(model, block), {}
+        for outcome in model.outcomes:
+            if all(column in block for column in outcome.columns):
+                columns = {column: block[column] for column in outcome.columns}
+            else:
+                columns = draw_outcome(outcome, evaluator, count, rng)
+            if chain or not outcome.observed:
+                evaluator.values.update(with_uncovered_rows(outcome, evaluator, columns))
+            found.update(columns)
+        return found
+
+    given = {name: value for name, value in pooled.items() if chain or not isinstance(model.owners[name], ir.Outcome)}
+    return in_blocks(given, draws or count_draws(pooled), widest(model, model.variables), simulate)
+
+
+def draw_outcome(
+    outcome: ir.Outcome, evaluator: ir.Evaluator, draws: int, rng: Generator, fill: bool = False
+) -> Pooled:
+    """With `fill`, the missing parts of a joint Normal value are drawn given the parts that were observed."""
+    shape = (draws, *evaluator.model.shape(outcome.dims))
+
+    def draw(law: Law) -> Array:
+        value = law.draw(rng, shape)
+        return _own_scale(outcome, _filled(evaluator.model, outcome, law, value) if fill else value)
+
+    return by_case(outcome, evaluator, draw)
+
+
+def _filled(model: ir.Model, outcome: ir.Outcome, law: Law, value: Array) -> Array:
+    if not (law.rank and outcome.observed):
+        return value
+    missing = np.isnan(given := model.observed(outcome))
+    return given_the_rest(law, value, given[None]) if missing.any() and not missing.all() else value
+
+
+def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = False) -> Pooled:
+    """The mean of a new observation in each draw; NaN where it has none."""
+
+    def mean(law: Law) -> Array:
+        if outcome.transform is None:
+            return _own_scale(outcome, _filled(evaluator.model, outcome, law, law.mean()) if fill else law.mean())
+        logged = {"log": 1.0, "log10": np.log(10)}.get(outcome.transform)
+        if logged and isinstance(law, FamilyLaw) and law.family.name == "Normal":
+            return _own_scale(outcome, law.arguments[0] + logged * law.arguments[1] ** 2 / 2)
+        if law.rank or (logged and isinstance(law, FamilyLaw) and law.family.name in POWER_TAILS):
+            return np.full((1,) * (len(outcome.dims) + 1), np.nan)
+        return law.expected(partial(_own_scale, outcome), len(outcome.dims) + 1)
+
+    return by_case(outcome, evaluator, mean)
+
+
+def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array) -> Pooled:
+    """For an outcome of one column."""
+    return by_case(outcome, evaluator, lambda law: _own_scale(outcome, law.quantile(share)))
+
+
+def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Law], Array]) -> Pooled:
+    """`compute` of each line's law, in the rows that it covers, split into the outcome's columns."""
+    joined = np.full((1,) * (len(outcome.dims) + 1), np.nan)
+    for case in outcome.cases:
+        with drawing(outcome.name, case.span):
+            value = compute(law_of(case.distribution, evaluator, len(outcome.dims)))
+        joined = value if case.where is None else np.where(_rows_of(case, evaluator, value.ndim), value, joined)
+    shape = (len(joined), *evaluator.model.shape(outcome.dims))
+    joined = joined if joined.shape == shape else np.broadcast_to(joined, shape)
+    if outcome.columns == (outcome.name,):
+        return {outcome.name: joined}
+    return {column: joined[..., position] for position, column in enumerate(outcome.columns)}
+
+
+def with_uncovered_rows(outcome: ir.Outcome, evaluator: ir.Evaluator, columns: Pooled) -> Pooled:
+    """Rows that no line covers keep the values in the data, for other lines to read."""
+    data = evaluator.model.data
+    if any(case.where is None for case in outcome.cases) or not all(column in data for column in columns):
+        return columns
+    return {
+        column: np.where(_covered(outcome, evaluator, value.ndim), value, data[column].values)
+        for column, value in columns.items()
+    }
+
+
+def impossible_values(outcome: ir.Outcome, evaluator: ir.Evaluator) -> Mask:
+    """Where a line covers the row but gave no draw, in the outcome's first column."""
+    missing = np.isnan(evaluator.variable(outcome.columns[0]))
+    return missing & _covered(outcome, evaluator, missing.ndim)
+
+
+def is_whole(model: ir.Model, name: str) -> bool:
+    owner = model.owners.get(name)
+    cases = owner.cases if isinstance(owner, ir.Outcome) else ()
+    families = [distributions.FAMILIES[plain.family] for case in cases for plain in ir.families_of(case.distribution)]
+    return bool(families) and all(family.support.whole for family in families)
+
+
+def as_counts(model: ir.Model, name: str, values: Array) -> NDArray:
+    """A count, or given data that are whole, as integers; unless some values are missing or too large for them."""
+    whole = is_whole(model, name) if name in model.owners else np.all(values == np.round(values))
+    return values.astype(np.int64) if whole and max(values.max(), -values.min()) < 2**53 else values
+
+
+def share_met(model: ir.Model, expectation: ir.Expectation, pooled: Mapping[str, Array]) -> float:
+    """The share of draws, and of rows or elements, that meet an `expect` line. `pooled` includes the outcomes."""
+    evaluator = ir.Evaluator(model, pooled)
+    met = evaluator(expectation.condition) != 0
+    counts = np.ones(met.shape, bool)
+    for name in model.ancestors(expectation.condition):
+        owner = model.owners.get(name)
+        if isinstance(owner, ir.Outcome) and model.shape(model.dims_of(name)) == met.shape[1:]:
+            counts = counts & _covered(owner, evaluator, met.ndim)
+    return float(np.broadcast_to(met, counts.shape)[counts].mean()) if counts.any() else 1.0
+
+
+def _own_scale(outcome: ir.Outcome, value: Array) -> Array:
+    if outcome.transform:
+        return LINKS[outcome.transform].inverse(in_numpy, value)
+    return value + outcome.first_category if outcome.first_category else value
+
+
+def _rows_of(case: ir.Case, evaluator: ir.Evaluator, ndim: int) -> Mask:
+    holds = np.ones(1, bool) if case.where is None else evaluator(case.where) != 0
+    return holds.reshape(holds.shape + (1,) * (ndim - holds.ndim))
+
+
+def _covered(outcome: ir.Outcome, evaluator: ir.Evaluator, ndim: int) -> Mask:
+    return reduce(np.logical_or, (_rows_of(case, evaluator, ndim) for case in outcome.cases))

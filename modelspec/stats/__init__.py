@@ -1,0 +1,1 @@
+"""Statistics of draws: arrays in, arrays out."""

@@ -1,0 +1,1 @@
+"""What to say about text that doesn't parse."""

@@ -1,0 +1,1 @@
+"""The R code round a pasted `alist`."""

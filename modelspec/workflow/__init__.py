@@ -1,1 +1,0 @@
-"""Fit, check, query, predict, compare and store. Returns data and prints nothing."""

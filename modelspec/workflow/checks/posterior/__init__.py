@@ -1,5 +1,0 @@
-"""Checks of a fitted model against its data and its priors."""
-
-from modelspec.workflow.checks.posterior.check import check_posterior
-
-__all__ = ["check_posterior"]

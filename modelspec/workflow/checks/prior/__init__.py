@@ -1,5 +1,0 @@
-"""The prior predictive check."""
-
-from modelspec.workflow.checks.prior.check import check_prior
-
-__all__ = ["check_prior"]

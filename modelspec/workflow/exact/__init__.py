@@ -1,5 +1,0 @@
-"""Posteriors in closed form: conjugate models, recognised from the IR."""
-
-from modelspec.workflow.exact.fit import fit_exact
-
-__all__ = ["fit_exact"]

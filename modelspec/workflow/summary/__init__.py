@@ -1,5 +1,0 @@
-"""The table of a posterior's estimates, and how far its draws can be trusted."""
-
-from modelspec.workflow.summary.table import convergence, summarise
-
-__all__ = ["convergence", "summarise"]
