@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md. Run as a script, this tries them under a cap on memory and on processor time."""
+"""The stated limits. Run as a script, this tries them under a cap on memory and on processor time."""
 
 import importlib
 import json
@@ -204,7 +204,7 @@ workflow.simulation.blocks: MOST_CELLS"""
 
 
 def test_the_manual_states_the_limits_that_the_code_has():
-    page = (Path(__file__).parents[1] / "docs/limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
     for module, names in (line.split(":") for line in STATED.splitlines()):
         for name in names.split():
             assert f"| {getattr(importlib.import_module(f'modelspec.{module}'), name):,} |" in page, name

@@ -1,4 +1,4 @@
-"""The reference page, from the records: `python -m modelspec.distributions.reference > docs/distributions.md`."""
+"""The manual's page: `python -m modelspec.distributions.reference > docs/reference/distributions.md`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -14,7 +14,7 @@ from modelspec.messages import listing
 _INTRODUCTION = f"""\
 # Distributions, links and functions
 
-<!-- Made by `python -m modelspec.distributions.reference > docs/distributions.md`, from the records. -->
+<!-- Made by `python -m modelspec.distributions.reference > docs/reference/distributions.md`. -->
 
 Textbook names ignore case, hyphens and underscores, so `log-Normal` is `LogNormal`. Arguments can be named, in any
 order. Only R's names have defaults. Other parameterisations are chosen by naming the arguments that differ:

@@ -200,7 +200,7 @@ def test_a_million_rows_take_little_memory_and_the_fault_is_still_found():
 def test_the_manual_lists_every_finding():
     paths = [*(ROOT / "modelspec/workflow/checks").rglob("*.py"), ROOT / "modelspec/engine/sampling.py"]
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
-    manual = (ROOT / "docs/checks.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/reference/checks.md").read_text(encoding="utf-8")
     code = r"((?:prior|sampler|posterior)-[a-z-]+)"
     assert set(re.findall(f'"{code}"', source)) == set(re.findall(rf"(?m)^\| `{code}`", manual))
 

@@ -140,7 +140,7 @@ def test_the_manuals_commands_run(run):
     root = Path(__file__).parents[2]
     for name in ("models", "examples"):
         Path(name).symlink_to(root / name)
-    commands = re.findall("^modelspec (.*)", (root / "docs/command-line.md").read_text("utf-8"), re.MULTILINE)
+    commands = re.findall("^modelspec (.*)", (root / "docs/reference/command-line.md").read_text("utf-8"), re.MULTILINE)
     assert [run(command).status for command in commands] == [0] * 4
 
 

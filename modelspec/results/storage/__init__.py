@@ -1,4 +1,4 @@
-"""A fit as one netCDF file. `docs/saving.md` states the format, which every later release must be able to read."""
+"""A fit as one netCDF file, in the format of `docs/how-to/saving.md`, which every later release must read."""
 
 from modelspec.results.storage.loading import Saved, load
 from modelspec.results.storage.saving import save
