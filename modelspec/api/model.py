@@ -12,7 +12,7 @@ from modelspec import syntax
 from modelspec.api import options
 from modelspec.display import terminal
 from modelspec.frontend import analyse, fittable_prior, require_fittable
-from modelspec.frontend.columns import find_header
+from modelspec.frontend.names.headers import find_header
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table, as_table

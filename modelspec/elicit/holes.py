@@ -9,7 +9,7 @@ import numpy as np
 from modelspec import distributions, ir
 from modelspec.distributions.records import Argument
 from modelspec.frontend import analyse
-from modelspec.frontend.roles import wrapper_of
+from modelspec.frontend.names.roles import wrapper_of
 from modelspec.messages import Problem, Span, SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.assembly import assemble
-from modelspec.frontend.cautions import cautions
-from modelspec.frontend.data import read_column
-from modelspec.frontend.imputation import impute_outcomes
-from modelspec.frontend.lines import read_lines
-from modelspec.frontend.missing import Gap, describe_gaps, find_gaps
+from modelspec.frontend.assembly.cautions import cautions
+from modelspec.frontend.assembly.model import assemble
+from modelspec.frontend.assembly.supports import apply_supports
+from modelspec.frontend.data.columns import read_column
+from modelspec.frontend.data.imputation import impute_outcomes
+from modelspec.frontend.data.missing import Gap, describe_gaps, find_gaps
+from modelspec.frontend.data.row_selection import Selections, repeated, weights_column, without_gaps
+from modelspec.frontend.data.validation import check_data
+from modelspec.frontend.reading import read_lines
 from modelspec.frontend.scope import Scope
-from modelspec.frontend.selection import Selections, repeated, weights_column, without_gaps
-from modelspec.frontend.supports import apply_supports
-from modelspec.frontend.validation import check_data
 from modelspec.messages import DataError, Finding, Problem, counted, rows_named
 from modelspec.syntax import tree
 from modelspec.tables import Table

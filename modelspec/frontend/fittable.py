@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.distributions import are_continuous, families_in
+from modelspec.frontend.data.missing import covered_rows, unconditional_parts
 from modelspec.frontend.driver import analyse
-from modelspec.frontend.missing import covered_rows, unconditional_parts
+from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.messages import DataError, Finding, Problem, SpecError, listing, nearest
 from modelspec.syntax import tree
 from modelspec.tables import Table

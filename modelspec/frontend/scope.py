@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
 from modelspec.frontend.mistakes import Mistake, Mistakes
-from modelspec.frontend.roles import Roles
+from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.shapes import Dim, Dims, NeedsIndex, Typed
 from modelspec.functions.ranges import Range
 from modelspec.messages import Finding, Severity, Span

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from modelspec import ir
-from modelspec.frontend.query import analyse_query, definitions_across_rows
-from modelspec.frontend.selection import weights_header
+from modelspec.frontend.data.row_selection import weights_header
+from modelspec.frontend.questions.query import analyse_query, definitions_across_rows
 from modelspec.messages import Finding, SpecError
 from modelspec.tables import Table
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from modelspec import distributions, ir
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS
 from modelspec.functions.operations import OPERATIONS
 from modelspec.messages import Problem, SpecError

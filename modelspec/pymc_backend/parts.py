@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS
 from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.pymc_backend.densities import log_density

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.checks.results import Checked
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.inference.labelled_draws import by_chain, dataset, shown_draws, shown_values
 from modelspec.inference.methods import MOST_NUMBERS_DRAWN
 from modelspec.inference.posterior import Posterior

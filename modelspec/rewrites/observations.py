@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 

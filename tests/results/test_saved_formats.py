@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import modelspec as ms
-from modelspec.frontend import summaries
+from modelspec.frontend.expressions import summaries
 from modelspec.results.storage import container
 
 SAVED = Path(__file__).parent / "saved"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.checks.words import interval, number, percent
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.operations import Array
 from modelspec.messages import Severity
 

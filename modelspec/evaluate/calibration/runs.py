@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.checks.sampler import can_be_trusted
 from modelspec.engine.settings import Settings
 from modelspec.evaluate.executors import stop_if_abandoned
-from modelspec.frontend.validation import check_data
+from modelspec.frontend.data.validation import check_data
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import shown_values
 from modelspec.inference.methods import fit_posterior

@@ -11,7 +11,7 @@ from modelspec.evaluate.scoring.observations import Choice, Index, Observations,
 from modelspec.evaluate.scoring.refits import refit_without, unsound
 from modelspec.evaluate.scoring.results import KFold, doubts, shared_fields
 from modelspec.evaluate.scoring.terms import mean_density
-from modelspec.frontend.columns import find_header
+from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import DataError, Finding, Problem, counted, rows_named
 from modelspec.stats.random_streams import generator

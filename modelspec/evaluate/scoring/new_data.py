@@ -10,8 +10,8 @@ from modelspec.evaluate.scoring.integration import predictive_density
 from modelspec.evaluate.scoring.new_effects import NewEffects, new_effects
 from modelspec.evaluate.scoring.observations import Choice, Observations, observations_of, quoted
 from modelspec.evaluate.scoring.results import Score, doubts, shared_fields
-from modelspec.frontend.columns import find_header
-from modelspec.frontend.selection import weights_column
+from modelspec.frontend.data.row_selection import weights_column
+from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import DataError, Finding, Problem, counted
 from modelspec.predict import on_new_data

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS
 from modelspec.inference.analytic import Continuous
 from modelspec.inference.analytic.reduction import Predictive

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec import distributions, ir
-from modelspec.frontend.missing import covered_rows
+from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.validation import check_data
+from modelspec.frontend.data.validation import check_data
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.axes_and_data import fixed_at_fitting
 from modelspec.predict.other_rows.needs import Needs, uncensored

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.labels import index_by_label
+from modelspec.frontend.expressions.labels import index_by_label
 from modelspec.messages import DataError, Problem, Span, listing
 from modelspec.predict.other_rows.needs import Needs
 from modelspec.predict.other_rows.new_table import NewTable

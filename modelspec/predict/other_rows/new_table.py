@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.columns import find_header
+from modelspec.frontend.names.headers import find_header
 from modelspec.messages import DataError, Problem, Span, listing, nearest
 from modelspec.tables import Column, Label, Table
 from modelspec.tables.dates import dates_as_labels

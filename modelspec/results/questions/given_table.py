@@ -7,8 +7,8 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend import Query
-from modelspec.frontend.query import LearntValue
-from modelspec.frontend.selection import weights_column, weights_header
+from modelspec.frontend.data.row_selection import weights_column, weights_header
+from modelspec.frontend.questions.query import LearntValue
 from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.predict import rebound_for
 from modelspec.predict.other_rows import NewTable, Rebound

@@ -10,8 +10,8 @@ from functools import partial
 
 from modelspec import distributions
 from modelspec.distributions.telling_names import other_reading
-from modelspec.frontend.densities import DENSITY_SUFFIXES, distribution_in
-from modelspec.frontend.functions import POOLED, SUMMARIES
+from modelspec.frontend.expressions.calls import POOLED, SUMMARIES
+from modelspec.frontend.expressions.density_functions import DENSITY_SUFFIXES, distribution_in
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.results.storage.container import Contents
 from modelspec.syntax import tree

@@ -6,14 +6,14 @@ from itertools import islice, product
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.arguments import Wanted
-from modelspec.frontend.distributions import are_continuous, families_in, read_side
-from modelspec.frontend.indexing import position_of
+from modelspec.frontend.expressions.family_arguments import Wanted
+from modelspec.frontend.expressions.indexing import position_of
+from modelspec.frontend.lines.left_side import Declared, names_element, read_target
+from modelspec.frontend.lines.parameters import add_hidden, define_parameter, given_twice
+from modelspec.frontend.lines.right_side import are_continuous, families_in, read_side
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.parameters import add_hidden, define_parameter, given_twice
 from modelspec.frontend.scope import DirectUse, Scope
 from modelspec.frontend.shapes import Dim, Typed, check_size
-from modelspec.frontend.targets import Declared, names_element, read_target
 from modelspec.functions.ranges import ORDERED
 from modelspec.messages import listing
 from modelspec.syntax import tree

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from modelspec.frontend.labels import grouping_of, label_dim
+from modelspec.frontend.expressions.labels import grouping_of, label_dim
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.roles import Roles
+from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.scope import Grouping, Scope
 from modelspec.frontend.shapes import Dim, Dims, check_size
 from modelspec.syntax import tree

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from modelspec import distributions
 from modelspec.distributions.advice import unknown_distribution
-from modelspec.frontend.columns import exact_header, find_header
 from modelspec.frontend.mistakes import Mistake, Mistakes, quoted
+from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.syntax import tree
 from modelspec.tables import Table

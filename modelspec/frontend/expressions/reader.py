@@ -8,15 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend import matrices
-from modelspec.frontend.functions import read_call
-from modelspec.frontend.indexing import read_index
-from modelspec.frontend.labels import in_label_order, is_per_row, per_label
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.calls import read_call
+from modelspec.frontend.expressions.indexing import read_index
+from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
+from modelspec.frontend.expressions.summaries import summary
 from modelspec.frontend.mistakes import AlreadyReported, Mistake, quoted
-from modelspec.frontend.names import CONSTANTS
+from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, broadcast, derived, elementwise
-from modelspec.frontend.summaries import summary
 from modelspec.functions.links import LINKS
 from modelspec.messages import listing, nearest
 from modelspec.syntax import tree

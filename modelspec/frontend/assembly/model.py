@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.order import cycle_problem
+from modelspec.frontend.names.reading_order import cycle_problem
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim
 from modelspec.messages import Problem, SpecError

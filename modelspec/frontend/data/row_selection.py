@@ -3,8 +3,8 @@
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.columns import RowSelection, find_header
-from modelspec.frontend.missing import Gap
+from modelspec.frontend.data.missing import Gap
+from modelspec.frontend.names.headers import RowSelection, find_header
 from modelspec.frontend.scope import Scope
 from modelspec.functions.ranges import COUNT
 from modelspec.messages import DataError, Problem

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.assembly import AxisNames
-from modelspec.frontend.columns import find_header
-from modelspec.frontend.definitions import read_definition
-from modelspec.frontend.expressions import COMPARISONS, is_condition
+from modelspec.frontend.assembly.model import AxisNames
+from modelspec.frontend.expressions.reader import COMPARISONS, is_condition
+from modelspec.frontend.lines.definitions import read_definition
 from modelspec.frontend.mistakes import Mistakes
-from modelspec.frontend.query_columns import columns_beyond, models_with
-from modelspec.frontend.query_reader import LEARNT_ONCE, OVER_ROWS_ASKED, QueryReader, function_of
-from modelspec.frontend.roles import Roles, assign_roles
+from modelspec.frontend.names.headers import find_header
+from modelspec.frontend.names.roles import Roles, assign_roles
+from modelspec.frontend.questions.extra_columns import columns_beyond, models_with
+from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, QueryReader, function_of
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.messages import SpecError
 from modelspec.syntax import parse_expression, tree

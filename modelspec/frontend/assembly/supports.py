@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.distributions import families_in
+from modelspec.frontend.lines.right_side import families_in
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import DirectUse, Scope
 from modelspec.frontend.shapes import Dim, Typed

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.columns import find_header
+from modelspec.frontend.names.headers import find_header
 from modelspec.syntax import tree
 from modelspec.tables import Column, Table
 

@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from modelspec.frontend.mistakes import Mistakes
-from modelspec.frontend.roles import Roles, wrapper_of
+from modelspec.frontend.names.roles import Roles, wrapper_of
 from modelspec.messages import Problem, Span, listing
 from modelspec.syntax import tree
 

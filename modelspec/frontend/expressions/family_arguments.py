@@ -7,7 +7,7 @@ import numpy as np
 from modelspec import distributions, ir
 from modelspec.distributions.records import Argument, Family
 from modelspec.distributions.telling_names import other_reading
-from modelspec.frontend import matrices
+from modelspec.frontend.expressions import matrices
 from modelspec.frontend.mistakes import AlreadyReported, Mistake
 from modelspec.frontend.scope import DirectUse, Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived, meet

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.distributions.records import Family
-from modelspec.frontend import matrices
-from modelspec.frontend.arguments import Wanted
-from modelspec.frontend.distributions import families_in, family_of, read_side
-from modelspec.frontend.expressions import read_condition
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.family_arguments import Wanted
+from modelspec.frontend.expressions.reader import read_condition
+from modelspec.frontend.lines.left_side import is_plain, read_target
+from modelspec.frontend.lines.right_side import families_in, family_of, read_side
 from modelspec.frontend.mistakes import AlreadyReported, Mistake
-from modelspec.frontend.roles import wrapper_of
+from modelspec.frontend.names.roles import wrapper_of
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, fitted_to, without_last
-from modelspec.frontend.targets import is_plain, read_target
 from modelspec.functions.links import LINKS
 from modelspec.messages import DataError, Problem, listing
 from modelspec.syntax import tree

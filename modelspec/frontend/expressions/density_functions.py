@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from modelspec import distributions, ir
 from modelspec.distributions.names import distribution_meant
-from modelspec.frontend.arguments import Wanted, bind_unambiguously, read_arguments
+from modelspec.frontend.expressions.family_arguments import Wanted, bind_unambiguously, read_arguments
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, broadcast, derived, without_last

@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend import matrices
-from modelspec.frontend.densities import DENSITY_SUFFIXES, read_density
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.density_functions import DENSITY_SUFFIXES, read_density
+from modelspec.frontend.expressions.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.frontend.mistakes import Mistake, quoted
-from modelspec.frontend.roles import is_distribution_call
+from modelspec.frontend.names.roles import is_distribution_call
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, check_size, derived, elementwise, meet
-from modelspec.frontend.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.functions.records import FUNCTION_NAMES, Function
 from modelspec.messages import counted
 from modelspec.syntax import tree

@@ -6,11 +6,18 @@ import numpy as np
 
 from modelspec import distributions, ir
 from modelspec.distributions.records import Family
-from modelspec.frontend import matrices
-from modelspec.frontend.arguments import Wanted, bind, bind_unambiguously, check_order, check_range, read_arguments
-from modelspec.frontend.expressions import read_condition
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.family_arguments import (
+    Wanted,
+    bind,
+    bind_unambiguously,
+    check_order,
+    check_range,
+    read_arguments,
+)
+from modelspec.frontend.expressions.reader import read_condition
 from modelspec.frontend.mistakes import Mistake, quoted
-from modelspec.frontend.roles import is_distribution_call, wrapper_of
+from modelspec.frontend.names.roles import is_distribution_call, wrapper_of
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, broadcast, elementwise, fitted_to, meet, without_last
 from modelspec.functions.ranges import PROBABILITY, SIMPLEX

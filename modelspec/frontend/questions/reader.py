@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend import matrices
-from modelspec.frontend.expressions import Reader
-from modelspec.frontend.functions import POOLED
-from modelspec.frontend.indexing import EVERYTHING
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.calls import POOLED
+from modelspec.frontend.expressions.indexing import EVERYTHING
+from modelspec.frontend.expressions.reader import Reader
+from modelspec.frontend.expressions.summaries import along_last, summarised
 from modelspec.frontend.mistakes import Mistake, quoted
-from modelspec.frontend.names import CONSTANTS
+from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.shapes import Dim, Typed
-from modelspec.frontend.summaries import along_last, summarised
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.messages import listing, nearest
 from modelspec.syntax import tree

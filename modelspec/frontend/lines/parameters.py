@@ -6,16 +6,16 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.distributions.records import Family
-from modelspec.frontend.arguments import Wanted, bind, implied_size, size_unknown
-from modelspec.frontend.definitions import read_factor
-from modelspec.frontend.distributions import Side, are_continuous, families_in, family_of, read_side
-from modelspec.frontend.indexing import transposed
+from modelspec.frontend.expressions.family_arguments import Wanted, bind, implied_size, size_unknown
+from modelspec.frontend.expressions.indexing import transposed
+from modelspec.frontend.lines.definitions import read_factor
+from modelspec.frontend.lines.left_side import Declared, is_plain, read_target
+from modelspec.frontend.lines.outcomes import transform_of
+from modelspec.frontend.lines.right_side import Side, are_continuous, families_in, family_of, read_side
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.outcomes import transform_of
-from modelspec.frontend.roles import wrapper_of
+from modelspec.frontend.names.roles import wrapper_of
 from modelspec.frontend.scope import DirectUse, Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, check_size
-from modelspec.frontend.targets import Declared, is_plain, read_target
 from modelspec.functions.links import LINKS
 from modelspec.functions.ranges import ORDERED
 from modelspec.messages import nearest

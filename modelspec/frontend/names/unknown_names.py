@@ -6,7 +6,7 @@ from itertools import islice
 
 from modelspec import distributions
 from modelspec.frontend.mistakes import Mistakes
-from modelspec.frontend.roles import ROW_SUBSCRIPT, Roles, wrapper_of
+from modelspec.frontend.names.roles import ROW_SUBSCRIPT, Roles, wrapper_of
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.messages import MOST_PROBLEMS_SHOWN, Problem, listing, nearest
 from modelspec.syntax import tree

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.labels import lookup, share_labels
+from modelspec.frontend.expressions.labels import lookup, share_labels
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived

@@ -3,14 +3,14 @@
 from dataclasses import replace
 
 from modelspec import ir
-from modelspec.frontend import matrices
-from modelspec.frontend.arguments import Wanted
-from modelspec.frontend.distributions import is_multivariate, read_side
-from modelspec.frontend.expressions import read_value
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.family_arguments import Wanted
+from modelspec.frontend.expressions.reader import read_value
+from modelspec.frontend.lines.left_side import names_element, read_target
+from modelspec.frontend.lines.right_side import is_multivariate, read_side
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, fitted_to
-from modelspec.frontend.targets import names_element, read_target
 from modelspec.syntax import tree
 
 

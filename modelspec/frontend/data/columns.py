@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.columns import RowSelection
-from modelspec.frontend.distributions import is_multivariate
+from modelspec.frontend.lines.right_side import is_multivariate
+from modelspec.frontend.names.headers import RowSelection
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed
 from modelspec.messages import DataError, Problem

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.distributions import are_continuous, families_in
+from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.functions.links import LINKS, in_numpy

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend import matrices
-from modelspec.frontend.indexing import sum_over_range, transposed
-from modelspec.frontend.labels import is_per_row
+from modelspec.frontend.expressions import matrices
+from modelspec.frontend.expressions.indexing import sum_over_range, transposed
+from modelspec.frontend.expressions.labels import is_per_row
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, derived, elementwise

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.indexing import transposed
+from modelspec.frontend.expressions.indexing import transposed
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, check_size, derived, meet

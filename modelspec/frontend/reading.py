@@ -6,22 +6,22 @@ from dataclasses import replace
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.columns import RowSelection
-from modelspec.frontend.data import load_columns
-from modelspec.frontend.definitions import read_definition, read_factor
-from modelspec.frontend.distributions import is_multivariate
-from modelspec.frontend.elements import read_elements
-from modelspec.frontend.expressions import Reader, is_condition
-from modelspec.frontend.imputation import declare_gaps
+from modelspec.frontend.data.columns import load_columns
+from modelspec.frontend.data.imputation import declare_gaps
+from modelspec.frontend.expressions.reader import Reader, is_condition
+from modelspec.frontend.lines.definitions import read_definition, read_factor
+from modelspec.frontend.lines.elements import read_elements
+from modelspec.frontend.lines.left_side import names_element
+from modelspec.frontend.lines.outcomes import read_outcome
+from modelspec.frontend.lines.parameters import read_unobserved
+from modelspec.frontend.lines.right_side import is_multivariate
 from modelspec.frontend.mistakes import Mistake, Mistakes
-from modelspec.frontend.names import report_unknown_names
-from modelspec.frontend.order import reading_order
-from modelspec.frontend.outcomes import read_outcome
-from modelspec.frontend.parameters import read_unobserved
-from modelspec.frontend.roles import assign_roles
+from modelspec.frontend.names.headers import RowSelection
+from modelspec.frontend.names.literal_sizes import literal_sizes
+from modelspec.frontend.names.reading_order import reading_order
+from modelspec.frontend.names.roles import assign_roles
+from modelspec.frontend.names.unknown_names import report_unknown_names
 from modelspec.frontend.scope import Scope
-from modelspec.frontend.sizes import literal_sizes
-from modelspec.frontend.targets import names_element
 from modelspec.messages import listing
 from modelspec.syntax import tree
 from modelspec.tables import Label, Table

@@ -1,0 +1,1 @@
+"""What was read to a frozen model: supports, final axes, and notes."""

@@ -1,0 +1,1 @@
+"""An expression of the tree to one of the IR, with its dimensions."""

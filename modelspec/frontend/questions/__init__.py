@@ -1,0 +1,1 @@
+"""An expression asked of a model that has been analysed."""
