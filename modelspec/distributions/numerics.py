@@ -1,6 +1,6 @@
 """Densities, draws and quantiles of any family in NumPy, on arrays that broadcast.
 
-This adds to each family's `Law` what they all share: invalid arguments, and values outside the support.
+This adds to each family's `Numerics` what they all share: invalid arguments, and values outside the support.
 """
 
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from modelspec.distributions.laws import Shape, first_count
+from modelspec.distributions.constructions import Shape, first_count
 from modelspec.distributions.records import Argument, Family
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
@@ -31,7 +31,7 @@ def log_density(family: Family, kind: str, value: ArrayLike, *arguments: ArrayLi
     if kind == "lpdf":
         lower, upper = _bounds(family, safe)
         inside = _all(family.support.holds(x) & (x >= lower) & (x <= upper), family.rank)
-        result, valid = family.law.lpdf(x, *safe), valid & inside & _structured(family.support, x)
+        result, valid = family.numerics.lpdf(x, *safe), valid & inside & _structured(family.support, x)
     else:
         result = _tail(family, x, safe, upper=kind == "lccdf", log=True)
     return _where(_all(x == x, family.rank), _where(valid, result, -np.inf), np.nan, _shape(family, safe, x))
@@ -44,7 +44,7 @@ def draw(family: Family, rng: Generator, shape: Shape, *arguments: ArrayLike) ->
     A scale or shape of exactly 0 gives the limit, since wide priors round to it.
     """
     valid, safe = _checked(family, arguments, limits=True)
-    return _where(_with_event_axes(valid, family), family.law.draw(rng, shape, *safe), np.nan, shape)
+    return _where(_with_event_axes(valid, family), family.numerics.draw(rng, shape, *safe), np.nan, shape)
 
 
 @np.errstate(all="ignore")
@@ -60,7 +60,7 @@ def quantile(family: Family, q: ArrayLike, *arguments: ArrayLike) -> Array:
     level = np.asarray(q, dtype=float)
     valid, safe = _checked(family, arguments, limits=True)
     valid = valid & (level >= 0) & (level <= 1)
-    result = (family.law.quantile or _searcher(family))(np.where(valid, level, 0.5), *safe)
+    result = (family.numerics.quantile or _searcher(family))(np.where(valid, level, 0.5), *safe)
     return _where(valid, np.clip(result, *_bounds(family, safe)), np.nan, _shape(family, safe, level))
 
 
@@ -68,22 +68,26 @@ def quantile(family: Family, q: ArrayLike, *arguments: ArrayLike) -> Array:
 def mean(family: Family, *arguments: ArrayLike) -> Array:
     """NaN or inf where there is none. The result may be smaller than the arguments, and broadcasts with them."""
     valid, safe = _checked(family, arguments, limits=True)
-    result = family.law.mean(*safe)
+    result = family.numerics.mean(*safe)
     return _where(_with_event_axes(valid, family), result, np.nan, () if family.rank else _shape(family, safe))
 
 
 def _tail(family: Family, x: Array, arguments: Sequence[Array], upper: bool, log: bool) -> Array:
     """P(X <= x), or if `upper` P(X > x)."""
-    law: Any = family.law
-    if law.cdf is None:
+    numerics: Any = family.numerics
+    if numerics.cdf is None:
         raise ValueError(f"{family.name} has no distribution function")
     low, high = _bounds(family, arguments)
     x = np.floor(x) if family.support.whole else x
-    if log and (exact := law.lccdf if upper else law.lcdf):
+    if log and (exact := numerics.lccdf if upper else numerics.lcdf):
         result = exact(x, *arguments)
     else:
-        by_complement = upper and law.sf is None
-        result = 1 - law.cdf(x, *arguments) if by_complement else (law.sf if upper else law.cdf)(x, *arguments)
+        by_complement = upper and numerics.sf is None
+        result = (
+            1 - numerics.cdf(x, *arguments)
+            if by_complement
+            else (numerics.sf if upper else numerics.cdf)(x, *arguments)
+        )
         result = np.log(np.clip(result, 0, 1)) if log else np.clip(result, 0, 1)
     before, after = np.log([upper, not upper], dtype=float) if log else (float(upper), float(not upper))
     return _where(x < high, _where((x >= low) & (x > -np.inf), result, before), after)
@@ -100,7 +104,7 @@ def _searcher(family: Family) -> Any:
             return first_count(lambda *operands: ~(excess(*operands) < 0), level * (1 - 1e-14), *arguments)
         roots = import_module("scipy.optimize.elementwise")
         operands = (level.clip(TINY, 1 - 1e-16), *arguments)
-        bracket = roots.bracket_root(excess, family.law.mean(*arguments) - 1, args=operands).bracket
+        bracket = roots.bracket_root(excess, family.numerics.mean(*arguments) - 1, args=operands).bracket
         return roots.find_root(excess, bracket, args=operands).x
 
     return search

@@ -1,8 +1,8 @@
 """What is recorded about a distribution."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 from modelspec.functions.ranges import REAL, Range
 
@@ -70,7 +70,7 @@ class StableForm:
 
 
 @dataclass(frozen=True)
-class Law:
+class Numerics:
     """A family in NumPy. Each function takes the family's own arguments last.
 
     They see valid arguments only, and what they give outside the support is ignored. `draw` takes a generator
@@ -110,9 +110,12 @@ class Family:
     name: str
     arguments: tuple[Argument, ...]
     meaning: str
-    law: Law
+    numerics: Numerics
     pymc: InPyMC | None
     support: Range = REAL
+    _: KW_ONLY
+
+    # The shape of the distribution.
     rank: int = 0
     lower: int | None = None
     upper: int | None = None
@@ -120,19 +123,34 @@ class Family:
     scale: int | None = None
     proper: bool = True
     categories: int | None = None  # values are 0..K-1, and the last argument has K + `categories` elements
+    is_normal_on: Literal["identity", "log"] | None = None  # the scale on which the arguments are a Normal's
+
+    # How it is written.
     aliases: str = ""  # other textbook names
     spellings: tuple[Spelling, ...] = ()
     forms: tuple[Form, ...] = ()
     usual: Form | None = None  # what unnamed arguments mean, if not the own ones
     longer: Form | None = None  # chosen by having one more argument
+
+    # What it is made from.
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
     zeros_of: str | None = None  # the family that this one adds a chance of zero to
     drops_zeros: bool = False  # and it takes that family's own zeros away
 
     @property
+    def is_normal(self) -> bool:
+        """Whether a value is one Normal number. The arguments are then its mean and its sd."""
+        return self.is_normal_on == "identity" and not self.rank
+
+    @property
+    def is_multivariate_normal(self) -> bool:
+        """Whether a value is a Normal vector. The arguments are then its mean and its covariance's Cholesky factor."""
+        return self.is_normal_on == "identity" and self.rank == 1
+
+    @property
     def circular(self) -> bool:
         """Whether a value is an angle in radians. The first argument is then the mean direction."""
-        return self.law.resultant is not None
+        return self.numerics.resultant is not None
 
     @property
     def has_mass_at_zero(self) -> bool:

@@ -1,6 +1,7 @@
 """The frozen, resolved model: names, shapes, labels, supports and spans."""
 
 from modelspec.ir.distributions import (
+    FLAT,
     Censored,
     Custom,
     Distribution,
@@ -9,7 +10,11 @@ from modelspec.ir.distributions import (
     Truncated,
     expressions_of,
     families_of,
+    is_multivariate_normal,
+    is_normal,
     map_expressions,
+    multivariate_normal,
+    normal,
 )
 from modelspec.ir.evaluate import Evaluator, aligned, known_value, raise_rank
 from modelspec.ir.expressions import (
@@ -48,6 +53,7 @@ from modelspec.ir.model import (
 from modelspec.ir.rows import take_draws, take_rows
 
 __all__ = [
+    "FLAT",
     "Apply",
     "Axis",
     "Case",
@@ -87,11 +93,15 @@ __all__ = [
     "first_jump",
     "fold",
     "is_circular",
+    "is_multivariate_normal",
+    "is_normal",
     "known_parts",
     "known_value",
     "last_size",
     "map_expressions",
+    "multivariate_normal",
     "nodes",
+    "normal",
     "raise_rank",
     "spans_one_turn",
     "static_bounds",

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeGuard
 
-from modelspec.distributions import FAMILIES
-from modelspec.ir.expressions import Expr
+from modelspec.distributions import FAMILIES, Family
+from modelspec.distributions.families import multivariate, real
+from modelspec.ir.expressions import Expr, Operand, as_expr
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,10 @@ class Plain:
 
     family: str
     arguments: tuple[Expr, ...] = ()
+
+    @property
+    def record(self) -> Family:
+        return FAMILIES[self.family]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,27 @@ class Custom:
 
 
 type Distribution = Plain | Truncated | Censored | Mixture | Custom
+
+
+FLAT = Plain(real.FLAT.name)
+
+
+def normal(mean: Operand, sd: Operand) -> Plain:
+    return Plain(real.NORMAL.name, (as_expr(mean), as_expr(sd)))
+
+
+def multivariate_normal(mean: Expr, factor: Expr) -> Plain:
+    """`factor` is the Cholesky factor of the covariance."""
+    return Plain(multivariate.MV_NORMAL.name, (mean, factor))
+
+
+def is_normal(distribution: Distribution) -> TypeGuard[Plain]:
+    """Whether it is a plain Normal, with no bounds or censoring."""
+    return isinstance(distribution, Plain) and distribution.record.is_normal
+
+
+def is_multivariate_normal(distribution: Distribution) -> TypeGuard[Plain]:
+    return isinstance(distribution, Plain) and distribution.record.is_multivariate_normal
 
 
 def expressions_of(distribution: Distribution) -> list[Expr]:

@@ -26,7 +26,7 @@ _FOR_SAMPLING, _FOR_READING = (1e-15, 5.0), (1e-6, 1.0)
 
 def stable_form(facts: Facts, plain: ir.Plain, value: Expr, lean: bool) -> StableForm | None:
     """The form that the density needs, or None if the textbook formula will do."""
-    for form in FAMILIES[plain.family].law.stable:
+    for form in FAMILIES[plain.family].numerics.stable:
         if form.narrows and _fits_spread_values(facts, plain, value):
             continue
         sizes = form.sizes(lambda name, *operands: simplified(facts, name, *operands), value, *plain.arguments)
@@ -120,4 +120,6 @@ def _corners(model: ir.Model, expression: Expr, share: float, stretch: float) ->
 
 def _has_quantiles(model: ir.Model, prior: ir.Plain, parameter: ir.Parameter) -> bool:
     """Not so for a prior that reads the parameter's own elements, as a random walk's does."""
-    return FAMILIES[prior.family].law.quantile is not None and parameter.name not in model.ancestors(*prior.arguments)
+    return FAMILIES[prior.family].numerics.quantile is not None and parameter.name not in model.ancestors(
+        *prior.arguments
+    )

@@ -27,7 +27,7 @@ def _quantiles(facts: Facts, prior: ir.Distribution, levels: Array, lower: float
     if not (isinstance(prior, ir.Plain) and all(map(facts.known, prior.arguments))):
         return None
     family, arguments = distributions.FAMILIES[prior.family], list(map(facts.value, prior.arguments))
-    if family.law.cdf is None:
+    if family.numerics.cdf is None:
         return None
     first, last = (distributions.cdf(family, bound, *arguments) for bound in (lower, upper))
     return distributions.quantile(family, first + levels * (last - first), *arguments)

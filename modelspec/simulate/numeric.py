@@ -112,7 +112,7 @@ class FamilyLaw(Law):
         return distributions.mean(self.family, *self.arguments)
 
     def resultant(self) -> NDArray | None:
-        return self.family.law.resultant(*self.arguments) if self.family.law.resultant else None
+        return self.family.numerics.resultant(*self.arguments) if self.family.numerics.resultant else None
 
     def at(self, mask: Mask) -> Law:
         pairs = zip(self.arguments, self.family.arguments, strict=True)

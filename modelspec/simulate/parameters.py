@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.distributions.laws import special
+from modelspec.distributions.constructions import special
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.laws import law_of

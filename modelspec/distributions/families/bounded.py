@@ -6,8 +6,8 @@ from importlib import import_module
 import numpy as np
 
 from modelspec.distributions import stable
-from modelspec.distributions.laws import special, stabilised
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
+from modelspec.distributions.constructions import special, stabilised
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE, PROBABILITY, PROPORTION, Range
 
@@ -29,69 +29,69 @@ def _angle_cdf(x: Array, mean: Array, concentration: Array) -> Array:
 
 _BY_CONCENTRATION = Form((_MEAN, CONCENTRATION), shapes_of)
 
-FAMILIES = (
-    Family(
-        "Beta",
-        SHAPES,
-        "A proportion, with mean a / (a + b). The concentration is a + b.",
-        stabilised(
-            Law(
-                lambda x, a, b: special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b),
-                lambda rng, shape, a, b: rng.beta(a, b, shape),
-                lambda a, b: a / (a + b),
-                lambda x, a, b: special.betainc(a, b, x),
-                lambda x, a, b: special.betainc(b, a, 1 - x),
-                lambda q, a, b: special.betaincinv(a, b, q),
-            ),
-            StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta, narrows=True),
+BETA = Family(
+    "Beta",
+    SHAPES,
+    "A proportion, with mean a / (a + b). The concentration is a + b.",
+    stabilised(
+        Numerics(
+            lambda x, a, b: special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b),
+            lambda rng, shape, a, b: rng.beta(a, b, shape),
+            lambda a, b: a / (a + b),
+            lambda x, a, b: special.betainc(a, b, x),
+            lambda x, a, b: special.betainc(b, a, 1 - x),
+            lambda q, a, b: special.betaincinv(a, b, q),
         ),
-        InPyMC("Beta", "alpha beta"),
-        PROPORTION,
-        spellings=(Spelling("dbeta"), Spelling("dbeta2 beta2 beta_proportion", (_BY_CONCENTRATION,))),
-        forms=(
-            _BY_CONCENTRATION,
-            Form((_MEAN, argument("sd sigma std", POSITIVE)), lambda m, sd: shapes_of(m, m * (1 - m) / sd**2 - 1)),
-            Form((_MEAN, argument("var variance", POSITIVE)), lambda m, var: shapes_of(m, m * (1 - m) / var - 1)),
-            Form(
-                (argument("mode", PROBABILITY), argument("concentration kappa", Range("above 2", 2, open=True))),
-                lambda mode, total: (mode * (total - 2) + 1, (1 - mode) * (total - 2) + 1),
-            ),
+        StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta, narrows=True),
+    ),
+    InPyMC("Beta", "alpha beta"),
+    PROPORTION,
+    spellings=(Spelling("dbeta"), Spelling("dbeta2 beta2 beta_proportion", (_BY_CONCENTRATION,))),
+    forms=(
+        _BY_CONCENTRATION,
+        Form((_MEAN, argument("sd sigma std", POSITIVE)), lambda m, sd: shapes_of(m, m * (1 - m) / sd**2 - 1)),
+        Form((_MEAN, argument("var variance", POSITIVE)), lambda m, var: shapes_of(m, m * (1 - m) / var - 1)),
+        Form(
+            (argument("mode", PROBABILITY), argument("concentration kappa", Range("above 2", 2, open=True))),
+            lambda mode, total: (mode * (total - 2) + 1, (1 - mode) * (total - 2) + 1),
         ),
     ),
-    Family(
-        "Uniform",
-        (argument("lower min a lo low"), argument("upper max b hi high")),
-        "The same density from `lower` to `upper`.",
-        Law(
-            lambda x, lower, upper: -np.log(upper - lower),
-            lambda rng, shape, lower, upper: rng.random(shape) * (upper - lower) + lower,
-            lambda lower, upper: (lower + upper) / 2,
-            lambda x, lower, upper: (x - lower) / (upper - lower),
-            lambda x, lower, upper: (upper - x) / (upper - lower),
-            lambda q, lower, upper: q * (upper - lower) + lower,
-        ),
-        InPyMC("Uniform", "lower upper"),
-        lower=0,
-        upper=1,
-        aliases="U Unif",
-        spellings=(Spelling("dunif", defaults=(0, 1)),),
+)
+
+UNIFORM = Family(
+    "Uniform",
+    (argument("lower min a lo low"), argument("upper max b hi high")),
+    "The same density from `lower` to `upper`.",
+    Numerics(
+        lambda x, lower, upper: -np.log(upper - lower),
+        lambda rng, shape, lower, upper: rng.random(shape) * (upper - lower) + lower,
+        lambda lower, upper: (lower + upper) / 2,
+        lambda x, lower, upper: (x - lower) / (upper - lower),
+        lambda x, lower, upper: (upper - x) / (upper - lower),
+        lambda q, lower, upper: q * (upper - lower) + lower,
     ),
-    Family(
-        "VonMises",
-        (argument("mean mu loc location"), argument("concentration kappa", POSITIVE)),
-        "A bell curve round a circle.",
-        stabilised(
-            Law(
-                lambda x, mean, kappa: kappa * (np.cos(x - mean) - 1) - np.log(2 * math.pi * special.i0e(kappa)),
-                lambda rng, shape, mean, kappa: rng.vonmises(mean, kappa, shape),
-                lambda mean, kappa: np.arctan2(np.sin(mean), np.cos(mean)),  # the mean direction
-                _angle_cdf,
-                resultant=lambda mean, kappa: np.exp(1j * mean) * special.i1e(kappa) / special.i0e(kappa),
-            ),
-            StableForm(lambda f, x, mean, kappa: (kappa,), stable.von_mises),
+    InPyMC("Uniform", "lower upper"),
+    lower=0,
+    upper=1,
+    aliases="U Unif",
+    spellings=(Spelling("dunif", defaults=(0, 1)),),
+)
+
+VON_MISES = Family(
+    "VonMises",
+    (argument("mean mu loc location"), argument("concentration kappa", POSITIVE)),
+    "A bell curve round a circle.",
+    stabilised(
+        Numerics(
+            lambda x, mean, kappa: kappa * (np.cos(x - mean) - 1) - np.log(2 * math.pi * special.i0e(kappa)),
+            lambda rng, shape, mean, kappa: rng.vonmises(mean, kappa, shape),
+            lambda mean, kappa: np.arctan2(np.sin(mean), np.cos(mean)),  # the mean direction
+            _angle_cdf,
+            resultant=lambda mean, kappa: np.exp(1j * mean) * special.i1e(kappa) / special.i0e(kappa),
         ),
-        InPyMC("VonMises", "mu kappa"),
-        _ANGLE,
-        spellings=(Spelling("dvonmises"),),
+        StableForm(lambda f, x, mean, kappa: (kappa,), stable.von_mises),
     ),
+    InPyMC("VonMises", "mu kappa"),
+    _ANGLE,
+    spellings=(Spelling("dvonmises"),),
 )

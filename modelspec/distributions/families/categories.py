@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.distributions.families.real import STANDARD_LOGISTIC, STANDARD_NORMAL
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, ORDERED, SIMPLEX
 
@@ -27,7 +27,7 @@ def _passed(values: Array, steps: Array) -> Array:
     return sum(((values > step) for step in np.moveaxis(steps, -1, 0)), np.zeros(np.shape(values)))
 
 
-def _ordinal(noise: Any) -> Law:
+def _ordinal(noise: Any) -> Numerics:
     """The category is the number of cutpoints below eta + noise."""
 
     def gap(k: Array, eta: Array, cutpoints: Array) -> Array:
@@ -38,7 +38,7 @@ def _ordinal(noise: Any) -> Law:
         far, near = noise.lcdf(np.minimum(low, -high)), noise.lcdf(np.minimum(high, -low))  # in the smaller tail
         return np.where(k > cutpoints.shape[-1], -np.inf, near + np.log(-np.expm1(far - near)))
 
-    return Law(
+    return Numerics(
         lpdf,
         lambda rng, shape, eta, cutpoints: _passed(noise.draw(rng, shape) + eta, cutpoints),
         lambda eta, cutpoints: sum(noise.cdf(eta - cut) for cut in np.moveaxis(cutpoints, -1, 0)),
@@ -48,44 +48,44 @@ def _ordinal(noise: Any) -> Law:
     )
 
 
-FAMILIES = (
-    Family(
-        "OrderedLogistic",
-        _ORDINAL,
-        "Ordered categories: the chance of the k-th or a lower one is inv_logit(cutpoints[k] - eta).",
-        _ordinal(STANDARD_LOGISTIC),
-        InPyMC("OrderedLogistic", "eta cutpoints"),
-        COUNT,
-        categories=-1,
-        aliases="OrderedLogit",
-        spellings=(Spelling("dordlogit"),),
+ORDERED_LOGISTIC = Family(
+    "OrderedLogistic",
+    _ORDINAL,
+    "Ordered categories: the chance of the k-th or a lower one is inv_logit(cutpoints[k] - eta).",
+    _ordinal(STANDARD_LOGISTIC),
+    InPyMC("OrderedLogistic", "eta cutpoints"),
+    COUNT,
+    categories=-1,
+    aliases="OrderedLogit",
+    spellings=(Spelling("dordlogit"),),
+)
+
+ORDERED_PROBIT = Family(
+    "OrderedProbit",
+    _ORDINAL,
+    "Ordered categories: the chance of the k-th or a lower one is Phi(cutpoints[k] - eta).",
+    _ordinal(STANDARD_NORMAL),
+    InPyMC("OrderedProbit", "eta cutpoints"),
+    COUNT,
+    categories=-1,
+)
+
+CATEGORICAL = Family(
+    "Categorical",
+    (PROBABILITIES,),
+    "The k-th category with probability p[k]. `logit_p` are scores, passed through softmax.",
+    Numerics(
+        lambda k, p: np.log(_entry(p, k, 0, 0)),
+        lambda rng, shape, p: _passed(rng.random(shape), np.cumsum(p[..., :-1], axis=-1)),
+        lambda p: p @ np.arange(p.shape[-1]),
+        lambda k, p: _entry(np.cumsum(p[..., :-1], axis=-1), k, 0, 1),
+        lambda k, p: _entry(np.cumsum(p[..., :0:-1], axis=-1)[..., ::-1], k, 1, 0),
+        lambda q, p: _passed(q, np.cumsum(p[..., :-1], axis=-1)),
     ),
-    Family(
-        "OrderedProbit",
-        _ORDINAL,
-        "Ordered categories: the chance of the k-th or a lower one is Phi(cutpoints[k] - eta).",
-        _ordinal(STANDARD_NORMAL),
-        InPyMC("OrderedProbit", "eta cutpoints"),
-        COUNT,
-        categories=-1,
-    ),
-    Family(
-        "Categorical",
-        (PROBABILITIES,),
-        "The k-th category with probability p[k]. `logit_p` are scores, passed through softmax.",
-        Law(
-            lambda k, p: np.log(_entry(p, k, 0, 0)),
-            lambda rng, shape, p: _passed(rng.random(shape), np.cumsum(p[..., :-1], axis=-1)),
-            lambda p: p @ np.arange(p.shape[-1]),
-            lambda k, p: _entry(np.cumsum(p[..., :-1], axis=-1), k, 0, 1),
-            lambda k, p: _entry(np.cumsum(p[..., :0:-1], axis=-1)[..., ::-1], k, 1, 0),
-            lambda q, p: _passed(q, np.cumsum(p[..., :-1], axis=-1)),
-        ),
-        InPyMC("Categorical", "p"),
-        COUNT,
-        categories=0,
-        aliases="Cat",
-        spellings=(Spelling("dcategorical"), Spelling("categorical_logit", (Form((SCORES,)),))),
-        forms=(Form((SCORES,)),),
-    ),
+    InPyMC("Categorical", "p"),
+    COUNT,
+    categories=0,
+    aliases="Cat",
+    spellings=(Spelling("dcategorical"), Spelling("categorical_logit", (Form((SCORES,)),))),
+    forms=(Form((SCORES,)),),
 )

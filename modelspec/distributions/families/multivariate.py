@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.distributions import stable
+from modelspec.distributions.constructions import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
 from modelspec.distributions.families.categories import PROBABILITIES, SCORES
 from modelspec.distributions.families.counts import TRIALS
-from modelspec.distributions.laws import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.functions.ranges import (
     CORRELATION,
@@ -102,79 +102,82 @@ def _lkj_draw(rng: Generator, shape: Shape, eta: Array) -> Array:
     return factor @ factor.mT
 
 
-FAMILIES = (
-    Family(
-        "MvNormal",
-        (_MEAN, _FACTOR),
-        "Correlated normals, from a covariance, from correlations and standard deviations, or from a Cholesky factor.",
-        Law(
-            _normal_lpdf,
-            lambda rng, shape, mean, factor: _times(factor, rng.standard_normal(shape)) + mean,
-            lambda mean, factor: mean,
+MV_NORMAL = Family(
+    "MvNormal",
+    (_MEAN, _FACTOR),
+    "Correlated normals, from a covariance, from correlations and standard deviations, or from a Cholesky factor.",
+    Numerics(
+        _normal_lpdf,
+        lambda rng, shape, mean, factor: _times(factor, rng.standard_normal(shape)) + mean,
+        lambda mean, factor: mean,
+    ),
+    InPyMC("MvNormal", "mu chol"),
+    rank=1,
+    location=0,
+    is_normal_on="identity",
+    aliases="MultiNormal MultivariateNormal MVN",
+    spellings=(
+        Spelling(
+            "dmvnorm multinormal1",
+            (Form((_MEAN, argument("cov Sigma sigma", COVARIANCE, rank=2))), _BY_CORRELATION),
         ),
-        InPyMC("MvNormal", "mu chol"),
-        rank=1,
-        location=0,
-        aliases="MultiNormal MultivariateNormal MVN",
-        spellings=(
-            Spelling(
-                "dmvnorm multinormal1",
-                (Form((_MEAN, argument("cov Sigma sigma", COVARIANCE, rank=2))), _BY_CORRELATION),
-            ),
-            Spelling("dmvnorm2", (Form((_MEAN, _SCALES, _CORRELATION)),)),
-            Spelling("multi_normal_cholesky multinormal_chol", (Form((_MEAN, _FACTOR)), _BY_CORRELATION_FACTOR)),
-        ),
-        forms=(_BY_CORRELATION_FACTOR,),
-        usual=_BY_COVARIANCE,
-        longer=_BY_CORRELATION,
+        Spelling("dmvnorm2", (Form((_MEAN, _SCALES, _CORRELATION)),)),
+        Spelling("multi_normal_cholesky multinormal_chol", (Form((_MEAN, _FACTOR)), _BY_CORRELATION_FACTOR)),
     ),
-    Family(
-        "Multinomial",
-        (TRIALS, PROBABILITIES),
-        "The count in each category, from n trials.",
-        stabilised(
-            Law(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
-            StableForm(lambda f, k, n, p: (n,), stable.multinomial),
-        ),
-        InPyMC("Multinomial", "n p"),
-        COUNT,
-        rank=1,
-        spellings=(Spelling("dmultinom"),),
-        forms=(Form((TRIALS, SCORES)),),
+    forms=(_BY_CORRELATION_FACTOR,),
+    usual=_BY_COVARIANCE,
+    longer=_BY_CORRELATION,
+)
+
+MULTINOMIAL = Family(
+    "Multinomial",
+    (TRIALS, PROBABILITIES),
+    "The count in each category, from n trials.",
+    stabilised(
+        Numerics(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
+        StableForm(lambda f, k, n, p: (n,), stable.multinomial),
     ),
-    Family(
-        "Dirichlet",
-        (argument("alpha a concentration", POSITIVE, rank=1),),
-        "Probabilities that sum to 1, with means in proportion to `alpha`.",
-        stabilised(
-            Law(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
-            StableForm(lambda f, x, alpha: (alpha,), stable.dirichlet),
-        ),
-        InPyMC("Dirichlet", "a"),
-        SIMPLEX,
-        rank=1,
-        aliases="Dir",
-        spellings=(Spelling("ddirichlet"),),
+    InPyMC("Multinomial", "n p"),
+    COUNT,
+    rank=1,
+    spellings=(Spelling("dmultinom"),),
+    forms=(Form((TRIALS, SCORES)),),
+)
+
+DIRICHLET = Family(
+    "Dirichlet",
+    (argument("alpha a concentration", POSITIVE, rank=1),),
+    "Probabilities that sum to 1, with means in proportion to `alpha`.",
+    stabilised(
+        Numerics(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
+        StableForm(lambda f, x, alpha: (alpha,), stable.dirichlet),
     ),
-    Family(
-        "LKJCorr",
-        (_ETA,),
-        "A correlation matrix. All are equally likely at eta = 1, and a larger eta favours weak correlations.",
-        Law(_lkj_lpdf, _lkj_draw, undefined),
-        None,
-        CORRELATION,
-        rank=2,
-        aliases="LKJ",
-        spellings=(Spelling("dlkjcorr", defaults=(1,)),),
-    ),
-    Family(
-        "LKJCholesky",
-        (_ETA,),
-        "The Cholesky factor of an LKJCorr(eta) matrix.",
-        Law(_lkj_factor_lpdf, _lkj_factor_draw, undefined),
-        InPyMC("LKJCorr", "eta"),
-        CORRELATION_FACTOR,
-        rank=2,
-        aliases="LKJCorrCholesky LKJCorrChol",
-    ),
+    InPyMC("Dirichlet", "a"),
+    SIMPLEX,
+    rank=1,
+    aliases="Dir",
+    spellings=(Spelling("ddirichlet"),),
+)
+
+LKJ_CORR = Family(
+    "LKJCorr",
+    (_ETA,),
+    "A correlation matrix. All are equally likely at eta = 1, and a larger eta favours weak correlations.",
+    Numerics(_lkj_lpdf, _lkj_draw, undefined),
+    None,
+    CORRELATION,
+    rank=2,
+    aliases="LKJ",
+    spellings=(Spelling("dlkjcorr", defaults=(1,)),),
+)
+
+LKJ_CHOLESKY = Family(
+    "LKJCholesky",
+    (_ETA,),
+    "The Cholesky factor of an LKJCorr(eta) matrix.",
+    Numerics(_lkj_factor_lpdf, _lkj_factor_draw, undefined),
+    InPyMC("LKJCorr", "eta"),
+    CORRELATION_FACTOR,
+    rank=2,
+    aliases="LKJCorrCholesky LKJCorrChol",
 )

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from modelspec.distributions import stable
+from modelspec.distributions.constructions import by_survival, converted, halved, shifted, special, stabilised
 from modelspec.distributions.families import real
-from modelspec.distributions.laws import by_survival, converted, halved, shifted, special, stabilised
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import NON_NEGATIVE, POSITIVE
 
@@ -23,7 +23,7 @@ _MEANLOG = argument("meanlog mu")
 _SDLOG = argument("sdlog sigma", POSITIVE, often_squared=True)
 _THRESHOLD, _TAIL, _SPREAD = argument("location u mu loc"), argument("shape xi"), argument("scale sigma", POSITIVE)
 
-_GAMMA = Law(
+_GAMMA = Numerics(
     lambda x, a, rate: special.xlogy(a - 1, x) - rate * x + (a * np.log(rate) - special.gammaln(a)),
     lambda rng, shape, a, rate: rng.standard_gamma(a, shape) / rate,
     lambda a, rate: a / rate,
@@ -31,7 +31,7 @@ _GAMMA = Law(
     lambda x, a, rate: special.gammaincc(a, rate * x),
     lambda q, a, rate: special.gammaincinv(a, q) / rate,
 )
-_INVERSE_GAMMA = Law(
+_INVERSE_GAMMA = Numerics(
     lambda x, a, scale: _GAMMA.lpdf(1 / x, a, scale) - 2 * np.log(x),
     lambda rng, shape, a, scale: scale / rng.standard_gamma(a, shape),
     lambda a, scale: np.where(a > 1, scale / (a - 1), np.inf),
@@ -39,7 +39,7 @@ _INVERSE_GAMMA = Law(
     lambda x, a, scale: special.gammainc(a, scale / x),
     lambda q, a, scale: scale / special.gammainccinv(a, q),
 )
-_LOG_NORMAL = Law(
+_LOG_NORMAL = Numerics(
     lambda x, mu, sigma: real.STANDARD_NORMAL.lpdf((np.log(x) - mu) / sigma) - np.log(x) - np.log(sigma),
     lambda rng, shape, mu, sigma: np.exp(rng.standard_normal(shape) * sigma + mu),
     lambda mu, sigma: np.exp(mu + sigma**2 / 2),
@@ -66,9 +66,9 @@ _PARETO = by_survival(
 )
 
 
-def _with_huge_shape(law: Law, lpdf: Callable, narrows: bool = False) -> Law:
-    """`law`, with `lpdf` for when its first argument is huge."""
-    return stabilised(law, StableForm(lambda f, x, shape, *_: (shape,), lpdf, narrows))
+def _with_huge_shape(numerics: Numerics, lpdf: Callable, narrows: bool = False) -> Numerics:
+    """`numerics`, with `lpdf` for when its first argument is huge."""
+    return stabilised(numerics, StableForm(lambda f, x, shape, *_: (shape,), lpdf, narrows))
 
 
 def _excess_lccdf(z: Array, xi: Array) -> Array:
@@ -94,166 +94,176 @@ def _gamma_by_mode_and_sd(mode: Array, sd: Array) -> tuple[Array, Array]:
 
 GAMMA_BY_MEAN_AND_SCALE = Form((_MEAN, _SCALE), lambda mean, scale: (mean / scale, 1 / scale))
 
-FAMILIES = (
-    Family(
-        "HalfNormal",
-        (real.SD,),
-        "The upper half of Normal(0, sd). With a location, it is that Normal cut at 0.",
-        halved(real.STANDARD_NORMAL, lambda sd: sd * math.sqrt(2 / math.pi)),
-        InPyMC("HalfNormal", "sigma"),
-        NON_NEGATIVE,
-        scale=0,
-        spellings=(Spelling("dhalfnorm"),),
-        forms=(Form((real.VARIANCE,), lambda var: (var**0.5,)), Form((real.PRECISION,), lambda tau: (tau**-0.5,))),
-        longer=Form((_CUT_LOCATION, real.SD), cut_at_zero=True),
-        half_of="Normal",
+HALF_NORMAL = Family(
+    "HalfNormal",
+    (real.SD,),
+    "The upper half of Normal(0, sd). With a location, it is that Normal cut at 0.",
+    halved(real.STANDARD_NORMAL, lambda sd: sd * math.sqrt(2 / math.pi)),
+    InPyMC("HalfNormal", "sigma"),
+    NON_NEGATIVE,
+    scale=0,
+    spellings=(Spelling("dhalfnorm"),),
+    forms=(Form((real.VARIANCE,), lambda var: (var**0.5,)), Form((real.PRECISION,), lambda tau: (tau**-0.5,))),
+    longer=Form((_CUT_LOCATION, real.SD), cut_at_zero=True),
+    half_of="Normal",
+)
+
+HALF_STUDENT_T = Family(
+    "HalfStudentT",
+    (real.NU, real.T_SCALE),
+    "The upper half of StudentT(nu, 0, scale). With a location, it is that StudentT cut at 0.",
+    _with_huge_shape(
+        halved(real.STANDARD_T, _half_t_mean),
+        lambda f, x, nu, scale: stable.student_t(f, x, nu, 0.0, scale) + math.log(2),
     ),
-    Family(
-        "HalfStudentT",
-        (real.NU, real.T_SCALE),
-        "The upper half of StudentT(nu, 0, scale). With a location, it is that StudentT cut at 0.",
-        _with_huge_shape(
-            halved(real.STANDARD_T, _half_t_mean),
-            lambda f, x, nu, scale: stable.student_t(f, x, nu, 0.0, scale) + math.log(2),
-        ),
-        InPyMC("HalfStudentT", "nu sigma"),
-        NON_NEGATIVE,
-        scale=1,
-        aliases="HalfT HalfStudent",
-        longer=Form((real.NU, _CUT_LOCATION, real.T_SCALE), cut_at_zero=True),
-        half_of="StudentT",
-    ),
-    Family(
-        "HalfCauchy",
-        (real.CAUCHY_SCALE,),
-        "The upper half of Cauchy(0, scale). With a location, it is that Cauchy cut at 0.",
-        halved(real.STANDARD_CAUCHY, lambda scale: math.inf),
-        InPyMC("HalfCauchy", "beta"),
-        NON_NEGATIVE,
-        scale=0,
-        spellings=(Spelling("dhalfcauchy"),),
-        longer=Form((_CUT_LOCATION, real.CAUCHY_SCALE), cut_at_zero=True),
-        half_of="Cauchy",
-    ),
-    Family(
-        "LogNormal",
-        (_MEANLOG, _SDLOG),
-        "The value's log is Normal(meanlog, sdlog).",
-        _LOG_NORMAL,
-        InPyMC("LogNormal", "mu sigma"),
-        POSITIVE,
-        spellings=(
-            Spelling(  # R completes `mean` to `meanlog`
-                "dlnorm",
-                (Form((argument("meanlog mu mean"), argument("sdlog sigma sd", POSITIVE))),),
-                defaults=(0, 1),
-            ),
-        ),
-        forms=(
-            Form((_MEANLOG, argument("varlog sigma2", POSITIVE)), lambda mu, var: (mu, var**0.5)),
-            Form((_MEANLOG, real.PRECISION), lambda mu, precision: (mu, precision**-0.5)),
+    InPyMC("HalfStudentT", "nu sigma"),
+    NON_NEGATIVE,
+    scale=1,
+    aliases="HalfT HalfStudent",
+    longer=Form((real.NU, _CUT_LOCATION, real.T_SCALE), cut_at_zero=True),
+    half_of="StudentT",
+)
+
+HALF_CAUCHY = Family(
+    "HalfCauchy",
+    (real.CAUCHY_SCALE,),
+    "The upper half of Cauchy(0, scale). With a location, it is that Cauchy cut at 0.",
+    halved(real.STANDARD_CAUCHY, lambda scale: math.inf),
+    InPyMC("HalfCauchy", "beta"),
+    NON_NEGATIVE,
+    scale=0,
+    spellings=(Spelling("dhalfcauchy"),),
+    longer=Form((_CUT_LOCATION, real.CAUCHY_SCALE), cut_at_zero=True),
+    half_of="Cauchy",
+)
+
+LOG_NORMAL = Family(
+    "LogNormal",
+    (_MEANLOG, _SDLOG),
+    "The value's log is Normal(meanlog, sdlog).",
+    _LOG_NORMAL,
+    InPyMC("LogNormal", "mu sigma"),
+    POSITIVE,
+    is_normal_on="log",
+    spellings=(
+        Spelling(  # R completes `mean` to `meanlog`
+            "dlnorm",
+            (Form((argument("meanlog mu mean"), argument("sdlog sigma sd", POSITIVE))),),
+            defaults=(0, 1),
         ),
     ),
-    Family(
-        "Exponential",
-        (argument("rate lambda lam", POSITIVE),),
-        "The wait for an event that comes at a steady rate. The mean is 1 / rate.",
-        _EXPONENTIAL,
-        InPyMC("Exponential", "lam"),
-        NON_NEGATIVE,
-        aliases="Exp Expon Expo",
-        spellings=(Spelling("dexp", defaults=(1,)),),
-        forms=(Form((argument("mean scale", POSITIVE),), lambda mean: (1 / mean,)),),
+    forms=(
+        Form((_MEANLOG, argument("varlog sigma2", POSITIVE)), lambda mu, var: (mu, var**0.5)),
+        Form((_MEANLOG, real.PRECISION), lambda mu, precision: (mu, precision**-0.5)),
     ),
-    Family(
-        "Gamma",
-        (_SHAPE, _RATE),
-        "The mean is shape / rate, and the variance shape / rate^2.",
-        _with_huge_shape(_GAMMA, stable.gamma, narrows=True),
-        InPyMC("Gamma", "alpha beta"),
-        POSITIVE,
-        spellings=(
-            Spelling("dgamma", defaults=(None, 1)),
-            Spelling("dgamma2 gamma2", (GAMMA_BY_MEAN_AND_SCALE,)),
-            Spelling("gamma", readings=(("Stan", Form((_SHAPE, _RATE))), ("ulam", GAMMA_BY_MEAN_AND_SCALE))),
+)
+
+EXPONENTIAL = Family(
+    "Exponential",
+    (argument("rate lambda lam", POSITIVE),),
+    "The wait for an event that comes at a steady rate. The mean is 1 / rate.",
+    _EXPONENTIAL,
+    InPyMC("Exponential", "lam"),
+    NON_NEGATIVE,
+    aliases="Exp Expon Expo",
+    spellings=(Spelling("dexp", defaults=(1,)),),
+    forms=(Form((argument("mean scale", POSITIVE),), lambda mean: (1 / mean,)),),
+)
+
+GAMMA = Family(
+    "Gamma",
+    (_SHAPE, _RATE),
+    "The mean is shape / rate, and the variance shape / rate^2.",
+    _with_huge_shape(_GAMMA, stable.gamma, narrows=True),
+    InPyMC("Gamma", "alpha beta"),
+    POSITIVE,
+    spellings=(
+        Spelling("dgamma", defaults=(None, 1)),
+        Spelling("dgamma2 gamma2", (GAMMA_BY_MEAN_AND_SCALE,)),
+        Spelling("gamma", readings=(("Stan", Form((_SHAPE, _RATE))), ("ulam", GAMMA_BY_MEAN_AND_SCALE))),
+    ),
+    forms=(
+        Form((_SHAPE, _SCALE), lambda shape, scale: (shape, 1 / scale)),
+        Form((_SHAPE, _MEAN), lambda shape, mean: (shape, shape / mean)),
+        Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2, mean / sd**2)),
+        Form((_MEAN, real.VARIANCE), lambda mean, var: (mean**2 / var, mean / var)),
+        Form((_MEAN, _MODE), lambda mean, mode: (mean / (mean - mode), 1 / (mean - mode))),
+        Form((_MODE, _SD), _gamma_by_mode_and_sd),
+        GAMMA_BY_MEAN_AND_SCALE,
+    ),
+)
+
+INVERSE_GAMMA = Family(
+    "InverseGamma",
+    (argument("shape alpha a", POSITIVE), argument("scale beta b", POSITIVE)),
+    "One over the value is Gamma(shape, rate = scale).",
+    _with_huge_shape(_INVERSE_GAMMA, stable.inverse_gamma, narrows=True),
+    InPyMC("InverseGamma", "alpha beta"),
+    POSITIVE,
+    scale=1,
+    aliases="InvGamma",
+    spellings=(Spelling("dinvgamma"),),
+    forms=(Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2 + 2, mean * ((mean / sd) ** 2 + 1))),),
+)
+
+CHI_SQUARED = Family(
+    "ChiSquared",
+    (argument("df nu k", POSITIVE),),
+    "The sum of `df` squared standard normals.",
+    _with_huge_shape(converted(_GAMMA, lambda df: (df / 2, 0.5)), lambda f, x, df: stable.gamma(f, x, df / 2, 0.5)),
+    InPyMC("ChiSquared", "nu"),
+    POSITIVE,
+    aliases="ChiSquare ChiSq Chi2",
+    spellings=(Spelling("dchisq"),),
+)
+
+WEIBULL = Family(
+    "Weibull",
+    (argument("shape alpha k", POSITIVE), argument("scale sigma", POSITIVE)),
+    "A lifetime: the chance of lasting beyond x is exp(-(x / scale)^shape).",
+    _WEIBULL,
+    InPyMC("Weibull", "alpha beta"),
+    POSITIVE,
+    scale=1,
+    spellings=(Spelling("dweibull", defaults=(None, 1)),),
+)
+
+PARETO = Family(
+    "Pareto",
+    (argument("minimum xmin y_min m scale", POSITIVE), argument("shape alpha", POSITIVE)),
+    "A power law: the chance of exceeding x is (minimum / x)^shape.",
+    _PARETO,
+    InPyMC("Pareto", "m alpha"),
+    POSITIVE,
+    lower=0,
+    spellings=(Spelling("dpareto pareto1", defaults=(None, 1)),),
+)
+
+GENERALIZED_PARETO = Family(
+    "GeneralizedPareto",
+    (_THRESHOLD, _SPREAD, _TAIL),
+    "Values over a threshold, `location`. A shape below 0 bounds them above, at location - scale / shape.",
+    shifted(_STANDARD_EXCESS),
+    None,
+    lower=0,
+    location=0,
+    scale=1,
+    aliases="GeneralisedPareto",
+    spellings=(
+        Spelling(
+            "dgpareto",
+            (Form((_THRESHOLD, _TAIL, _SPREAD), lambda u, shape, scale: (u, scale, shape)),),
+            defaults=(0, 1, 1),
         ),
-        forms=(
-            Form((_SHAPE, _SCALE), lambda shape, scale: (shape, 1 / scale)),
-            Form((_SHAPE, _MEAN), lambda shape, mean: (shape, shape / mean)),
-            Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2, mean / sd**2)),
-            Form((_MEAN, real.VARIANCE), lambda mean, var: (mean**2 / var, mean / var)),
-            Form((_MEAN, _MODE), lambda mean, mode: (mean / (mean - mode), 1 / (mean - mode))),
-            Form((_MODE, _SD), _gamma_by_mode_and_sd),
-            GAMMA_BY_MEAN_AND_SCALE,
-        ),
     ),
-    Family(
-        "InverseGamma",
-        (argument("shape alpha a", POSITIVE), argument("scale beta b", POSITIVE)),
-        "One over the value is Gamma(shape, rate = scale).",
-        _with_huge_shape(_INVERSE_GAMMA, stable.inverse_gamma, narrows=True),
-        InPyMC("InverseGamma", "alpha beta"),
-        POSITIVE,
-        scale=1,
-        aliases="InvGamma",
-        spellings=(Spelling("dinvgamma"),),
-        forms=(Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2 + 2, mean * ((mean / sd) ** 2 + 1))),),
-    ),
-    Family(
-        "ChiSquared",
-        (argument("df nu k", POSITIVE),),
-        "The sum of `df` squared standard normals.",
-        _with_huge_shape(converted(_GAMMA, lambda df: (df / 2, 0.5)), lambda f, x, df: stable.gamma(f, x, df / 2, 0.5)),
-        InPyMC("ChiSquared", "nu"),
-        POSITIVE,
-        aliases="ChiSquare ChiSq Chi2",
-        spellings=(Spelling("dchisq"),),
-    ),
-    Family(
-        "Weibull",
-        (argument("shape alpha k", POSITIVE), argument("scale sigma", POSITIVE)),
-        "A lifetime: the chance of lasting beyond x is exp(-(x / scale)^shape).",
-        _WEIBULL,
-        InPyMC("Weibull", "alpha beta"),
-        POSITIVE,
-        scale=1,
-        spellings=(Spelling("dweibull", defaults=(None, 1)),),
-    ),
-    Family(
-        "Pareto",
-        (argument("minimum xmin y_min m scale", POSITIVE), argument("shape alpha", POSITIVE)),
-        "A power law: the chance of exceeding x is (minimum / x)^shape.",
-        _PARETO,
-        InPyMC("Pareto", "m alpha"),
-        POSITIVE,
-        lower=0,
-        spellings=(Spelling("dpareto pareto1", defaults=(None, 1)),),
-    ),
-    Family(
-        "GeneralizedPareto",
-        (_THRESHOLD, _SPREAD, _TAIL),
-        "Values over a threshold, `location`. A shape below 0 bounds them above, at location - scale / shape.",
-        shifted(_STANDARD_EXCESS),
-        None,
-        lower=0,
-        location=0,
-        scale=1,
-        aliases="GeneralisedPareto",
-        spellings=(
-            Spelling(
-                "dgpareto",
-                (Form((_THRESHOLD, _TAIL, _SPREAD), lambda u, shape, scale: (u, scale, shape)),),
-                defaults=(0, 1, 1),
-            ),
-        ),
-    ),
-    Family(
-        "HalfFlat",
-        (),
-        "The same density for all positive numbers. It is improper, so it can't be simulated.",
-        real.FLAT_LAW,
-        InPyMC("HalfFlat", ""),
-        POSITIVE,
-        proper=False,
-    ),
+)
+
+HALF_FLAT = Family(
+    "HalfFlat",
+    (),
+    "The same density for all positive numbers. It is improper, so it can't be simulated.",
+    real.FLAT_NUMERICS,
+    InPyMC("HalfFlat", ""),
+    POSITIVE,
+    proper=False,
 )

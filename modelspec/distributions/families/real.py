@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from modelspec.distributions import stable
-from modelspec.distributions.laws import shifted, special, stabilised, symmetric, undefined
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, StableForm, argument
+from modelspec.distributions.constructions import shifted, special, stabilised, symmetric, undefined
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE
@@ -61,7 +61,7 @@ _STANDARD_GENERALIZED = symmetric(
     lambda z, power: (z > 0) - np.where(z > 0, 0.5, -0.5) * special.gammaincc(1 / power, np.abs(z) ** power),
     lambda q, power: np.sign(q - 0.5) * special.gammainccinv(1 / power, 2 * np.minimum(q, 1 - q)) ** (1 / power),
 )
-_STANDARD_SKEW = Law(
+_STANDARD_SKEW = Numerics(
     lambda z, a: STANDARD_NORMAL.lpdf(z) + special.log_ndtr(a * z) + math.log(2),
     lambda rng, shape, a: (a * np.abs(rng.standard_normal(shape)) + rng.standard_normal(shape)) / np.hypot(1, a),
     lambda a: a / np.hypot(1, a) * math.sqrt(2 / math.pi),
@@ -74,7 +74,7 @@ def _log_delay(x: Array, mean: Array, sd: Array, rate: Array) -> Array:
     return stable.log_delay(in_numpy, x, mean, sd, rate)
 
 
-_EX_GAUSSIAN = Law(
+_EX_GAUSSIAN = Numerics(
     lambda x, mean, sd, rate: np.log(rate) + _log_delay(x, mean, sd, rate),
     lambda rng, shape, mean, sd, rate: mean + sd * rng.standard_normal(shape) + rng.standard_exponential(shape) / rate,
     lambda mean, sd, rate: mean + 1 / rate,
@@ -83,112 +83,119 @@ _EX_GAUSSIAN = Law(
 )
 # PyMC drops the exponential part once its mean is under a twentieth of the sd.
 _SHORT_DELAY = StableForm(lambda f, x, mean, sd, rate: (rate * sd * (stable.LARGE / 19),), stable.ex_gaussian)
-FLAT_LAW = Law(lambda x: np.zeros_like(x), undefined, undefined)
+FLAT_NUMERICS = Numerics(lambda x: np.zeros_like(x), undefined, undefined)
 
 _BY_VARIANCE = Form((MEAN, VARIANCE), lambda mean, var: (mean, var**0.5))
 _NORMAL_PART = (argument("mu loc location"), argument("sigma", POSITIVE))
 
-FAMILIES = (
-    Family(
-        "Normal",
-        (MEAN, SD),
-        "The bell curve.",
-        shifted(STANDARD_NORMAL),
-        InPyMC("Normal", "mu sigma"),
-        location=0,
-        scale=1,
-        aliases="Gaussian Norm",
-        spellings=(
-            Spelling("dnorm", defaults=(0, 1)),
-            Spelling("std_normal", (Form((), lambda: (0.0, 1.0)),)),
-            Spelling("N", readings=(("most textbooks", _BY_VARIANCE), ("R, Stan and PyMC", Form((MEAN, SD))))),
-        ),
-        forms=(_BY_VARIANCE, Form((MEAN, PRECISION), lambda mean, precision: (mean, precision**-0.5))),
+NORMAL = Family(
+    "Normal",
+    (MEAN, SD),
+    "The bell curve.",
+    shifted(STANDARD_NORMAL),
+    InPyMC("Normal", "mu sigma"),
+    location=0,
+    scale=1,
+    is_normal_on="identity",
+    aliases="Gaussian Norm",
+    spellings=(
+        Spelling("dnorm", defaults=(0, 1)),
+        Spelling("std_normal", (Form((), lambda: (0.0, 1.0)),)),
+        Spelling("N", readings=(("most textbooks", _BY_VARIANCE), ("R, Stan and PyMC", Form((MEAN, SD))))),
     ),
-    Family(
-        "StudentT",
-        (NU, MEAN, T_SCALE),
-        "A bell curve with heavy tails, heavier for a smaller `nu`. The scale is less than the standard deviation.",
-        stabilised(shifted(STANDARD_T, at=1), StableForm(lambda f, x, nu, *_: (nu,), stable.student_t)),
-        InPyMC("StudentT", "nu mu sigma"),
-        location=1,
-        scale=2,
-        aliases="Student",
-        spellings=(
-            Spelling("dstudent", defaults=(2, 0, 1)),
-            Spelling("dt", (Form((NU,), lambda nu: (nu, 0.0, 1.0)),)),
-        ),
+    forms=(_BY_VARIANCE, Form((MEAN, PRECISION), lambda mean, precision: (mean, precision**-0.5))),
+)
+
+STUDENT_T = Family(
+    "StudentT",
+    (NU, MEAN, T_SCALE),
+    "A bell curve with heavy tails, heavier for a smaller `nu`. The scale is less than the standard deviation.",
+    stabilised(shifted(STANDARD_T, at=1), StableForm(lambda f, x, nu, *_: (nu,), stable.student_t)),
+    InPyMC("StudentT", "nu mu sigma"),
+    location=1,
+    scale=2,
+    aliases="Student",
+    spellings=(
+        Spelling("dstudent", defaults=(2, 0, 1)),
+        Spelling("dt", (Form((NU,), lambda nu: (nu, 0.0, 1.0)),)),
     ),
-    Family(
-        "Cauchy",
-        (argument("location mu loc alpha"), CAUCHY_SCALE),
-        "Tails so heavy that there is no mean.",
-        shifted(STANDARD_CAUCHY),
-        InPyMC("Cauchy", "alpha beta"),
-        location=0,
-        scale=1,
-        spellings=(Spelling("dcauchy", defaults=(0, 1)),),
-    ),
-    Family(
-        "Laplace",
-        (argument("location mu loc mean"), argument("scale b sigma", POSITIVE)),
-        "Density proportional to exp(-abs(x - location) / scale).",
-        shifted(_STANDARD_LAPLACE),
-        InPyMC("Laplace", "mu b"),
-        location=0,
-        scale=1,
-        aliases="DoubleExponential",
-        spellings=(Spelling("dlaplace", (Form((LOCATION, argument("scale lambda", POSITIVE))),), defaults=(0, 1)),),
-    ),
-    Family(
-        "Logistic",
-        (argument("location mu loc mean"), argument("scale s sigma", POSITIVE)),
-        "The distribution function is inv_logit((x - location) / scale).",
-        shifted(STANDARD_LOGISTIC),
-        InPyMC("Logistic", "mu s"),
-        location=0,
-        scale=1,
-        spellings=(Spelling("dlogis", defaults=(0, 1)),),
-    ),
-    Family(
-        "SkewNormal",
-        (argument("location mu loc xi"), argument("scale sigma omega", POSITIVE), argument("shape alpha a")),
-        "Leans right for a shape above 0. The location is not the mean.",
-        shifted(_STANDARD_SKEW),
-        InPyMC("SkewNormal", "mu sigma alpha"),
-        location=0,
-        scale=1,
-        spellings=(Spelling("dsn"),),
-    ),
-    Family(
-        "ExGaussian",
-        (*_NORMAL_PART, argument("rate lambda", POSITIVE)),
-        "Normal(mu, sigma) plus Exponential(rate), as for reaction times. `tau` is the exponential part's mean.",
-        stabilised(_EX_GAUSSIAN, _SHORT_DELAY),
-        InPyMC("ExGaussian", "mu sigma nu", lambda mean, sd, rate: (mean, sd, 1 / rate)),
-        location=0,
-        aliases="ExpModNormal",
-        spellings=(Spelling("dexpnorm"),),
-        forms=(Form((*_NORMAL_PART, argument("tau nu", POSITIVE)), lambda mean, sd, tau: (mean, sd, 1 / tau)),),
-    ),
-    Family(
-        "GeneralizedNormal",
-        (argument("location mu loc mean"), argument("scale alpha", POSITIVE), argument("power beta shape", POSITIVE)),
-        "Density proportional to exp(-abs((x - location) / scale)^power).",
-        shifted(_STANDARD_GENERALIZED),
-        None,
-        location=0,
-        scale=1,
-        aliases="GeneralisedNormal",
-        spellings=(Spelling("dgnorm"),),
-    ),
-    Family(
-        "Flat",
-        (),
-        "The same density everywhere. It is improper, so it can't be simulated.",
-        FLAT_LAW,
-        InPyMC("Flat", ""),
-        proper=False,
-        spellings=(Spelling("dflat"),),
-    ),
+)
+
+CAUCHY = Family(
+    "Cauchy",
+    (argument("location mu loc alpha"), CAUCHY_SCALE),
+    "Tails so heavy that there is no mean.",
+    shifted(STANDARD_CAUCHY),
+    InPyMC("Cauchy", "alpha beta"),
+    location=0,
+    scale=1,
+    spellings=(Spelling("dcauchy", defaults=(0, 1)),),
+)
+
+LAPLACE = Family(
+    "Laplace",
+    (argument("location mu loc mean"), argument("scale b sigma", POSITIVE)),
+    "Density proportional to exp(-abs(x - location) / scale).",
+    shifted(_STANDARD_LAPLACE),
+    InPyMC("Laplace", "mu b"),
+    location=0,
+    scale=1,
+    aliases="DoubleExponential",
+    spellings=(Spelling("dlaplace", (Form((LOCATION, argument("scale lambda", POSITIVE))),), defaults=(0, 1)),),
+)
+
+LOGISTIC = Family(
+    "Logistic",
+    (argument("location mu loc mean"), argument("scale s sigma", POSITIVE)),
+    "The distribution function is inv_logit((x - location) / scale).",
+    shifted(STANDARD_LOGISTIC),
+    InPyMC("Logistic", "mu s"),
+    location=0,
+    scale=1,
+    spellings=(Spelling("dlogis", defaults=(0, 1)),),
+)
+
+SKEW_NORMAL = Family(
+    "SkewNormal",
+    (argument("location mu loc xi"), argument("scale sigma omega", POSITIVE), argument("shape alpha a")),
+    "Leans right for a shape above 0. The location is not the mean.",
+    shifted(_STANDARD_SKEW),
+    InPyMC("SkewNormal", "mu sigma alpha"),
+    location=0,
+    scale=1,
+    spellings=(Spelling("dsn"),),
+)
+
+EX_GAUSSIAN = Family(
+    "ExGaussian",
+    (*_NORMAL_PART, argument("rate lambda", POSITIVE)),
+    "Normal(mu, sigma) plus Exponential(rate), as for reaction times. `tau` is the exponential part's mean.",
+    stabilised(_EX_GAUSSIAN, _SHORT_DELAY),
+    InPyMC("ExGaussian", "mu sigma nu", lambda mean, sd, rate: (mean, sd, 1 / rate)),
+    location=0,
+    aliases="ExpModNormal",
+    spellings=(Spelling("dexpnorm"),),
+    forms=(Form((*_NORMAL_PART, argument("tau nu", POSITIVE)), lambda mean, sd, tau: (mean, sd, 1 / tau)),),
+)
+
+GENERALIZED_NORMAL = Family(
+    "GeneralizedNormal",
+    (argument("location mu loc mean"), argument("scale alpha", POSITIVE), argument("power beta shape", POSITIVE)),
+    "Density proportional to exp(-abs((x - location) / scale)^power).",
+    shifted(_STANDARD_GENERALIZED),
+    None,
+    location=0,
+    scale=1,
+    aliases="GeneralisedNormal",
+    spellings=(Spelling("dgnorm"),),
+)
+
+FLAT = Family(
+    "Flat",
+    (),
+    "The same density everywhere. It is improper, so it can't be simulated.",
+    FLAT_NUMERICS,
+    InPyMC("Flat", ""),
+    proper=False,
+    spellings=(Spelling("dflat"),),
 )

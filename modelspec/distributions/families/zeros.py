@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from modelspec.distributions.constructions import Shape, first_count
 from modelspec.distributions.families import counts, positive
-from modelspec.distributions.laws import Shape, first_count
-from modelspec.distributions.records import Family, Form, InPyMC, Law, Spelling, argument
+from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, NON_NEGATIVE, PROBABILITY
 
-_BASES = {family.name: family for family in (*counts.FAMILIES, *positive.FAMILIES)}
 _P_ZERO = argument("p_zero zi hu", PROBABILITY)
 _PSI = argument("psi", PROBABILITY)
 
 
-def _inflated(base: Any, whole: bool) -> Law:
+def _inflated(base: Any, whole: bool) -> Numerics:
     def lpdf(x: Array, p_zero: Array, *rest: Array) -> Array:
         other = np.log1p(-p_zero) + base.lpdf(x, *rest)
         return np.where(x == 0, np.logaddexp(np.log(p_zero), other) if whole else np.log(p_zero), other)
@@ -25,7 +24,7 @@ def _inflated(base: Any, whole: bool) -> Law:
     def quantile(q: Array, p_zero: Array, *rest: Array) -> Array:
         return np.where(q <= p_zero, 0, base.quantile((q - p_zero) / (1 - p_zero), *rest))
 
-    return Law(
+    return Numerics(
         lpdf,
         lambda rng, shape, p_zero, *rest: np.where(rng.random(shape) < p_zero, 0, base.draw(rng, shape, *rest)),
         lambda p_zero, *rest: (1 - p_zero) * base.mean(*rest),
@@ -35,7 +34,7 @@ def _inflated(base: Any, whole: bool) -> Law:
     )
 
 
-def _without_zero(base: Any) -> Law:
+def _without_zero(base: Any) -> Numerics:
     def draw(rng: Generator, shape: Shape, *arguments: Array) -> Array:
         """A zero is drawn again, by inverting the distribution of the rest."""
         drawn = np.array(base.draw(rng, shape, *arguments), dtype=float)
@@ -45,7 +44,7 @@ def _without_zero(base: Any) -> Law:
         drawn[zero] = 1 + first_count(lambda k, tail, *rest: base.sf(k + 1, *rest) <= tail, tail, *there)
         return drawn
 
-    return Law(
+    return Numerics(
         lambda k, *rest: np.where(k == 0, -np.inf, base.lpdf(k, *rest) - np.log(base.sf(0.0, *rest))),
         draw,
         lambda *rest: base.mean(*rest) / base.sf(0.0, *rest),
@@ -60,18 +59,18 @@ def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
     return Form((first, *form.arguments), lambda p, *rest: (1 - p if first is _PSI else p, *convert(*rest)))
 
 
-def _family(kind: str, name: str, aliases: str = "", *spellings: Spelling) -> Family:
-    base = _BASES[name]
+def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) -> Family:
+    name = base.name
     assert base.pymc
     whole = base.support.whole
     drops_zeros = whole and kind == "Hurdle"
-    first = _P_ZERO if name == "Binomial" else replace(_P_ZERO, aliases=("p", *_P_ZERO.aliases))
+    first = _P_ZERO if base is counts.BINOMIAL else replace(_P_ZERO, aliases=("p", *_P_ZERO.aliases))
     return Family(
         kind + name,
         (first, *base.arguments),
         f"0 with probability `p_zero`, else {name}{' without its zeros' if drops_zeros else ''}. "
         "PyMC's `psi` is 1 - p_zero.",
-        _inflated(_without_zero(base.law) if drops_zeros else base.law, whole),
+        _inflated(_without_zero(base.numerics) if drops_zeros else base.numerics, whole),
         InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest)),
         COUNT if whole else NON_NEGATIVE,
         upper=None if base.upper is None else base.upper + 1,
@@ -83,17 +82,17 @@ def _family(kind: str, name: str, aliases: str = "", *spellings: Spelling) -> Fa
     )
 
 
-FAMILIES = (
-    _family("ZeroInflated", "Poisson", "ZIPoisson ZIP", Spelling("dzipois")),
-    _family("ZeroInflated", "Binomial", "ZIBinomial", Spelling("dzibinom zibinom")),
-    _family("ZeroInflated", "NegativeBinomial", "ZINB ZIGammaPoisson ZINegBinomial2", Spelling("dzigampois")),
-    _family("Hurdle", "Poisson"),
-    _family("Hurdle", "NegativeBinomial"),
-    _family(
-        "Hurdle",
-        "Gamma",
-        "",
-        Spelling("dzagamma2", (_with_zero(positive.GAMMA_BY_MEAN_AND_SCALE, argument("p_zero prob", PROBABILITY)),)),
-    ),
-    _family("Hurdle", "LogNormal"),
+ZERO_INFLATED_POISSON = _family("ZeroInflated", counts.POISSON, "ZIPoisson ZIP", Spelling("dzipois"))
+ZERO_INFLATED_BINOMIAL = _family("ZeroInflated", counts.BINOMIAL, "ZIBinomial", Spelling("dzibinom zibinom"))
+ZERO_INFLATED_NEGATIVE_BINOMIAL = _family(
+    "ZeroInflated", counts.NEGATIVE_BINOMIAL, "ZINB ZIGammaPoisson ZINegBinomial2", Spelling("dzigampois")
 )
+HURDLE_POISSON = _family("Hurdle", counts.POISSON)
+HURDLE_NEGATIVE_BINOMIAL = _family("Hurdle", counts.NEGATIVE_BINOMIAL)
+HURDLE_GAMMA = _family(
+    "Hurdle",
+    positive.GAMMA,
+    "",
+    Spelling("dzagamma2", (_with_zero(positive.GAMMA_BY_MEAN_AND_SCALE, argument("p_zero prob", PROBABILITY)),)),
+)
+HURDLE_LOG_NORMAL = _family("Hurdle", positive.LOG_NORMAL)

@@ -73,5 +73,5 @@ def with_prior_marginals(prior: Posterior) -> Posterior:
 def _has_known_density(model: ir.Model, parameter: ir.Parameter) -> bool:
     """Whether each element is independent of all others, and has a CDF."""
     families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(parameter.prior)]
-    has_cdf = bool(families) and all(family.proper and not family.rank and family.law.cdf for family in families)
+    has_cdf = bool(families) and all(family.proper and not family.rank and family.numerics.cdf for family in families)
     return has_cdf and not parameter.ordered and all(map(model.is_known, parameter.expressions))

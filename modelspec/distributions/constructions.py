@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from modelspec.distributions.records import Law, StableForm
+from modelspec.distributions.records import Numerics, StableForm
 from modelspec.distributions.stable import LARGE
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
@@ -34,22 +34,22 @@ def undefined(*operands: Any) -> float:
     return math.nan
 
 
-def stabilised(law: Law, *forms: StableForm) -> Law:
-    """`law`, with `forms` for its density at huge arguments."""
+def stabilised(numerics: Numerics, *forms: StableForm) -> Numerics:
+    """`numerics`, with `forms` for its density at huge arguments."""
 
     def lpdf(*operands: Array) -> Array:
         for form in forms:
             if any(np.any(size > LARGE) for size in form.sizes(in_numpy, *operands)):
                 return form.lpdf(in_numpy, *operands)
-        return law.lpdf(*operands)
+        return numerics.lpdf(*operands)
 
-    return replace(law, lpdf=lpdf, stable=forms)
+    return replace(numerics, lpdf=lpdf, stable=forms)
 
 
-def symmetric(lpdf: Callable, draw: Callable, cdf: Callable, quantile: Callable, **rest: Callable) -> Law:
-    """The law of a variable that is symmetric about 0. Its mean is 0 unless given."""
+def symmetric(lpdf: Callable, draw: Callable, cdf: Callable, quantile: Callable, **rest: Callable) -> Numerics:
+    """A variable that is symmetric about 0. Its mean is 0 unless given."""
     lcdf = rest.get("lcdf")
-    return Law(
+    return Numerics(
         lpdf,
         draw,
         rest.get("mean", lambda *shapes: 0.0),
@@ -61,7 +61,7 @@ def symmetric(lpdf: Callable, draw: Callable, cdf: Callable, quantile: Callable,
     )
 
 
-def shifted(standard: Law, at: int = 0) -> Law:
+def shifted(standard: Numerics, at: int = 0) -> Numerics:
     """`location + scale * z`. Those two are the arguments at position `at`, and the others are `standard`'s."""
 
     def split(arguments: tuple[Array, ...]) -> tuple[Array, Array, tuple[Array, ...]]:
@@ -81,7 +81,7 @@ def shifted(standard: Law, at: int = 0) -> Law:
 
         return function and moved
 
-    return Law(
+    return Numerics(
         lambda x, *arguments: of_value(standard.lpdf)(x, *arguments) - np.log(arguments[at + 1]),
         to_value(standard.draw, 2),
         to_value(standard.mean, 0),
@@ -93,9 +93,9 @@ def shifted(standard: Law, at: int = 0) -> Law:
     )
 
 
-def halved(standard: Any, mean: Callable) -> Law:
+def halved(standard: Any, mean: Callable) -> Numerics:
     """`scale * |z|` for a symmetric z. The scale is the last argument."""
-    return Law(
+    return Numerics(
         lambda x, *rest: standard.lpdf(x / rest[-1], *rest[:-1]) + np.log(2 / rest[-1]),
         lambda rng, shape, *rest: np.abs(standard.draw(rng, shape, *rest[:-1])) * rest[-1],
         mean,
@@ -106,19 +106,22 @@ def halved(standard: Any, mean: Callable) -> Law:
     )
 
 
-def converted(law: Any, convert: Callable[..., tuple]) -> Law:
-    """`law` with other arguments."""
+def converted(numerics: Any, convert: Callable[..., tuple]) -> Numerics:
+    """`numerics` with other arguments."""
 
     def adapted(function: Callable | None, leading: int) -> Any:
         return function and (lambda *operands: function(*operands[:leading], *convert(*operands[leading:])))
 
-    of_one = (adapted(function, 1) for function in (law.cdf, law.sf, law.quantile, law.lcdf, law.lccdf))
-    return Law(adapted(law.lpdf, 1), adapted(law.draw, 2), adapted(law.mean, 0), *of_one)
+    of_one = (
+        adapted(function, 1)
+        for function in (numerics.cdf, numerics.sf, numerics.quantile, numerics.lcdf, numerics.lccdf)
+    )
+    return Numerics(adapted(numerics.lpdf, 1), adapted(numerics.draw, 2), adapted(numerics.mean, 0), *of_one)
 
 
-def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callable) -> Law:
-    """A law with a closed form for log(1 - cdf). `inverse` gives the value at which that is minus its argument."""
-    return Law(
+def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callable) -> Numerics:
+    """A family with a closed form for log(1 - cdf). `inverse` gives the value at which that is minus its argument."""
+    return Numerics(
         lpdf,
         lambda rng, shape, *arguments: inverse(rng.standard_exponential(shape), *arguments),
         mean,
