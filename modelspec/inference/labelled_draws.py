@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.labels import in_users_coding
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -43,16 +44,6 @@ def by_chain(pooled: Mapping[str, NDArray], shape: tuple[int, int]) -> dict[str,
         name: (value if len(value) == total else value.repeat(total, axis=0)).reshape(*shape, *value.shape[1:])
         for name, value in pooled.items()
     }
-
-
-def in_users_coding(model: ir.Model, name: str, values: NDArray) -> NDArray:
-    """Labels in place of their codes; None where one is missing."""
-    levels = model.data[name].levels if name in model.data else None
-    if levels is None:
-        return values
-    missing = np.isnan(values)
-    table = np.array([*levels, None], dtype=object) if missing.any() else np.array(levels)
-    return table[np.where(missing, -1, values).astype(np.intp)]
 
 
 def dataset(

@@ -1,7 +1,6 @@
 """The value of IR expressions in NumPy, for many draws at once."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from modelspec import distributions
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, fold, nodes
+from modelspec.ir.labels import label_text
 from modelspec.ir.model import Definition, Model, Outcome
 from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
 from modelspec.messages import DataError, Problem, listing
@@ -134,11 +134,11 @@ def find_labels(model: Model, lookup: Lookup, keys: Array) -> Array:
     if (unknown := (positions < 0) & ~missing).any():
         place = np.argwhere(unknown)[0]
         key = keys[tuple(place)]
-        raise DataError(_unknown_label(model, lookup, levels[int(key)] if levels else f"{key:.15g}", place[1:]))
+        raise DataError(_unknown_label(model, lookup, label_text(levels, key), place[1:]))
     return np.where(missing, np.nan, positions)
 
 
-def _unknown_label(model: Model, lookup: Lookup, label: Any, place: NDArray) -> Problem:
+def _unknown_label(model: Model, lookup: Lookup, label: str, place: NDArray) -> Problem:
     axis, column = model.axes[lookup.axis], model.data.get(lookup.column)
     where = ""
     if len(place) == 1:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
-from modelspec.inference.labelled_draws import in_users_coding
+from modelspec.ir.labels import in_users_coding, label_text
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import Forward
 from modelspec.simulate.numeric import Law
@@ -43,9 +43,7 @@ def _categories(model: ir.Model, outcome: ir.Outcome) -> list[str]:
         return []
     levels = model.data[outcome.name].levels if outcome.name in model.data else None
     count = ir.last_size(model, plains[0].arguments[-1]) - extra
-    return [
-        str(levels[code] if levels and code < len(levels) else code + outcome.first_category) for code in range(count)
-    ]
+    return [label_text(levels, code + outcome.first_category) for code in range(count)]
 
 
 def block_figures(

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.inference.labelled_draws import dataset, in_users_coding
+from modelspec.inference.labelled_draws import dataset
+from modelspec.ir.labels import in_users_coding
 from modelspec.messages import Finding, counted, rows_named
 from modelspec.predict.figures import block_figures, block_values
 from modelspec.predict.predictive import Predictive, Rows

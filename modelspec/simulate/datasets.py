@@ -10,7 +10,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.inference.labelled_draws import in_users_coding
+from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Problem, SpecError
 from modelspec.predict.other_rows import with_rows, with_simulated_causes
 from modelspec.simulate.blocks import Pooled, check_cells

@@ -7,6 +7,7 @@ import numpy as np
 from modelspec.checks.posterior.leave_out import NOTABLE_SHIFT, LeftOut, Shift
 from modelspec.checks.posterior.series import Index, Series
 from modelspec.checks.words import number
+from modelspec.ir.labels import label_text
 from modelspec.messages import Finding, listing, rows_named
 
 FEWEST_ROWS = 10  # with fewer, every row is influential
@@ -14,7 +15,9 @@ FEWEST_ROWS = 10  # with fewer, every row is influential
 
 def outliers_named(series: Series, positions: Index, left_out: LeftOut) -> Finding:
     labels, levels = series.labels(positions), series.model.data[series.column].levels
-    values = [levels[int(value)] if levels else number(value, 5) for value in dict.fromkeys(series.observed[positions])]
+    values = [
+        label_text(levels, value) if levels else number(value, 5) for value in dict.fromkeys(series.observed[positions])
+    ]
     one, place = len(labels) <= 1, f" in {series.named(positions)}" if labels else ""
     message = f"`{series.name}` is {listing(values)}{place}, far from what the model predicts"
     advice = f"Check {'it' if one else 'them'} for a slip"

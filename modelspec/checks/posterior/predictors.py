@@ -12,6 +12,7 @@ from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import ranks
 from modelspec.checks.roles import Roles
 from modelspec.functions.operations import Array
+from modelspec.ir.labels import label_text
 
 MOST_PREDICTORS = 30
 
@@ -95,10 +96,7 @@ def _index_columns(model: ir.Model) -> set[str]:
 
 def _grouping(name: str, values: Array, column: ir.Values, used: bool) -> Grouping:
     found, codes = np.unique(values, return_inverse=True)
-    labels = [
-        "missing" if np.isnan(one) else str(column.levels[int(one)]) if column.levels else f"{one:.15g}"
-        for one in found
-    ]
+    labels = [label_text(column.levels, value) for value in found]
     return Grouping(name, codes, labels, used)
 
 

@@ -20,6 +20,7 @@ from modelspec.checks.subsets import (
     without_custom,
 )
 from modelspec.functions.operations import Array
+from modelspec.ir.labels import label_text
 from modelspec.messages import Finding
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
 from modelspec.simulate.blocks import Pooled
@@ -93,7 +94,7 @@ def _described(model: ir.Model, outcome: ir.Outcome, column: str, simulated: Arr
     observed = model.data.get(column)
     if observed and observed.levels:
         codes, counts = np.unique(values, return_counts=True)
-        top = observed.levels[int(codes[counts.argmax()])]
+        top = label_text(observed.levels, codes[counts.argmax()])
         figures = f"falls in {len(codes)} categories, most often {top} ({words.percent(counts.max() / values.size)})"
     else:
         figures = _figures(values)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
+from modelspec.ir.labels import label_text
 from modelspec.predict.other_rows import generating_expressions
 from modelspec.simulate.outcomes import is_whole
 
@@ -48,7 +49,9 @@ class Predictor:
         return float(np.nanstd(self.values))
 
     def text(self, value: float) -> str:
-        return str(self.levels[int(value)]) if self.levels else f"{value:.15g}" if value % 1 == 0 else f"{value:.4g}"
+        if self.levels or value % 1 == 0:
+            return label_text(self.levels, value)
+        return f"{value:.4g}"
 
     def typical(self, rows: NDArray) -> float:
         """The commonest label, or the median, among `rows`."""
@@ -145,7 +148,7 @@ class Response:
 
     def text(self, value: float) -> str:
         levels = self.model.data[self.name].levels if self.name in self.model.data else None
-        return str(levels[int(value)] if levels and value < len(levels) else f"{value:.12g}")
+        return label_text(levels, value)
 
     def censoring(self) -> tuple[NDArray, NDArray]:
         """The rows whose true value is at most, and those whose true value is at least, the recorded one."""

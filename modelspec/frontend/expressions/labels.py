@@ -10,6 +10,7 @@ from modelspec import ir
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Grouping, Scope
 from modelspec.frontend.shapes import Dim, Typed
+from modelspec.ir.labels import label_of
 from modelspec.messages import DataError, Problem, listing, rows_named
 from modelspec.tables import Label
 
@@ -44,7 +45,7 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
 def _distinct_labels(values: NDArray[np.float64], index: Typed) -> NDArray:
     distinct = np.unique(values[~np.isnan(values)])
     if index.levels is not None:
-        return _as_array([index.levels[int(code)] for code in distinct])
+        return _as_array([label_of(index.levels, code) for code in distinct])
     whole = np.all(distinct == np.round(distinct)) and np.all(abs(distinct) < 2**62)
     return distinct.astype(np.int64) if whole else distinct
 

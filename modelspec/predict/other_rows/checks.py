@@ -7,10 +7,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.data.validation import check_data
+from modelspec.ir.labels import label_text
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.axes_and_data import fixed_at_fitting
 from modelspec.predict.other_rows.needs import Needs, uncensored
-from modelspec.predict.other_rows.new_table import NewTable, label_at, place_of
+from modelspec.predict.other_rows.new_table import NewTable, place_of
 from modelspec.syntax import tree
 
 
@@ -98,7 +99,7 @@ def _unknown_levels(model: ir.Model, new: NewTable, needs: Needs) -> Iterator[Pr
         if levels and (source not in indexes or name in ranked) and (column.values >= len(levels)).any():
             given = new.column(source)
             unknown = given.values >= len(levels)
-            found = f"`{source}` is {label_at(given.levels, given.values[unknown][0])}{place_of(unknown)}"
+            found = f"`{source}` is {label_text(given.levels, given.values[unknown][0])}{place_of(unknown)}"
             message = f"{found}, which is not among its known labels: {listing(levels, 12)}."
             yield Problem("unknown-label", message, span, "Use a known label.")
 

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
+from modelspec.ir.labels import label_text
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
 from modelspec.predict.other_rows.needs import Needs
 from modelspec.predict.other_rows.new_labels import label_positions
-from modelspec.predict.other_rows.new_table import NewTable, label_at
+from modelspec.predict.other_rows.new_table import NewTable
 from modelspec.tables import Column
 
 _EVERY_LINE = (ir.Definition, ir.Parameter)
@@ -122,12 +123,12 @@ def _conflict(model: ir.Model, table: ir.Values, new: NewTable) -> tuple[str, Co
         return None
     place = tuple(np.argwhere(differs)[0])
     labels = [
-        f"`{axis.column}` {label_at(index.levels, key)}"
+        f"`{axis.column}` {label_text(index.levels, key)}"
         for axis, index, key in zip(axes, indexes, keys[place[0]], strict=True)
     ]
     words = (
-        f"`{table.source}` is {label_at(column.levels, given[place])} in row {place[0] + 1}, "
-        f"but {listing(labels)} has `{table.source}` {label_at(column.levels, own[place])}"
+        f"`{table.source}` is {label_text(column.levels, given[place])} in row {place[0] + 1}, "
+        f"but {listing(labels)} has `{table.source}` {label_text(column.levels, own[place])}"
     )
     return words, replace(column, values=np.where(np.isnan(given), own, given)) if np.isnan(given).any() else column
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.expressions.labels import index_by_label
+from modelspec.ir.labels import label_of
 from modelspec.messages import DataError, Problem, Span, listing
 from modelspec.predict.other_rows.needs import Needs
 from modelspec.predict.other_rows.new_table import NewTable
@@ -18,10 +19,7 @@ def with_new_labels(model: ir.Model, lookup: ir.Lookup, keys: NDArray[np.float64
     """The lookup's axis with the unknown ones among `keys` at its end, if there are any."""
     axis, column = model.axes[lookup.axis], model.data.get(lookup.column)
     distinct = np.unique(keys[~np.isnan(keys)]).tolist()
-    if column and column.levels:
-        labels = [column.levels[int(code)] for code in distinct]
-    else:
-        labels = [int(key) if key.is_integer() else key for key in distinct]
+    labels = [label_of(column.levels if column else None, key) for key in distinct]
     known = set(axis.labels.tolist())
     unknown = [label for label in labels if label not in known]
     if not unknown or axis.kind != "labels":
@@ -108,5 +106,5 @@ def label_positions(axis: ir.Axis, index: Column) -> NDArray[np.intp]:
     """The position on `axis` of each row's label, or -1."""
     known = {label: position for position, label in enumerate(axis.labels.tolist())}
     keys, which = np.unique(np.atleast_1d(index.values), return_inverse=True)
-    labels = [key if index.levels is None or np.isnan(key) else index.levels[int(key)] for key in keys.tolist()]
+    labels = [label_of(index.levels, key) for key in keys.tolist()]
     return np.array([known.get(label, -1) for label in labels])[which]

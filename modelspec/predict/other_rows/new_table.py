@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.names.headers import find_header
+from modelspec.ir.labels import label_of, label_text
 from modelspec.messages import DataError, Problem, Span, listing, nearest
 from modelspec.tables import Column, Label, Table
 from modelspec.tables.dates import dates_as_labels
@@ -69,17 +70,13 @@ def place_of(mask: NDArray[np.bool_]) -> str:
     return f" in row {np.argwhere(mask)[0][0] + 1}" if mask.ndim else ""
 
 
-def label_at(levels: tuple[Label, ...] | None, value: float) -> str:
-    return f"{value:.15g}" if levels is None else str(levels[int(value)])
-
-
 def _recoded(column: Column, levels: tuple[Label, ...] | None, fitted: NDArray[np.float64]) -> Column:
     column = dates_as_labels(column) if levels is not None and column.holds_dates else column
     present = ~np.isnan(column.values)
     if levels is None and column.levels is None:
         return column
     distinct, which = np.unique(column.values[present], return_inverse=True)
-    labels = [column.levels[int(code)] if column.levels else _plain(code) for code in distinct.tolist()]
+    labels = [label_of(column.levels, code) for code in distinct.tolist()]
     values = np.full(column.values.shape, np.nan)
     if levels is None:
         numbers = np.array([_as_number(label) for label in labels], dtype=float)
@@ -103,10 +100,6 @@ def _recoded(column: Column, levels: tuple[Label, ...] | None, fitted: NDArray[n
     return replace(column, values=values, levels=tuple(codes))
 
 
-def _plain(number: float) -> Label:
-    return int(number) if number.is_integer() else number
-
-
 def _as_number(label: Label) -> float:
     try:
         return float(label)
@@ -121,7 +114,7 @@ def _ambiguous(column: Column, label: Label, alike: list[Label]) -> Problem:
 
 
 def _not_a_number(column: Column, where: NDArray[np.bool_], fitted: NDArray[np.float64]) -> Problem:
-    found = label_at(column.levels, column.values[where][0])
+    found = label_text(column.levels, column.values[where][0])
     message = f"`{column.name}` is {found!r}{place_of(where)}, but it held numbers when the model was fitted."
     example = np.nanmax(fitted, initial=0)
     return Problem(
