@@ -10,9 +10,9 @@ from modelspec.api.model import Model, SpecLike, parsed, table_for
 from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
-from modelspec.engine.settings import Settings
 from modelspec.frontend import add_spare_columns
 from modelspec.inference.methods import check_draws, check_method, fit_posterior
+from modelspec.inference.settings import Settings
 
 if TYPE_CHECKING:
     import xarray as xr

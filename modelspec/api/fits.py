@@ -11,8 +11,8 @@ from modelspec.api.model import Model, SpecLike
 from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
-from modelspec.engine.settings import Settings
 from modelspec.inference.methods import check_draws, check_method
+from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError
 
 if TYPE_CHECKING:

@@ -1,1 +1,1 @@
-"""A PyMC model to draws, with nothing compiled for each model. Knows nothing of the language."""
+"""A PyMC model to a fast density and gradient, and chains on it. Knows nothing of the language or of what to run."""

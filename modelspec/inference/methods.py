@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 
 from modelspec import ir
-from modelspec.engine.settings import Settings
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.messages import Problem, SpecError, listing, nearest
 

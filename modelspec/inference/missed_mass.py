@@ -9,12 +9,12 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.modes.missed import Leads, missed_share
-from modelspec.engine.settings import Draws
-from modelspec.engine.tails import never_falls
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.modes.landmarks import component_centres, overlaid, step_grids
+from modelspec.inference.modes.missed import Leads, missed_share
+from modelspec.inference.modes.tails import never_falls
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Draws
 from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.messages import Finding, listing
 from modelspec.stats.random_streams import generator

@@ -7,10 +7,10 @@ from scipy import special, stats
 import modelspec as ms
 from modelspec.checks.sampler import can_be_trusted
 from modelspec.engine.density import Density
-from modelspec.engine.settings import Draws, Settings
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.missed_mass import check_modes
 from modelspec.inference.nuts import runs
+from modelspec.inference.settings import Draws, Settings
 from tests.models import model_of
 
 slow = pytest.mark.slow

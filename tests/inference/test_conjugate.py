@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelspec.engine.settings import Settings
 from modelspec.inference.conjugate import fit_exact
 from modelspec.inference.nuts.runs import lowered
+from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 from tests.models import model_of
 from tests.pymc_backend.densities import logp_at

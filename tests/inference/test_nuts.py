@@ -8,10 +8,9 @@ import pytest
 from scipy import special, stats
 
 from modelspec.checks.sampler import can_be_trusted, check_sampler
-from modelspec.engine import sampling
-from modelspec.engine.settings import Settings
 from modelspec.inference import nuts
-from modelspec.inference.nuts import runs
+from modelspec.inference.nuts import runs, sampling
+from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 from tests.models import model_of
 from tests.rewrites.cases import model, table

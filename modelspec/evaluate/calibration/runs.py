@@ -7,12 +7,12 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.checks.sampler import can_be_trusted
-from modelspec.engine.settings import Settings
 from modelspec.evaluate.executors import stop_if_abandoned
 from modelspec.frontend.data.validation import check_data
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import shown_values
 from modelspec.inference.methods import fit_posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import ModelspecError
 from modelspec.predict.other_rows import with_simulated_causes
 from modelspec.simulate import simulate_outcomes

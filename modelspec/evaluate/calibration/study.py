@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelspec import ir
-from modelspec.engine.settings import Settings
 from modelspec.evaluate.calibration.runs import Design, run, with_data
 from modelspec.evaluate.calibration.verdicts import judge_ranks, judge_runs
 from modelspec.evaluate.executors import run_all
 from modelspec.frontend import require_fittable
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import dataset, element_names, shown_values
+from modelspec.inference.settings import Settings
 from modelspec.messages import Finding, Problem, SpecError
 from modelspec.simulate import CannotSimulate, draw_prior
 from modelspec.simulate.blocks import Pooled, check_cells

@@ -13,7 +13,6 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.checks.sampler import can_be_trusted
-from modelspec.engine.settings import Settings
 from modelspec.evaluate.executors import run_all, stop_if_abandoned
 from modelspec.evaluate.scoring.averages import Average, average
 from modelspec.evaluate.scoring.integration import predictive_density
@@ -24,6 +23,7 @@ from modelspec.evaluate.scoring.stepping import by_steps, can_step
 from modelspec.evaluate.scoring.terms import Terms
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import Finding, ModelspecError
 from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator

@@ -5,12 +5,12 @@ from itertools import islice
 import numpy as np
 
 from modelspec import ir
-from modelspec.engine.settings import Settings
 from modelspec.inference.analytic import Independent
 from modelspec.inference.analytic.reduction import Reducer
 from modelspec.inference.conjugate.conjugacy import conjugate_updates
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import Finding, Problem, SpecError, listing
 from modelspec.stats.random_streams import generator
 

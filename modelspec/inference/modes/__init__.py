@@ -1,1 +1,1 @@
-"""Finding and weighing the modes of a posterior."""
+"""Finding the modes of a density, weighing them, and telling whether draws have missed any of its mass."""

@@ -6,14 +6,14 @@ from dataclasses import replace
 from modelspec import ir, rewrites
 from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.density import Density
-from modelspec.engine.reference import sample_with_pymc
-from modelspec.engine.settings import Settings
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.inference.missed_mass import check_modes
 from modelspec.inference.nuts.notes import form_notes, repair_notes
+from modelspec.inference.nuts.reference import sample_with_pymc
 from modelspec.inference.nuts.repair import repaired
 from modelspec.inference.nuts.runs import Record, Run, by_name, lowered, run
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 
 PILOT_TUNE, PILOT_DRAWS = 120, 30  # for what has to be measured before the run

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from modelspec import rewrites
-from modelspec.engine.planning.plans import step_cost
 from modelspec.inference.nuts.notes import announce
+from modelspec.inference.nuts.planning.plans import step_cost
 from modelspec.inference.nuts.runs import Run, run
 from modelspec.messages import SpecError
 

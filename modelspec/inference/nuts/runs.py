@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from modelspec import ir, rewrites
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
-from modelspec.engine.sampling import sample
-from modelspec.engine.settings import Draws, Settings
+from modelspec.inference.nuts.sampling import sample
+from modelspec.inference.settings import Draws, Settings
 from modelspec.pymc_backend import lower
 from modelspec.stats.random_streams import generator
 

@@ -12,7 +12,6 @@ import numpy as np
 from modelspec import ir
 from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.settings import Settings
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Gaussian
 from modelspec.inference.labelled_draws import by_chain
@@ -21,6 +20,7 @@ from modelspec.inference.quap.cautions import cautions
 from modelspec.inference.quap.draws import correlation_behind, draw_within_bounds
 from modelspec.inference.quap.modes import chosen_mode
 from modelspec.inference.quap.peak import Peak, sound_peak
+from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend import lower
 from modelspec.rewrites import compress

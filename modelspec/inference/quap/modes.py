@@ -4,11 +4,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.blas import one_blas_thread
-from modelspec.engine.climbing import Peak, climb
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.modes.polishing import Mode, polished
-from modelspec.engine.modes.search import find_peaks, scattered, weighty, with_each_moved
+from modelspec.inference.modes.climbing import Peak, climb
 from modelspec.inference.modes.landmarks import component_centres
+from modelspec.inference.modes.polishing import Mode, polished
+from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
 from modelspec.ir.facts.parameter_roles import group_scales
 from modelspec.messages import Finding
 from modelspec.stats.random_streams import generator

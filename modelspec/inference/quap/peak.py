@@ -6,10 +6,10 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density
-from modelspec.engine.modes.polishing import Mode
-from modelspec.engine.section import Section
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
+from modelspec.inference.modes.polishing import Mode
+from modelspec.inference.modes.section import Section
 from modelspec.ir.facts.parameter_roles import group_scales, steps
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.simulate.forward import shown_name

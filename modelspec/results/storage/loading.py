@@ -7,12 +7,12 @@ import numpy as np
 import xarray as xr
 
 from modelspec import ir, syntax
-from modelspec.engine.settings import Settings
 from modelspec.frontend import analyse
 from modelspec.inference.analytic import Gaussian
 from modelspec.inference.conjugate import fit_exact
 from modelspec.inference.labelled_draws import shown_values
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import DataError, Finding, ModelspecError, Problem
 from modelspec.results.storage import format1
 from modelspec.results.storage.container import Contents, FilePath, as_written, read

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from modelspec.engine.climbing import Peak
 from modelspec.engine.density import Coordinates, Density, Floats
+from modelspec.inference.modes.climbing import Peak
 
 _JUMPS = 64  # from each peak
 _MOST_PEAKS = 8

@@ -17,11 +17,11 @@ from scipy.special import softmax
 from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import FIRST_USE
-from modelspec.engine.modes.polishing import polished
-from modelspec.engine.modes.search import find_peaks, scattered
-from modelspec.engine.reference import sample_with_pymc
-from modelspec.engine.sampling import sample
-from modelspec.engine.settings import Settings
+from modelspec.inference.modes.polishing import polished
+from modelspec.inference.modes.search import find_peaks, scattered
+from modelspec.inference.nuts.reference import sample_with_pymc
+from modelspec.inference.nuts.sampling import sample
+from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 
 SHORT = Settings(draws=100, seed=3)
@@ -309,8 +309,8 @@ import numpy as np, pymc as pm, pytensor.tensor as pt
 from numba.core import event
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.sampling import sample
-from modelspec.engine.settings import Settings
+from modelspec.inference.nuts.sampling import sample
+from modelspec.inference.settings import Settings
 
 load_machine(print)
 started = []

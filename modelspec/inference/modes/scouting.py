@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from modelspec.engine.climbing import Peak
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.section import Section
+from modelspec.inference.modes.climbing import Peak
+from modelspec.inference.modes.section import Section
 
 _MOST_LEADS = 4  # of each kind
 _LIKELY = 12.0  # a fall in log density that may still hold some of the posterior

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.engine.chains import Chain
-from modelspec.engine.climbing import Peak
-from modelspec.engine.curvature import Target
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.whitening import Whitening, unchanged
+from modelspec.inference.modes.climbing import Peak
+from modelspec.inference.modes.curvature import Target
 
 MOST_WHITENED = 300  # coordinates. Past this, factoring Hessians costs more than it saves, unless a pilot struggles.
 NEAR_NORMAL = 0.5  # the median of `mismatches`

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.special import expit, softmax
 
-from modelspec.engine.climbing import Peak, climb
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.engine.modes.search import with_each_moved
-from modelspec.engine.section import Section
+from modelspec.inference.modes.climbing import Peak, climb
+from modelspec.inference.modes.search import with_each_moved
+from modelspec.inference.modes.section import Section
 
 _TRIALS = expit(np.linspace(-5, 5, 21))  # places on the grid: closer at its ends, where a change has few rows to show
 _MOST_FOLLOWED = 4

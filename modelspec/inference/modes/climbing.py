@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.engine.curvature import Target, hessian_in, improved, settled
 from modelspec.engine.density import Floats
+from modelspec.inference.modes.curvature import Target, hessian_in, improved, settled
 
 _MOST_HESSIANS = 60
 _DIFFERENCE = 1e-4  # in standard deviations

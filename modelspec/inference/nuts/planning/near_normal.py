@@ -5,10 +5,10 @@ from itertools import cycle, islice
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.engine.climbing import Peak, usable_basis
 from modelspec.engine.density import Density
-from modelspec.engine.planning.plans import NEAR_NORMAL, Plan, chain_near_centre, mismatches, step_cost
 from modelspec.engine.whitening import cheapest
+from modelspec.inference.modes.climbing import Peak, usable_basis
+from modelspec.inference.nuts.planning.plans import NEAR_NORMAL, Plan, chain_near_centre, mismatches, step_cost
 
 _NORMAL, _SKEWED = 0.3, 2.0  # the worst of `mismatches`
 _MOST_FOR_LONG_STEPS = 16  # coordinates, up to which three long steps make a draw

@@ -11,13 +11,13 @@ from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.chains import Callback, Chain, Length, Trace, compiled_callbacks, run_chains, tape_callbacks
 from modelspec.engine.density import Density, Floats
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.modes.search import find_peaks, weighty
-from modelspec.engine.planning.modes import from_modes
-from modelspec.engine.planning.pilots import LONGEST_TUNING, from_pilots
-from modelspec.engine.planning.plans import MOST_WHITENED, Plan, across_jumps, as_they_are
-from modelspec.engine.planning.top_level import from_top_level
-from modelspec.engine.settings import Draws, Settings
-from modelspec.engine.starts import find_starts
+from modelspec.inference.modes.search import find_peaks, weighty
+from modelspec.inference.modes.starts import find_starts
+from modelspec.inference.nuts.planning.near_normal import from_modes
+from modelspec.inference.nuts.planning.pilots import LONGEST_TUNING, from_pilots
+from modelspec.inference.nuts.planning.plans import MOST_WHITENED, Plan, across_jumps, as_they_are
+from modelspec.inference.nuts.planning.top_level import from_top_level
+from modelspec.inference.settings import Draws, Settings
 from modelspec.messages import Finding, Problem, SpecError, listing
 
 _SEEN = 10  # draws of each chain that are kept as a record of where it went

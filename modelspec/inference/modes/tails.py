@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from modelspec.engine.climbing import Peak, climb
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.engine.section import Section
+from modelspec.inference.modes.climbing import Peak, climb
+from modelspec.inference.modes.section import Section
 
 _STRIDE = 30.0  # each stop is this many times as far out as the last
 _STOPS = 5  # the last is 2e7 times as far out as the start, which leaves a ridge half of a float's digits

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.engine.climbing import Peak, climb_from_each
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.scouting import leads_from
-from modelspec.engine.section import Section
-from modelspec.engine.starts import find_starts
+from modelspec.inference.modes.climbing import Peak, climb_from_each
+from modelspec.inference.modes.scouting import leads_from
+from modelspec.inference.modes.section import Section
+from modelspec.inference.modes.starts import find_starts
 
 _MORE_STARTS = 16
 _SLIGHT = 5.0  # a peak's log mass, below that of the greatest: under 1%

@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from modelspec.engine.climbing import Peak, climb, climb_from_each, usable_basis
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.engine.modes.balance import misplaced_share
-from modelspec.engine.modes.reflections import reflected_share
-from modelspec.engine.modes.search import find_peaks, scattered, weighty, with_each_moved
-from modelspec.engine.modes.steps import Step
-from modelspec.engine.scouting import DISTANCES, MOST_RAYS
-from modelspec.engine.section import Section
+from modelspec.inference.modes.balance import misplaced_share
+from modelspec.inference.modes.climbing import Peak, climb, climb_from_each, usable_basis
+from modelspec.inference.modes.reflections import reflected_share
+from modelspec.inference.modes.scouting import DISTANCES, MOST_RAYS
+from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
+from modelspec.inference.modes.section import Section
+from modelspec.inference.modes.steps import Step
 
 type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the peaks found in it
 

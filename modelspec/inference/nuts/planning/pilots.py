@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from modelspec.engine.chains import Chain, Length, Trace
-from modelspec.engine.curvature import mean_basis
 from modelspec.engine.density import Density
-from modelspec.engine.planning.plans import MOST_WHITENED, Plan, step_cost
 from modelspec.engine.whitening import Whitening, cheapest
+from modelspec.inference.modes.curvature import mean_basis
+from modelspec.inference.nuts.planning.plans import MOST_WHITENED, Plan, step_cost
 
 LONGEST_TUNING = 300
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.engine.chains import Chain
-from modelspec.engine.climbing import climb, usable_basis
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.engine.planning.plans import NEAR_NORMAL, chain_near_centre, mismatches
-from modelspec.engine.section import Section
 from modelspec.engine.whitening import of_block, unchanged
+from modelspec.inference.modes.climbing import climb, usable_basis
+from modelspec.inference.modes.section import Section
+from modelspec.inference.nuts.planning.plans import NEAR_NORMAL, chain_near_centre, mismatches
 
 _LARGEST_BLOCK = 60
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelspec.engine.climbing import Peak
-from modelspec.engine.curvature import settled
 from modelspec.engine.density import Density, Floats
+from modelspec.inference.modes.climbing import Peak
+from modelspec.inference.modes.curvature import settled
 
 _DIFFERENCE = 1e-3
 _LEAST_FALL = 0.01  # of the log density, a standard deviation from the mode; a normal's is 0.5

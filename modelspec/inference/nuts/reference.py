@@ -13,8 +13,8 @@ from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.settings import Draws, Settings
-from modelspec.engine.starts import find_starts
+from modelspec.inference.modes.starts import find_starts
+from modelspec.inference.settings import Draws, Settings
 
 _TUNE = 1000
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec.messages import Finding
 
 if TYPE_CHECKING:
-    from modelspec.engine.climbing import Peak
+    from modelspec.inference.modes.climbing import Peak
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.modes.balance import STANDARD_ERRORS, jump_chances, spread_over
+from modelspec.inference.modes.balance import STANDARD_ERRORS, jump_chances, spread_over
 
 _MOST_VARIABLES = 8  # the largest, and as many that keep one sign
 _MOST_TOGETHER = 3  # as in `a[item] * (ability[person] - difficulty[item])`

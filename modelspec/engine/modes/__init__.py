@@ -1,1 +1,0 @@
-"""Finding the modes of a density, weighing them, and telling whether draws have missed one."""
