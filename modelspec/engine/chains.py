@@ -6,6 +6,8 @@ Each chain is a sampler of its own, with its own workspace, so no number of core
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,6 @@ import pyarrow
 import pymc as pm
 from numpy.typing import NDArray
 
-from modelspec.engine.deferral import deferred
 from modelspec.engine.density import Floats
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.codes import Frame
@@ -23,8 +24,17 @@ from modelspec.engine.tape.program import Program
 from modelspec.engine.whitening import Whitening
 from modelspec.process import usable_cores
 
-with deferred("arviz"):
-    from nutpie import _lib, compile_pymc_model
+
+def _nutpie_extension() -> Any:
+    """nutpie's compiled sampler alone. Its package would import ArviZ and Matplotlib, which takes over a second."""
+    package: Any = find_spec("nutpie")
+    spec: Any = PathFinder.find_spec("nutpie._lib", package.submodule_search_locations)
+    extension = module_from_spec(spec)
+    spec.loader.exec_module(extension)
+    return extension
+
+
+_lib = _nutpie_extension()
 
 _SECONDS_BETWEEN_REPORTS = 0.1
 STATS = {  # ArviZ's names for nutpie's
@@ -87,6 +97,8 @@ def tape_callbacks(program: Program) -> Callable[[], Callback]:
 def compiled_callbacks(model: pm.Model) -> Callable[[], Callback]:
     """Compiles the model. Its callback knows nothing of whitening, so chains must keep their coordinates."""
     with graph_work():
+        from nutpie import compile_pymc_model
+
         compiled = compile_pymc_model(model, var_names=[])
     address, data = compiled.compiled_logp_func.address, compiled.user_data.ctypes.data
     return lambda: Callback(address, data, np.zeros(len(Frame), dtype=np.int64), compiled)

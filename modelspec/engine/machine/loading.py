@@ -10,10 +10,9 @@ from zlib import crc32
 
 from numba import cfunc, types
 from numba.core import event
-from numba.core.caching import FunctionCache
 
 from modelspec.engine.machine import callbacks, interpreter
-from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, integers_at
+from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, forget_cached, integers_at
 from modelspec.process import SHARED_STATE_LOCK
 
 FIRST_USE = "Compiling the sampler. This happens once after installing, and can take half a minute."
@@ -85,6 +84,6 @@ def compiled(function: Callable[..., Any], signature: Any) -> Any:
     with suppress(Exception):  # unpickling a damaged file can raise anything
         return cfunc(signature, cache=True, **OPTIONS)(function)
     with suppress(RuntimeError, OSError):  # there is no folder that a cache can be written to
-        FunctionCache(function).flush()
+        forget_cached(function)
         return cfunc(signature, cache=True, **OPTIONS)(function)
     return cfunc(signature, **OPTIONS)(function)

@@ -1,10 +1,14 @@
-"""What Numba lacks for code that works on raw memory and calls C functions by address."""
+"""What Numba lacks for code that works on raw memory and calls C functions by address.
+
+This file alone uses the names that Numba and llvmlite don't promise to keep.
+"""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 type Pointer = Any
@@ -17,6 +21,11 @@ kernel = njit(**_INTERNAL, fastmath={"contract"})
 inlined = njit(**_INTERNAL, fastmath={"contract"}, forceinline=True)
 pasted = njit(**_INTERNAL, inline="always")  # LLVM would optimise all that it calls again for each level of callers
 reduction = njit(**_INTERNAL, fastmath={"contract", "reassoc", "nsz"})
+
+
+def forget_cached(function: Any) -> None:
+    """Empty Numba's cache on disk for one function."""
+    FunctionCache(function).flush()
 
 
 def _cast(result: Any, instruction: str) -> Any:

@@ -2,11 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from math import isqrt
 
 import numpy as np
-from numba.extending import get_cython_function_address
 from numpy.typing import NDArray
 
 from modelspec.engine.machine.codes import LOCAL, MOVES, VECTOR, WIDTH, Op
@@ -15,7 +13,7 @@ from modelspec.engine.tape.matrices import LARGEST_WITHOUT_LAPACK
 from modelspec.engine.tape.memory import Layout, lay_out, owner
 from modelspec.engine.tape.nodes import Node, number
 from modelspec.engine.tape.schedule import gives_rows, length, reads_rows, schedule
-from modelspec.engine.tape.special import special_address
+from modelspec.engine.tape.scipy_internals import routine_address, special_address
 
 type Instruction = tuple[int, ...]
 
@@ -76,11 +74,6 @@ def _cost(node: Node) -> int:
     return 0 if node.op is Op.VIEW else length(node) * _ROW_COSTS.get(node.op, 1)
 
 
-@cache
-def _routine_address(library: str, name: str) -> int:
-    return get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-
-
 class _Writer:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
@@ -137,7 +130,7 @@ class _Writer:
         if not suits or work <= LARGEST_WITHOUT_LAPACK**3:
             return 0
         self.uses_blas = True
-        return _routine_address(library, name)
+        return routine_address(library, name)
 
     def _kept(self, array: NDArray) -> int:
         self.constants.append(array)
