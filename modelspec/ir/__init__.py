@@ -51,6 +51,7 @@ from modelspec.ir.model import (
     stored_name,
 )
 from modelspec.ir.rows import take_draws, take_rows
+from modelspec.ir.written import Mention, WrittenLine
 
 __all__ = [
     "FLAT",
@@ -70,6 +71,7 @@ __all__ = [
     "Inputs",
     "LogDensity",
     "Lookup",
+    "Mention",
     "Mixture",
     "Model",
     "Outcome",
@@ -80,6 +82,7 @@ __all__ = [
     "Truncated",
     "Values",
     "Variable",
+    "WrittenLine",
     "aligned",
     "apply",
     "as_expr",

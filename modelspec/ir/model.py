@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from modelspec.ir.distributions import Distribution, expressions_of
 from modelspec.ir.expressions import Data, Expr, Ref, nodes
+from modelspec.ir.written import WrittenLine
 from modelspec.messages import Finding, Span
 from modelspec.syntax.tree import Spec
 from modelspec.tables import Column, Label
@@ -177,6 +178,7 @@ class Inputs:
 @dataclass(frozen=True, eq=False)
 class Model:
     """`variables` come after those they use. `spec.source` is the text that the spans point into.
+    The spec's tree is kept only to be printed: `lines` says how it was written.
 
     `coupled` names the axes along which rows or labels can't be dropped, reordered or added, as in a Gaussian
     process, and `coupled_by` the lines that make each so. `spare` holds label columns that the spec doesn't name,
@@ -192,6 +194,7 @@ class Model:
     coupled: frozenset[str] = frozenset()
     notes: tuple[Finding, ...] = ()
     inputs: Inputs = Inputs()
+    lines: tuple[WrittenLine, ...] = ()
     spare: Mapping[str, Values] = field(default_factory=dict)
     coupled_by: Mapping[str, frozenset[str]] = field(default_factory=dict)
 

@@ -15,7 +15,6 @@ from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import stands_for
 from modelspec.simulate.parameters import slots_of
-from modelspec.syntax import tree
 
 
 def fixed_values(model: ir.Model, fix: Mapping[str, Any]) -> Pooled:
@@ -138,8 +137,7 @@ def _undone(model: ir.Model, hidden: ir.Parameter, name: str, value: Array) -> A
     if isinstance(hidden.prior, ir.Plain) and hidden.prior.family == "LKJCholesky":
         _check_ranges(f"`{name}`", value, [CORRELATION])
         return np.linalg.cholesky(value)
-    lines = [line for line in model.spec.statements if isinstance(line, tree.Tilde) and line.span == hidden.span]
-    link = next(LINKS[line.target.wrapper.id] for line in lines if line.target.wrapper)
+    link = next(LINKS[line.link] for line in model.lines if line.link and line.span == hidden.span)
     _check_ranges(f"`{name}`", value, [link.domain])
     return np.asarray(link.forward(in_numpy, value))
 

@@ -12,7 +12,6 @@ from modelspec.display.plots.layout import Point, lay_out
 from modelspec.display.plots.request import Request
 from modelspec.messages import counted
 from modelspec.simulate.forward import stands_for
-from modelspec.syntax import tree
 
 FILLS = {"parameter": "#fdebd0", "definition": "white", "outcome": "#cfe2f3", "data": "#e8e8e8"}
 MOST_ALIKE, MOST_NODES = 5, 80
@@ -87,17 +86,15 @@ def _nodes(model: ir.Model) -> dict[str, _Node]:
     return {name: _Node("data", (label(name, 24),)) for name in given} | nodes
 
 
-def _statements(model: ir.Model, variable: ir.Variable) -> list[tree.Tilde | tree.Assign]:
+def _own_lines(model: ir.Model, variable: ir.Variable) -> list[ir.WrittenLine]:
     own = variable.columns if isinstance(variable, ir.Outcome) else (variable.name,)
-    lines = [line for line in model.spec.statements if not isinstance(line, tree.Expect)]
-    return [line for line in lines if any(name.id in own for name in line.target.names)]
+    return [line for line in model.lines if set(own).intersection(line.targets)]
 
 
 def _written(model: ir.Model, variable: ir.Variable) -> set[str]:
     """The names on its right sides, which include data that analysis has folded into constants."""
-    parts = [part for line in _statements(model, variable) for part in tree.walk(line.value)]
     known = model.inputs.columns.keys() | model.owners.keys()
-    return {part.id for part in parts if isinstance(part, tree.Name)} & known
+    return {name for line in _own_lines(model, variable) for name in line.reads} & known
 
 
 def _role(variable: ir.Variable) -> str:
@@ -111,8 +108,7 @@ def _lines(model: ir.Model, variable: ir.Variable) -> tuple[str, ...]:
     name = ", ".join(variable.columns) if isinstance(variable, ir.Outcome) else variable.name
     sizes = [str(model.axes[dim].size) for dim in variable.dims]
     title = label(name, 24) + (f" [{' × '.join(sizes)}]" if sizes else "")
-    laws = [line.value for line in _statements(model, variable) if isinstance(line, tree.Tilde)]
-    called = dict.fromkeys(law.function.id for law in laws if isinstance(law, tree.Call))
+    called = dict.fromkeys(line.distribution for line in _own_lines(model, variable) if line.distribution)
     return (title, f"~ {label(', '.join(called), 24)}") if called and _role(variable) != "definition" else (title,)
 
 

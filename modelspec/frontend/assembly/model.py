@@ -8,6 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from modelspec import ir
+from modelspec.frontend.assembly.written_lines import written_line
 from modelspec.frontend.names.reading_order import cycle_problem
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim
@@ -70,7 +71,8 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     data = {name: replace(values, dims=namer.of(name, values.dims)) for name, values in scope.data.items()}
     variables = {name: named[name] for name in _in_order(scope)}
     parts = tuple(scope.factors), tuple(scope.expectations)
-    model = ir.Model(scope.spec, namer.axes, data, variables, *parts, inputs=inputs)
+    lines = tuple(written_line(line, scope.roles) for line in scope.spec.statements)
+    model = ir.Model(scope.spec, namer.axes, data, variables, *parts, inputs=inputs, lines=lines)
     _check_count(model)
     _check_stored_names(model)
     simulated = _simulated(model)

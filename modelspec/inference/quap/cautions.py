@@ -6,7 +6,6 @@ from modelspec import ir
 from modelspec.ir.facts.parameter_roles import group_scales
 from modelspec.messages import Finding, listing
 from modelspec.simulate.forward import shown_name
-from modelspec.syntax import tree
 
 
 def cautions(model: ir.Model) -> Iterator[Finding]:
@@ -19,8 +18,7 @@ def cautions(model: ir.Model) -> Iterator[Finding]:
             'use `method="nuts"` before trusting these figures.'
         )
         yield Finding("quap-hierarchy", "warning", message, model.variables[next(iter(scales))].span.line)
-    nodes = [node for statement in model.spec.statements for node in tree.walk(statement)]
-    calls = [node for node in nodes if isinstance(node, tree.Call) and node.function.id == "dgampois"]
+    calls = [call for written in model.lines for call in written.calls if call.name == "dgampois"]
     for line in sorted({call.span.line for call in calls}):
         message = (
             "`dgampois(mu, s)` has ulam's meaning here, with variance mu + mu^2 / s. In rethinking's quap the "

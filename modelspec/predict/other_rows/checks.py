@@ -12,7 +12,6 @@ from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.axes_and_data import fixed_at_fitting
 from modelspec.predict.other_rows.needs import Needs, uncensored
 from modelspec.predict.other_rows.new_table import NewTable, place_of
-from modelspec.syntax import tree
 
 
 def check_new_data(model: ir.Model, new: NewTable, needs: Needs) -> None:
@@ -121,11 +120,9 @@ def _changed_tables(new: NewTable, needs: Needs) -> Iterator[Problem]:
     spans |= {case.span for one in needs.variables.values() for case in getattr(one, "cases", ())}
     if not any(isinstance(node, ir.Take) and isinstance(node.base, ir.Const) for node in ir.nodes(*needs.expressions)):
         return
-    for node in (node for line in model.spec.statements if line.span in spans for node in tree.walk(line)):
-        match node:
-            case tree.Index(tree.Name(name), (first, *_)) if first not in (tree.Name("i"), tree.Slice(None, None)):
-                if name in model.inputs.columns and new.header(name) and not _is_unchanged(new, name):
-                    yield replace(fixed_at_fitting(name), span=node.span)
+    for pick in (pick for line in model.lines if line.span in spans for pick in line.picks):
+        if pick.name in model.inputs.columns and new.header(pick.name) and not _is_unchanged(new, pick.name):
+            yield replace(fixed_at_fitting(pick.name), span=pick.span)
 
 
 def _is_unchanged(new: NewTable, name: str) -> bool:
