@@ -29,7 +29,7 @@ def log_density(family: Family, kind: str, value: ArrayLike, *arguments: ArrayLi
     x = np.asarray(value, dtype=float)
     valid, safe = _checked(family, arguments)
     if kind == "lpdf":
-        lower, upper = _bounds(family, safe)
+        lower, upper = family.limits(safe)
         inside = _all(family.support.holds(x) & (x >= lower) & (x <= upper), family.rank)
         result, valid = family.numerics.lpdf(x, *safe), valid & inside & _structured(family.support, x)
     else:
@@ -61,7 +61,7 @@ def quantile(family: Family, q: ArrayLike, *arguments: ArrayLike) -> Array:
     valid, safe = _checked(family, arguments, limits=True)
     valid = valid & (level >= 0) & (level <= 1)
     result = (family.numerics.quantile or _searcher(family))(np.where(valid, level, 0.5), *safe)
-    return _where(valid, np.clip(result, *_bounds(family, safe)), np.nan, _shape(family, safe, level))
+    return _where(valid, np.clip(result, *family.limits(safe)), np.nan, _shape(family, safe, level))
 
 
 @np.errstate(all="ignore")
@@ -77,7 +77,7 @@ def _tail(family: Family, x: Array, arguments: Sequence[Array], upper: bool, log
     numerics: Any = family.numerics
     if numerics.cdf is None:
         raise ValueError(f"{family.name} has no distribution function")
-    low, high = _bounds(family, arguments)
+    low, high = family.limits(arguments)
     x = np.floor(x) if family.support.whole else x
     if log and (exact := numerics.lccdf if upper else numerics.lcdf):
         result = exact(x, *arguments)
@@ -108,13 +108,6 @@ def _searcher(family: Family) -> Any:
         return roots.find_root(excess, bracket, args=operands).x
 
     return search
-
-
-def _bounds(family: Family, arguments: Sequence[Array]) -> tuple[Any, Any]:
-    return (
-        family.support.lower if family.lower is None else arguments[family.lower],
-        family.support.upper if family.upper is None else arguments[family.upper],
-    )
 
 
 def _checked(family: Family, arguments: Sequence[ArrayLike], limits: bool = False) -> tuple[Mask, list[Array]]:

@@ -1,9 +1,11 @@
 """What is recorded about a distribution."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from modelspec.distributions.conjugacy import ConjugateLikelihood, ConjugatePrior
+from modelspec.distributions.glm import Link, Pooling
 from modelspec.functions.ranges import REAL, Range
 
 
@@ -91,12 +93,32 @@ class Numerics:
 
 
 @dataclass(frozen=True)
+class Formulas:
+    """A family's log density and tails written out, where PyMC has none, or its graph is larger or less stable.
+
+    Each takes an `algebra.SymbolicAlgebra` first and the family's own arguments last, and need not check their ranges.
+    `lpdf(f, x, ...)` should group the terms that the data settle, so that NumPy computes them once.
+    `tail(f, side, x, ...)` is log P(X <= x) for a `side` of 1, and log P(X > x) for -1, with x inside the support.
+    Either may return None, to use PyMC's. `survival(f, x, ...)` is log P(X > x), if both tails follow from that.
+    """
+
+    lpdf: Callable[..., Any] | None = None
+    tail: Callable[..., Any] | None = None
+    survival: Callable[..., Any] | None = None
+
+
+@dataclass(frozen=True)
 class InPyMC:
     """PyMC's class and its keywords. `adapt` gives their values from the family's own arguments, by arithmetic."""
 
     name: str
     keywords: str
     adapt: Callable[..., tuple] | None = None
+    _: KW_ONLY
+    has_tails: bool = True  # whether PyMC can truncate and censor it
+    shortcut: tuple[str, str] | None = None  # an operation on the last argument, and the keyword for its operand
+    size_keyword: str | None = None  # for the length of a value's last axis
+    options: Mapping[str, Any] = field(default_factory=dict)  # more keywords for a named variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +146,16 @@ class Family:
     proper: bool = True
     categories: int | None = None  # values are 0..K-1, and the last argument has K + `categories` elements
     is_normal_on: Literal["identity", "log"] | None = None  # the scale on which the arguments are a Normal's
+    symmetric: bool = False  # about its `location`
+    flat: bool = False  # the density is the same all over the support
+    heavy_tailed: bool = False  # exp(value) has no mean
+
+    # What makes a fit quicker or exact. A family is correct without them, if `pymc` has its density and tails.
+    formulas: Formulas = Formulas()
+    link: Link | None = None
+    pooling: Pooling | None = None
+    as_prior: ConjugatePrior | None = None
+    as_likelihood: ConjugateLikelihood | None = None
 
     # How it is written.
     aliases: str = ""  # other textbook names
@@ -136,6 +168,13 @@ class Family:
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
     zeros_of: str | None = None  # the family that this one adds a chance of zero to
     drops_zeros: bool = False  # and it takes that family's own zeros away
+
+    def limits[T](self, arguments: Sequence[T]) -> tuple[T | float, T | float]:
+        """The ends of the support: each is a number, or one of the `arguments`."""
+        return (
+            self.support.lower if self.lower is None else arguments[self.lower],
+            self.support.upper if self.upper is None else arguments[self.upper],
+        )
 
     @property
     def is_normal(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 type Apply = Callable[..., Any]
 
 LARGE = 1e7  # up to this size, the textbook formulas lose under 1e-7
+AT_LIMIT = 1e9  # from this shape on, a tail is that of the family's limit, to about as many digits as are kept
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
 
 _STIRLING_FROM = 1e3  # the next term of Stirling's series is 3e-12 here, as is the rounding of lgamma

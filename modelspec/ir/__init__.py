@@ -12,9 +12,11 @@ from modelspec.ir.distributions import (
     families_of,
     is_multivariate_normal,
     is_normal,
+    limits_of,
     map_expressions,
     multivariate_normal,
     normal,
+    untruncated,
 )
 from modelspec.ir.evaluate import Evaluator, aligned, known_value, raise_rank
 from modelspec.ir.expressions import (
@@ -101,6 +103,7 @@ __all__ = [
     "known_parts",
     "known_value",
     "last_size",
+    "limits_of",
     "map_expressions",
     "multivariate_normal",
     "nodes",
@@ -113,4 +116,5 @@ __all__ = [
     "take",
     "take_draws",
     "take_rows",
+    "untruncated",
 ]  # fmt: skip

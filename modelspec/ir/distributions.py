@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeGuard
+from typing import TypeGuard, assert_never
 
 from modelspec.distributions import FAMILIES, Family
 from modelspec.distributions.families import multivariate, real
@@ -19,6 +19,12 @@ class Plain:
     @property
     def record(self) -> Family:
         return FAMILIES[self.family]
+
+    @property
+    def limits(self) -> tuple[Expr, Expr]:
+        """The ends of the support."""
+        lower, upper = self.record.limits(self.arguments)
+        return as_expr(lower), as_expr(upper)
 
 
 @dataclass(frozen=True)
@@ -98,12 +104,35 @@ def families_of(distribution: Distribution) -> list[Plain]:
             return families_of(base)
         case Mixture(_, components):
             return [plain for component in components for plain in families_of(component)]
-    return []
+        case Custom():
+            return []
+    assert_never(distribution)
+
+
+def untruncated(distribution: Distribution) -> Distribution:
+    """What is inside any truncations."""
+    while isinstance(distribution, Truncated):
+        distribution = distribution.base
+    return distribution
+
+
+def limits_of(distribution: Distribution) -> tuple[list[Expr], list[Expr]]:
+    """Every lower and every upper bound that its truncations and its family put on a value."""
+    match distribution:
+        case Plain():
+            lower, upper = distribution.limits
+            return [lower], [upper]
+        case Truncated(base, cut_below, cut_above):
+            lowers, uppers = limits_of(base)
+            return list(filter(None, [cut_below, *lowers])), list(filter(None, [cut_above, *uppers]))
+        case Censored() | Mixture() | Custom():
+            return [], []
+    assert_never(distribution)
 
 
 def has_mass_at_zero(distribution: Distribution) -> bool:
     """Whether any family inside gives 0 a chance of its own, while other values have a density."""
-    return any(FAMILIES[plain.family].has_mass_at_zero for plain in families_of(distribution))
+    return any(plain.record.has_mass_at_zero for plain in families_of(distribution))
 
 
 def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) -> Distribution:
@@ -114,4 +143,6 @@ def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) 
             return type(distribution)(map_expressions(base, change), first and change(first), second and change(second))
         case Mixture(weights, components):
             return Mixture(change(weights), tuple(map_expressions(component, change) for component in components))
-    return Custom(change(distribution.density))
+        case Custom(density):
+            return Custom(change(density))
+    assert_never(distribution)

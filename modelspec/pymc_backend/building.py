@@ -58,10 +58,8 @@ class Building:
         """Add a random variable whose rows have `rank` axes."""
         pm = self.backend.pm
         keywords = call.tensors(pm, lambda argument: self.tensors.argument(argument, rows, rank))
-        if call.name.startswith("Ordered"):
-            keywords["compute_p"] = False
         label = None if "observed" in options else name
-        return self.backend.keep(getattr(pm, call.name)(name, **keywords, **options), label)
+        return self.backend.keep(getattr(pm, call.name)(name, **keywords, **call.options, **options), label)
 
     def potential(self, name: str, density: Tensor) -> None:
         if isinstance(real(density), np.ndarray | float):

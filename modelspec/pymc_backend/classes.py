@@ -1,18 +1,14 @@
 """A distribution of the IR as one of PyMC's classes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from modelspec import ir
-from modelspec.distributions import FAMILIES
 from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.ir.facts.censoring import says_nothing
 from modelspec.pymc_backend.densities import effective_bounds
 from modelspec.pymc_backend.facts import Facts
-
-_LINKED = {"Bernoulli": "inv_logit", "Binomial": "inv_logit", "Categorical": "softmax"}  # these take `logit_p`
-_NO_TAILS = ("SkewNormal", "VonMises", "HalfStudentT", "BetaBinomial", "Flat", "HalfFlat")
 
 
 @dataclass(frozen=True)
@@ -29,6 +25,7 @@ class Call:
 
     name: str
     keywords: dict[str, Any]
+    options: Mapping[str, Any] = field(default_factory=dict)  # for a named variable, and not for `.dist`
 
     def tensors(self, pm: Any, lower: Callable[[Argument], Any]) -> dict[str, Any]:
         def convert(item: Any) -> Any:
@@ -65,23 +62,23 @@ def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call
 
 
 def plain_call(facts: Facts, plain: ir.Plain, value: ir.Expr) -> Call | None:
-    family = FAMILIES[plain.family]
+    family = plain.record
     if family.pymc is None:
         return None
     values = family.pymc.adapt(*plain.arguments) if family.pymc.adapt else plain.arguments
     roles = zip(family.pymc.keywords.split(), values, family.arguments, strict=True)
     keywords: dict[str, Any] = {keyword: Argument(one, record.rank) for keyword, one, record in roles}
-    if family.name in _LINKED and (scores := facts.inside(values[-1], _LINKED[family.name])):
-        keywords["logit_p"] = Argument(scores, keywords.pop("p").rank)
-    elif family.name == "MvNormal" and (covariance := facts.inside(values[-1], "cholesky")):
-        keywords = {"mu": keywords["mu"], "cov": Argument(covariance, 2)}
-    elif family.name == "LKJCholesky":
-        keywords = {"n": ir.last_size(facts.model, value), **keywords}
-    return Call(family.pymc.name, keywords)
+    if family.pymc.shortcut:
+        operation, keyword = family.pymc.shortcut
+        if operand := facts.inside(values[-1], operation):
+            keywords[keyword] = Argument(operand, keywords.popitem()[1].rank)
+    if family.pymc.size_keyword:
+        keywords = {family.pymc.size_keyword: ir.last_size(facts.model, value), **keywords}
+    return Call(family.pymc.name, keywords, family.pymc.options)
 
 
 def _wrapped(name: str, facts: Facts, base: ir.Distribution, value: ir.Expr, bounds: dict[str, ir.Expr]) -> Call | None:
-    if not isinstance(base, ir.Plain) or base.family in _NO_TAILS or FAMILIES[base.family].zeros_of:
+    if not isinstance(base, ir.Plain) or not (base.record.pymc and base.record.pymc.has_tails):
         return None
     inner = plain_call(facts, base, value)
     return inner and Call(name, {"dist": inner, **{key: Argument(bound) for key, bound in bounds.items()}})

@@ -1,32 +1,26 @@
 """The log density of any distribution of the IR, as an expression of its families' densities."""
 
+from typing import assert_never
+
 import numpy as np
 
 from modelspec import ir
-from modelspec.distributions import FAMILIES
+from modelspec.distributions.truncation import Tails, log_between, point_before
 from modelspec.ir import Expr, apply
 from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.pymc_backend.algebra import IMPOSSIBLE, IrAlgebra
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.formulas import (
-    IMPOSSIBLE,
-    density_of,
-    entry,
-    log,
-    log_complement,
-    log_difference,
-    log_sum,
-    only_where,
-)
 
 
 def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Expr:
+    f = IrAlgebra(facts)
     match distribution:
         case ir.Plain(family, arguments):
-            return density_of("lpdf", family, value, *arguments)
+            return f.density("lpdf", family, value, *arguments)
         case ir.Truncated(base):
             lower, upper = effective_bounds(facts, distribution)
             within = [apply(test, value, bound) for test, bound in (("ge", lower), ("le", upper)) if bound]
-            return only_where(within, log_density(facts, base, value) - log_mass(facts, base, lower, upper))
+            return f.only_where(within, log_density(facts, base, value) - log_mass(facts, base, lower, upper))
         case ir.Censored(base, left, right):
             density = log_density(facts, base, value)
             density = apply("where", right, log_mass(facts, base, value, None), density) if right else density
@@ -34,7 +28,9 @@ def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Exp
         case ir.Mixture(weights, components):
             density = _mixed(facts, weights, [_where_possible(facts, component, value) for component in components])
             return _with_masses_first(facts, distribution, value, density)
-    return distribution.density
+        case ir.Custom(density):
+            return density
+    assert_never(distribution)
 
 
 def _with_masses_first(facts: Facts, mixture: ir.Mixture, value: Expr, density: Expr) -> Expr:
@@ -67,7 +63,9 @@ def log_mass(facts: Facts, distribution: ir.Distribution, lower: Expr | None, up
             return inner - log_mass(facts, base, first, last)
         case ir.Mixture(weights, components):
             return _mixed(facts, weights, [log_mass(facts, component, lower, upper) for component in components])
-    raise ValueError("a custom or censored distribution has no distribution function")
+        case ir.Censored() | ir.Custom():
+            raise ValueError("a custom or censored distribution has no distribution function")
+    assert_never(distribution)
 
 
 def effective_bounds(facts: Facts, truncated: ir.Truncated) -> tuple[Expr | None, Expr | None]:
@@ -85,37 +83,40 @@ def _narrower(operation: str, first: Expr | None, second: Expr | None) -> Expr |
 
 
 def _plain_mass(facts: Facts, plain: ir.Plain, lower: Expr | None, upper: Expr | None) -> Expr:
-    family = FAMILIES[plain.family]
+    f, family = IrAlgebra(facts), plain.record
 
-    def tail(kind: str, at: Expr) -> Expr:
-        return density_of(kind, plain.family, at, *plain.arguments)
+    def log_tail(kind: str, point: Expr) -> Expr:
+        return f.density(kind, plain.family, point, *plain.arguments)
 
     if not family.proper:
         return ir.const(0.0)
-    if lower and family.support.whole:
-        lower = apply("ceil", lower) - 1
-    elif lower and family.zeros_of:  # the chance of exactly 0 belongs to a range that starts there
-        lower = lower - apply("eq", lower, 0.0)
-    if not (lower and upper):
-        return tail("lccdf", lower) if lower else tail("lcdf", upper) if upper else ir.const(0.0)
-    if family.name in ("Normal", "Logistic"):  # mirrored into the lower tail, where no digits are lost
-        location, scale = plain.arguments
-        low, high = (lower - location) / scale, (upper - location) / scale
-        ends = (apply("minimum", high, -low), apply("minimum", low, -high))
-        return log_difference(*(density_of("lcdf", family.name, end, 0.0, 1.0) for end in ends))
-    if family.name in ("Exponential", "Weibull", "Pareto") or _known_high(facts, tail("lcdf", lower)):
-        return log_difference(tail("lccdf", lower), tail("lccdf", upper))
-    return log_difference(tail("lcdf", upper), tail("lcdf", lower))
+    if lower is None:
+        return log_tail("lcdf", upper) if upper else ir.const(0.0)
+    start = Tails(log_tail, point_before(f, lower, family.support.whole, family.has_mass_at_zero))
+    if upper is None:
+        return start.above
+    # The next two need half as many tails as `log_between`, and keep their digits too.
+    if family.symmetric:
+        return _mirrored_mass(f, plain, lower, upper)
+    if family.formulas.survival:
+        return f.log_difference(start.above, log_tail("lccdf", upper))
+    return log_between(f, start, Tails(log_tail, upper))
 
 
-def _known_high(facts: Facts, lcdf: Expr) -> bool:
-    return facts.known(lcdf) and bool((facts.value(lcdf) > np.log(0.5)).all())
+def _mirrored_mass(f: IrAlgebra, plain: ir.Plain, lower: Expr, upper: Expr) -> Expr:
+    """Under a symmetric family, from the range or its mirror image, whichever is in the lower tail."""
+    place, arguments = plain.record.location, list(plain.arguments)
+    assert place is not None
+    low, high = lower - arguments[place], upper - arguments[place]
+    arguments[place] = ir.const(0.0)
+    ends = (apply("minimum", high, -low), apply("minimum", low, -high))
+    return f.log_difference(*(f.density("lcdf", plain.family, end, *arguments) for end in ends))
 
 
 def _where_possible(facts: Facts, component: ir.Distribution, value: Expr) -> Expr:
     """A component isn't evaluated on data outside its support, where its gradient could be NaN."""
     density = log_density(facts, component, value)
-    families = [FAMILIES[plain.family] for plain in ir.families_of(component)]
+    families = [plain.record for plain in ir.families_of(component)]
     if not facts.known(value) or len(families) != 1 or families[0].rank:
         return density
     values = facts.value(value)
@@ -124,15 +125,16 @@ def _where_possible(facts: Facts, component: ir.Distribution, value: Expr) -> Ex
 
 
 def _mixed(facts: Facts, weights: Expr, terms: list[Expr]) -> Expr:
+    f = IrAlgebra(facts)
     if (first := _first_of_two(facts, weights)) is not None:
-        mixed = log_sum(log(facts, first) + terms[0], log_complement(facts, first) + terms[1])
+        mixed = f.log_sum(f.log(first) + terms[0], f.log_complement(first) + terms[1])
         lower, upper = facts.bounds(first)
         valid = facts.known(first) or (lower >= 0 and upper <= 1)
-        return only_where([] if valid else [apply("ge", first, 0.0), apply("le", first, 1.0)], mixed)
+        return f.only_where([] if valid else [apply("ge", first, 0.0), apply("le", first, 1.0)], mixed)
     logs = apply("log", weights)
-    mixed = log_sum(*(entry(logs, place) + term for place, term in enumerate(terms)))
+    mixed = f.log_sum(*(f.entry(logs, place) + term for place, term in enumerate(terms)))
     sums_to_one = apply("lt", apply("abs", apply("sum", weights) - 1), 1e-5)
-    return only_where([sums_to_one, apply("ge", apply("min", weights), 0.0)], mixed)
+    return f.only_where([sums_to_one, apply("ge", apply("min", weights), 0.0)], mixed)
 
 
 def _first_of_two(facts: Facts, weights: Expr) -> Expr | None:

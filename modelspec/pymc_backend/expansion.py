@@ -7,31 +7,67 @@ import numpy as np
 from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.distributions.numerics import SUM_TOLERANCE
+from modelspec.distributions.records import StableForm
 from modelspec.functions.ranges import Range
 from modelspec.ir import Expr, apply
+from modelspec.ir.expressions import Operand
+from modelspec.pymc_backend.algebra import IMPOSSIBLE, IrAlgebra
 from modelspec.pymc_backend.extremes import is_beyond_pymc, stable_form
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.formulas import IMPOSSIBLE, limits, only_where
-from modelspec.pymc_backend.tails import tuned_tail
-from modelspec.pymc_backend.tuned import stable_lpdf, tuned_lpdf
 
 
 def expand(facts: Facts, node: ir.LogDensity, lean: bool) -> Expr:
     """An equal expression. Where PyMC's density is to be used as it is, that is `node` or holds `node`."""
+    f = IrAlgebra(facts)
+
+    def checked(formula: Expr | None) -> Expr:
+        return node if formula is None else f.only_where(_conditions(facts, node), formula)
+
     if node.kind == "lpdf":
-        formula = _own_lpdf(facts, node, lean)
-    else:
-        formula = tuned_tail(facts, node.family, node.kind == "lccdf", node.value, *node.arguments)
-    result = node if formula is None else only_where(_conditions(facts, node), formula)
-    return result if node.kind == "lpdf" else _settled_outside(facts, node, result)
+        return checked(_own_lpdf(facts, node, lean))
+    return _settled_outside(facts, node, checked(_own_tail(f, node)))
 
 
 def _own_lpdf(facts: Facts, node: ir.LogDensity, lean: bool) -> Expr | None:
-    plain = ir.Plain(node.family, node.arguments)
+    f, plain = IrAlgebra(facts), ir.Plain(node.family, node.arguments)
+    family, x = plain.record, node.value
     if form := stable_form(facts, plain, node.value, lean):
-        return only_where(_support_conditions(facts, node), stable_lpdf(facts, form, node.value, *node.arguments))
-    if lean or FAMILIES[node.family].pymc is None or is_beyond_pymc(facts, plain, node.value, lean):
-        return tuned_lpdf(facts, node.family, node.value, *node.arguments)
+        return f.only_where(_support_conditions(facts, node), _stable_lpdf(f, form, x, *node.arguments))
+    if family.formulas.lpdf is None:
+        return None
+    if not lean and family.pymc and not is_beyond_pymc(facts, plain, x, lean):
+        return None
+    if family.support.whole and not (f.known(x) and f.surely_within(x, family.support)):
+        return None
+    return family.formulas.lpdf(f, x, *node.arguments)
+
+
+def _stable_lpdf(f: IrAlgebra, form: StableForm, x: Expr, *arguments: Expr) -> Expr:
+    """A family's stable form, less the work that the data or a link make needless."""
+
+    def operate(operation: str, *operands: Operand) -> Expr:
+        first, last = ir.as_expr(operands[0]), ir.as_expr(operands[-1])
+        if operation == "xlogy" and (eta := f.finite_log(last)):
+            return first * eta
+        if operation == "log_rising" and not first.rank and last.rank and f.known(last):
+            distinct, positions = np.unique(np.nan_to_num(f.value(last)), return_inverse=True)
+            return ir.take(apply(operation, first, ir.const(distinct)), ir.const(positions))
+        return f(operation, *operands)
+
+    return form.lpdf(operate, x, *arguments)
+
+
+def _own_tail(f: IrAlgebra, node: ir.LogDensity) -> Expr | None:
+    """For a value inside the support. None where PyMC's is to be used."""
+    family, x, is_upper = FAMILIES[node.family], node.value, node.kind == "lccdf"
+    if family.symmetric and is_upper:
+        mirrored = [-argument if at == family.location else argument for at, argument in enumerate(node.arguments)]
+        return f.density("lcdf", node.family, -x, *mirrored)
+    if family.formulas.survival:
+        survival = family.formulas.survival(f, apply("floor", x) if family.support.whole else x, *node.arguments)
+        return survival if is_upper else f.log1m_exp(survival)
+    if family.formulas.tail:
+        return family.formulas.tail(f, -1.0 if is_upper else 1.0, x, *node.arguments)
     return None
 
 
@@ -71,7 +107,7 @@ def _conditions(facts: Facts, node: ir.LogDensity) -> list[Expr]:
 def _settled_outside(facts: Facts, node: ir.LogDensity, tail: Expr) -> Expr:
     """A tail is 0 or 1 beyond the support, whatever the arguments."""
     family, x = FAMILIES[node.family], node.value
-    lower, upper = limits(ir.Plain(node.family, node.arguments))
+    lower, upper = ir.Plain(node.family, node.arguments).limits
     if family.categories is not None:
         upper = ir.const(ir.last_size(facts.model, node.arguments[-1]) - family.categories - 1)
     before, after = (IMPOSSIBLE, ir.const(0.0)) if node.kind == "lcdf" else (ir.const(0.0), IMPOSSIBLE)

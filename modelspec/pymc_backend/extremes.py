@@ -11,9 +11,9 @@ from modelspec.distributions import FAMILIES
 from modelspec.distributions.records import StableForm
 from modelspec.distributions.stable import LARGE
 from modelspec.functions.operations import Array
-from modelspec.ir import Expr, apply
-from modelspec.ir.expressions import Operand
+from modelspec.ir import Expr
 from modelspec.ir.facts.pinned_values import pinned_values
+from modelspec.pymc_backend.algebra import IrAlgebra
 from modelspec.pymc_backend.facts import Facts
 
 CORNERS = 16  # enough for every mix of high and low among three parameters, and for each pair among seven
@@ -29,7 +29,7 @@ def stable_form(facts: Facts, plain: ir.Plain, value: Expr, lean: bool) -> Stabl
     for form in FAMILIES[plain.family].numerics.stable:
         if form.narrows and _fits_spread_values(facts, plain, value):
             continue
-        sizes = form.sizes(lambda name, *operands: simplified(facts, name, *operands), value, *plain.arguments)
+        sizes = form.sizes(IrAlgebra(facts), value, *plain.arguments)
         if any(_can_be_large(facts, size, lean) for size in sizes):
             return form
     return None
@@ -53,15 +53,6 @@ def is_beyond_pymc(facts: Facts, distribution: ir.Distribution, value: Expr, lea
         ):
             return True
     return False
-
-
-def simplified(facts: Facts, operation: str, *operands: Operand) -> Expr:
-    """`ir.apply`, but a Beta's shapes add up to the concentration that they were made from, which rows share."""
-    match operation, operands:
-        case "add", (ir.Apply("mul", (p, total)), ir.Apply("mul", (rest, again))):
-            if again is total and facts.is_complement(rest, p):
-                return total
-    return apply(operation, *operands)
 
 
 def _fits_spread_values(facts: Facts, plain: ir.Plain, value: Expr) -> bool:
@@ -101,9 +92,7 @@ def _corners(model: ir.Model, expression: Expr, share: float, stretch: float) ->
         pattern = np.arange(CORNERS) & (2 * place + 1)  # the columns of a Hadamard matrix
         is_high = ir.raise_rank(np.bitwise_count(pattern) % 2 == 1, rank)
         ends = np.where(is_high, np.inf, -np.inf)
-        prior = parameter.prior
-        while isinstance(prior, ir.Truncated):
-            prior = prior.base
+        prior = ir.untruncated(parameter.prior)
         if isinstance(prior, ir.Plain) and _has_quantiles(model, prior, parameter):
             family = FAMILIES[prior.family]
             arguments = [ir.raise_rank(evaluator(argument), rank) for argument in prior.arguments]

@@ -7,17 +7,20 @@ from typing import Any
 import numpy as np
 
 from modelspec import ir
-from modelspec.distributions import FAMILIES
+from modelspec.distributions.families.multivariate import DIRICHLET
+from modelspec.functions.ranges import CORRELATION_FACTOR
+from modelspec.pymc_backend.algebra import IMPOSSIBLE
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
 from modelspec.pymc_backend.classes import Argument, Call, as_call
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.extremes import is_beyond_pymc
 from modelspec.pymc_backend.facts import EVERYWHERE
-from modelspec.pymc_backend.formulas import limits, only_where
 from modelspec.pymc_backend.helpers import between
 from modelspec.pymc_backend.starts import start_of
 from modelspec.pymc_backend.transforms import UnitRows
+
+_FLAT = Call(ir.FLAT.family, {})
 
 
 def add_parameter(building: Building, parameter: ir.Parameter) -> None:
@@ -31,24 +34,29 @@ def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr)
     """The variable, and any part of its log density that the variable's own class leaves out."""
     facts, prior, lean = building.facts, parameter.prior, not building.backend.idiomatic
     name, sizes, bounds = ir.stored_name(parameter.name), building.sized(parameter.dims), facts.bounds(itself)
-    if lean and isinstance(prior, ir.Plain) and prior.family == "LKJCholesky" and bounds == ir.static_bounds(prior):
+    if (
+        lean
+        and isinstance(prior, ir.Plain)
+        and prior.record.support is CORRELATION_FACTOR
+        and bounds == ir.static_bounds(prior)
+    ):
         shape = building.model.shape(parameter.dims)  # PyMC's class builds a whole sampler as a graph
         options = building.backend.starting(UnitRows(shape[-1]), np.broadcast_to(np.eye(shape[-1]), shape).copy())
-        return building.random(name, Call("Flat", {}), 0, **sizes, **options), log_density(facts, prior, itself)
+        return building.random(name, _FLAT, 0, **sizes, **options), log_density(facts, prior, itself)
     call = None if lean and not isinstance(prior, ir.Plain) else as_call(facts, prior, itself)
     if call and is_beyond_pymc(facts, prior, itself, lean):
-        if isinstance(prior, ir.Plain) and FAMILIES[prior.family].support.structure == "simplex":
+        if isinstance(prior, ir.Plain) and prior.record.support.structure == "simplex":
             return _on_flat_simplex(building, parameter, itself, sizes)
         call = None
     if call and isinstance(prior, ir.Plain):
         if bounds == ir.static_bounds(prior) and not parameter.ordered:
             return building.random(name, call, 0, **sizes), None
-        if FAMILIES[prior.family].support.structure:
+        if prior.record.support.structure:
             return building.random(name, call, 0, **sizes), _wall(itself, *bounds)
-    lowers, uppers = _varying_limits(prior)
+    lowers, uppers = map(_varying, ir.limits_of(prior))
     if lowers or uppers:
         return _with_varying_bounds(building, parameter, lowers, uppers, sizes), log_density(facts, prior, itself)
-    variable = building.random(name, call or Call("Flat", {}), 0, **sizes, **_restricted(building, parameter, *bounds))
+    variable = building.random(name, call or _FLAT, 0, **sizes, **_restricted(building, parameter, *bounds))
     return variable, None if call else log_density(facts, prior, itself)
 
 
@@ -57,30 +65,21 @@ def _on_flat_simplex(
 ) -> tuple[Tensor, ir.Expr]:
     """A variable that is uniform over the simplex, and the rest of its log density."""
     facts, size = building.facts, building.model.shape(parameter.dims)[-1]
-    uniform = Call("Dirichlet", {"a": Argument(ir.const(np.ones(size)), 1)})
+    uniform = Call(DIRICHLET.name, {"a": Argument(ir.const(np.ones(size)), 1)})
     rest = log_density(facts, parameter.prior, itself) - math.lgamma(size)
     if facts.bounds(itself) != ir.static_bounds(parameter.prior):
         rest = rest + ir.apply("sum", _wall(itself, *facts.bounds(itself)))
     return building.random(ir.stored_name(parameter.name), uniform, 0, **sizes), rest
 
 
-def _varying_limits(prior: ir.Distribution) -> tuple[list[ir.Expr], list[ir.Expr]]:
-    """The lower and the upper bounds that are not plain numbers."""
-    pairs: list[tuple[ir.Expr | None, ir.Expr | None]] = []
-    while isinstance(prior, ir.Truncated):
-        pairs.append((prior.lower, prior.upper))
-        prior = prior.base
-    pairs += [limits(prior)] if isinstance(prior, ir.Plain) else []
-    lowers, uppers = (
-        [bound for pair in pairs if (bound := pair[side]) and (bound.rank or not isinstance(bound, ir.Const))]
-        for side in (0, 1)
-    )
-    return lowers, uppers
+def _varying(bounds: list[ir.Expr]) -> list[ir.Expr]:
+    """Those that are not plain numbers."""
+    return [bound for bound in bounds if bound.rank or not isinstance(bound, ir.Const)]
 
 
 def _wall(value: ir.Expr, lower: float, upper: float) -> ir.Expr:
     """For bounds that a simplex's or a correlation's transform can't keep."""
-    return only_where([ir.apply("ge", value, lower), ir.apply("le", value, upper)], ir.const(0.0))
+    return ir.apply("where", ir.apply("ge", value, lower) * ir.apply("le", value, upper), 0.0, IMPOSSIBLE)
 
 
 def _restricted(building: Building, parameter: ir.Parameter, lower: float, upper: float) -> dict[str, Any]:

@@ -22,8 +22,7 @@ def start_of(facts: Facts, parameter: ir.Parameter, lower: float, upper: float) 
 
 
 def _quantiles(facts: Facts, prior: ir.Distribution, levels: Array, lower: float, upper: float) -> Array | None:
-    while isinstance(prior, ir.Truncated):
-        prior = prior.base
+    prior = ir.untruncated(prior)
     if not (isinstance(prior, ir.Plain) and all(map(facts.known, prior.arguments))):
         return None
     family, arguments = distributions.FAMILIES[prior.family], list(map(facts.value, prior.arguments))

@@ -7,7 +7,6 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.data.missing import covered_rows
-from modelspec.pymc_backend.formulas import limits
 
 
 def within_data(model: ir.Model) -> ir.Model:
@@ -29,7 +28,7 @@ def _ends(model: ir.Model) -> Iterator[tuple[ir.Expr, tuple[float, float]]]:
         for case in outcome.cases:
             if outcome.transform or not isinstance(case.distribution, ir.Plain):
                 continue
-            lower, upper = limits(case.distribution)
+            lower, upper = case.distribution.limits
             if isinstance(lower, ir.Const) and isinstance(upper, ir.Const):
                 continue
             values = model.observed(outcome)

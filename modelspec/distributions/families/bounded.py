@@ -5,11 +5,15 @@ from importlib import import_module
 
 import numpy as np
 
-from modelspec.distributions import stable
+from modelspec.distributions import glm, stable
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import special, stabilised
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE, PROBABILITY, PROPORTION, Range
+
+QUADRATURE_POINTS = 200  # enough for a VonMises with a concentration in the thousands
 
 SHAPES = (argument("a alpha shape1", POSITIVE), argument("b beta shape2", POSITIVE))
 CONCENTRATION = argument("concentration theta kappa phi nu", POSITIVE)
@@ -29,6 +33,11 @@ def _angle_cdf(x: Array, mean: Array, concentration: Array) -> Array:
 
 _BY_CONCENTRATION = Form((_MEAN, CONCENTRATION), shapes_of)
 
+
+def _beta_tail(f: SymbolicAlgebra, side: float, x: Term, a: Term, b: Term) -> Term | None:
+    return f.density("lcdf", "Beta", 1 - x, b, a) if side < 0 else None
+
+
 BETA = Family(
     "Beta",
     SHAPES,
@@ -46,6 +55,9 @@ BETA = Family(
     ),
     InPyMC("Beta", "alpha beta"),
     PROPORTION,
+    formulas=Formulas(tail=_beta_tail),
+    link=glm.BinomialLink(dispersed=True),
+    as_prior=ConjugatePrior(Kernel.BETA, lambda a, b: (a, b)),
     spellings=(Spelling("dbeta"), Spelling("dbeta2 beta2 beta_proportion", (_BY_CONCENTRATION,))),
     forms=(
         _BY_CONCENTRATION,
@@ -73,9 +85,18 @@ UNIFORM = Family(
     InPyMC("Uniform", "lower upper"),
     lower=0,
     upper=1,
+    flat=True,
     aliases="U Unif",
     spellings=(Spelling("dunif", defaults=(0, 1)),),
 )
+
+
+def _von_mises_tail(f: SymbolicAlgebra, side: float, x: Term, *arguments: Term) -> Term:
+    """By Gauss-Legendre quadrature, from x to one end of the circle."""
+    places, weights = map(f.const, np.polynomial.legendre.leggauss(QUADRATURE_POINTS))
+    half = f("column", (x + side * math.pi) / 2)
+    return f.log_weighted_sum("VonMises", half * (places + 1) - side * math.pi, side * half * weights, *arguments)
+
 
 VON_MISES = Family(
     "VonMises",
@@ -91,7 +112,8 @@ VON_MISES = Family(
         ),
         StableForm(lambda f, x, mean, kappa: (kappa,), stable.von_mises),
     ),
-    InPyMC("VonMises", "mu kappa"),
+    InPyMC("VonMises", "mu kappa", has_tails=False),
     _ANGLE,
+    formulas=Formulas(tail=_von_mises_tail),
     spellings=(Spelling("dvonmises"),),
 )

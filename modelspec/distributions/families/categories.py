@@ -1,11 +1,14 @@
 """Families of one category among K, coded from 0 to K - 1."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from modelspec.distributions.families.real import STANDARD_LOGISTIC, STANDARD_NORMAL
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, argument
+from modelspec.distributions import glm
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.families.real import STANDARD_LOGISTIC, STANDARD_NORMAL, logistic_tail, normal_tail
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, ORDERED, SIMPLEX
 
@@ -48,14 +51,55 @@ def _ordinal(noise: Any) -> Numerics:
     )
 
 
+def _ordinal_formula(f: SymbolicAlgebra, k: Term, eta: Term, cutpoints: Term, logistic: bool) -> Term | None:
+    """Reads only the two cutpoints round each row's category."""
+    last = f.last_size(cutpoints)
+    if (f.value(k) > last).any():
+        return None
+    low = f.entry(cutpoints, f("maximum", k - 1, 0.0)) - eta
+    high = f.entry(cutpoints, f("minimum", k, last - 1)) - eta
+    has_low, has_high = f("gt", k, 0.0), f("lt", k, last)
+    if logistic:
+        density = -(has_low * f("softplus", low) + has_high * f("softplus", -high))
+        if last > 1:
+            density = density + has_low * has_high * _log_widths(f, cutpoints, k, last)
+    else:
+        ends = (f("minimum", high, -low), f("minimum", low, -high))
+        inner = f.log_difference(*(f("log_normal_cdf", end) for end in ends))
+        above_first = f("where", has_high, inner, f("log_normal_cdf", -low))
+        density = f("where", has_low, above_first, f("log_normal_cdf", high))
+    rising = (f("lt", f.entry(cutpoints, place), f.entry(cutpoints, place + 1)) for place in range(last - 1))
+    return f.only_where([] if f.surely_ordered(cutpoints) else list(rising), density)
+
+
+def _log_widths(f: SymbolicAlgebra, cutpoints: Term, k: Term, last: int) -> Term:
+    """log(1 - exp(-the gap between a category's cutpoints)), worked out once for each gap where rows share them."""
+    gap = f("minimum", f("maximum", k - 1, 0.0), last - 2)
+    at = f.const(np.arange(last - 1)) if cutpoints.rank == 1 else gap
+    widths = f.log1m_exp(f.entry(cutpoints, at) - f.entry(cutpoints, at + 1))
+    return f.entry(widths, gap) if cutpoints.rank == 1 else widths
+
+
+def _ordinal_formulas(logistic: bool) -> Formulas:
+    noise_tail = logistic_tail if logistic else normal_tail
+
+    def tail(f: SymbolicAlgebra, side: float, k: Term, eta: Term, cutpoints: Term) -> Term:
+        place = f("minimum", f("maximum", f("floor", k), 0.0), f.last_size(cutpoints) - 1)
+        return noise_tail(f, side, f.entry(cutpoints, place), eta, f.const(1.0))
+
+    return Formulas(partial(_ordinal_formula, logistic=logistic), tail)
+
+
 ORDERED_LOGISTIC = Family(
     "OrderedLogistic",
     _ORDINAL,
     "Ordered categories: the chance of the k-th or a lower one is inv_logit(cutpoints[k] - eta).",
     _ordinal(STANDARD_LOGISTIC),
-    InPyMC("OrderedLogistic", "eta cutpoints"),
+    InPyMC("OrderedLogistic", "eta cutpoints", options={"compute_p": False}),
     COUNT,
     categories=-1,
+    formulas=_ordinal_formulas(logistic=True),
+    link=glm.CumulativeLink(probit=False),
     aliases="OrderedLogit",
     spellings=(Spelling("dordlogit"),),
 )
@@ -65,10 +109,21 @@ ORDERED_PROBIT = Family(
     _ORDINAL,
     "Ordered categories: the chance of the k-th or a lower one is Phi(cutpoints[k] - eta).",
     _ordinal(STANDARD_NORMAL),
-    InPyMC("OrderedProbit", "eta cutpoints"),
+    InPyMC("OrderedProbit", "eta cutpoints", options={"compute_p": False}),
     COUNT,
     categories=-1,
+    formulas=_ordinal_formulas(logistic=False),
+    link=glm.CumulativeLink(probit=True),
 )
+
+
+def _categorical_formula(f: SymbolicAlgebra, k: Term, p: Term) -> Term | None:
+    scores = f.inside(p, "softmax")
+    if not scores or (f.value(k) >= f.last_size(scores)).any():
+        return None
+    shifted = scores - f("column", f("max", scores))
+    return f.entry(shifted, k) - f("log", f("sum", f("exp", shifted)))
+
 
 CATEGORICAL = Family(
     "Categorical",
@@ -82,9 +137,10 @@ CATEGORICAL = Family(
         lambda k, p: _entry(np.cumsum(p[..., :0:-1], axis=-1)[..., ::-1], k, 1, 0),
         lambda q, p: _passed(q, np.cumsum(p[..., :-1], axis=-1)),
     ),
-    InPyMC("Categorical", "p"),
+    InPyMC("Categorical", "p", shortcut=("softmax", "logit_p")),
     COUNT,
     categories=0,
+    formulas=Formulas(_categorical_formula),
     aliases="Cat",
     spellings=(Spelling("dcategorical"), Spelling("categorical_logit", (Form((SCORES,)),))),
     forms=(Form((SCORES,)),),

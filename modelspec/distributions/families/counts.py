@@ -4,13 +4,16 @@ import math
 
 import numpy as np
 
-from modelspec.distributions import stable
+from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import binomial_counts, poisson_counts, special, stabilised
 from modelspec.distributions.families.bounded import CONCENTRATION, SHAPES, shapes_of
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Range
+
+POISSON_LIMIT = 1e10  # keeps rounding errors small where a chain strays far beyond the dispersion's prior
 
 TRIALS = argument("n size trials N", COUNT)
 _P = argument("p prob theta", PROBABILITY)
@@ -75,6 +78,46 @@ _BY_GAMMA = Form(
 )
 _BY_MEAN = Form((_MEAN, _DISPERSION))
 
+
+def _log_ways(f: SymbolicAlgebra, n: Term, k: Term) -> Term:
+    return f("lgamma", n + 1) - f("lgamma", k + 1) - f("lgamma", n - k + 1)
+
+
+def _log_rising(f: SymbolicAlgebra, x: Term, steps: Term) -> Term:
+    return f("lgamma", x + steps) - f("lgamma", x)
+
+
+def _binomial_formula(f: SymbolicAlgebra, k: Term, n: Term, p: Term) -> Term | None:
+    if not f.known(n):
+        return None
+    ways = _log_ways(f, n, k)
+    single = f.number(n) == 1 and not (f.value(k) > 1).any()
+    if eta := f.inside(p, "inv_logit"):
+        return -f("softplus", (1 - 2 * k) * eta) if single else k * eta - n * f("softplus", eta) + ways
+    if eta := f.inside(p, "normal_cdf"):
+        both = k * f.log(p) + (n - k) * f.log_complement(p) + ways
+        return f("log_normal_cdf", (2 * k - 1) * eta) if single else both
+    if f.inside(p, "neg", "expm1", "neg", "exp"):
+        return k * f.log(p) + (n - k) * f.log_complement(p) + ways
+    return None
+
+
+def _binomial_tail(f: SymbolicAlgebra, side: float, x: Term, n: Term, p: Term) -> Term | None:
+    """PyMC's is from 1 - p, whose rounding counts once for each trial."""
+    k = f("minimum", f("maximum", f("floor", x), 0.0), f("maximum", n - 1, 0.0))
+    failures = f("maximum", n - k, 1.0)
+    above = f.density("lcdf", "Beta", p, k + 1, failures)
+    if side < 0:
+        return above
+    if f.known(n) and not (f.value(n) > stable.LARGE).any():
+        return None
+    keeps_digits = f("lt", above, -1 / stable.LARGE)
+    below = f.density("lcdf", "Beta", 1 - p, failures, k + 1)
+    return f("where", keeps_digits, f.log1m_exp(f("minimum", above, -1 / stable.LARGE)), below)
+
+
+_POOLED_TRIALS = glm.Pooling("Binomial", "trials", _log_choose)
+
 BERNOULLI = Family(
     "Bernoulli",
     (_P,),
@@ -87,8 +130,12 @@ BERNOULLI = Family(
         lambda k, p: p,
         lambda q, p: q > 1 - p,
     ),
-    InPyMC("Bernoulli", "p"),
+    InPyMC("Bernoulli", "p", shortcut=("inv_logit", "logit_p")),
     BINARY,
+    formulas=Formulas(lambda f, k, p: _binomial_formula(f, k, f.const(1.0), p)),
+    link=glm.BinomialLink(),
+    pooling=_POOLED_TRIALS,
+    as_likelihood=conjugacy.successes(0),
     aliases="Bern",
     spellings=(Spelling("dbern"), Spelling("bernoulli_logit", (Form((_LOGIT_P,)),))),
     forms=(Form((_LOGIT_P,)),),
@@ -99,13 +146,33 @@ BINOMIAL = Family(
     (TRIALS, _P),
     "The successes in n trials, each with probability p.",
     stabilised(_BINOMIAL, StableForm(lambda f, k, n, p: (n,), stable.binomial)),
-    InPyMC("Binomial", "n p"),
+    InPyMC("Binomial", "n p", shortcut=("inv_logit", "logit_p")),
     COUNT,
     upper=0,
+    formulas=Formulas(_binomial_formula, _binomial_tail),
+    link=glm.BinomialLink(has_trials=True),
+    pooling=_POOLED_TRIALS,
+    as_likelihood=conjugacy.successes(1),
     aliases="Bin Binom",
     spellings=(Spelling("dbinom"), Spelling("binomial_logit", (Form((TRIALS, _LOGIT_P)),))),
     forms=(Form((TRIALS, _LOGIT_P)),),
 )
+
+
+def _beta_binomial_formula(f: SymbolicAlgebra, k: Term, n: Term, a: Term, b: Term) -> Term | None:
+    """Given a mean and a concentration, a + b is the concentration, which the rows usually share."""
+    if not f.known(n) or (f.value(k - n) > 0).any():
+        return None
+    total = f("add", a, b)
+    return _log_rising(f, a, k) + _log_rising(f, b, n - k) - _log_rising(f, total, n) + _log_ways(f, n, k)
+
+
+def _beta_binomial_tail(f: SymbolicAlgebra, side: float, k: Term, n: Term, a: Term, b: Term) -> Term:
+    counts = f.const(np.arange(np.nanmax(f.value(n)) + 1))
+    last, trials = f("column", k), f("column", n)
+    included = f("le" if side > 0 else "gt", counts, last) * f("le", counts, trials)
+    return f.log_weighted_sum("BetaBinomial", f("minimum", counts, trials), included, n, a, b)
+
 
 BETA_BINOMIAL = Family(
     "BetaBinomial",
@@ -124,9 +191,11 @@ BETA_BINOMIAL = Family(
         StableForm(lambda f, k, n, a, b: (n,), stable.beta_binomial_of_huge_counts),
         StableForm(lambda f, k, n, a, b: (f("add", a, b),), stable.beta_binomial),
     ),
-    InPyMC("BetaBinomial", "n alpha beta"),
+    InPyMC("BetaBinomial", "n alpha beta", has_tails=False),
     COUNT,
     upper=0,
+    formulas=Formulas(_beta_binomial_formula, _beta_binomial_tail),
+    link=glm.BinomialLink(has_trials=True, dispersed=True),
     aliases="BetaBin",
     spellings=(
         Spelling("dbetabinom", (_BY_MEAN_CHANCE,)),
@@ -134,6 +203,16 @@ BETA_BINOMIAL = Family(
     ),
     forms=(_BY_MEAN_CHANCE,),
 )
+
+
+def _poisson_formula(f: SymbolicAlgebra, k: Term, rate: Term) -> Term | None:
+    eta = f.finite_log(rate)
+    return eta and k * eta - rate - f("lgamma", k + 1)
+
+
+def _poisson_tail(f: SymbolicAlgebra, side: float, k: Term, rate: Term) -> Term | None:
+    return f.density("lcdf", "Gamma", rate, f("floor", k) + 1, 1.0) if side < 0 else None
+
 
 POISSON = Family(
     "Poisson",
@@ -151,10 +230,38 @@ POISSON = Family(
     ),
     InPyMC("Poisson", "mu"),
     COUNT,
+    formulas=Formulas(_poisson_formula, _poisson_tail),
+    link=glm.LogLink((1,), lambda mean, steps: mean),
+    pooling=glm.Pooling("Poisson", "exposure", lambda size, k: special.xlogy(k, size) - special.gammaln(k + 1)),
+    as_likelihood=conjugacy.events(),
     aliases="Pois Poi Po",
     spellings=(Spelling("dpois"), Spelling("poisson_log", (Form((_LOG_RATE,)),))),
     forms=(Form((_LOG_RATE,)),),
 )
+
+
+def _negative_binomial_formula(f: SymbolicAlgebra, k: Term, mean: Term, dispersion: Term) -> Term | None:
+    if not (eta := f.finite_log(mean)):
+        return None
+    phi = f("minimum", dispersion, POISSON_LIMIT)
+    odds = eta - f("log", phi)
+    ways = _log_rising(f, phi, k) - f("lgamma", k + 1)
+    return ways + k * odds - (k + phi) * f("softplus", odds)
+
+
+def _negative_binomial_tail(f: SymbolicAlgebra, side: float, x: Term, mean: Term, dispersion: Term) -> Term:
+    k = f("maximum", f("floor", x), 0.0)
+    phi = f("minimum", dispersion, stable.AT_LIMIT * (1 + mean))
+    if side > 0:
+        return f.density("lcdf", "Beta", phi / (mean + phi), phi, k + 1)
+    return f.density("lcdf", "Beta", mean / (mean + phi), k + 1, phi)
+
+
+def _overdispersed_information(mean: Array, steps: Array) -> Array:
+    """With 1 / dispersion estimated from the rows' scatter."""
+    excess = max(0.0, float(np.mean(steps**2 - 1 / mean)))
+    return mean / (1 + excess * mean)
+
 
 NEGATIVE_BINOMIAL = Family(
     "NegativeBinomial",
@@ -174,6 +281,8 @@ NEGATIVE_BINOMIAL = Family(
     ),
     InPyMC("NegativeBinomial", "mu alpha"),
     COUNT,
+    formulas=Formulas(_negative_binomial_formula, _negative_binomial_tail),
+    link=glm.LogLink((1, 0), _overdispersed_information),
     aliases="GammaPoisson NegBinomial2",
     spellings=(
         Spelling("dgampois", (Form((_MEAN, argument("dispersion phi scale", POSITIVE))),)),
@@ -210,5 +319,6 @@ GEOMETRIC = Family(
     ),
     InPyMC("Geometric", "p"),
     Range("a whole number, 1 or more (`dgeom` counts from 0)", 1, math.inf, whole=True),
+    formulas=Formulas(survival=lambda f, k, p: k * f.log_complement(p)),
     aliases="Geom",
 )

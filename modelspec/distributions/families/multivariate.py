@@ -6,10 +6,11 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.distributions import stable
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
 from modelspec.distributions.families.categories import PROBABILITIES, SCORES
 from modelspec.distributions.families.counts import TRIALS
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.functions.ranges import (
     CORRELATION,
@@ -102,6 +103,15 @@ def _lkj_draw(rng: Generator, shape: Shape, eta: Array) -> Array:
     return factor @ factor.mT
 
 
+def _normal_formula(f: SymbolicAlgebra, x: Term, mean: Term, factor: Term) -> Term | None:
+    """PyMC multiplies the factor out and factorises it again."""
+    if factor.rank > 2 or max(x.rank, mean.rank) > 2:
+        return None
+    z, diagonal = f("whiten", factor, x - mean), f("diagonal", factor)
+    density = -0.5 * f("sum", z * z) - f("sum", f("log", diagonal) + stable.HALF_LOG_2PI)
+    return f.only_where([f("gt", f("min", diagonal), 0.0)], density)
+
+
 MV_NORMAL = Family(
     "MvNormal",
     (_MEAN, _FACTOR),
@@ -111,10 +121,11 @@ MV_NORMAL = Family(
         lambda rng, shape, mean, factor: _times(factor, rng.standard_normal(shape)) + mean,
         lambda mean, factor: mean,
     ),
-    InPyMC("MvNormal", "mu chol"),
+    InPyMC("MvNormal", "mu chol", shortcut=("cholesky", "cov")),
     rank=1,
     location=0,
     is_normal_on="identity",
+    formulas=Formulas(_normal_formula),
     aliases="MultiNormal MultivariateNormal MVN",
     spellings=(
         Spelling(
@@ -159,6 +170,15 @@ DIRICHLET = Family(
     spellings=(Spelling("ddirichlet"),),
 )
 
+
+def _lkj_formula(f: SymbolicAlgebra, factor: Term, eta: Term, of_factor: bool) -> Term:
+    below = f.const(np.arange(f.last_size(factor))[::-1])
+    powers = f("column", 2 * eta - 2) + (below if of_factor else 0.0)
+    shapes = f("column", eta) + (below - 1) / 2
+    log_betas = math.lgamma(0.5) - f("log_rising", f("where", below, shapes, 1.0), 0.5)
+    return f("sum", powers * f("log", f("diagonal", factor))) - f("sum", below * log_betas)
+
+
 LKJ_CORR = Family(
     "LKJCorr",
     (_ETA,),
@@ -167,6 +187,7 @@ LKJ_CORR = Family(
     None,
     CORRELATION,
     rank=2,
+    formulas=Formulas(lambda f, matrix, eta: _lkj_formula(f, f("cholesky", matrix), eta, of_factor=False)),
     aliases="LKJ",
     spellings=(Spelling("dlkjcorr", defaults=(1,)),),
 )
@@ -176,8 +197,9 @@ LKJ_CHOLESKY = Family(
     (_ETA,),
     "The Cholesky factor of an LKJCorr(eta) matrix.",
     Numerics(_lkj_factor_lpdf, _lkj_factor_draw, undefined),
-    InPyMC("LKJCorr", "eta"),
+    InPyMC("LKJCorr", "eta", size_keyword="n"),
     CORRELATION_FACTOR,
     rank=2,
+    formulas=Formulas(lambda f, factor, eta: _lkj_formula(f, factor, eta, of_factor=True)),
     aliases="LKJCorrCholesky LKJCorrChol",
 )

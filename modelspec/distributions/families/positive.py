@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from modelspec.distributions import stable
+from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import by_survival, converted, halved, shifted, special, stabilised
 from modelspec.distributions.families import real
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import NON_NEGATIVE, POSITIVE
 
@@ -94,6 +96,16 @@ def _gamma_by_mode_and_sd(mode: Array, sd: Array) -> tuple[Array, Array]:
 
 GAMMA_BY_MEAN_AND_SCALE = Form((_MEAN, _SCALE), lambda mean, scale: (mean / scale, 1 / scale))
 
+
+def _half_formulas(whole: str) -> Formulas:
+    """Those of the upper half of the family called `whole`, whose last arguments are a location and a scale."""
+
+    def survival(f: SymbolicAlgebra, x: Term, *arguments: Term) -> Term:
+        return f.density("lccdf", whole, x, *arguments[:-1], 0.0, arguments[-1]) + math.log(2)
+
+    return Formulas(survival=survival)
+
+
 HALF_NORMAL = Family(
     "HalfNormal",
     (real.SD,),
@@ -102,6 +114,7 @@ HALF_NORMAL = Family(
     InPyMC("HalfNormal", "sigma"),
     NON_NEGATIVE,
     scale=0,
+    formulas=_half_formulas("Normal"),
     spellings=(Spelling("dhalfnorm"),),
     forms=(Form((real.VARIANCE,), lambda var: (var**0.5,)), Form((real.PRECISION,), lambda tau: (tau**-0.5,))),
     longer=Form((_CUT_LOCATION, real.SD), cut_at_zero=True),
@@ -116,9 +129,11 @@ HALF_STUDENT_T = Family(
         halved(real.STANDARD_T, _half_t_mean),
         lambda f, x, nu, scale: stable.student_t(f, x, nu, 0.0, scale) + math.log(2),
     ),
-    InPyMC("HalfStudentT", "nu sigma"),
+    InPyMC("HalfStudentT", "nu sigma", has_tails=False),
     NON_NEGATIVE,
     scale=1,
+    heavy_tailed=True,
+    formulas=_half_formulas("StudentT"),
     aliases="HalfT HalfStudent",
     longer=Form((real.NU, _CUT_LOCATION, real.T_SCALE), cut_at_zero=True),
     half_of="StudentT",
@@ -132,10 +147,19 @@ HALF_CAUCHY = Family(
     InPyMC("HalfCauchy", "beta"),
     NON_NEGATIVE,
     scale=0,
+    heavy_tailed=True,
+    formulas=_half_formulas("Cauchy"),
     spellings=(Spelling("dhalfcauchy"),),
     longer=Form((_CUT_LOCATION, real.CAUCHY_SCALE), cut_at_zero=True),
     half_of="Cauchy",
 )
+
+
+def _log_normal_formula(f: SymbolicAlgebra, x: Term, mean: Term, sd: Term) -> Term | None:
+    if not (f.known(x) and f.surely_within(x, POSITIVE)):
+        return None
+    return real.normal_formula(f, f("log", x), mean, sd) - f("log", x)
+
 
 LOG_NORMAL = Family(
     "LogNormal",
@@ -145,6 +169,9 @@ LOG_NORMAL = Family(
     InPyMC("LogNormal", "mu sigma"),
     POSITIVE,
     is_normal_on="log",
+    heavy_tailed=True,
+    formulas=Formulas(_log_normal_formula, lambda f, side, x, *rest: real.normal_tail(f, side, f("log", x), *rest)),
+    as_likelihood=conjugacy.measurements(logged=True),
     spellings=(
         Spelling(  # R completes `mean` to `meanlog`
             "dlnorm",
@@ -165,10 +192,19 @@ EXPONENTIAL = Family(
     _EXPONENTIAL,
     InPyMC("Exponential", "lam"),
     NON_NEGATIVE,
+    formulas=Formulas(survival=lambda f, x, rate: -x * rate),
+    link=glm.LogLink((-1,)),
+    as_prior=ConjugatePrior(Kernel.GAMMA, lambda rate: (1.0, rate)),
+    as_likelihood=conjugacy.waits(0, memoryless=True),
     aliases="Exp Expon Expo",
     spellings=(Spelling("dexp", defaults=(1,)),),
     forms=(Form((argument("mean scale", POSITIVE),), lambda mean: (1 / mean,)),),
 )
+
+
+def _gamma_tail(f: SymbolicAlgebra, side: float, x: Term, shape: Term, rate: Term) -> Term | None:
+    return f.density("lcdf", "InverseGamma", 1 / x, shape, rate) if side < 0 else None
+
 
 GAMMA = Family(
     "Gamma",
@@ -177,6 +213,10 @@ GAMMA = Family(
     _with_huge_shape(_GAMMA, stable.gamma, narrows=True),
     InPyMC("Gamma", "alpha beta"),
     POSITIVE,
+    formulas=Formulas(tail=_gamma_tail),
+    link=glm.LogLink((1, -1), dispersed=True),
+    as_prior=ConjugatePrior(Kernel.GAMMA, lambda shape, rate: (shape, rate)),
+    as_likelihood=conjugacy.waits(1),
     spellings=(
         Spelling("dgamma", defaults=(None, 1)),
         Spelling("dgamma2 gamma2", (GAMMA_BY_MEAN_AND_SCALE,)),
@@ -201,6 +241,7 @@ INVERSE_GAMMA = Family(
     InPyMC("InverseGamma", "alpha beta"),
     POSITIVE,
     scale=1,
+    heavy_tailed=True,
     aliases="InvGamma",
     spellings=(Spelling("dinvgamma"),),
     forms=(Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2 + 2, mean * ((mean / sd) ** 2 + 1))),),
@@ -213,6 +254,7 @@ CHI_SQUARED = Family(
     _with_huge_shape(converted(_GAMMA, lambda df: (df / 2, 0.5)), lambda f, x, df: stable.gamma(f, x, df / 2, 0.5)),
     InPyMC("ChiSquared", "nu"),
     POSITIVE,
+    as_prior=ConjugatePrior(Kernel.GAMMA, lambda df: (df / 2, 0.5)),
     aliases="ChiSquare ChiSq Chi2",
     spellings=(Spelling("dchisq"),),
 )
@@ -225,6 +267,7 @@ WEIBULL = Family(
     InPyMC("Weibull", "alpha beta"),
     POSITIVE,
     scale=1,
+    formulas=Formulas(survival=lambda f, x, shape, scale: -((x / scale) ** shape)),
     spellings=(Spelling("dweibull", defaults=(None, 1)),),
 )
 
@@ -236,8 +279,25 @@ PARETO = Family(
     InPyMC("Pareto", "m alpha"),
     POSITIVE,
     lower=0,
+    heavy_tailed=True,
+    formulas=Formulas(survival=lambda f, x, minimum, shape: shape * f("minimum", f.log(minimum / x), 0.0)),
     spellings=(Spelling("dpareto pareto1", defaults=(None, 1)),),
 )
+
+
+def _generalized_pareto_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term, shape: Term) -> Term:
+    z = (x - location) / scale
+    density = (1 + shape) * _excess_survival(f, z, shape) - f.log(scale)
+    return f.only_where([f("ge", z, 0.0), f("gt", shape * z, -1.0)], density)
+
+
+def _excess_survival(f: SymbolicAlgebra, z: Term, shape: Term) -> Term:
+    """-log1p(shape * z) / shape, by its series near a shape of 0."""
+    small = f("lt", f("abs", shape * z), 1e-6)
+    safe = f("where", small, 1.0, shape)
+    exact = f("log1p", f("maximum", safe * z, -1 + 1e-16)) / safe
+    return -f("where", small, z * (1 - shape * z / 2), exact)
+
 
 GENERALIZED_PARETO = Family(
     "GeneralizedPareto",
@@ -248,6 +308,10 @@ GENERALIZED_PARETO = Family(
     lower=0,
     location=0,
     scale=1,
+    formulas=Formulas(
+        _generalized_pareto_formula,
+        survival=lambda f, x, u, scale, shape: _excess_survival(f, f("maximum", x - u, 0.0) / scale, shape),
+    ),
     aliases="GeneralisedPareto",
     spellings=(
         Spelling(
@@ -263,7 +327,8 @@ HALF_FLAT = Family(
     (),
     "The same density for all positive numbers. It is improper, so it can't be simulated.",
     real.FLAT_NUMERICS,
-    InPyMC("HalfFlat", ""),
+    InPyMC("HalfFlat", "", has_tails=False),
     POSITIVE,
     proper=False,
+    flat=True,
 )

@@ -4,9 +4,11 @@ import math
 
 import numpy as np
 
-from modelspec.distributions import stable
+from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import shifted, special, stabilised, symmetric, undefined
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE
@@ -88,6 +90,20 @@ FLAT_NUMERICS = Numerics(lambda x: np.zeros_like(x), undefined, undefined)
 _BY_VARIANCE = Form((MEAN, VARIANCE), lambda mean, var: (mean, var**0.5))
 _NORMAL_PART = (argument("mu loc location"), argument("sigma", POSITIVE))
 
+
+def normal_formula(f: SymbolicAlgebra, x: Term, mean: Term, sd: Term) -> Term:
+    z = x if f.number(mean) == 0 and not mean.rank else x - mean
+    if f.known(sd):
+        return f("mul", -0.5 / sd**2, z, z) - (f("log", sd) + stable.HALF_LOG_2PI)
+    z = z / sd
+    return f("mul", -0.5, z, z) - (f.log(sd) + stable.HALF_LOG_2PI)
+
+
+def normal_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term) -> Term:
+    z = (x - location) / (scale if side > 0 else -scale)
+    return f("log_normal_cdf", z)
+
+
 NORMAL = Family(
     "Normal",
     (MEAN, SD),
@@ -97,6 +113,11 @@ NORMAL = Family(
     location=0,
     scale=1,
     is_normal_on="identity",
+    symmetric=True,
+    link=glm.IdentityLink(),
+    formulas=Formulas(normal_formula, normal_tail),
+    as_prior=ConjugatePrior(Kernel.NORMAL, lambda mean, sd: (0.0, 1 / sd**2)),
+    as_likelihood=conjugacy.measurements(),
     aliases="Gaussian Norm",
     spellings=(
         Spelling("dnorm", defaults=(0, 1)),
@@ -106,6 +127,15 @@ NORMAL = Family(
     forms=(_BY_VARIANCE, Form((MEAN, PRECISION), lambda mean, precision: (mean, precision**-0.5))),
 )
 
+
+def _student_t_tail(f: SymbolicAlgebra, side: float, x: Term, nu: Term, location: Term, scale: Term) -> Term:
+    """As a symmetric Beta, whose argument is within 1 / sqrt(nu) of a half, and so rounds at a huge `nu`."""
+    z, nu = side * (x - location) / scale, f("minimum", nu, stable.AT_LIMIT)
+    root = f("sqrt", z * z + nu)
+    share = f("where", f("lt", z, 0.0), nu / (root + f("abs", z)), root + z) / (2 * root)
+    return f.density("lcdf", "Beta", share, nu / 2, nu / 2)
+
+
 STUDENT_T = Family(
     "StudentT",
     (NU, MEAN, T_SCALE),
@@ -114,12 +144,22 @@ STUDENT_T = Family(
     InPyMC("StudentT", "nu mu sigma"),
     location=1,
     scale=2,
+    heavy_tailed=True,
+    symmetric=True,
+    link=glm.IdentityLink(),
+    formulas=Formulas(tail=_student_t_tail),
     aliases="Student",
     spellings=(
         Spelling("dstudent", defaults=(2, 0, 1)),
         Spelling("dt", (Form((NU,), lambda nu: (nu, 0.0, 1.0)),)),
     ),
 )
+
+
+def _cauchy_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term) -> Term:
+    z = (x - location) / (scale if side > 0 else -scale)
+    return f("log", f("arctan2", 1.0, -z) / math.pi)
+
 
 CAUCHY = Family(
     "Cauchy",
@@ -129,6 +169,10 @@ CAUCHY = Family(
     InPyMC("Cauchy", "alpha beta"),
     location=0,
     scale=1,
+    heavy_tailed=True,
+    symmetric=True,
+    link=glm.IdentityLink(),
+    formulas=Formulas(tail=_cauchy_tail),
     spellings=(Spelling("dcauchy", defaults=(0, 1)),),
 )
 
@@ -140,9 +184,17 @@ LAPLACE = Family(
     InPyMC("Laplace", "mu b"),
     location=0,
     scale=1,
+    symmetric=True,
+    link=glm.IdentityLink(),
     aliases="DoubleExponential",
     spellings=(Spelling("dlaplace", (Form((LOCATION, argument("scale lambda", POSITIVE))),), defaults=(0, 1)),),
 )
+
+
+def logistic_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term) -> Term:
+    z = (x - location) / (scale if side > 0 else -scale)
+    return -f("softplus", -z)
+
 
 LOGISTIC = Family(
     "Logistic",
@@ -152,19 +204,40 @@ LOGISTIC = Family(
     InPyMC("Logistic", "mu s"),
     location=0,
     scale=1,
+    symmetric=True,
+    link=glm.IdentityLink(),
+    formulas=Formulas(tail=logistic_tail),
     spellings=(Spelling("dlogis", defaults=(0, 1)),),
 )
+
+
+def _skew_normal_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term, shape: Term) -> Term:
+    """PyMC's loses its digits in the short tail."""
+    return normal_formula(f, x, location, scale) + f("log_normal_cdf", shape * (x - location) / scale) + math.log(2)
+
+
+def _skew_normal_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term, shape: Term) -> Term:
+    z = (x - location) / scale
+    return f("log", f("maximum", f("normal_cdf", side * z) - 2 * side * f("owens_t", z, shape), 1e-300))
+
 
 SKEW_NORMAL = Family(
     "SkewNormal",
     (argument("location mu loc xi"), argument("scale sigma omega", POSITIVE), argument("shape alpha a")),
     "Leans right for a shape above 0. The location is not the mean.",
     shifted(_STANDARD_SKEW),
-    InPyMC("SkewNormal", "mu sigma alpha"),
+    InPyMC("SkewNormal", "mu sigma alpha", has_tails=False),
     location=0,
     scale=1,
+    formulas=Formulas(_skew_normal_formula, _skew_normal_tail),
     spellings=(Spelling("dsn"),),
 )
+
+
+def _ex_gaussian_tail(f: SymbolicAlgebra, side: float, x: Term, mean: Term, sd: Term, rate: Term) -> Term:
+    combine = f.log_difference if side > 0 else f.log_sum
+    return combine(normal_tail(f, side, x, mean, sd), stable.log_delay(f, x, mean, sd, rate))
+
 
 EX_GAUSSIAN = Family(
     "ExGaussian",
@@ -173,10 +246,24 @@ EX_GAUSSIAN = Family(
     stabilised(_EX_GAUSSIAN, _SHORT_DELAY),
     InPyMC("ExGaussian", "mu sigma nu", lambda mean, sd, rate: (mean, sd, 1 / rate)),
     location=0,
+    formulas=Formulas(stable.ex_gaussian, _ex_gaussian_tail),
     aliases="ExpModNormal",
     spellings=(Spelling("dexpnorm"),),
     forms=(Form((*_NORMAL_PART, argument("tau nu", POSITIVE)), lambda mean, sd, tau: (mean, sd, 1 / tau)),),
 )
+
+
+def _generalized_normal_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term, power: Term) -> Term:
+    return f("log", power / (2 * scale)) - f("lgamma", 1 / power) - f("abs", (x - location) / scale) ** power
+
+
+def _generalized_normal_tail(
+    f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term, power: Term
+) -> Term:
+    z = (x - location) / scale
+    far = f.density("lccdf", "Gamma", f("maximum", f("abs", z) ** power, 1e-300), 1 / power, 1.0) - math.log(2)
+    return f("where", f("lt", z, 0.0), far, f.log1m_exp(far))
+
 
 GENERALIZED_NORMAL = Family(
     "GeneralizedNormal",
@@ -186,6 +273,8 @@ GENERALIZED_NORMAL = Family(
     None,
     location=0,
     scale=1,
+    symmetric=True,
+    formulas=Formulas(_generalized_normal_formula, _generalized_normal_tail),
     aliases="GeneralisedNormal",
     spellings=(Spelling("dgnorm"),),
 )
@@ -195,7 +284,8 @@ FLAT = Family(
     (),
     "The same density everywhere. It is improper, so it can't be simulated.",
     FLAT_NUMERICS,
-    InPyMC("Flat", ""),
+    InPyMC("Flat", "", has_tails=False),
     proper=False,
+    flat=True,
     spellings=(Spelling("dflat"),),
 )

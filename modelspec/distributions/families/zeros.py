@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
+from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import Shape, first_count
 from modelspec.distributions.families import counts, positive
-from modelspec.distributions.records import Family, Form, InPyMC, Numerics, Spelling, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, NON_NEGATIVE, PROBABILITY
 
@@ -53,6 +54,27 @@ def _without_zero(base: Any) -> Numerics:
     )
 
 
+def _formulas(base: Family, drops_zeros: bool) -> Formulas:
+    def lpdf(f: SymbolicAlgebra, x: Term, p_zero: Term, *rest: Term) -> Term:
+        at_zero, other = f.log(p_zero), f.log_complement(p_zero)
+        is_zero, base_zero = f("eq", x, 0.0), f.density("lpdf", base.name, 0.0, *rest)
+        if not base.support.whole:
+            x = x + is_zero
+        elif drops_zeros:
+            other = other - f.log1m_exp(base_zero)
+        else:
+            at_zero = f.log_sum(at_zero, other + base_zero)
+        return f("where", is_zero, at_zero, other + f.density("lpdf", base.name, x, *rest))
+
+    def survival(f: SymbolicAlgebra, x: Term, p_zero: Term, *rest: Term) -> Term:
+        beyond = f.log_complement(p_zero) + f.density("lccdf", base.name, x, *rest)
+        if drops_zeros:
+            return beyond - f.log1m_exp(f.density("lpdf", base.name, 0.0, *rest))
+        return beyond
+
+    return Formulas(lpdf, survival=survival)
+
+
 def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
     """`form` after a chance of zero, or after PyMC's `psi`, the chance of the other part."""
     convert = form.convert or (lambda *own: own)
@@ -71,9 +93,10 @@ def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) ->
         f"0 with probability `p_zero`, else {name}{' without its zeros' if drops_zeros else ''}. "
         "PyMC's `psi` is 1 - p_zero.",
         _inflated(_without_zero(base.numerics) if drops_zeros else base.numerics, whole),
-        InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest)),
+        InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest), has_tails=False),
         COUNT if whole else NON_NEGATIVE,
         upper=None if base.upper is None else base.upper + 1,
+        formulas=_formulas(base, drops_zeros),
         aliases=aliases,
         spellings=spellings,
         forms=(_with_zero(Form(base.arguments), _PSI), *map(_with_zero, base.forms)),

@@ -15,7 +15,6 @@ from modelspec.distributions import FAMILIES
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import part_densities
-from modelspec.pymc_backend.formulas import limits
 from modelspec.simulate.blocks import BLOCK_CELLS, Pooled, count_draws, widest
 
 NEAR = 0.1  # of a margin's median. Where the density falls to 0 so fast that no draw comes nearer, Pareto k tells
@@ -64,7 +63,7 @@ def _margins(model: ir.Model, outcome: ir.Outcome, density: ir.Expr) -> Iterator
 def _margins_at(model: ir.Model, node: ir.Expr) -> list[ir.Expr]:
     match node:
         case ir.LogDensity("lpdf", family, value, arguments) if not FAMILIES[family].rank:
-            return [value - end for end in limits(ir.Plain(family, arguments)) if not _is_infinite(end)]
+            return [value - end for end in ir.Plain(family, arguments).limits if not _is_infinite(end)]
         case ir.Apply("where", (condition, *branches)) if any(map(_is_infinite, branches)):
             return _compared(model.resolved(condition))
         case ir.Apply("log", (condition,)):
