@@ -32,7 +32,22 @@ def check(
     dropna: bool = False,
     sheet: str | int | None = None,
 ) -> Report:
-    """The prior predictive check. The data need no outcome column."""
+    """Simulate from the prior, and say what is wrong with what comes out.
+
+    Args:
+        spec: The model's text, the path of a `.model` file, or a `Model`.
+        data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file. It needs no outcome.
+        draws: How many data sets to simulate.
+        seed: The same seed gives the same result. By default it is random.
+        weights: A column of frequencies: a row stands for that many identical rows.
+        dropna: Leave out the rows with a missing predictor, which are otherwise an error.
+        sheet: The name or number of a workbook's sheet.
+
+    Example:
+        >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
+        >>> report.ok
+        True
+    """
     model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet).ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.checks.prior import check_prior
@@ -68,8 +83,31 @@ def fit(
 ) -> Fit:
     """Check the prior, find the posterior, and check that.
 
-    With no data at all, the posterior is the prior.
-    Failed checks are written to standard error as they are found, unless `progress` is False.
+    Failed checks are written to standard error as they are found. With no data at all, the posterior is the prior.
+
+    Args:
+        spec: The model's text, the path of a `.model` file, or a `Model`.
+        data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file.
+        method: `"nuts"`, `"quap"` or `"exact"`. `"auto"` is exact where there is a closed form, and otherwise NUTS.
+        draws: The draws in each chain.
+        chains: The number of chains.
+        cores: The threads that run them; by default one for each core. The draws don't depend on it.
+        seed: The same seed gives the same result. By default it is random.
+        checks: With `False`, only sample. `Fit.check` still works.
+        weights: A column of frequencies: a row stands for that many identical rows.
+        dropna: Leave out the rows with a missing predictor, which are otherwise an error.
+        sheet: The name or number of a workbook's sheet.
+        progress: `None` shows a bar on long runs and `True` always. `False` writes nothing.
+        optimize: With `False`, sample the model as written with `pymc.sample`, which compiles it first.
+        tune: The tuning draws of NUTS. By default they are chosen for the model.
+        target_accept: The share of steps that NUTS aims to accept; likewise.
+
+    Example:
+        >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+        >>> fit.method
+        'exact'
+        >>> round(fit.estimate("p").mean, 3)
+        0.667
     """
     check_method(method)
     settings = Settings(
@@ -106,7 +144,21 @@ def suggest(
     dropna: bool = False,
     sheet: str | int | None = None,
 ) -> str:
-    """The spec's text with each `?` filled in, so that the prior meets the `expect` lines."""
+    """The spec's text with each `?` filled in, so that the prior meets the `expect` lines.
+
+    Args:
+        spec: The model's text, the path of a `.model` file, or a `Model`.
+        data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file. Its outcomes go unread.
+        seed: For the simulations. The same input gives the same text.
+        weights: A column of frequencies: a row stands for that many identical rows.
+        dropna: Leave out the rows with a missing predictor, which are otherwise an error.
+        sheet: The name or number of a workbook's sheet.
+
+    Example:
+        >>> text = ms.suggest("y ~ Normal(m, 8); m ~ Normal(?, ?); expect 120 < y < 220")
+        >>> "?" in text
+        False
+    """
     from modelspec.elicit import suggest
 
     return suggest(parsed(spec), table_for(spec, data, sheet), options.seed_or_random(seed), weights, dropna)

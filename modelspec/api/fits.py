@@ -22,7 +22,17 @@ MOST_RUNS = 100_000
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
-    """The fit that `Fit.save` wrote."""
+    """The fit that `Fit.save` wrote, in this release or an earlier one. No code from the file is run.
+
+    Args:
+        path: The file.
+
+    Example:
+        >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+        >>> fit.save("coin.nc")
+        >>> ms.load("coin.nc").method
+        'exact'
+    """
     from modelspec.results import storage
 
     return Fit.restored(storage.load(path))
@@ -37,7 +47,26 @@ def compare(
     seed: int = 0,
     executor: Executor | None = None,
 ) -> "pd.DataFrame":
-    """The fits from best to worst by PSIS-LOO, with differences and stacking weights; with `k` or `by`, by k-fold."""
+    """Rank fits by how well they predict rows that they have not seen: by PSIS-LOO, or by folds.
+
+    Args:
+        fits: Two or more fits of the same rows, by name.
+        outcome: The outcome to score, or several. By default, those that no other line uses.
+        k: Score by this many folds in place of PSIS-LOO.
+        by: Leave out whole groups: a column's name, or a label for each row.
+        seed: For the folds, which all the fits share.
+        executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
+
+    Returns:
+        A data frame, best first, with each fit's elpd, its difference from the best, and its stacking weight.
+
+    Example:
+        >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+        >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+        >>> slow = ms.fit("calls ~ Poisson(hours * rate); rate ~ Gamma(100, 100)", data, seed=1)
+        >>> list(ms.compare({"slow": slow, "open": ms.fit(spec, data, seed=1)}).index)
+        ['open', 'slow']
+    """
     if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits.values()):
         fix = 'Write `ms.compare({"simple": fit1, "full": fit2})`.'
         raise SpecError(Problem("bad-option", "A comparison needs two or more fits, each with a name.", fix=fix))
@@ -64,9 +93,26 @@ def calibrate(
     dropna: bool = False,
     progress: bool | Reporter | None = None,
 ) -> Report:
-    """Simulation-based calibration: fit the model to `runs` data sets from its own prior, or from `simulate_from`.
+    """Simulation-based calibration: fit the model to data from its own prior, and see if it finds the truth.
 
-    `data` gives the predictors. Each fit has two chains of `draws`.
+    Args:
+        spec: The model's text, the path of a `.model` file, or a `Model`.
+        data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file. It gives the predictors.
+        runs: How many data sets to simulate and fit.
+        executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
+        seed: The same seed gives the same result. By default it is random.
+        simulate_from: Another spec to draw the data from, to see what a wrong model does.
+        method: How each data set is fitted, as in `fit`.
+        draws: The draws in each of a fit's two chains.
+        weights: A column of frequencies: a row stands for that many identical rows.
+        dropna: Leave out the rows with a missing predictor, which are otherwise an error.
+        progress: `None` shows a bar on long runs and `True` always. `False` writes nothing.
+
+    Example:
+        >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+        >>> report = ms.calibrate(spec, {"hours": [1, 2, 4]}, runs=20, seed=1)
+        >>> report.idata["ranks"]["rate"].size
+        20
     """
     check_method(method)
     runs, seed = options.whole("runs", runs, most=MOST_RUNS), options.seed_or_random(seed)

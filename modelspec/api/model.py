@@ -32,7 +32,22 @@ _UNTIL_DATA = {
 
 
 class Model:
-    """A spec, analysed with its data. Without data, names that may be columns are left open until they are needed."""
+    """A spec, read with its data and ready to simulate, export or fit.
+
+    Without data, names that may be columns are left open until they are needed.
+
+    Args:
+        spec: The model's text, the path of a `.model` file, or a `Model`.
+        data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file.
+        weights: A column of frequencies: a row stands for that many identical rows.
+        dropna: Leave out the rows with a missing predictor, which are otherwise an error.
+        sheet: The name or number of a workbook's sheet.
+
+    Example:
+        >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
+        >>> ms.fit(model).method
+        'exact'
+    """
 
     def __init__(
         self,
@@ -96,7 +111,13 @@ class Model:
         return self.ir
 
     def to_pymc(self) -> "pm.Model":
-        """The model as written, with the user's names and named dimensions."""
+        """The PyMC model as written, with the user's names and named dimensions.
+
+        Example:
+            >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
+            >>> model.to_pymc().free_RVs
+            [m]
+        """
         from modelspec.engine.graphs import graph_work
         from modelspec.pymc_backend import lower
 
@@ -104,7 +125,16 @@ class Model:
             return lower(self.ir, deterministics=True).pymc
 
     def code(self, data_file: str | Path | None = None) -> str:
-        """A PyMC script for the same model. It holds its data, unless they are to be saved in `data_file` (`.npz`)."""
+        """A PyMC script for the same model.
+
+        Args:
+            data_file: An `.npz` file to save the data in. By default the script holds them.
+
+        Example:
+            >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
+            >>> "pm.Normal" in model.code()
+            True
+        """
         from modelspec.engine.graphs import graph_work
         from modelspec.pymc_backend import to_source
 
@@ -112,13 +142,31 @@ class Model:
             return to_source(self.ir, data_file)
 
     def latex(self) -> str:
-        """The model as mathematics, which `ms.Model` can read back."""
+        """The model as mathematics, which `Model` can read back.
+
+        Example:
+            >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
+            >>> r"\\sim" in model.latex()
+            True
+        """
         return syntax.to_latex(self.spec)
 
     def simulate(
         self, data: object = None, *, fix: Mapping[str, object] | None = None, draws: int = 1, seed: int | None = None
     ) -> Any:
-        """Data drawn from the prior, or from the values in `fix`, in a form that `ms.fit` takes."""
+        """Data drawn from the prior, in a form that `fit` takes.
+
+        Args:
+            data: The predictors. By default, the model's own.
+            fix: Values for parameters: a number, an array, or a mapping by label. The rest come from their priors.
+            draws: How many data sets. Several come as a sequence.
+            seed: The same seed gives the same result. By default it is random.
+
+        Example:
+            >>> model = ms.Model("y ~ Normal(b * x, 1); b ~ Normal(0, 10)")
+            >>> sorted(model.simulate({"x": [1, 2, 3]}, fix={"b": 2}, seed=1))
+            ['x', 'y']
+        """
         from modelspec.simulate import simulate
 
         model = self if data is None else Model(self, data)

@@ -15,7 +15,15 @@ if TYPE_CHECKING:
 
 
 class Report:
-    """The verdicts of a check, and the draws behind them."""
+    """The verdicts of a check, and the draws behind them. `check`, `calibrate` and `Fit.check` make one.
+
+    `.findings` has each verdict as a `Finding`.
+
+    Example:
+        >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
+        >>> [finding for finding in report.findings if finding.severity == "fail"]
+        []
+    """
 
     def __init__(self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"], subject: Subject) -> None:
         self.findings = list(dict.fromkeys(findings))
@@ -37,7 +45,17 @@ class Report:
         return plot(self.subject, kind, **options)
 
     def to_html(self, path: str | os.PathLike[str], *, ci_prob: float = 0.89, ci_kind: str = "eti") -> None:
-        """Write one page that works offline: the verdicts, the model, any summary, and plots."""
+        """Write one page that works offline: the verdicts, the model, any summary, and plots.
+
+        Args:
+            path: The file.
+            ci_prob: The probability in each interval.
+            ci_kind: `"eti"` for equal tails, or `"hdi"` for the shortest single interval.
+
+        Example:
+            >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
+            >>> report.to_html("report.html")
+        """
         from modelspec.display.pages import write_page
 
         write_page(path, self.findings, self.subject, ci_prob, ci_kind)
