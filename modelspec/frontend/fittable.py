@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.data.missing import covered_rows, unconditional_parts
+from modelspec.frontend.data.missing import unconditional_parts
 from modelspec.frontend.driver import analyse
 from modelspec.frontend.lines.right_side import are_continuous, families_in
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import DataError, Finding, Problem, SpecError, listing, nearest
 from modelspec.syntax import tree
 from modelspec.tables import Table

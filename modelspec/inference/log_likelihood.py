@@ -7,9 +7,11 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.likelihood_terms import likelihood_terms
+from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.parts import event_rank, parts_of
+from modelspec.pymc_backend.terms import term_density
 from modelspec.simulate.blocks import count_draws
 
 type Pooled = Mapping[str, NDArray]
@@ -25,7 +27,7 @@ def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
 
 def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
     """`pointwise`, built once for use on many sets of draws."""
-    scored, parts = scored_rows(model, outcome_name), part_densities(model, outcome_name)
+    scored, parts = observed_rows(model, _outcome(model, outcome_name)), part_densities(model, outcome_name)
     step = max(FEWEST_DRAWS, BLOCK_CELLS // max(scored.size, 1))
     is_whole = len(parts) == 1 and scored.all()
 
@@ -46,19 +48,8 @@ def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled],
 def part_densities(model: ir.Model, outcome_name: str) -> list[tuple[NDArray[np.bool_], ir.Expr]]:
     """For each of the outcome's lines, the rows that it covers and its log density."""
     facts = Facts(model)
-    parts = parts_of(facts, _outcome(model, outcome_name))
-    return [(part.mask, _with_tuned_formulas(facts, part.density(facts), set())) for part in parts]
-
-
-def scored_rows(model: ir.Model, outcome_name: str) -> NDArray[np.bool_]:
-    """Which rows hold an observation that a case covers. An imputed value is not an observation."""
-    outcome = _outcome(model, outcome_name)
-    scored = np.zeros(model.shape(outcome.dims[: len(outcome.dims) - event_rank(outcome)]), dtype=bool)
-    for part in parts_of(Facts(model), outcome):
-        scored |= part.mask
-    if outcome.imputed:
-        scored &= ~np.isnan(model.data[outcome.columns[0]].values).reshape(*scored.shape, -1).all(axis=-1)
-    return scored
+    terms = likelihood_terms(model, _outcome(model, outcome_name))
+    return [(term.mask, _with_tuned_formulas(facts, term_density(facts, term), set())) for term in terms]
 
 
 def _outcome(model: ir.Model, name: str) -> ir.Outcome:

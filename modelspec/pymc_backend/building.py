@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.row_selection import Rows
 from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import Call
-from modelspec.pymc_backend.row_selection import Rows
 from modelspec.pymc_backend.tensors import Tensors
 
 

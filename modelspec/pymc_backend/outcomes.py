@@ -6,106 +6,105 @@ from typing import Any
 import numpy as np
 
 from modelspec import distributions, ir
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.facts.likelihood_terms import LikelihoodTerm, likelihood_terms
+from modelspec.ir.facts.outcome_rows import covered_rows, is_partly_missing_vector, value_rank
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
 from modelspec.pymc_backend.classes import Argument, as_call
 from modelspec.pymc_backend.extremes import is_beyond_pymc
 from modelspec.pymc_backend.helpers import given_density
-from modelspec.pymc_backend.parts import Part, event_rank, is_partly_missing_vector, part_where, parts_of
 from modelspec.pymc_backend.tensors import Tensors
+from modelspec.pymc_backend.terms import term_density
 
 
-def part_density(tensors: Tensors, part: Part, density: ir.Expr | None = None) -> Tensor:
-    """The log density of each of the part's rows."""
-    density = density or part.density(tensors.facts)
-    return tensors.spread(tensors.argument(Argument(density), part.rows, part.mask.ndim), part.kept.shape)
+def _on_own_rows(tensors: Tensors, term: LikelihoodTerm, density: ir.Expr | None = None) -> Tensor:
+    """The log density of each of the term's rows."""
+    density = density or term_density(tensors.facts, term)
+    return tensors.spread(tensors.argument(Argument(density), term.rows, term.mask.ndim), term.kept.shape)
 
 
 def add_outcome(building: Building, outcome: ir.Outcome) -> None:
-    parts = list(parts_of(building.facts, outcome))
+    terms = list(likelihood_terms(building.model, outcome))
     if building.backend.idiomatic and outcome.imputed:
-        parts = _observed_apart(building, outcome, parts)
+        terms = _observed_apart(building, outcome, terms)
     stored = ir.stored_name(outcome.name)
-    several = sum(building.facts.known(part.value) for part in parts) > 1
-    for number, part in enumerate(parts, start=1):
+    several = sum(building.facts.known(term.value) for term in terms) > 1
+    for number, term in enumerate(terms, start=1):
         if not building.backend.idiomatic or outcome.counts or is_partly_missing_vector(building.model, outcome):
-            _add_potential(building, outcome, part, stored if number == 1 else building.fresh(stored))
-        elif not building.facts.known(part.value):
-            _add_potential(building, outcome, part, building.fresh(f"{outcome.imputed}_prior"))
+            _add_potential(building, outcome, term, stored if number == 1 else building.fresh(stored))
+        elif not building.facts.known(term.value):
+            _add_potential(building, outcome, term, building.fresh(f"{outcome.imputed}_prior"))
         else:
-            _add_observed(building, outcome, part, building.fresh(f"{stored}_{number}") if several else stored)
+            _add_observed(building, outcome, term, building.fresh(f"{stored}_{number}") if several else stored)
 
 
-def _add_potential(building: Building, outcome: ir.Outcome, part: Part, name: str) -> None:
-    density = part.density(building.facts)
+def _add_potential(building: Building, outcome: ir.Outcome, term: LikelihoodTerm, name: str) -> None:
+    density = term_density(building.facts, term)
     if outcome.counts:
         counts: ir.Expr = ir.Data(outcome.counts, rank=1)
-        for _ in part.mask.shape[1:]:
+        for _ in term.mask.shape[1:]:
             counts = ir.apply("column", counts)
         density = density * counts
-    building.potential(name, part_density(building.tensors, part, density))
+    building.potential(name, _on_own_rows(building.tensors, term, density))
 
 
-def _observed_apart(building: Building, outcome: ir.Outcome, parts: list[Part]) -> list[Part]:
-    """Split the parts of an imputed column into the rows that were seen and the others."""
+def _observed_apart(building: Building, outcome: ir.Outcome, terms: list[LikelihoodTerm]) -> list[LikelihoodTerm]:
+    """Split the terms of an imputed column into the rows that were seen and the others."""
     column = ir.Data(outcome.columns[0], rank=len(outcome.dims))
     seen = ~np.isnan(building.facts.value(column))
-    if seen.ndim != 1 or event_rank(outcome):
-        return parts
+    if seen.ndim != 1 or value_rank(outcome):
+        return terms
 
     def as_recorded(expression: ir.Expr) -> ir.Expr:
         return ir.substitute(expression, lambda node: column if isinstance(node, ir.Ref) else node)
 
     split = []
-    for part in parts:
-        slope = part.log_slope and as_recorded(part.log_slope)
-        split.append(part_where(part.mask & seen, outcome.name, part.distribution, as_recorded(part.value), slope))
-        split.append(
-            part_where(part.mask & ~seen, f"{outcome.name}_missing", part.distribution, part.value, part.log_slope)
-        )
-    return [part for part in split if part.mask.any()]
+    for term in terms:
+        slope = term.log_slope and as_recorded(term.log_slope)
+        split.append(replace(term, value=as_recorded(term.value), mask=term.mask & seen, log_slope=slope))
+        split.append(replace(term, name=f"{outcome.name}_missing", mask=term.mask & ~seen))
+    return [term for term in split if term.mask.any()]
 
 
-def _add_observed(building: Building, outcome: ir.Outcome, part: Part, name: str) -> None:
-    part = _on_own_scale(building, outcome, part)
+def _add_observed(building: Building, outcome: ir.Outcome, term: LikelihoodTerm, name: str) -> None:
+    term = _on_own_scale(building, outcome, term)
     call = None
-    if part.kept.all() and not is_beyond_pymc(building.facts, part.distribution, part.value, lean=False):
-        call = as_call(building.facts, part.distribution, part.value)
-    if not call and (event_rank(outcome) or not part.kept.all()):
-        return _add_potential(building, outcome, part, name)
-    tensors, computed = building.tensors, part.log_slope or len(outcome.columns) > 1
-    label = f"{outcome.transform}_{name}" if part.log_slope else name
-    observed = tensors.constant(part.value, part.rows, label) if computed else tensors(part.value, part.rows)
-    options = {"observed": observed, **building.sized(outcome.dims, part.rows)}
+    if term.kept.all() and not is_beyond_pymc(building.facts, term.distribution, term.value, lean=False):
+        call = as_call(building.facts, term.distribution, term.value)
+    if not call and (value_rank(outcome) or not term.kept.all()):
+        return _add_potential(building, outcome, term, name)
+    tensors, computed = building.tensors, term.log_slope or len(outcome.columns) > 1
+    label = f"{outcome.transform}_{name}" if term.log_slope else name
+    observed = tensors.constant(term.value, term.rows, label) if computed else tensors(term.value, term.rows)
+    options = {"observed": observed, **building.sized(outcome.dims, term.rows)}
     if not call:
-        return _add_custom(building, part, name, options)
-    if part.log_slope:
-        building.potential(building.fresh(f"{name}_jacobian"), part_density(tensors, part, part.log_slope))
+        return _add_custom(building, term, name, options)
+    if term.log_slope:
+        building.potential(building.fresh(f"{name}_jacobian"), _on_own_rows(tensors, term, term.log_slope))
         name = building.fresh(label)
-    building.random(name, call, part.mask.ndim, part.rows, **options)
+    building.random(name, call, term.mask.ndim, term.rows, **options)
     return None
 
 
-def _on_own_scale(building: Building, outcome: ir.Outcome, part: Part) -> Part:
+def _on_own_scale(building: Building, outcome: ir.Outcome, term: LikelihoodTerm) -> LikelihoodTerm:
     """`log(y) ~ Normal` is `y ~ LogNormal`."""
-    if outcome.transform == "log" and isinstance(part.distribution, ir.Plain) and part.distribution.family == "Normal":
-        distribution = replace(part.distribution, family="LogNormal")
-        return replace(part, distribution=distribution, value=part.value.operands[0], log_slope=None)
-    return part
+    if outcome.transform == "log" and isinstance(term.distribution, ir.Plain) and term.distribution.family == "Normal":
+        distribution = replace(term.distribution, family="LogNormal")
+        return replace(term, distribution=distribution, value=term.value.operands[0], log_slope=None)
+    return term
 
 
-def _add_custom(building: Building, part: Part, name: str, options: dict[str, Any]) -> None:
+def _add_custom(building: Building, term: LikelihoodTerm, name: str, options: dict[str, Any]) -> None:
     backend, tensors = building.backend, building.tensors
-    density = backend.named(part_density(tensors, part), f"{name}_logp")
+    density = backend.named(_on_own_rows(tensors, term), f"{name}_logp")
     arguments, sampler = [], {}
-    if isinstance(plain := part.distribution, ir.Plain) and not part.log_slope:
+    if isinstance(plain := term.distribution, ir.Plain) and not term.log_slope:
         family = distributions.FAMILIES[plain.family]
         sampler = backend.sampler(lambda _, *own, rng, size: distributions.draw(family, rng, tuple(size or ()), *own))
-        arguments = [tensors.argument(Argument(one), part.rows, part.mask.ndim) for one in plain.arguments if sampler]
+        arguments = [tensors.argument(Argument(one), term.rows, term.mask.ndim) for one in plain.arguments if sampler]
     logp = backend.helper(given_density)
     backend.keep(backend.pm.CustomDist(name, density, *arguments, logp=logp, **sampler, **options))
 
@@ -116,17 +115,19 @@ def add_unobserved(building: Building, outcome: ir.Outcome) -> None:
     value: Tensor = None
     for number, case in enumerate(outcome.cases, start=1):
         itself = ir.Ref(outcome.columns[0], rank=len(outcome.dims))
-        part = part_where(covered_rows(building.model, outcome, case), outcome.name, case.distribution, itself, None)
+        term = LikelihoodTerm(
+            outcome.name, case, case.distribution, itself, covered_rows(building.model, outcome, case)
+        )
         distribution = case.distribution.base if isinstance(case.distribution, ir.Censored) else case.distribution
         if not (call := as_call(building.facts, distribution, itself)):
             message = f"PyMC can't simulate `{outcome.name}`, and there are no data for it."
             raise SpecError(Problem("no-outcome", message, case.span, "Give the data."), building.model.spec.source)
         name = f"{outcome.transform}_{stored}" if outcome.transform else stored
-        name = name if name == stored and not part.rows else building.fresh(f"{name}_{number}" if part.rows else name)
-        drawn = building.random(name, call, part.mask.ndim, part.rows, **building.sized(outcome.dims, part.rows))
-        if part.rows:
+        name = name if name == stored and not term.rows else building.fresh(f"{name}_{number}" if term.rows else name)
+        drawn = building.random(name, call, term.mask.ndim, term.rows, **building.sized(outcome.dims, term.rows))
+        if term.rows:
             value = pt.full(building.model.shape(outcome.dims), np.nan) if value is None else value
-            drawn = value[building.backend.positions(part.rows.index, part.rows.name)].set(drawn)
+            drawn = value[building.backend.positions(term.rows.index, term.rows.name)].set(drawn)
         value = drawn
     if outcome.transform:
         value = LINKS[outcome.transform].inverse(lambda name, *x: OPERATIONS[name].on_tensors(pt, *x), value)

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.row_selection import Rows, along_rows, rows_where
 from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import Argument, plain_call
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.row_selection import Rows, along_rows, rows_where
 from modelspec.pymc_backend.sums import regroup
 
 type Task = tuple[ir.Expr, Rows | None]

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.outcome_rows import covered_rows
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.data.missing import covered_rows
+from modelspec.ir.facts.outcome_rows import covered_rows
 
 
 def within_data(model: ir.Model) -> ir.Model:

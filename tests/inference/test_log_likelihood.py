@@ -1,7 +1,8 @@
 import numpy as np
 from scipy import stats
 
-from modelspec.inference.log_likelihood import pointwise, pointwise_function, scored_rows
+from modelspec.inference.log_likelihood import pointwise, pointwise_function
+from modelspec.ir.facts.outcome_rows import observed_rows
 from tests.models import model_of
 
 NA = np.nan
@@ -26,7 +27,7 @@ def test_censored_rows_are_scored():
 def test_missing_and_uncovered_rows_score_nothing():
     text = "y | k == 1 ~ Normal(a, 1); y | k == 2 ~ Normal(0, 2); a ~ Normal(0, 1)"
     model, a = model_of(text, y=[1, NA, 3, 4], k=[1, 1, 2, 3]), np.array([0.0, 1.0])
-    assert scored_rows(model, "y").tolist() == [True, False, True, False]
+    assert observed_rows(model, model.owners["y"]).tolist() == [True, False, True, False]
     np.testing.assert_allclose(pointwise(model, {"a": a}, "y"), [[normal(1, one), 0, normal(3, 0, 2), 0] for one in a])
 
 
@@ -35,7 +36,7 @@ def test_an_imputed_value_is_used_but_not_scored():
     pooled = {"x_impute": np.array([[2.0], [3.0]])}
     np.testing.assert_allclose(pointwise(model, pooled, "y")[:, 2], normal(5, [4, 6]))
     np.testing.assert_allclose(pointwise(model, pooled, "x"), [[normal(0), normal(1), 0]] * 2)
-    assert scored_rows(model, "x").tolist() == [True, True, False]
+    assert observed_rows(model, model.owners["x"]).tolist() == [True, True, False]
 
 
 def test_a_transformed_outcome_is_on_its_own_scale():

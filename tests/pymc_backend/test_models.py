@@ -13,8 +13,8 @@ from modelspec import ir
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.row_selection import along_rows
 from modelspec.pymc_backend import lower, to_source
-from modelspec.pymc_backend.row_selection import along_rows
 from tests.models import model_of
 from tests.pymc_backend.densities import assert_density, evaluate, logp_at, run_script, three_ways
 

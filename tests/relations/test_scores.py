@@ -6,9 +6,11 @@ import pytest
 
 import modelspec as ms
 from modelspec import ir
-from modelspec.inference.log_likelihood import pointwise, scored_rows
+from modelspec.inference.log_likelihood import pointwise
+from modelspec.ir.facts.likelihood_terms import likelihood_terms
+from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.parts import parts_of
+from modelspec.pymc_backend.terms import term_density
 from modelspec.simulate.forward import Forward
 from tests.gallery import GALLERY, SPECS, data_for, fit_of
 from tests.models import model_of
@@ -85,8 +87,9 @@ def test_a_gallery_model_scores_as_its_families_do_when_written_out(name):
     model = model_of(SPECS[name].read_text(), data_for(name))
     pooled = valid_draws(model)
     for outcome in model.outcomes:
-        facts, scored = Facts(model), scored_rows(model, outcome.name)
-        plain = [(part.mask, ir.Evaluator(model, pooled)(part.density(facts))) for part in parts_of(facts, outcome)]
+        facts, scored = Facts(model), observed_rows(model, outcome)
+        evaluator = ir.Evaluator(model, pooled)
+        plain = [(term.mask, evaluator(term_density(facts, term))) for term in likelihood_terms(model, outcome)]
         expected = sum(np.where(mask & scored, terms, 0) for mask, terms in plain)
         usual = expected > -20  # further out, the plain density has lost its digits to a link
         assert usual.any()

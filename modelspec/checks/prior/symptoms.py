@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.checks.words import interval, number, percent
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Severity
 
 LARGEST_COUNT = 2.0**63

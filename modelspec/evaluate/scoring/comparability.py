@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.evaluate.scoring.observations import Observations
-from modelspec.frontend.data.missing import covered_rows
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Finding, Problem, SpecError, counted, listing, rows_named
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.pymc_backend.parts import marginal
+from modelspec.ir.facts.likelihood_terms import marginal
 from modelspec.simulate.blocks import Pooled, count_draws
 
 

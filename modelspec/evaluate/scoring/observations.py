@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.evaluate.scoring.joint_rows import is_joint
-from modelspec.inference.log_likelihood import scored_rows
+from modelspec.ir.facts.outcome_rows import observed_rows, row_dims
 from modelspec.messages import Finding, Problem, SpecError, counted, listing, nearest, rows_named
 from modelspec.predict.other_rows import upstream_columns
 
@@ -76,12 +76,12 @@ class Observations:
         """The axes along which the outcome has observations."""
         if self.is_split(outcome):
             return outcome.dims
-        return outcome.dims[: len(outcome.dims) - ir.event_rank(outcome.cases[0].distribution)]
+        return row_dims(outcome)
 
     def _scored(self, outcome: ir.Outcome) -> NDArray[np.bool_]:
         if self.is_split(outcome):
             return ~np.isnan(self.model.observed(outcome))
-        return scored_rows(self.model, outcome.name)
+        return observed_rows(self.model, outcome)
 
     def rows_named(self, which: Index) -> str:
         """`rows 3 and 8`, for the observations at those positions."""

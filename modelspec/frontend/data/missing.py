@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Problem, Span, listing, rows_named
 from modelspec.syntax import tree
 
@@ -42,12 +43,6 @@ class Gap:
 
 def _is_measurement(column: ir.Values) -> bool:
     return column.levels is None and len(np.unique(column.values)) > 2
-
-
-def covered_rows(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> NDArray[np.bool_]:
-    """Where a case applies, in the shape of the outcome without the axes of one value."""
-    shape = model.shape(outcome.dims)[: len(outcome.dims) - ir.event_rank(case.distribution)]
-    return np.broadcast_to(True if case.where is None else ir.known_value(model, case.where) != 0, shape)
 
 
 def unconditional_parts(model: ir.Model) -> list[ir.Parameter | ir.Factor | ir.Definition]:

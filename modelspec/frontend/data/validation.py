@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.distributions.records import Family
-from modelspec.frontend.data.missing import covered_rows, find_gaps, unconditional_parts
+from modelspec.frontend.data.missing import find_gaps, unconditional_parts
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Beta, Gamma, Law, Normal
 from modelspec.inference.conjugate.likelihoods import LIKELIHOODS, Likelihood
 from modelspec.inference.conjugate.priors import Kernel, prior_kernel
 from modelspec.inference.conjugate.single_parameter import KNOWN, TANGLED, ArgumentReader
+from modelspec.ir.facts.outcome_rows import covered_rows
 
 FAMILIES: tuple[type[Law], ...] = (Beta, Gamma, Normal)
 

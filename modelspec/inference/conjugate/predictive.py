@@ -7,13 +7,13 @@ from functools import cache
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.links import LINKS
 from modelspec.inference.analytic import Continuous
 from modelspec.inference.analytic.reduction import Predictive
 from modelspec.inference.conjugate.conjugacy import known_arguments, likelihood_of
 from modelspec.inference.conjugate.likelihoods import Likelihood
 from modelspec.inference.conjugate.single_parameter import ArgumentReader
+from modelspec.ir.facts.outcome_rows import covered_rows
 
 type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered, and each row's element and arguments
 

@@ -4,11 +4,11 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec import distributions, ir
-from modelspec.frontend.data.missing import covered_rows
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian
 from modelspec.inference.quap.peak import USE_NUTS, Peak
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Finding, Problem, SpecError, listing
 from modelspec.simulate.blocks import Pooled, in_blocks, widest
 from modelspec.simulate.forward import shown_name

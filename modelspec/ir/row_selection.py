@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.expressions import Apply, LogDensity
 
 _CARRIER = {"matmul": 0, "matvec": 0, "whiten": 1}  # the operand whose rows are the result's, when it is a matrix
 
@@ -27,10 +27,10 @@ def rows_where(mask: NDArray[np.bool_], name: str, among: Rows | None = None) ->
     return Rows(np.flatnonzero(mask) if among is None else among.index[mask], name)
 
 
-def along_rows(node: ir.Apply | ir.LogDensity) -> list[bool]:
+def along_rows(node: Apply | LogDensity) -> list[bool]:
     """For each operand, whether its first axis is the result's, each row depending on that row alone."""
     ranks = [operand.rank for operand in node.operands]
-    if isinstance(node, ir.LogDensity):
+    if isinstance(node, LogDensity):
         family = FAMILIES[node.family]
         events = [family.rank, *(argument.rank for argument in family.arguments)]
         return [rank - event == node.rank for rank, event in zip(ranks, events, strict=True)]

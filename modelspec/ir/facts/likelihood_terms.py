@@ -1,0 +1,103 @@
+"""An outcome's likelihood, in terms that each cover some rows with one distribution."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelspec.functions.links import LINKS
+from modelspec.ir.distributions import Censored, Custom, Distribution, Plain, has_mass_at_zero
+from modelspec.ir.expressions import Apply, Expr, Ref, apply, const, take
+from modelspec.ir.facts.censoring import Mask
+from modelspec.ir.facts.outcome_rows import covered_rows, is_partly_missing_vector, value_rank
+from modelspec.ir.model import Case, Model, Outcome
+from modelspec.ir.row_selection import Rows, rows_where
+
+
+@dataclass(frozen=True, eq=False)
+class LikelihoodTerm:
+    """By the line `case`, `value` follows `distribution` in the rows where `mask` holds.
+
+    `log_slope` is the Jacobian of a transformed outcome. `name` is what generated code calls the term.
+    """
+
+    name: str
+    case: Case
+    distribution: Distribution
+    value: Expr
+    mask: Mask
+    log_slope: Expr | None = None
+
+    @cached_property
+    def rows(self) -> Rows | None:
+        """Its positions along the outcome's first axis. None stands for all."""
+        if not self.mask.ndim:
+            return None
+        return rows_where(self.mask.any(axis=tuple(range(1, self.mask.ndim))), f"{self.name}_rows")
+
+    @property
+    def kept(self) -> Mask:
+        """The mask on the term's `rows`. Only in a matrix can it have gaps."""
+        return self.mask[self.rows.index] if self.rows else self.mask
+
+
+def likelihood_terms(model: Model, outcome: Outcome) -> Iterator[LikelihoodTerm]:
+    """A term for each line. Rows that no line covers, or whose value is missing and not imputed, are in none."""
+    observed = model.observed(outcome)
+    present = ~np.isnan(observed) | bool(outcome.imputed)
+    complete = present.all(axis=tuple(range(-value_rank(outcome), 0)))
+    recorded = _recorded(model, outcome)
+    if complete.ndim > 1 and present.any() and not present.all():  # a gap in a row that is evaluated needs some value
+        recorded = apply("where", const(present), recorded, observed[present].min())
+    value, log_slope = _on_scale_of_lines(outcome, recorded)
+    for case in outcome.cases:
+        covered = covered_rows(model, outcome, case)
+        mask = np.asarray(covered & complete)
+        if is_partly_missing_vector(model, outcome) and covered:
+            yield LikelihoodTerm(outcome.name, case, *marginal(case.distribution, value, present), np.asarray(True))
+        elif mask.any():
+            own_slope = log_slope and _where_density(case.distribution, value, log_slope)
+            yield LikelihoodTerm(outcome.name, case, _once_a_row(case.distribution, mask), value, mask, own_slope)
+
+
+def _recorded(model: Model, outcome: Outcome) -> Expr:
+    columns = [Ref(column, rank=len(model.dims_of(column))) for column in outcome.columns]
+    return columns[0] if len(columns) == 1 else apply("stack", *columns)
+
+
+def _on_scale_of_lines(outcome: Outcome, recorded: Expr) -> tuple[Expr, Expr | None]:
+    """The value that the lines give a distribution, and the log slope of any transform."""
+    if outcome.transform:
+        link = LINKS[outcome.transform]
+        return link.forward(apply, recorded), link.log_slope and link.log_slope(apply, recorded)
+    if outcome.first_category:
+        return recorded - outcome.first_category, None
+    return recorded, None
+
+
+def marginal(normal: Distribution, value: Expr, kept: Mask) -> tuple[Plain, Expr]:
+    """The distribution and the value of the `kept` elements of one multivariate Normal vector."""
+    assert isinstance(normal, Plain)
+    (mean, factor), places = normal.arguments, const(np.flatnonzero(kept))
+    root = take(factor, places)
+    covariance = apply("matmul", root, apply("transpose", root))
+    return Plain(normal.family, (take(mean, places), apply("cholesky", covariance))), take(value, places)
+
+
+def _where_density(distribution: Distribution, value: Expr, log_slope: Expr) -> Expr:
+    """The Jacobian, but 0 in censored rows and at a hurdle's zeros: a probability is the same on every scale."""
+    if has_mass_at_zero(distribution):
+        log_slope = apply("where", apply("eq", value, 0.0), 0.0, log_slope)
+    if isinstance(distribution, Censored):
+        for condition in filter(None, (distribution.left, distribution.right)):
+            log_slope = apply("where", condition, 0.0, log_slope)
+    return log_slope
+
+
+def _once_a_row(distribution: Distribution, mask: Mask) -> Distribution:
+    """A custom density of a whole row of a matrix is shared among that row's elements."""
+    match distribution:
+        case Custom(Apply("column") as density) if mask.ndim == 2:
+            return Custom(density / mask.shape[1])
+    return distribution

@@ -1,0 +1,64 @@
+"""Which rows of an outcome its lines cover, which of those hold a value, and which are censored."""
+
+import numpy as np
+
+from modelspec.ir.distributions import Plain
+from modelspec.ir.evaluate import known_value
+from modelspec.ir.facts.censoring import Mask, censored_sides
+from modelspec.ir.facts.structure import event_rank
+from modelspec.ir.model import Case, Model, Outcome
+
+
+def value_rank(outcome: Outcome) -> int:
+    """The rank of one of the outcome's values: 1 if each is a vector."""
+    return event_rank(outcome.cases[0].distribution)
+
+
+def row_dims(outcome: Outcome) -> tuple[str, ...]:
+    """The outcome's axes, less those of one value. Masks of rows lie along these."""
+    return outcome.dims[: len(outcome.dims) - value_rank(outcome)]
+
+
+def covered_rows(model: Model, outcome: Outcome, case: Case | None = None) -> Mask:
+    """The rows to which the line `case` applies, or by default any of the outcome's lines."""
+    if case is None:
+        return np.asarray(np.any([covered_rows(model, outcome, line) for line in outcome.cases], axis=0))
+    shape = model.shape(row_dims(outcome))
+    if case.where is None:
+        return np.broadcast_to(True, shape)
+    return np.broadcast_to(known_value(model, case.where) != 0, shape)
+
+
+def observed_rows(model: Model, outcome: Outcome, case: Case | None = None) -> Mask:
+    """The covered rows that hold an observation. An imputed value is none, nor is a row of vectors that has a gap."""
+    is_present, own_axes = ~np.isnan(model.observed(outcome)), tuple(range(-value_rank(outcome), 0))
+    if outcome.imputed or is_partly_missing_vector(model, outcome):
+        has_value = is_present.any(axis=own_axes)
+    else:
+        has_value = is_present.all(axis=own_axes)
+    return np.asarray(covered_rows(model, outcome, case) & has_value)
+
+
+def is_partly_missing_vector(model: Model, outcome: Outcome) -> bool:
+    """Whether the whole outcome is one value of a multivariate Normal, with gaps that nothing fills."""
+    if len(outcome.dims) != 1 or value_rank(outcome) != 1 or outcome.imputed:
+        return False
+    is_missing = np.isnan(model.observed(outcome))
+    is_plain = all(isinstance(case.distribution, Plain) for case in outcome.cases)
+    return is_plain and bool(is_missing.any() and not is_missing.all())
+
+
+def censored_rows(model: Model, outcome: Outcome) -> tuple[Mask, Mask]:
+    """The covered rows whose true value is at most the recorded one, and those where it is at least."""
+    left, right = np.zeros((2, *model.shape(row_dims(outcome))), bool)
+    for case in outcome.cases:
+        covered = covered_rows(model, outcome, case)
+        at_most, at_least = censored_sides(model, case.distribution)
+        left, right = left | (covered & at_most), right | (covered & at_least)
+    return left, right
+
+
+def in_column_shape(model: Model, column: str, rows: Mask) -> Mask:
+    """A mask of an outcome's rows, repeated for each element of one of its columns."""
+    shape = model.shape(model.dims_of(column))
+    return np.broadcast_to(np.reshape(rows, np.shape(rows) + (1,) * (len(shape) - np.ndim(rows))), shape)
