@@ -17,7 +17,7 @@ from modelspec.inference.settings import Settings
 if TYPE_CHECKING:
     import xarray as xr
 
-    from modelspec.checks.results import Checked
+    from modelspec.results.checked import Checked
 
 MOST_CHAINS = 1000
 

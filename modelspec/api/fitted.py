@@ -22,9 +22,9 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from modelspec.checks.results import Checked
     from modelspec.evaluate.scoring.results import KFold, Loo, Score
     from modelspec.predict import Prediction
+    from modelspec.results.checked import Checked
     from modelspec.results.questions import Estimate, Probability
     from modelspec.results.storage import Saved
 

@@ -68,11 +68,6 @@ def with_placeholders(
     return model, [_open_prior(model, line, some) for line, some in found.values()]
 
 
-def with_numbers(model: ir.Model, numbers: Mapping[str, float]) -> ir.Model:
-    data = {name: replace(model.data[name], values=np.array(value)) for name, value in numbers.items()}
-    return replace(model, data={**model.data, **data})
-
-
 def filled(source: str, priors: list[OpenPrior], numbers: Numbers) -> str:
     for hole in sorted((hole for prior in priors for hole in prior.holes), key=lambda one: -one.span.start):
         text = np.format_float_positional(numbers[hole.name] + 0.0, precision=12, fractional=False, trim="-")

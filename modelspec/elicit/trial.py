@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from modelspec import ir
-from modelspec.elicit.holes import Numbers, OpenPrior, with_numbers
+from modelspec.elicit.holes import Numbers, OpenPrior
 from modelspec.elicit.intervals import Interval, Matcher
 from modelspec.functions.operations import Array
+from modelspec.ir.editing import with_values
 from modelspec.simulate import CannotSimulate, draw_prior, row_sample, share_met, simulate_outcomes
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.outcomes import outcome_mean
@@ -63,7 +64,7 @@ class Trial:
         return np.sort(evaluator(quantity), axis=0).take(50, axis=0, mode="clip").ravel()
 
     def _parameters(self, numbers: Numbers, draws: int) -> tuple[ir.Model, Pooled]:
-        model = with_numbers(self.model, numbers)
+        model = with_values(self.model, numbers)
         try:
             return model, draw_prior(model, draws, generator(self.seed, "prior"))
         except CannotSimulate as error:

@@ -16,16 +16,15 @@ from modelspec.predict.other_rows import (
     Rebound,
     absent_columns,
     as_fitted,
-    causes_within,
     rebind,
     upstream_columns,
     with_groups,
-    with_joint_lines_split,
 )
 from modelspec.predict.predictive import Draws, Predictive
 from modelspec.predict.result import Prediction
 from modelspec.predict.sums import sums_over_new_rows
 from modelspec.simulate.blocks import Pooled, check_cells
+from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.tables import Table
 
 

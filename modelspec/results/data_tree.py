@@ -8,13 +8,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.checks.results import Checked
 from modelspec.inference.labelled_draws import by_chain, dataset, shown_draws, shown_values
 from modelspec.inference.methods import MOST_NUMBERS_DRAWN
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.predict.other_rows import upstream_columns
+from modelspec.results.checked import Checked
 from modelspec.results.log_prior import log_prior_width, log_priors
 from modelspec.simulate import CannotSimulate, simulate_outcomes
 from modelspec.simulate.outcomes import as_counts

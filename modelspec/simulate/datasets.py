@@ -12,13 +12,14 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Problem, SpecError
-from modelspec.predict.other_rows import with_rows, with_simulated_causes
 from modelspec.simulate.blocks import Pooled, check_cells
+from modelspec.simulate.causal_order import with_simulated_causes
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.fixed import by_label, users_parameters
 from modelspec.simulate.outcomes import as_counts, impossible_values, simulate_outcomes
 from modelspec.simulate.prior import draw_prior
 from modelspec.simulate.recording import as_recorded
+from modelspec.simulate.single_values import with_rows
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Column, Table
 

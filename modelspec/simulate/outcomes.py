@@ -11,8 +11,8 @@ from modelspec import distributions, ir
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.messages import SpecError
-from modelspec.predict.other_rows import with_joint_lines_split
 from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
+from modelspec.simulate.causal_order import with_joint_lines_split
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.laws import law_of
 from modelspec.simulate.numeric import FamilyLaw, Law, Mask, given_the_rest

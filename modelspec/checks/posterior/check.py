@@ -19,7 +19,6 @@ from modelspec.checks.posterior.predictive import judge
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of, why_unchecked
 from modelspec.checks.posterior.significance import LEVEL
-from modelspec.checks.results import Checked
 from modelspec.checks.roles import Roles
 from modelspec.checks.subsets import (
     MOST_CELLS,
@@ -32,6 +31,7 @@ from modelspec.checks.subsets import (
 )
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, listing
+from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, simulate_outcomes
 from modelspec.simulate.blocks import Pooled, count_draws, widest
 from modelspec.stats.random_streams import generator

@@ -10,7 +10,6 @@ from modelspec.checks import words
 from modelspec.checks.prior.blame import blamed
 from modelspec.checks.prior.expectations import expectation_symptom
 from modelspec.checks.prior.symptoms import outcome_symptoms
-from modelspec.checks.results import Checked
 from modelspec.checks.subsets import (
     MOST_CELLS,
     MOST_ROWS,
@@ -22,6 +21,7 @@ from modelspec.checks.subsets import (
 from modelspec.functions.operations import Array
 from modelspec.ir.labels import label_text
 from modelspec.messages import Finding
+from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
 from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator

@@ -13,7 +13,8 @@ from modelspec.display.plots.related_columns import Relation, functions_of, is_s
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.messages import DataError, listing
 from modelspec.predict import Draws, evaluator_for
-from modelspec.predict.other_rows import causes_within, generating_expressions, replaced_effects, with_joint_lines_split
+from modelspec.predict.other_rows import generating_expressions, replaced_effects
+from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.simulate.laws import Law
 from modelspec.simulate.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 from modelspec.tables import Column, Table

@@ -13,10 +13,11 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import shown_values
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.settings import Settings
+from modelspec.ir.editing import with_simulated_data
 from modelspec.messages import ModelspecError
-from modelspec.predict.other_rows import with_simulated_causes
 from modelspec.simulate import simulate_outcomes
 from modelspec.simulate.blocks import Pooled
+from modelspec.simulate.causal_order import with_simulated_causes
 from modelspec.simulate.outcomes import impossible_values
 from modelspec.simulate.recording import as_recorded
 from modelspec.stats.random_streams import generator
@@ -53,7 +54,7 @@ def run(design: Design, job: tuple[Pooled, int]) -> Run:
         if impossible_values(outcome, ir.Evaluator(source, prior | outcomes)).any():
             return Run(failure=f"`{outcome.name}` had impossible arguments.")
     simulated = {name: value[0] for name, value in outcomes.items()}
-    model = with_data(design.fitted, simulated | as_recorded(source, simulated))
+    model = with_simulated_data(design.fitted, simulated | as_recorded(source, simulated))
     settings = replace(design.settings, seed=seed, progress=stop_if_abandoned)
     try:
         check_data(model)
@@ -66,18 +67,6 @@ def run(design: Design, job: tuple[Pooled, int]) -> Run:
     truth = shown_values(source, prior)
     ranks = {name: _rank(draws[name], truth[name], rng) for name in design.names}
     return Run(ranks, can_be_trusted(posterior))
-
-
-def with_data(model: ir.Model, columns: Mapping[str, Array]) -> ir.Model:
-    """Labels, sizes and learnt constants stay as they are, and so do the gaps in an outcome."""
-    data, variables = dict(model.data), dict(model.variables)
-    for name in columns.keys() & data.keys():
-        if not data[name].source and np.shape(columns[name]) == data[name].values.shape:
-            data[name] = replace(data[name], values=np.where(np.isnan(data[name].values), np.nan, columns[name]))
-    for outcome in [one for one in model.outcomes if not one.observed]:
-        data |= {name: ir.Values(name, np.asarray(columns[name]), model.dims_of(name)) for name in outcome.columns}
-        variables[outcome.name] = replace(outcome, observed=True)
-    return replace(model, data=data, variables=variables)
 
 
 def _rank(draws: Array, truth: Array, rng: np.random.Generator) -> Array:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from modelspec import ir
-from modelspec.evaluate.calibration.runs import Design, run, with_data
+from modelspec.evaluate.calibration.runs import Design, run
 from modelspec.evaluate.calibration.verdicts import judge_ranks, judge_runs
 from modelspec.evaluate.executors import run_all
 from modelspec.frontend import require_fittable
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import dataset, element_names, shown_values
 from modelspec.inference.settings import Settings
+from modelspec.ir.editing import with_simulated_data
 from modelspec.messages import Finding, Problem, SpecError
 from modelspec.simulate import CannotSimulate, draw_prior
 from modelspec.simulate.blocks import Pooled, check_cells
@@ -94,7 +95,7 @@ def _check_outcomes(source: ir.Model, fitted: ir.Model) -> None:
         if shapes[0].get(name) != shape:
             message = f"The model is fitted to `{name}`, but `simulate_from` does not simulate it, in those rows."
             raise SpecError(Problem("no-outcome", message, fix="Give the two models the same outcomes."))
-    require_fittable(with_data(fitted, {name: np.ones(shape) for name, shape in shapes[1].items()}))
+    require_fittable(with_simulated_data(fitted, {name: np.ones(shape) for name, shape in shapes[1].items()}))
 
 
 def _check_factors(model: ir.Model) -> None:

@@ -15,6 +15,7 @@ from modelspec.evaluate.scoring.averages import Average, average
 from modelspec.evaluate.scoring.observations import Observations
 from modelspec.evaluate.scoring.terms import Terms
 from modelspec.functions.operations import Array
+from modelspec.ir.editing import with_values
 from modelspec.predict.other_rows import upstream_columns
 from modelspec.simulate.blocks import Pooled, count_draws
 
@@ -66,8 +67,7 @@ class _Path:
     def with_value(self, value: float) -> Observations:
         model, values = self.observations.model, self.column.values.copy()
         values.flat[self.observations.cells[self.position]] = value
-        data = {**model.data, self.column.name: replace(self.column, values=values)}
-        return replace(self.observations, model=replace(model, data=data))
+        return replace(self.observations, model=with_values(model, {self.column.name: values}))
 
     def terms(self, value: float, pooled: Pooled) -> Array:
         terms = Terms(self.with_value(value), np.array([self.position]))

@@ -1,10 +1,8 @@
 """A fitted model on new rows, with its labels and learnt constants as they were fitted."""
 
 from modelspec.predict.other_rows.binding import Rebound, absent_columns, as_fitted, rebind
-from modelspec.predict.other_rows.causal_order import causes_within, with_joint_lines_split, with_simulated_causes
 from modelspec.predict.other_rows.needs import generating_expressions, upstream_columns
 from modelspec.predict.other_rows.new_table import NewTable
-from modelspec.predict.other_rows.scalars import with_rows
 from modelspec.predict.other_rows.typical_groups import Groups, replaced_effects, with_groups
 
 __all__ = [
@@ -13,13 +11,9 @@ __all__ = [
     "Rebound",
     "absent_columns",
     "as_fitted",
-    "causes_within",
     "generating_expressions",
     "rebind",
     "replaced_effects",
     "upstream_columns",
     "with_groups",
-    "with_joint_lines_split",
-    "with_rows",
-    "with_simulated_causes",
 ]

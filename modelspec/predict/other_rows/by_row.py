@@ -1,11 +1,12 @@
 """`a[g]` written out for each row, so that a row can depart from what was fitted for its label."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import replace
 
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.editing import with_expressions
 from modelspec.messages import DataError, Problem
 
 type Lookups = dict[str, ir.Lookup]  # by axis of labels, the position of each row's label
@@ -157,13 +158,3 @@ class ByRow(ABC):
         name = self.model.fresh_name(f"{owner.name} for {' and '.join(lookup.column for lookup in at.values())}")
         self._variables[name] = replace(variable, name=name, dims=dims)
         return ir.Ref(name, rank=len(dims))
-
-
-def with_expressions(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.Variable:
-    """The variable with its formula or its distributions changed. Conditions stay."""
-    if isinstance(variable, ir.Definition):
-        return replace(variable, value=change(variable.value))
-    if isinstance(variable, ir.Parameter):
-        return replace(variable, prior=ir.map_expressions(variable.prior, change))
-    cases = [replace(case, distribution=ir.map_expressions(case.distribution, change)) for case in variable.cases]
-    return replace(variable, cases=tuple(cases))

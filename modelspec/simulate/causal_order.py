@@ -7,8 +7,8 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.editing import with_expressions
 from modelspec.messages import Problem, SpecError, listing
-from modelspec.predict.other_rows.by_row import with_expressions
 
 
 def with_joint_lines_split(model: ir.Model, held: Collection[str] = (), with_gaps: Collection[str] = ()) -> ir.Model:
