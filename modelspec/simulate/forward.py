@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.predict.other_rows import generating_expressions
+from modelspec.ir.facts.generating import generating_expressions
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.gaps import draw_gaps, joint_line

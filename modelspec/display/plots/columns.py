@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
+from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.labels import label_text
-from modelspec.predict.other_rows import generating_expressions
 from modelspec.simulate.outcomes import is_whole
 
 MOST_LABELS = 40  # along an axis

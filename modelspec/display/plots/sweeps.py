@@ -11,9 +11,10 @@ from modelspec.display.plots.canvas import inapplicable, label
 from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
 from modelspec.display.plots.related_columns import Relation, functions_of, is_settled_by, relations
 from modelspec.display.plots.request import Request, Sample, named
+from modelspec.ir.facts.generating import generating_expressions
 from modelspec.messages import DataError, listing
 from modelspec.predict import Draws, evaluator_for
-from modelspec.predict.other_rows import generating_expressions, replaced_effects
+from modelspec.predict.other_rows import replaced_effects
 from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.simulate.laws import Law
 from modelspec.simulate.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile

@@ -1,7 +1,7 @@
 """A fitted model on new rows, with its labels and learnt constants as they were fitted."""
 
 from modelspec.predict.other_rows.binding import Rebound, absent_columns, as_fitted, rebind
-from modelspec.predict.other_rows.needs import generating_expressions, upstream_columns
+from modelspec.predict.other_rows.needs import upstream_columns
 from modelspec.predict.other_rows.new_table import NewTable
 from modelspec.predict.other_rows.typical_groups import Groups, replaced_effects, with_groups
 
@@ -11,7 +11,6 @@ __all__ = [
     "Rebound",
     "absent_columns",
     "as_fitted",
-    "generating_expressions",
     "rebind",
     "replaced_effects",
     "upstream_columns",

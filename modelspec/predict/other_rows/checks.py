@@ -7,10 +7,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.data.validation import check_data
+from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.labels import label_text
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.axes_and_data import fixed_at_fitting
-from modelspec.predict.other_rows.needs import Needs, uncensored
+from modelspec.predict.other_rows.needs import Needs
 from modelspec.predict.other_rows.new_table import NewTable, place_of
 
 

@@ -4,25 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from modelspec import ir
+from modelspec.ir.facts.generating import generating_expressions
 from modelspec.messages import Span
 from modelspec.syntax.tree import NOWHERE
-
-
-def generating_expressions(outcome: ir.Outcome) -> list[ir.Expr]:
-    """What a new observation depends on. Whether a value was censored says nothing of how it arose."""
-    found = [case.where for case in outcome.cases if case.where is not None]
-    return found + [one for case in outcome.cases for one in ir.expressions_of(uncensored(case.distribution))]
-
-
-def uncensored(distribution: ir.Distribution) -> ir.Distribution:
-    match distribution:
-        case ir.Censored(base):
-            return uncensored(base)
-        case ir.Truncated(base, lower, upper):
-            return ir.Truncated(uncensored(base), lower, upper)
-        case ir.Mixture(weights, components):
-            return ir.Mixture(weights, tuple(map(uncensored, components)))
-    return distribution
 
 
 def upstream_columns(model: ir.Model) -> set[str]:
