@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from modelspec import distributions, ir
+from modelspec.distributions.conjugacy import Kernel
 from modelspec.functions.operations import Array
-from modelspec.inference.analytic import Beta
 from modelspec.inference.conjugate.conjugacy import Update, conjugate_updates
 from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.posterior import Posterior
@@ -36,7 +36,7 @@ def shrinkage(posterior: Posterior) -> pd.DataFrame:
 
 def _conjugate(update: Update) -> Array:
     """The weight is the prior's share of the trials, of the exposure, or of the precision."""
-    prior, counts_both = update.prior, update.prior.family is Beta
+    prior, counts_both = update.prior, update.prior.kernel is Kernel.BETA
     before, added = prior.second + counts_both * prior.first, update.second + counts_both * update.first
     with np.errstate(divide="ignore", invalid="ignore"):
         prior_mean = np.where(prior.is_proper, prior.origin + prior.first / before, np.nan)

@@ -38,8 +38,8 @@ def _observations(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> Observ
         return None
     kept = ~np.isnan(column) & covered_rows(model, outcome, case)
     values, log_slope, links = column[kept] - outcome.first_category, 0.0, [outcome.transform]
-    if plain.family == "LogNormal":
-        plain, links = ir.Plain("Normal", plain.arguments), [*links, "log"]
+    if plain.record.is_normal_on == "log":
+        plain, links = ir.normal(*plain.arguments), [*links, "log"]
     with np.errstate(all="ignore"):
         for link in (LINKS[name] for name in links if name):
             assert link.log_slope is not None

@@ -134,7 +134,7 @@ def _through_hidden(model: ir.Model, hidden: ir.Parameter, parts: list[ir.Defini
 
 def _undone(model: ir.Model, hidden: ir.Parameter, name: str, value: Array) -> Array:
     """A correlation matrix is held as its factor, and `log(s) ~ ...` as the log."""
-    if isinstance(hidden.prior, ir.Plain) and hidden.prior.family == "LKJCholesky":
+    if isinstance(hidden.prior, ir.Plain) and hidden.prior.record.support.structure == "correlation factor":
         _check_ranges(f"`{name}`", value, [CORRELATION])
         return np.linalg.cholesky(value)
     link = next(LINKS[line.link] for line in model.lines if line.link and line.span == hidden.span)

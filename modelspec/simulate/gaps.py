@@ -14,8 +14,9 @@ def joint_line(model: ir.Model, parameter: ir.Parameter) -> Piece | None:
     """The `MvNormal` line that the gaps `parameter` are on, if it is their only density."""
     factors = [factor for factor in model.factors if parameter.name in model.ancestors(factor.value)]
     piece = pieces_of(model, parameter)[0] if parameter.imputes and len(factors) == 1 else None
-    plain = piece and piece.factor and piece.slots.ndim == 2 and piece.distribution
-    return piece if isinstance(plain, ir.Plain) and plain.family == "MvNormal" else None
+    if piece and piece.factor and piece.slots.ndim == 2 and ir.is_multivariate_normal(piece.distribution):
+        return piece
+    return None
 
 
 def draw_gaps(parameter: ir.Parameter, piece: Piece, evaluator: ir.Evaluator, draws: int, rng: Generator) -> Array:

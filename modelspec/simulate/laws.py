@@ -1,5 +1,7 @@
 """Distributions of the IR, evaluated at some draws."""
 
+from typing import assert_never
+
 import numpy as np
 
 from modelspec import distributions, ir
@@ -26,7 +28,9 @@ def law_of(distribution: ir.Distribution, evaluator: ir.Evaluator, rank: int) ->
             return MixtureLaw(
                 list(np.moveaxis(ir.raise_rank(evaluator(weights), rank - laws[0].rank + 1), -1, 0)), laws
             )
-    raise CannotSimulate("a `custom` density, which gives no way to draw values")
+        case ir.Custom():
+            raise CannotSimulate("a `custom` density, which gives no way to draw values")
+    assert_never(distribution)
 
 
 def _rank_of(distribution: ir.Distribution) -> int:
@@ -42,7 +46,9 @@ def _rank_of(distribution: ir.Distribution) -> int:
             return _rank_of(base)
         case ir.Mixture(weights, components):
             return max(weights.rank - 1, *map(_rank_of, components))
-    return 0
+        case ir.Custom():
+            return 0
+    assert_never(distribution)
 
 
 def distribution_cdf(distribution: ir.Distribution, evaluator: ir.Evaluator, value: Array) -> Array:

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import distributions
+from modelspec.distributions.constructions import special
 from modelspec.distributions.records import Family
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
@@ -71,7 +72,7 @@ class Law(ABC):
     def expected(self, function: Callable[[Array], Array], rank: int) -> Array:
         """The mean of `function` of the value, by quadrature over normal scores."""
         scores, weights = np.polynomial.hermite_e.hermegauss(20)
-        shares = distributions.cdf(distributions.FAMILIES["Normal"], scores, np.zeros(1), np.ones(1))
+        shares = special.ndtr(scores)
         terms = (
             weight * function(self.quantile(np.full((1,) * rank, share)))
             for share, weight in zip(shares, weights / weights.sum(), strict=True)
@@ -174,7 +175,7 @@ class MixtureLaw(Law):
 
 def given_the_rest(law: Law, values: Array, given: Array) -> Array:
     """Draws or means of a joint Normal, with those missing in `given` moved by their regression on the rest."""
-    if not (isinstance(law, FamilyLaw) and law.family.name == "MvNormal"):
+    if not (isinstance(law, FamilyLaw) and law.family.is_multivariate_normal):
         return values
     factor = law.arguments[1]
     shape = (max(len(values), len(given), len(factor)), *given.shape[1:])

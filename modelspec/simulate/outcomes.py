@@ -17,8 +17,6 @@ from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.laws import law_of
 from modelspec.simulate.numeric import FamilyLaw, Law, Mask, given_the_rest
 
-POWER_TAILS = ("StudentT", "HalfStudentT", "Cauchy", "HalfCauchy", "Pareto", "LogNormal", "InverseGamma")
-
 
 def simulate_outcomes(
     model: ir.Model, pooled: Mapping[str, Array], rng: Generator, chain: bool = True, draws: int | None = None
@@ -78,9 +76,9 @@ def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = Fals
         if outcome.transform is None:
             return _own_scale(outcome, _filled(evaluator.model, outcome, law, law.mean()) if fill else law.mean())
         logged = {"log": 1.0, "log10": np.log(10)}.get(outcome.transform)
-        if logged and isinstance(law, FamilyLaw) and law.family.name == "Normal":
+        if logged and isinstance(law, FamilyLaw) and law.family.is_normal:
             return _own_scale(outcome, law.arguments[0] + logged * law.arguments[1] ** 2 / 2)
-        if law.rank or (logged and isinstance(law, FamilyLaw) and law.family.name in POWER_TAILS):
+        if law.rank or (logged and isinstance(law, FamilyLaw) and law.family.heavy_tailed):
             return np.full((1,) * (len(outcome.dims) + 1), np.nan)
         return law.expected(partial(_own_scale, outcome), len(outcome.dims) + 1)
 

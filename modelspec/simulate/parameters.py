@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.distributions.constructions import special
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
@@ -33,7 +33,7 @@ def pieces_of(model: ir.Model, parameter: ir.Parameter) -> list[Piece]:
     """A flat parameter is drawn from the lines that give its elements their priors, where they cover it."""
     shape = model.shape(parameter.dims)
     whole = [Piece(parameter.prior, np.arange(math.prod(shape)).reshape(shape))]
-    if parameter.prior != ir.Plain("Flat"):
+    if parameter.prior != ir.FLAT:
         return whole
     pieces, covered = [], np.zeros(math.prod(shape), bool)
     for factor in model.factors:
@@ -70,10 +70,10 @@ def follows_from_scores(model: ir.Model, parameter: ir.Parameter) -> bool:
     """Whether `Restricted.at_scores` can give the parameter's values."""
     is_bounded = math.isfinite(parameter.lower) or math.isfinite(parameter.upper)
     for piece in pieces_of(model, parameter):
-        families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(piece.distribution)]
+        families = [plain.record for plain in ir.families_of(piece.distribution)]
         if parameter.name in model.ancestors(*ir.expressions_of(piece.distribution)):
             return False
-        if isinstance(piece.distribution, ir.Plain) and piece.distribution.family == "MvNormal":
+        if ir.is_multivariate_normal(piece.distribution):
             if is_bounded or (piece.slots < 0).any():
                 return False
         elif not families or any(family.rank or not family.proper for family in families):
@@ -83,9 +83,9 @@ def follows_from_scores(model: ir.Model, parameter: ir.Parameter) -> bool:
 
 def _at_scores(law: Law, scores: Array) -> Array:
     """A Normal's values are linear in the scores, which keeps their digits however far out they are."""
-    if isinstance(law, FamilyLaw) and law.family.name == "MvNormal":
+    if isinstance(law, FamilyLaw) and law.family.is_multivariate_normal:
         return law.arguments[0] + np.einsum("...ij,...j->...i", law.arguments[1], scores)
-    if isinstance(law, FamilyLaw) and law.family.name == "Normal":
+    if isinstance(law, FamilyLaw) and law.family.is_normal:
         return law.arguments[0] + law.arguments[1] * scores
     return np.where(np.isnan(scores), np.nan, law.quantile(special.ndtr(scores)))
 

@@ -1,4 +1,4 @@
-"""Truncated distributions, sound far into the tails."""
+"""Truncated distributions, accurate far into the tails."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,16 @@ from functools import cached_property
 import numpy as np
 from numpy.random import Generator
 
-from modelspec import distributions
+from modelspec.distributions.algebra import ArrayAlgebra
+from modelspec.distributions.families.bounded import UNIFORM
+from modelspec.distributions.truncation import LOG_HALF, Tails, log_between, point_before
 from modelspec.functions.operations import Array
 from modelspec.simulate.numeric import FamilyLaw, Law, Mask, Shape, elements_at
 
-LOG_HALF = np.log(0.5)
 LOG_FAR_TAIL = np.log(1e-6)  # a range with less probability is inverted on the log scale
 MOST_TERMS = 2000  # in the sum for a truncated count's mean
+
+_ARRAYS = ArrayAlgebra()
 
 
 @dataclass
@@ -34,16 +37,18 @@ class TruncatedLaw(Law):
 
     def quantile(self, share: Array) -> Array:
         log_mass = self.log_mass
-        found = np.array(self.base.quantile(np.minimum(np.exp(self._below[0]) + share * np.exp(log_mass), 1 - 1e-16)))
+        found = np.array(
+            self.base.quantile(np.minimum(np.exp(self._start.below) + share * np.exp(log_mass), 1 - 1e-16))
+        )
         far = np.broadcast_to(log_mass < LOG_FAR_TAIL, found.shape)
         if far.any():
             found[far] = self.at(far)._far_quantile(elements_at(share, far))
         return np.where(log_mass > -np.inf, np.clip(found, self.lower, self.upper), np.nan)
 
     def _far_quantile(self, share: Array) -> Array:
-        on_right = self._below[0] > LOG_HALF
-        below = np.logaddexp(self._below[0], np.log(share) + self.log_mass)
-        above = np.logaddexp(self._above[1], np.log1p(-share) + self.log_mass)
+        on_right = self._start.below > LOG_HALF
+        below = np.logaddexp(self._start.below, np.log(share) + self.log_mass)
+        above = np.logaddexp(self._end.above, np.log1p(-share) + self.log_mass)
         return self.first_value(
             lambda x: np.where(on_right, above - self.base.log("lccdf", x), self.base.log("lcdf", x) - below)
         )
@@ -51,40 +56,41 @@ class TruncatedLaw(Law):
     @cached_property
     def log_mass(self) -> Array:
         """The log of the probability that `base` puts between the bounds."""
-        return _log_between(self._below, self._above)
+        return log_between(_ARRAYS, self._start, self._end)
 
     @cached_property
-    def _below(self) -> tuple[Array, Array]:
-        return self._tails(np.ceil(self.lower) - 1 if self.whole else np.nextafter(self.lower, -np.inf))
+    def _start(self) -> Tails:
+        has_mass_at_zero = self.base.log_mass_at_zero() is not None
+        return Tails(self._log_tail, point_before(_ARRAYS, self.lower, self.whole, has_mass_at_zero))
 
     @cached_property
-    def _above(self) -> tuple[Array, Array]:
-        return self._tails(self.upper)
+    def _end(self) -> Tails:
+        return Tails(self._log_tail, self.upper)
 
-    def _tails(self, value: Array) -> tuple[Array, Array]:
-        """The base's log CDF and its complement."""
+    def _log_tail(self, kind: str, value: Array) -> Array:
+        """The base's, at a value that may be infinite."""
         finite = np.isfinite(value)
-        ends = np.log(1.0 * (value > 0)), np.log(1.0 * (value < 0))
+        at_infinity = np.log(1.0 * (value > 0 if kind == "lcdf" else value < 0))
         if not finite.any():
-            return ends
-        at = np.where(finite, np.floor(value) if self.whole else value, 0)
-        return np.where(finite, self.base.log("lcdf", at), ends[0]), np.where(
-            finite, self.base.log("lccdf", at), ends[1]
-        )
+            return at_infinity
+        return np.where(finite, self.base.log(kind, np.where(finite, value, 0)), at_infinity)
 
     def log(self, kind: str, value: Array) -> Array:
         if kind == "lpdf":
             inside = (value >= self.lower) & (value <= self.upper)
             return np.where(inside, self.base.log(kind, value) - self.log_mass, -np.inf)
-        here = self._tails(value)
-        part = _log_between(self._below, here) if kind == "lcdf" else _log_between(here, self._above)
-        return np.minimum(part - self.log_mass, 0)
+        here = Tails(self._log_tail, value)
+        ends = (self._start, here) if kind == "lcdf" else (here, self._end)
+        return np.minimum(log_between(_ARRAYS, *ends) - self.log_mass, 0)
+
+    def log_mass_at_zero(self) -> Array | None:
+        return None if self.base.log_mass_at_zero() is None else self.log("lpdf", np.zeros(()))
 
     def mean(self) -> Array:
         whole_mean = self.base.mean()
         if self.whole:
             return self._mean_count(whole_mean)
-        if isinstance(self.base, FamilyLaw) and self.base.family.name == "Normal":
+        if isinstance(self.base, FamilyLaw) and self.base.family.is_normal:
             lower, upper = (np.exp(self.base.log("lpdf", end) - self.log_mass) for end in (self.lower, self.upper))
             return whole_mean + self.base.arguments[1] ** 2 * (np.nan_to_num(lower) - np.nan_to_num(upper))
         exists = np.isfinite(whole_mean) | np.isfinite(self.upper - self.lower)
@@ -108,17 +114,10 @@ class TruncatedLaw(Law):
         return TruncatedLaw(self.base.at(mask), elements_at(self.lower, mask), elements_at(self.upper, mask))
 
 
-def _log_between(start: tuple[Array, Array], end: tuple[Array, Array]) -> Array:
-    """The log probability between two points, from whichever tail keeps its digits."""
-    on_right = start[0] > LOG_HALF
-    larger, smaller = np.where(on_right, start[1], end[0]), np.where(on_right, end[1], start[0])
-    return np.where(smaller >= larger, -np.inf, larger + np.log(-np.expm1(smaller - larger)))
-
-
 def truncated(base: Law, lower: Array, upper: Array) -> Law:
     """A flat distribution between two bounds is uniform."""
     if isinstance(base, FamilyLaw) and not base.family.proper:
         lower = np.maximum(lower, base.family.support.lower)
         if np.isfinite(upper - lower).all():
-            return FamilyLaw(distributions.FAMILIES["Uniform"], [lower, upper])
+            return FamilyLaw(UNIFORM, [lower, upper])
     return TruncatedLaw(base, lower, upper)

@@ -48,7 +48,7 @@ BETA = Family(
             lambda rng, shape, a, b: rng.beta(a, b, shape),
             lambda a, b: a / (a + b),
             lambda x, a, b: special.betainc(a, b, x),
-            lambda x, a, b: special.betainc(b, a, 1 - x),
+            lambda x, a, b: special.betaincc(a, b, x),
             lambda q, a, b: special.betaincinv(a, b, q),
         ),
         StableForm(lambda f, x, a, b: (f("add", a, b),), stable.beta, narrows=True),

@@ -19,7 +19,7 @@ from modelspec.simulate.blocks import Pooled, count_draws
 def is_joint(model: ir.Model, outcome: ir.Outcome) -> bool:
     """Whether the outcome is one column, all of whose rows are one value of a multivariate Normal."""
     match outcome.cases:
-        case (ir.Case(ir.Plain("MvNormal"), _, None),):
+        case (ir.Case(distribution, _, None),) if ir.is_multivariate_normal(distribution):
             return len(outcome.dims) == 1 and model.row_axis(outcome.dims) is not None and not outcome.transform
     return False
 

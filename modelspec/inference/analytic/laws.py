@@ -6,12 +6,15 @@ They call `scipy.special` alone: importing `scipy.stats` would take far longer t
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from modelspec.distributions.families.bounded import BETA
+from modelspec.distributions.families.positive import GAMMA
+from modelspec.distributions.families.real import NORMAL
 from modelspec.functions.operations import Array
 
 TINY = np.finfo(float).tiny
@@ -49,7 +52,12 @@ class Continuous(ABC):
 
 @dataclass(frozen=True, eq=False)
 class Law(Continuous):
-    """A member of a conjugate family, which also has its moments, density and draws in closed form."""
+    """A member of a conjugate family, which also has its moments, density and draws in closed form.
+
+    They come from the family's `numerics`. A subclass adds only what an exact summary needs beyond those.
+    """
+
+    numerics: ClassVar[Any]
 
     @property
     def arguments(self) -> list[Array]:
@@ -62,8 +70,8 @@ class Law(Continuous):
         return f"{type(self).__name__}({', '.join(f'{argument:.10g}' for argument in self.arguments)})"
 
     @property
-    @abstractmethod
-    def mean(self) -> Array: ...
+    def mean(self) -> Array:
+        return self.numerics.mean(*self.arguments)
 
     @property
     @abstractmethod
@@ -74,12 +82,22 @@ class Law(Continuous):
     def mode(self) -> Array:
         """NaN where there is no single one."""
 
-    @abstractmethod
-    def log_density(self, x: Array) -> Array: ...
+    def below(self, x: ArrayLike) -> Array:
+        return self.numerics.cdf(np.asarray(x), *self.arguments)
 
-    @abstractmethod
+    def above(self, x: ArrayLike) -> Array:
+        return self.numerics.sf(np.asarray(x), *self.arguments)
+
+    def quantile(self, share: ArrayLike) -> Array:
+        return self.numerics.quantile(share, *self.arguments)
+
+    def log_density(self, x: Array) -> Array:
+        """At an end of the support, it is the limit there."""
+        return self.numerics.lpdf(x, *self.arguments)
+
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
         """Strictly inside the support, where rounding would put a draw on its edge."""
+        return self.numerics.draw(rng, shape, *self.arguments)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +105,7 @@ class Beta(Law):
     a: Array
     b: Array
     support = (0.0, 1.0)
-
-    @property
-    def mean(self) -> Array:
-        return self.a / (self.a + self.b)
+    numerics = BETA.numerics
 
     @property
     def sd(self) -> Array:
@@ -104,15 +119,6 @@ class Beta(Law):
             inner = rise / (rise + fall)
         return np.select([(self.a < 1) & (self.b == 1), (self.a == 1) & (self.b < 1)], [0.0, 1.0], inner)
 
-    def below(self, x: ArrayLike) -> Array:
-        return special.betainc(self.a, self.b, x)
-
-    def above(self, x: ArrayLike) -> Array:
-        return special.betaincc(self.a, self.b, x)
-
-    def quantile(self, share: ArrayLike) -> Array:
-        return special.betaincinv(self.a, self.b, share)
-
     def upper_quantile(self, share: ArrayLike) -> Array:
         return special.betainccinv(self.a, self.b, share)
 
@@ -120,7 +126,7 @@ class Beta(Law):
         return special.xlogy(self.a - 1, x) + special.xlog1py(self.b - 1, -x) - special.betaln(self.a, self.b)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        return rng.beta(self.a, self.b, shape).clip(TINY, np.nextafter(1, 0))
+        return super().draw(rng, shape).clip(TINY, np.nextafter(1, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,10 +134,7 @@ class Gamma(Law):
     shape: Array
     rate: Array
     support = (0.0, np.inf)
-
-    @property
-    def mean(self) -> Array:
-        return self.shape / self.rate
+    numerics = GAMMA.numerics
 
     @property
     def sd(self) -> Array:
@@ -140,15 +143,6 @@ class Gamma(Law):
     @property
     def mode(self) -> Array:
         return np.maximum(self.shape - 1, 0) / self.rate
-
-    def below(self, x: ArrayLike) -> Array:
-        return special.gammainc(self.shape, self.rate * np.asarray(x))
-
-    def above(self, x: ArrayLike) -> Array:
-        return special.gammaincc(self.shape, self.rate * np.asarray(x))
-
-    def quantile(self, share: ArrayLike) -> Array:
-        return special.gammaincinv(self.shape, share) / self.rate
 
     def upper_quantile(self, share: ArrayLike) -> Array:
         return special.gammainccinv(self.shape, share) / self.rate
@@ -160,7 +154,7 @@ class Gamma(Law):
         return np.where(np.isinf(x), -np.inf, inner)
 
     def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        return (rng.standard_gamma(self.shape, shape) / self.rate).clip(min=TINY)
+        return super().draw(rng, shape).clip(min=TINY)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,6 +165,7 @@ class Normal(Law):
     spread: Array
     residue: Array | float = 0.0
     support = (-np.inf, np.inf)
+    numerics = NORMAL.numerics
 
     @property
     def arguments(self) -> list[Array]:
@@ -183,10 +178,6 @@ class Normal(Law):
     def on_line(self, offset: float, slope: float) -> "Normal":
         """The distribution of `offset + slope * x`."""
         return Normal(offset + slope * self.centre + slope * self.residue, abs(slope) * self.spread)
-
-    @property
-    def mean(self) -> Array:
-        return self.centre
 
     @property
     def sd(self) -> Array:
@@ -202,14 +193,5 @@ class Normal(Law):
     def above(self, x: ArrayLike) -> Array:
         return special.ndtr((self.centre - np.asarray(x) + self.residue) / self.spread)
 
-    def quantile(self, share: ArrayLike) -> Array:
-        return self.centre + self.spread * special.ndtri(share)
-
     def upper_quantile(self, share: ArrayLike) -> Array:
         return self.centre - self.spread * special.ndtri(share)
-
-    def log_density(self, x: Array) -> Array:
-        return -0.5 * ((x - self.centre) / self.spread) ** 2 - np.log(self.spread * np.sqrt(2 * np.pi))
-
-    def draw(self, rng: np.random.Generator, shape: tuple[int, ...]) -> Array:
-        return self.centre + self.spread * rng.standard_normal(shape)

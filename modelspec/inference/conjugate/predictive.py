@@ -7,15 +7,36 @@ from functools import cache
 import numpy as np
 
 from modelspec import ir
+from modelspec.distributions.conjugacy import ConjugateLikelihood
 from modelspec.functions.links import LINKS
-from modelspec.inference.analytic import Continuous
+from modelspec.inference.analytic import Beta, Continuous, Law, Normal, counts
 from modelspec.inference.analytic.reduction import Predictive
 from modelspec.inference.conjugate.conjugacy import known_arguments, likelihood_of
-from modelspec.inference.conjugate.likelihoods import Likelihood
 from modelspec.inference.conjugate.single_parameter import ArgumentReader
 from modelspec.ir.facts.outcome_rows import covered_rows
 
-type Line = tuple[np.ndarray, Likelihood, list[np.ndarray]]  # the rows covered, and each row's element and arguments
+# The rows covered, and each row's element and arguments.
+type Line = tuple[np.ndarray, ConjugateLikelihood, list[np.ndarray]]
+
+
+class _Predictives:
+    """Each of the `ClosedForms` of a new observation, as a source and a function of that."""
+
+    def beta_binomial(self, trials: int, a: float, b: float) -> Predictive:
+        return counts.beta_binomial(trials, float(a), float(b)), lambda x: x
+
+    def gamma_poisson(self, shape: float, rate: float) -> Predictive:
+        return counts.negative_binomial(float(shape), float(rate)), lambda x: x
+
+    def beta_prime(self, a: float, b: float, scale: float) -> Predictive:
+        """This way round, the long tail is near x = 0, where floating point can follow it."""
+        return Beta(np.array(b), np.array(a)), lambda x: float(scale) * (1 - x) / x
+
+    def normal(self, mean: float, sd: float) -> Predictive:
+        return Normal(np.array(mean), np.array(sd)), lambda x: x
+
+    def log_normal(self, mean: float, sd: float) -> Predictive:
+        return Normal(np.array(mean), np.array(sd)), lambda x: ir.apply("exp", x)
 
 
 class Predictor:
@@ -30,11 +51,10 @@ class Predictor:
         for covered, likelihood, parts in self._lines(outcome):
             element, *arguments = (part[index] for part in parts)
             law = self._law_of(element)
-            valid = (
-                isinstance(law, likelihood.family) and np.isfinite(arguments).all() and likelihood.allows(*arguments)
-            )
+            is_conjugate = isinstance(law, Law) and law.support == likelihood.kernel.support
+            valid = is_conjugate and np.isfinite(arguments).all() and likelihood.allows(*arguments)
             if covered[index] and valid:
-                source, given = likelihood.predict(law, *arguments)
+                source, given = likelihood.predict(_Predictives(), law, *arguments)
                 break
         else:
             return None

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian
@@ -56,7 +56,7 @@ def correlation_behind(model: ir.Model, parameter: ir.Parameter) -> str | None:
 
 
 def _is_factor(parameter: ir.Parameter) -> bool:
-    return any(plain.family == "LKJCholesky" for plain in ir.families_of(parameter.prior))
+    return any(plain.record.support.structure == "correlation factor" for plain in ir.families_of(parameter.prior))
 
 
 def _own_scale(model: ir.Model, parameter: ir.Parameter, gaussian: Gaussian, noise: Array) -> Array:
@@ -120,9 +120,7 @@ def _unguarded_arguments(model: ir.Model) -> list[tuple[ir.Outcome, ir.Expr, Ran
     for outcome in model.outcomes:
         for case in outcome.cases:
             for plain in ir.families_of(case.distribution):
-                for record, argument in zip(
-                    distributions.FAMILIES[plain.family].arguments, plain.arguments, strict=True
-                ):
+                for record, argument in zip(plain.record.arguments, plain.arguments, strict=True):
                     bounded = np.isfinite([record.range.lower, record.range.upper]).any()
                     if bounded and not record.rank and not _stays_in_range(model, argument):
                         unused = (

@@ -120,7 +120,7 @@ def _on_simplex_boundary(model: ir.Model, density: Density, mode: Mode) -> Probl
 
 def _is_simplex(variable: ir.Variable) -> bool:
     families = ir.families_of(variable.prior) if isinstance(variable, ir.Parameter) else []
-    return any(plain.family == "Dirichlet" for plain in families)
+    return any(plain.record.support.structure == "simplex" for plain in families)
 
 
 def _boundary_problem(model: ir.Model, moved: list[_Moved]) -> Problem:

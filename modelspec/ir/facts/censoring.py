@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import distributions
 from modelspec.functions.operations import Array
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.evaluate import known_value
@@ -29,10 +28,9 @@ def says_nothing(model: Model, distribution: Distribution, value: Array) -> Mask
 def support_ends(model: Model, distribution: Distribution) -> tuple[Array, Array]:
     """The least and the greatest possible value in each row, as far as the data settle them."""
     match distribution:
-        case Plain(name, arguments):
-            family = distributions.FAMILIES[name]
-            lower, upper = (None if at is None else arguments[at] for at in (family.lower, family.upper))
-            return _known_or(model, lower, family.support.lower), _known_or(model, upper, family.support.upper)
+        case Plain():
+            support, (first, last) = distribution.record.support, distribution.limits
+            return _known_or(model, first, support.lower), _known_or(model, last, support.upper)
         case Truncated(base, lower, upper):
             least, most = support_ends(model, base)
             least, most = (

@@ -2,7 +2,6 @@
 
 import math
 
-from modelspec import distributions
 from modelspec.ir.distributions import Distribution, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lookup, Ref, Take, apply, nodes
 from modelspec.ir.facts.parameter_roles import PRODUCTS
@@ -39,9 +38,9 @@ def centre_of(prior: Distribution) -> Expr | None:
     """The value at which an effect's deviation is 0, for a family with a location; None for another."""
     if not isinstance(prior, Plain):
         return None
-    if prior.family == "LogNormal":
+    if prior.record.is_normal_on == "log":
         return apply("exp", prior.arguments[0])
-    family = distributions.FAMILIES[prior.family]
+    family = prior.record
     return None if family.location is None or family.lower is not None else prior.arguments[family.location]
 
 
@@ -86,6 +85,6 @@ def _is_scale(model: Model, expression: Expr) -> bool:
     return all(
         parameter.name in positive
         or bounds_of(parameter)[0] >= 0
-        or any(distributions.FAMILIES[plain.family].rank == 2 for plain in families_of(parameter.prior))
+        or any(plain.record.rank == 2 for plain in families_of(parameter.prior))
         for parameter in parameters
     )

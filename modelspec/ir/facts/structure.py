@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from modelspec import distributions
 from modelspec.functions.operations import STEPS
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
 from modelspec.ir.evaluate import Evaluator
@@ -15,15 +14,15 @@ from modelspec.ir.model import Definition, Model, Parameter, Variable
 
 def event_rank(distribution: Distribution) -> int:
     """The rank of one value."""
-    return max((distributions.FAMILIES[plain.family].rank for plain in families_of(distribution)), default=0)
+    return max((plain.record.rank for plain in families_of(distribution)), default=0)
 
 
 def static_bounds(distribution: Distribution) -> tuple[float, float]:
     """Bounds on every element of every value, from the support and from literal arguments."""
     match distribution:
-        case Plain(name, arguments):
-            family = distributions.FAMILIES[name]
-            lower, upper = (None if at is None else arguments[at] for at in (family.lower, family.upper))
+        case Plain():
+            family = distribution.record
+            lower, upper = (end if isinstance(end, Expr) else None for end in family.limits(distribution.arguments))
             return _narrowed((family.support.lower, family.support.upper), lower, upper)
         case Truncated(base, lower, upper):
             return _narrowed(static_bounds(base), lower, upper)

@@ -33,7 +33,7 @@ class _DistinctRowsReader(LinearReader):
 def reduce_normal_rows(model: ir.Model) -> ir.Model:
     factors, reduced = [], set()
     for line in plain_observations(model):
-        if line.plain.family == "Normal" and len(line.values) >= FEWEST_ROWS and not line.outcome.imputed:
+        if line.plain.record.is_normal and len(line.values) >= FEWEST_ROWS and not line.outcome.imputed:
             with np.errstate(all="ignore"):
                 density = _log_density(_DistinctRowsReader(model, line.outcome.dims[0]), line)
             if density is not None:

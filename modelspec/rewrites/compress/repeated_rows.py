@@ -6,9 +6,9 @@ Binomial and Poisson rows need only share their predictors, since their counts a
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import gammaln, xlogy
 
 from modelspec import ir
+from modelspec.distributions.glm import Pooling
 from modelspec.functions.operations import Array
 from modelspec.rewrites.algebra import operands_of, product, total
 from modelspec.rewrites.compress.cells import data_cells
@@ -47,11 +47,12 @@ def _count(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model |
 def _add_up(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model | None:
     match outcomes:
         case [ir.Outcome(dims=(_,), cases=(ir.Case(ir.Plain() as plain, span, None),), transform=None) as outcome]:
-            if plain.family not in ("Bernoulli", "Binomial", "Poisson") or outcome.first_category:
+            pooling = plain.record.pooling
+            if pooling is None or outcome.first_category:
                 return None
         case _:
             return None
-    size, chance = _size_and_chance(model, plain)
+    size, chance = _size_and_chance(model, plain, pooling)
     column, read = model.data[outcome.name], model.ancestors(chance)
     if outcome.name in read or np.isnan(column.values).any() or not model.is_known(size):
         return None
@@ -60,20 +61,16 @@ def _add_up(model: ir.Model, axis: str, outcomes: list[ir.Outcome]) -> ir.Model 
         return None
     totals, pooled = cells.sums(counts), cells.sums(sizes)
     model, size = _with_column(ir.take_rows(model, axis, cells.example), axis, pooled)
-    if plain.family == "Poisson":
-        merged = ir.Plain("Poisson", (size * chance,))
-        constant = _log_powers(sizes, counts) - _log_powers(pooled, totals)
-    else:
-        merged = ir.Plain("Binomial", (size, chance))
-        constant = _log_choose(sizes, counts) - _log_choose(pooled, totals)
+    merged = ir.Plain(pooling.total, (size, chance) if pooling.size == "trials" else (size * chance,))
+    constant = pooling.log_constant(sizes, counts).sum() - pooling.log_constant(pooled, totals).sum()
     model = replace(model, data={**model.data, outcome.name: replace(column, values=totals, levels=None)})
     summed = replace(outcome, cases=(ir.Case(merged, span),))
     return pruned(with_variables(model, summed, factors=[log_term(constant, span)]))
 
 
-def _size_and_chance(model: ir.Model, plain: ir.Plain) -> tuple[ir.Expr, ir.Expr]:
-    """The trials and the probability; or a Poisson's known exposure, and the rate for one unit of it."""
-    if plain.family != "Poisson":
+def _size_and_chance(model: ir.Model, plain: ir.Plain, pooling: Pooling) -> tuple[ir.Expr, ir.Expr]:
+    """The trials and the probability; or a known exposure, and the rate for one unit of it."""
+    if pooling.size == "trials":
         return product(plain.arguments[:-1]), plain.arguments[-1]
     known, unknown = [], []
     for factor in operands_of(model, "mul", plain.arguments[0]):
@@ -84,14 +81,6 @@ def _size_and_chance(model: ir.Model, plain: ir.Plain) -> tuple[ir.Expr, ir.Expr
         else:
             (known if model.is_known(factor) else unknown).append(factor)
     return product(known), product(unknown)
-
-
-def _log_powers(exposure: Array, count: Array) -> float:
-    return (xlogy(count, exposure) - gammaln(count + 1)).sum()
-
-
-def _log_choose(n: Array, k: Array) -> float:
-    return (gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)).sum()
 
 
 def _with_column(model: ir.Model, axis: str, values: Array) -> tuple[ir.Model, ir.Data]:

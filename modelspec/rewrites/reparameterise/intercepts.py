@@ -55,7 +55,7 @@ def _moved(model: ir.Model, linear: Linear) -> ir.Model | None:
     slopes = [term for term in linear.terms if _is_far(term.weight) and _can_absorb(model, intercept, parameter, term)]
     if not slopes:
         return None
-    moved = replace(parameter, name=model.fresh_name(f"{parameter.name}_at_mean"), prior=ir.Plain("Flat"), hidden=True)
+    moved = replace(parameter, name=model.fresh_name(f"{parameter.name}_at_mean"), prior=ir.FLAT, hidden=True)
     own = Atom(ref(moved), intercept.atom.shape)
     slopes = [replace(term, atom=own) if term.atom == intercept.atom else term for term in slopes]
     shift = _shift(intercept, slopes, linear.shape[0])

@@ -10,12 +10,12 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.distributions import FAMILIES
+from modelspec.functions.ranges import CORRELATION_FACTOR
 from modelspec.ir.facts.parameter_roles import is_location_scale
 from modelspec.rewrites.algebra import is_number, ref, total
 from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
 
-STANDARD = ir.Plain("Normal", (ir.const(0), ir.const(1)))
+STANDARD = ir.normal(0, 1)
 LONG = 250  # elements; too many for the sampler to whiten, so even with a known scale they count as effects
 
 
@@ -39,7 +39,7 @@ def has_standard_prior(parameter: ir.Parameter) -> bool:
     prior = parameter.prior
     if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
         return False
-    wanted = {FAMILIES[prior.family].location: 0, FAMILIES[prior.family].scale: 1}
+    wanted = {prior.record.location: 0, prior.record.scale: 1}
     is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
     return is_standard and bool(parameter.dims or parameter.hidden)
 
@@ -65,9 +65,9 @@ def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
 
 
 def _standard_prior(prior: ir.Plain) -> ir.Plain:
-    if prior.family in ("LogNormal", "MvNormal"):
+    if prior.record.is_normal_on:
         return STANDARD
-    family = FAMILIES[prior.family]
+    family = prior.record
     standard = {family.location: ir.const(0), family.scale: ir.const(1)}
     return replace(prior, arguments=tuple(standard.get(k, one) for k, one in enumerate(prior.arguments)))
 
@@ -76,18 +76,18 @@ def _scale(parameter: ir.Parameter) -> ir.Expr | None:
     prior = parameter.prior
     if not isinstance(prior, ir.Plain) or parameter.ordered or parameter.upper < math.inf:
         return None
-    if parameter.lower > FAMILIES[prior.family].support.lower:
+    if parameter.lower > prior.record.support.lower:
         return None
-    if prior.family == "LogNormal" or (prior.family == "MvNormal" and prior.arguments[1].rank == 2):
+    if prior.record.is_normal_on == "log" or (prior.record.is_multivariate_normal and prior.arguments[1].rank == 2):
         return prior.arguments[1]
-    return prior.arguments[FAMILIES[prior.family].scale or 0] if is_location_scale(prior) else None
+    return prior.arguments[prior.record.scale or 0] if is_location_scale(prior) else None
 
 
 def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:
-    location = prior.arguments[FAMILIES[prior.family].location or 0]
-    if prior.family != "MvNormal":
+    location = prior.arguments[prior.record.location or 0]
+    if not prior.record.is_multivariate_normal:
         value = total([location, scale * standard])
-        return ir.apply("exp", value) if prior.family == "LogNormal" else value
+        return ir.apply("exp", value) if prior.record.is_normal_on == "log" else value
     if standard.rank == 1:
         return total([location, ir.apply("matvec", scale, standard)])
     return total([location, ir.apply("matmul", standard, ir.apply("transpose", scale))])
@@ -99,8 +99,8 @@ def _is_positive(model: ir.Model, scale: ir.Expr) -> bool:
         case ir.Const(value):
             return bool((value > 0).all())
         case ir.Ref(name) if isinstance(owner := model.owners[name], ir.Parameter):
-            prior = owner.prior.family if isinstance(owner.prior, ir.Plain) else "Flat"
-            return max(owner.lower, FAMILIES[prior].support.lower) >= 0 or prior == "LKJCholesky"
+            support = (owner.prior if isinstance(owner.prior, ir.Plain) else ir.FLAT).record.support
+            return max(owner.lower, support.lower) >= 0 or support is CORRELATION_FACTOR
         case ir.Take(base):
             return base.rank == 1 and _is_positive(model, base)
         case ir.Apply("mul" | "div" | "add" | "column" | "stack", operands):
@@ -112,7 +112,7 @@ def _is_positive(model: ir.Model, scale: ir.Expr) -> bool:
 
 def _positive_check(model: ir.Model, parameter: ir.Parameter, scale: ir.Expr) -> ir.Expr:
     """A negative scale has no density as written, but would only flip the sign of a standard value."""
-    if isinstance(parameter.prior, ir.Plain) and parameter.prior.family == "MvNormal":
+    if ir.is_multivariate_normal(parameter.prior):
         diagonal = ir.const(np.arange(model.shape(parameter.dims)[-1]))
         scale = ir.take(scale, diagonal, diagonal)
     check = ir.apply("where", ir.apply("gt", scale, 0), 0, -math.inf)

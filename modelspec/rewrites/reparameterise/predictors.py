@@ -1,18 +1,18 @@
 """Likelihoods as generalised linear models: a linear predictor, and how much each row says about it.
 
-They only guide a change of variables, so they can be rough. They must not be biased, so a family
-whose mean isn't given by its predictor is left out.
+They only guide a change of variables. Each family's record has its link: see `distributions.glm`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import assert_never
 
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri
 
 from modelspec import ir
-from modelspec.distributions import FAMILIES
+from modelspec.distributions import glm
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import ONE, Linear
@@ -22,9 +22,6 @@ from modelspec.rewrites.observations import Observations, plain_observations
 
 type Scoring = Callable[[Array], tuple[Array, Array]]
 
-SYMMETRIC = ("Normal", "StudentT", "Laplace", "Logistic", "Cauchy")
-# The log of the mean, up to what doesn't vary much, as the signs of the arguments' logs.
-LOG_MEANS = {"Poisson": (1,), "NegativeBinomial": (1, 0), "Gamma": (1, -1), "Exponential": (-1,)}
 LARGEST = 30.0  # a predictor on the log or logit scale is cut off here
 
 
@@ -52,22 +49,26 @@ def find_predictors(read: LinearReader) -> list[Predictor]:
 
 
 def _predictor(read: LinearReader, line: Observations) -> Predictor | None:
-    family, arguments = line.plain.family, line.plain.arguments
-    if family in SYMMETRIC:
-        return _located(read, line)
-    if family in LOG_MEANS:
-        return _logged(read, line)
-    if family in ("OrderedLogistic", "OrderedProbit") and arguments[1].rank == 1:
-        return _split_at_median(read, line)
-    if family in ("Bernoulli", "Binomial", "BetaBinomial", "Beta"):
-        return _proportion(read, line)
-    return None
+    match link := line.plain.record.link:
+        case glm.IdentityLink():
+            return _located(read, line)
+        case glm.LogLink():
+            return _logged(read, line, link)
+        case glm.CumulativeLink():
+            return _split_at_median(read, line, link)
+        case glm.BinomialLink():
+            return _proportion(read, line, link)
+        case None:
+            return None
+    assert_never(link)
 
 
 def _located(read: LinearReader, line: Observations) -> Predictor:
-    *_, location, scale = line.plain.arguments
+    family = line.plain.record
+    assert family.location is not None and family.scale is not None
+    location, scale = line.plain.arguments[family.location], line.plain.arguments[family.scale]
     known, unknown = split_scale(read, scale, line.kept)
-    sigma = unknown.atom.expression if unknown and not unknown.atom.shape and line.plain.family == "Normal" else None
+    sigma = unknown.atom.expression if unknown and not unknown.atom.shape and family.is_normal else None
     information = np.broadcast_to(known**-2.0, line.values.shape)
     return Predictor(
         read(location).on_rows(line.kept),
@@ -75,8 +76,8 @@ def _located(read: LinearReader, line: Observations) -> Predictor:
         line.values,
         dispersed=unknown is not None,
         sigma=sigma,
-        heavy_tails=line.plain.family != "Normal",
-        normal=line if line.plain.family == "Normal" else None,
+        heavy_tails=not family.is_normal,
+        normal=line if family.is_normal else None,
     )
 
 
@@ -84,27 +85,25 @@ def normal_scoring(information: Array, values: Array, eta: Array) -> tuple[Array
     return information, values - eta
 
 
-def _logged(read: LinearReader, line: Observations) -> Predictor:
-    family, values = line.plain.family, line.values
-    signed = zip(LOG_MEANS[family], line.plain.arguments, strict=True)
-    log_mean = total(sign * logarithm(read.model, argument) for sign, argument in signed if sign)
-    counts = FAMILIES[family].support.whole
+def _logged(read: LinearReader, line: Observations, link: glm.LogLink) -> Predictor:
+    values = line.values
+    factors = zip(link.powers, line.plain.arguments, strict=True)
+    log_mean = total(power * logarithm(read.model, argument) for power, argument in factors if power)
+    counts = line.plain.record.support.whole
 
     def scoring(eta: Array) -> tuple[Array, Array]:
         mean = np.exp(eta.clip(-LARGEST, LARGEST))
         steps = (values / mean - 1).clip(max=LARGEST)
-        excess = max(0.0, np.mean(steps**2 - 1 / mean)) if family == "NegativeBinomial" else 0.0
-        return mean / (1 + excess * mean) if counts else np.ones_like(mean), steps
+        return link.information(mean, steps), steps
 
     start = np.log((values + values.mean()) / 2 + (0.1 if counts else 0))
-    return Predictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=family == "Gamma")
+    return Predictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=link.dispersed)
 
 
-def _proportion(read: LinearReader, line: Observations) -> Predictor | None:
-    model, family, arguments = read.model, line.plain.family, line.plain.arguments
-    has_trials = family.endswith("Binomial")
+def _proportion(read: LinearReader, line: Observations, link: glm.BinomialLink) -> Predictor | None:
+    model, arguments, has_trials = read.model, line.plain.arguments, link.has_trials
     chance = model.resolved(arguments[has_trials])
-    if "Beta" in family and isinstance(chance, ir.Apply) and chance.operation == "mul":  # mean times concentration
+    if link.dispersed and isinstance(chance, ir.Apply) and chance.operation == "mul":  # mean times concentration
         chance = max((model.resolved(factor) for factor in chance.arguments), key=lambda factor: factor.rank)
     if not isinstance(chance, ir.Apply) or chance.operation not in ("inv_logit", "normal_cdf"):
         return None
@@ -112,18 +111,18 @@ def _proportion(read: LinearReader, line: Observations) -> Predictor | None:
         return None
     trials = read(arguments[0]).on_rows(line.kept).offset if has_trials else ONE
     linear = read(chance.arguments[0]).on_rows(line.kept)
-    return _binomial(linear, line.values, trials, chance.operation == "normal_cdf", dispersed="Beta" in family)
+    return _binomial(linear, line.values, trials, chance.operation == "normal_cdf", dispersed=link.dispersed)
 
 
-def _split_at_median(read: LinearReader, line: Observations) -> Predictor:
+def _split_at_median(read: LinearReader, line: Observations, link: glm.CumulativeLink) -> Predictor | None:
     """Whether an ordinal value is above its middle cutpoint holds most of what it says."""
     eta, cutpoints = line.plain.arguments
+    if cutpoints.rank != 1:
+        return None
     below = np.bincount(line.values.astype(np.intp), minlength=2).cumsum()[:-1]
     middle = int(np.abs(below - len(line.values) / 2).argmin())
     linear = read(eta - ir.take(cutpoints, middle)).on_rows(line.kept)
-    return _binomial(
-        linear, (line.values > middle).astype(float), ONE, line.plain.family == "OrderedProbit", dispersed=False
-    )
+    return _binomial(linear, (line.values > middle).astype(float), ONE, link.probit, dispersed=False)
 
 
 def _binomial(linear: Linear, successes: Array, trials: Array, probit: bool, dispersed: bool) -> Predictor:

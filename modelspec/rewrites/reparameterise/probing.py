@@ -117,7 +117,7 @@ def _nudged_density(
     axis, span = probes[0].axis, written.outcomes[0].span
     nudges = {
         _key(probe.node): (
-            ir.Parameter(written.fresh_name(f"nudge{k}"), (axis,), ir.Plain("Flat"), span),
+            ir.Parameter(written.fresh_name(f"nudge{k}"), (axis,), ir.FLAT, span),
             probe.logged,
         )
         for k, probe in enumerate(probes)

@@ -74,7 +74,7 @@ def _fits_a_ring(model: ir.Model, parameter: ir.Parameter) -> bool:
 
 def _point(model: ir.Model, angle: ir.Parameter) -> tuple[list[ir.Parameter], ir.Factor]:
     """The two coordinates, and the density that keeps them to the ring."""
-    normal = ir.Plain("Normal", (ir.const(0), ir.const(1)))
+    normal = ir.normal(0, 1)
     names = [model.fresh_name(f"{side}({angle.name})") for side in ("cos", "sin")]
     across, up = point = [ir.Parameter(name, angle.dims, normal, angle.span, hidden=True) for name in names]
     square = ref(across) * ref(across) + ref(up) * ref(up)

@@ -43,7 +43,7 @@ def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Mod
         parameter, weight = quadratic.effect.parameter, ir.as_expr(1)
         if sigma and quadratic is found[0]:
             weight = pilot.dispersions[predictors.index(first[0])] / (sigma * sigma)
-        z = replace(parameter, name=model.fresh_name(f"{parameter.name}_z"), prior=ir.Plain("Flat"), hidden=True)
+        z = replace(parameter, name=model.fresh_name(f"{parameter.name}_z"), prior=ir.FLAT, hidden=True)
         value, log_jacobian = _change(quadratic, weight, ref(z))
         definition, prior = as_definition(parameter, value)
         model = with_variables(model, z, definition, factors=[prior, log_term(log_jacobian, parameter.span)])
@@ -77,7 +77,7 @@ def _is_conjugate(model: ir.Model, effect: ir.Parameter, predictors: list[Predic
         for case in outcome.cases:
             counted = (outcome.name, case) in lines and not outcome.imputed
             others += ir.expressions_of(case.distribution)[1 if counted else 0 :]
-    is_normal = isinstance(effect.prior, ir.Plain) and effect.prior.family == "Normal"
+    is_normal = ir.is_normal(effect.prior)
     return is_normal and len(model.parameters) > 1 and effect.name not in model.ancestors(*others)
 
 
