@@ -145,6 +145,7 @@ class Family:
     scale: int | None = None
     proper: bool = True
     categories: int | None = None  # values are 0..K-1, and the last argument has K + `categories` elements
+    total: int | None = None  # the position of the argument that a value's elements add up to
     is_normal_on: Literal["identity", "log"] | None = None  # the scale on which the arguments are a Normal's
     symmetric: bool = False  # about its `location`
     flat: bool = False  # the density is the same all over the support
@@ -166,6 +167,7 @@ class Family:
 
     # What it is made from.
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
+    factor_family: str | None = None  # the family of a value's Cholesky factor, which is sampled in its place
     zeros_of: str | None = None  # the family that this one adds a chance of zero to
     drops_zeros: bool = False  # and it takes that family's own zeros away
 

@@ -1,26 +1,52 @@
-"""From a spec's tree and the data to the IR."""
+"""From a spec's tree and the data to the IR: every pass, in order."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.assembly.cautions import cautions
 from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
-from modelspec.frontend.data.columns import read_column
-from modelspec.frontend.data.imputation import impute_outcomes
-from modelspec.frontend.data.missing import Gap, describe_gaps, find_gaps
-from modelspec.frontend.data.row_selection import Selections, repeated, weights_column, without_gaps
+from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
+from modelspec.frontend.data.imputation import declare_gaps, impute_outcomes
+from modelspec.frontend.data.missing import find_gaps
+from modelspec.frontend.data.row_selection import (
+    Selections,
+    dropped_rows_note,
+    repeated,
+    weights_column,
+    with_weighted_axis,
+    without_gaps,
+)
 from modelspec.frontend.data.validation import check_data
+from modelspec.frontend.expressions.reader import Reader
+from modelspec.frontend.mistakes import Mistakes
+from modelspec.frontend.names.literal_sizes import literal_sizes
+from modelspec.frontend.names.roles import assign_roles
+from modelspec.frontend.names.unknown_names import report_unknown_names
 from modelspec.frontend.reading import read_lines
 from modelspec.frontend.scope import Scope
-from modelspec.messages import DataError, Finding, Problem, counted, rows_named
+from modelspec.frontend.state import Assumptions, Given
+from modelspec.messages import DataError, Finding
 from modelspec.syntax import tree
 from modelspec.tables import Table
+
+MOST_READINGS = 6  # each settles one more link in a chain of sizes, and textbook models have two or three
+
+
+@dataclass(frozen=True)
+class _Request:
+    """The arguments of `analyse` that every pass shares."""
+
+    spec: tree.Spec
+    table: Table
+    weights: str | None
+    dropna: bool
+    prior_only: bool
+    learnt: Mapping[str, NDArray]
 
 
 @contextmanager
@@ -52,53 +78,59 @@ def analyse(
     Without `checks` the data's values aren't judged, and there are no notes on them.
     With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
     """
-    learnt = learnt or {}
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
+    request = _Request(spec, table, weights, dropna, prior_only, learnt or {})
+    notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     selections: Selections = {}
     if weights is not None:
-        selections = repeated(weights_column(table, weights), read_lines(spec, table, {}, learnt))
-    notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
+        selections = repeated(weights_column(table, weights), _read_until_settled(request, {}))
     while True:
-        scope = read_lines(spec, table, selections, learnt, prior_only)
-        model = _finished(scope, _inputs(scope, table, weights, dropna))
+        scope = _read_until_settled(request, selections)
+        model = _finish(request, scope)
         gaps = [gap for gap in find_gaps(model) if gap.axis] if dropna else []
         if not gaps:
             break
         selections = without_gaps(model, gaps, selections, scope)
-        notes.append(_dropped(model, gaps))
-    if weights is not None:
-        _check_weighted(model, weights, selections)
-    notes += scope.notes
+        notes.append(dropped_rows_note(model, gaps))
+    model = with_weighted_axis(model, scope)
+    notes += scope.draft.notes
     if checks:
         notes += [*check_data(model), *cautions(scope, model)]
     return replace(model, notes=tuple(dict.fromkeys(notes)))
 
 
-def _finished(scope: Scope, inputs: ir.Inputs) -> ir.Model:
+def _read_until_settled(request: _Request, selections: Selections) -> Scope:
+    """The first reading that gives no parameter a new size or new labels."""
+    assumed = Assumptions(literal_sizes(request.spec))
+    for _ in range(MOST_READINGS):
+        scope = _read_once(request, selections, assumed)
+        if scope.assumed is assumed:
+            return scope
+        assumed = scope.assumed
+    message = "The parameters' sizes depend on each other."
+    scope.mistakes.add("unknown-size", message, None, "Declare them: `vector[3]: b`.")
+    return scope
+
+
+def _read_once(request: _Request, selections: Selections, assumed: Assumptions) -> Scope:
+    spec, table, mistakes = request.spec, request.table, Mistakes(request.spec.source)
+    roles = assign_roles(spec, table, mistakes)
+    report_unknown_names(spec, roles, mistakes)
+    placed = place_columns(read_columns(roles, table, mistakes), roles, table, selections)
+    roles.in_factors = names_in_factors(roles, placed.columns)
+    given = Given(spec, placed.columns, placed.row_dims, request.learnt, request.prior_only)
+    scope = Reader(given, roles, mistakes, assumed)
+    declare_columns(scope, placed)
+    declare_gaps(scope)
+    read_lines(scope)
+    return scope
+
+
+def _finish(request: _Request, scope: Scope) -> ir.Model:
     apply_supports(scope)
     scope.mistakes.raise_any()
     impute_outcomes(scope)
-    return assemble(scope, inputs)
-
-
-def _inputs(scope: Scope, table: Table, weights: str | None, dropna: bool) -> ir.Inputs:
-    columns = {name: read_column(scope, table, name) for name in scope.columns}
-    if weights is not None:
-        columns = {weights: weights_column(table, weights), **columns}
-    return ir.Inputs(columns, weights, dropna, learnt=scope.learnt)
-
-
-def _check_weighted(model: ir.Model, weights: str, selections: Selections) -> None:
-    length = len(model.inputs.columns[weights].values)
-    for outcome in model.outcomes:
-        if outcome.observed and model.shape(outcome.dims)[:1] == (len(selections[length].index),):
-            return
-    if any(outcome.observed for outcome in model.outcomes):
-        message = f"`{weights}` has {counted(length, 'row')}, and no outcome has as many."
-        raise DataError(Problem("bad-weights", message, fix="Give one weight for each row of the outcome."))
-
-
-def _dropped(model: ir.Model, gaps: list[Gap]) -> Finding:
-    rows = np.unique(np.concatenate([model.axes[gap.axis or ""].labels[gap.missing] for gap in gaps])).tolist()
-    message = f"Dropped {counted(len(rows), 'row')} where {describe_gaps(gaps)} is missing: {rows_named(rows)}."
-    return Finding("dropped-rows", "note", message)
+    columns = {name: read_column(scope.roles, request.table, name) for name in scope.given.columns}
+    if request.weights is not None:
+        columns = {request.weights: weights_column(request.table, request.weights), **columns}
+    return assemble(scope, ir.Inputs(columns, request.weights, request.dropna, learnt=scope.draft.learnt))

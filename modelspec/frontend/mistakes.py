@@ -29,6 +29,7 @@ class Mistakes:
     source: str
     in_spec: list[Problem] = field(default_factory=list)
     in_data: list[Problem] = field(default_factory=list)
+    unsized: dict[str, Mistake] = field(default_factory=dict)  # vectors and matrices whose size is still to come
 
     def add(self, code: str, message: str, span: Span | None, fix: str) -> None:
         self.in_spec.append(Problem(code, message, span, fix))
@@ -46,9 +47,13 @@ class Mistakes:
             pass
 
     def raise_any(self) -> None:
-        if self.in_spec or self.in_data:
-            distinct = {(problem.message, problem.fix): problem for problem in reversed(self.in_spec + self.in_data)}
-            raise (SpecError if self.in_spec else DataError)(distinct.values(), self.source)
+        in_spec = self.in_spec
+        if self.unsized:  # mistakes of shape may only follow from these
+            in_spec = [problem for problem in in_spec if problem.code not in ("bad-index", "wrong-shape")]
+            in_spec += [mistake.problem for mistake in self.unsized.values()]
+        if in_spec or self.in_data:
+            distinct = {(problem.message, problem.fix): problem for problem in reversed(in_spec + self.in_data)}
+            raise (SpecError if in_spec else DataError)(distinct.values(), self.source)
 
 
 def quoted(expression: Expr) -> str:

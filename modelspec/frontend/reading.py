@@ -1,65 +1,24 @@
 """Reading all of a spec's lines, each after those that it uses."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
-from numpy.typing import NDArray
-
 from modelspec import ir
-from modelspec.frontend.data.columns import load_columns
-from modelspec.frontend.data.imputation import declare_gaps
-from modelspec.frontend.expressions.reader import Reader, is_condition
+from modelspec.frontend.expressions.reader import is_condition
 from modelspec.frontend.lines.definitions import read_definition, read_factor
 from modelspec.frontend.lines.elements import read_elements
 from modelspec.frontend.lines.left_side import names_element
 from modelspec.frontend.lines.outcomes import read_outcome
 from modelspec.frontend.lines.parameters import read_unobserved
 from modelspec.frontend.lines.right_side import is_multivariate
-from modelspec.frontend.mistakes import Mistake, Mistakes
-from modelspec.frontend.names.headers import RowSelection
-from modelspec.frontend.names.literal_sizes import literal_sizes
+from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.reading_order import reading_order
-from modelspec.frontend.names.roles import assign_roles
-from modelspec.frontend.names.unknown_names import report_unknown_names
 from modelspec.frontend.scope import Scope
 from modelspec.messages import listing
 from modelspec.syntax import tree
-from modelspec.tables import Label, Table
-
-MOST_READINGS = 6
 
 
-def read_lines(
-    spec: tree.Spec,
-    table: Table,
-    selections: Mapping[int, RowSelection],
-    learnt: Mapping[str, NDArray],
-    prior_only: bool = False,
-) -> Scope:
-    """A use can give a size or labels to a parameter that was read before it, and then the spec is read again."""
-    sizes = literal_sizes(spec)
-    shared_labels: dict[str, dict[str, list[Label]]] = {}
-    for _ in range(MOST_READINGS):
-        mistakes = Mistakes(spec.source)
-        scope = Reader(spec, assign_roles(spec, table, mistakes), mistakes, sizes, shared_labels, learnt_before=learnt)
-        scope.roles.prior_only = prior_only
-        report_unknown_names(spec, scope.roles, mistakes)
-        load_columns(scope, table, selections)
-        declare_gaps(scope)
-        _read_all(scope)
-        if not scope.resized:
-            break
-    else:
-        mistakes.add(
-            "unknown-size", "The parameters' sizes depend on each other.", None, "Declare them: `vector[3]: b`."
-        )
-    if scope.unsized:  # other mistakes may only follow from these
-        scope.mistakes.in_spec = [one for one in mistakes.in_spec if one.code not in ("bad-index", "wrong-shape")]
-        scope.mistakes.in_spec += [mistake.problem for mistake in scope.unsized.values()]
-    return scope
-
-
-def _read_all(scope: Scope) -> None:
+def read_lines(scope: Scope) -> None:
+    """Read definitions and priors, then the lines of outcomes, then `expect` lines."""
     roles = scope.roles
     for name in reading_order(roles, scope.mistakes):
         if name not in roles.broken and name not in scope.symbols:
@@ -75,7 +34,7 @@ def _read_all(scope: Scope) -> None:
         scope.symbols[name] = replace(scope.symbols[name], known=False)  # an expectation is of simulated outcomes
     for line in roles.expectations:
         with scope.collecting(line.span):
-            scope.expectations.append(_read_expectation(scope, line))
+            scope.draft.expectations.append(_read_expectation(scope, line))
 
 
 def _stand_in(scope: Scope, name: str) -> None:
@@ -84,10 +43,10 @@ def _stand_in(scope: Scope, name: str) -> None:
     if line.target.declaration or is_multivariate(line) or name in scope.roles.definitions:
         return
     indexes = [subscript.id if isinstance(subscript, tree.Name) else "" for subscript in line.target.subscripts]
-    if indexes and set(indexes) <= scope.label_dims.keys():
-        scope.declare(name, tuple(scope.label_dims[index] for index in indexes))
-    elif not indexes and name not in scope.sizes:
-        scope.sized_by_use.add(name)
+    if indexes and set(indexes) <= scope.draft.label_dims.keys():
+        scope.declare(name, tuple(scope.draft.label_dims[index] for index in indexes))
+    elif not indexes and name not in scope.assumed.sizes:
+        scope.draft.sized_by_use.add(name)
         scope.declare(name, ())
 
 
@@ -119,7 +78,7 @@ def _read_density_of(scope: Scope, name: str) -> None:
     roles, names = scope.roles, _joint_names(scope, name)
     if names[0].id != name or any(one.id not in scope.symbols for one in names):
         return
-    if name in scope.data and name not in roles.in_factors:
+    if name in scope.draft.data and name not in roles.in_factors:
         read_outcome(scope, names)
         return
     for line in roles.random[name]:

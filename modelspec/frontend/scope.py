@@ -1,9 +1,10 @@
-"""What is known so far, while a spec is read."""
+"""One reading of a spec: its state, and the steps that every rule for an expression or a line shares."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,74 +13,23 @@ from modelspec import ir
 from modelspec.frontend.mistakes import Mistake, Mistakes
 from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.shapes import Dim, Dims, NeedsIndex, Typed
-from modelspec.functions.ranges import Range
+from modelspec.frontend.state import Assumptions, Context, Draft, Given, Uses
 from modelspec.messages import Finding, Severity, Span
 from modelspec.syntax import tree
-from modelspec.tables import Column, Label
-
-
-@dataclass(frozen=True, eq=False)
-class Grouping:
-    """The labels of an `a[g, h]` line: for each index, its dimension and each row's position in it."""
-
-    dims: Dims
-    positions: tuple[NDArray[np.float64], ...]
-    off_rows: bool = False  # the indexes are among `Scope.off_rows`
-    definitions: dict[str, Typed] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class DirectUse:
-    """`value` is, by itself, the argument of a distribution that `role` describes, and so must lie in `range`."""
-
-    value: Typed
-    range: Range
-    role: str
 
 
 @dataclass
 class Scope(ABC):
-    """Until the model is assembled, the `dims` of its parts hold the keys of `Dim`s."""
+    """The state of one reading. `frontend.state` describes its parts."""
 
-    spec: tree.Spec
+    given: Given
     roles: Roles
     mistakes: Mistakes
-    sizes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters, from their use
-    shared_labels: dict[str, dict[str, list[Label]]] = field(default_factory=dict)  # by index, what other columns add
-    resized: bool = False  # `sizes` or `shared_labels` changed, so the spec must be read again
-    bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
-    learnt_before: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
-
-    symbols: dict[str, Typed] = field(default_factory=dict)
-    columns: dict[str, Column] = field(default_factory=dict)
-    data: dict[str, ir.Values] = field(default_factory=dict)
-    variables: dict[str, ir.Variable] = field(default_factory=dict)
-    factors: list[ir.Factor] = field(default_factory=list)
-    expectations: list[ir.Expectation] = field(default_factory=list)
-    dims: dict[str, Dim] = field(default_factory=dict)
-    axes: dict[str, ir.Axis] = field(default_factory=dict)
-    label_dims: dict[str, Dim] = field(default_factory=dict)
-    row_dims: dict[int, Dim] = field(default_factory=dict)  # by length
-    row_numbers: dict[int, NDArray] = field(default_factory=dict)  # by length, where rows were dropped or repeated
-    off_rows: set[str] = field(default_factory=set)  # columns that are as long as those rows by chance
-    sized_by_use: set[str] = field(default_factory=set)
-    unsized: dict[str, Mistake] = field(default_factory=dict)  # vectors and matrices whose size is still to come
-    cholesky_of: dict[str, ir.Expr] = field(default_factory=dict)
-    lookup_tables: set[str] = field(default_factory=set)  # columns that are indexed by position
-    direct_uses: list[DirectUse] = field(default_factory=list)
-    couplings: list[tuple[str | None, Dim]] = field(default_factory=list)
-    notes: list[Finding] = field(default_factory=list)
-    readings: dict[tuple, Typed] = field(default_factory=dict)
-    computed: dict[str, NDArray] = field(default_factory=dict)
-    learnt: dict[str, NDArray] = field(default_factory=dict)
-
-    # Where the reading stands.
-    defining: str | None = None
-    grouping: Grouping | None = None
-    star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
-    outcome: Typed | None = None  # what `!Y` means
-    in_custom: bool = False
-    in_row_definition: bool = False  # one that an `a[g]` line uses, and whose summaries stay those of the rows
+    assumed: Assumptions = field(default_factory=Assumptions)
+    context: Context = field(default_factory=Context)
+    draft: Draft = field(default_factory=Draft)
+    uses: Uses = field(default_factory=Uses)
+    symbols: dict[str, Typed] = field(default_factory=dict)  # what each name read so far stands for
 
     @abstractmethod
     def read(self, node: tree.Expr) -> Typed:
@@ -94,24 +44,26 @@ class Scope(ABC):
         name = typed.text[1:-1]
         message = f"{typed.text} holds labels, such as {first!r}, so it can't be used as a number."
         fix = f'Use it as an index, `a[{name}]` with `a[{name}] ~ ...`, or compare it: `({name} == "{first}")`.'
-        message = " ".join([message, *(self.columns[typed.column].notes if typed.column in self.columns else ())])
+        if column := self.given.columns.get(typed.column or ""):
+            message = " ".join([message, *column.notes])
         raise Mistake("labels-as-number", message, node.span, fix)
 
     @contextmanager
-    def setting(self, **state: object) -> Iterator[None]:
-        earlier = {name: getattr(self, name) for name in state}
-        vars(self).update(state)
+    def setting(self, **changes: Any) -> Iterator[None]:
+        """Read inside the block with these fields of the context changed."""
+        outer = self.context
+        self.context = replace(outer, **changes)
         try:
             yield
         finally:
-            vars(self).update(earlier)
+            self.context = outer
 
     def keys(self, dims: Dims) -> tuple[str, ...]:
         """Names for `dims` to go by until the model is assembled."""
         for dim in dims:
-            if dim.key not in self.dims:
-                self.dims[dim.key] = dim
-                self.axes[dim.key] = dim.axis or ir.Axis(dim.key, "positions", np.broadcast_to(0, dim.size))
+            if dim.key not in self.draft.dims:
+                self.draft.dims[dim.key] = dim
+                self.draft.axes[dim.key] = dim.axis or ir.Axis(dim.key, "positions", np.broadcast_to(0, dim.size))
         return tuple(dim.key for dim in dims)
 
     def value(self, typed: Typed) -> NDArray[np.float64]:
@@ -122,14 +74,14 @@ class Scope(ABC):
         if isinstance(expression, ir.Const):
             return expression.value
         evaluator = ir.Evaluator(self.model)
-        evaluator.values = self.computed
+        evaluator.values = self.draft.computed
         return evaluator(expression)[0]
 
     def learn(self, statistic: str, node: tree.Expr, compute: Callable[[], ArrayLike]) -> ir.Const:
         """A statistic of `node`, as a constant of the model. That of a saved fit is not computed again."""
         key = f"{statistic} of {node.span.start}:{node.span.end}"  # part of the saved format
-        constant = ir.const(self.learnt_before[key] if key in self.learnt_before else compute())
-        self.learnt[key] = constant.value
+        constant = ir.const(self.given.learnt[key] if key in self.given.learnt else compute())
+        self.draft.learnt[key] = constant.value
         return constant
 
     def columns_in(self, *roots: ir.Expr) -> set[str]:
@@ -138,13 +90,13 @@ class Scope(ABC):
         while pending:
             found = {node.name for node in ir.nodes(pending.pop()) if isinstance(node, ir.Data | ir.Ref)} - names
             names |= found
-            pending += [one.value for name in found if isinstance(one := self.variables.get(name), ir.Definition)]
-        return names & self.data.keys()
+            pending += [one.value for name in found if isinstance(one := self.draft.variables.get(name), ir.Definition)]
+        return names & self.draft.data.keys()
 
     @property
     def model(self) -> ir.Model:
         """The model so far."""
-        return ir.Model(self.spec, self.axes, self.data, self.variables)
+        return ir.Model(self.given.spec, self.draft.axes, self.draft.data, self.draft.variables)
 
     def declare(self, name: str, dims: Dims) -> Typed:
         """Make `name` an unknown."""
@@ -199,27 +151,29 @@ class Scope(ABC):
 
     def shaped(self, node: tree.Expr, shape: tuple[int, ...]) -> Typed:
         """Read `node` where a value of `shape` belongs: an undeclared parameter takes that size."""
-        if isinstance(node, tree.Name) and node.id in self.sized_by_use:
+        if isinstance(node, tree.Name) and node.id in self.draft.sized_by_use:
             now = self.symbols[node.id].shape
             if shape and now != shape and (not now or (len(now) == len(shape) and np.all(np.less_equal(now, shape)))):
-                self.sizes[node.id], self.resized = shape, True
+                self.assumed = self.assumed.with_size(node.id, shape)
                 dims = tuple(map(Dim, shape))
                 return Typed(ir.Ref(node.id, rank=len(dims)), dims, known=False, node=node)
         return self.number(node)
 
     def couple(self, *dims: Dim) -> None:
         """Record that an operation mixes the elements along `dims`."""
-        self.couplings += [(self.defining, dim) for dim in dims]
+        self.uses.couplings.extend((self.context.defining, dim) for dim in dims)
 
     def fresh_name(self, wanted: str) -> str:
         """`wanted`, or a name like it that nothing else has."""
         name = ir.stored_name(wanted)
-        while self.roles.is_variable(name) or name in self.variables or name in self.axes or name in self.roles.gaps:
+        while (
+            self.roles.is_variable(name)
+            or name in self.draft.variables
+            or name in self.draft.axes
+            or name in self.roles.gaps
+        ):
             name += "_"
         return name
 
     def note(self, code: str, message: str, span: Span | None = None, severity: Severity = "note") -> None:
-        self.notes.append(Finding(code, severity, message, span.line if span else None))
-
-    def row_labels(self, length: int) -> NDArray:
-        return self.row_numbers[length] if length in self.row_numbers else np.arange(1, length + 1)
+        self.draft.notes.append(Finding(code, severity, message, span.line if span else None))

@@ -5,6 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+import numpy as np
+from numpy.typing import NDArray
+
 from modelspec import ir
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.messages import Span, counted
@@ -17,13 +20,33 @@ MOST_CELLS_ON_ROWS = 200_000_000
 _serial = count()
 
 
+@dataclass(frozen=True, eq=False)
+class TableRows:
+    """The rows that data share because they were given with the same length, `given`.
+
+    That is the one place where a length says what a value lies along. From then on rows are compared by identity,
+    so dropping or repeating some can't make them pass for others. `numbers` are those in use, counted from 1.
+    """
+
+    given: int
+    numbers: NDArray[np.intp]
+
+    @staticmethod
+    def whole(length: int) -> "TableRows":
+        return TableRows(length, np.arange(1, length + 1))
+
+
 @dataclass(eq=False)
 class Dim:
-    """`axis` is set where the dimension already has its final name and labels."""
+    """`axis` is set where the dimension already has its final name and labels.
+
+    The first dimension of data has their `table_rows`. It is `of_rows` where an outcome lies along them.
+    """
 
     size: int
     axis: ir.Axis | None = None
     of_rows: bool = False
+    table_rows: TableRows | None = None
     key: str = field(default_factory=lambda: f"#{next(_serial)}")
     merged_into: "Dim | None" = None
     read_as: ir.Axis | None = None  # the labels that its positions were matched with
@@ -43,10 +66,22 @@ class Dim:
     def along_rows(self) -> bool:
         return self.root.of_rows
 
+    @property
+    def rows(self) -> TableRows | None:
+        """The rows of the data that it lies along, or has been matched with."""
+        return self.root.table_rows
+
+    @property
+    def row_numbers(self) -> NDArray[np.intp]:
+        """Each element's row in the user's table, or else its position."""
+        return self.rows.numbers if self.rows else np.arange(1, self.size + 1)
+
     def merge(self, other: "Dim") -> None:
         mine, theirs = self.root, other.root
         if mine is not theirs:
             theirs.merged_into = mine
+            if theirs.of_rows or mine.table_rows is None:
+                mine.table_rows = theirs.table_rows
             mine.of_rows |= theirs.of_rows
             mine.read_as = mine.read_as or theirs.read_as
 
@@ -122,6 +157,12 @@ def meet(left: Typed, left_dim: Dim, right: Typed, right_dim: Dim) -> Dim:
         message = f"{left.text} is {left.describe()} and {right.text} is {right.describe()}: their sizes don't match."
         fix = "Give them the same size, or pick elements with an index, as in `a[group]` or `b[1]`."
         raise Mistake("shape-mismatch", message, right.span or left.span, fix)
+    if left_dim.rows and right_dim.rows and left_dim.rows.given != right_dim.rows.given:
+        message = (
+            f"{left.text} comes from {counted(left_dim.rows.given, 'row')} of the data and {right.text} from "
+            f"{right_dim.rows.given:,}: their sizes don't match."
+        )
+        raise Mistake("shape-mismatch", message, right.span or left.span, "Give them the same number of rows.")
     if not left_dim.labelled:
         left_dim.merge(right_dim)
     elif not right_dim.labelled:
@@ -189,9 +230,13 @@ def fitted_to(left: Typed, value: Typed, own_rank: int = 0) -> ir.Expr:
 
 
 def _runs_down(dim: Dim, matrix: Dims) -> bool:
-    first = matrix[0]
-    return (
-        first is dim
-        if dim.labelled
-        else dim.along_rows and (first.along_rows or first.size == dim.size == matrix[-1].size)
-    )
+    """Whether a vector along `dim` has an element for each row of a matrix, and not for each column."""
+    first, last = matrix[0], matrix[-1]
+    if dim.labelled:
+        return first is dim
+    if not dim.along_rows:
+        return False
+    if first.along_rows or first.rows is dim.rows:
+        return True
+    # A declared square matrix says nothing either way, and a per-row vector is a column.
+    return last.rows is not dim.rows and first.size == last.size

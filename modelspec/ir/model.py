@@ -167,12 +167,14 @@ class Inputs:
     """With the spec, enough to analyse the model again: the columns that were read, under the spec's names.
 
     `learnt` holds the means, knots and so on that were taken from them, each by its place in the spec's text.
+    The `weights` repeat the rows of `weighted_axis`.
     """
 
     columns: Mapping[str, Column] = field(default_factory=dict)
     weights: str | None = None
     dropna: bool = False
     learnt: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
+    weighted_axis: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

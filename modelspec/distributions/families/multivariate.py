@@ -151,6 +151,7 @@ MULTINOMIAL = Family(
     InPyMC("Multinomial", "n p"),
     COUNT,
     rank=1,
+    total=0,
     spellings=(Spelling("dmultinom"),),
     forms=(Form((TRIALS, SCORES)),),
 )
@@ -188,6 +189,7 @@ LKJ_CORR = Family(
     CORRELATION,
     rank=2,
     formulas=Formulas(lambda f, matrix, eta: _lkj_formula(f, f("cholesky", matrix), eta, of_factor=False)),
+    factor_family="LKJCholesky",
     aliases="LKJ",
     spellings=(Spelling("dlkjcorr", defaults=(1,)),),
 )

@@ -16,9 +16,9 @@ def cautions(scope: Scope, model: ir.Model) -> list[Finding]:
 
 def _in_label_order(scope: Scope) -> Iterator[Finding]:
     """Data with an entry for each label may well be in the order in which the labels first appear."""
-    for name, values in scope.data.items():
-        axis = next((one for key in values.dims if (one := scope.dims[key].root.read_as)), None)
-        index = scope.data.get(axis.column or "") if axis and not values.source else None
+    for name, values in scope.draft.data.items():
+        axis = next((one for key in values.dims if (one := scope.draft.dims[key].root.read_as)), None)
+        index = scope.draft.data.get(axis.column or "") if axis and not values.source else None
         if axis and index and index.levels and np.any(np.diff(np.unique(index.values, return_index=True)[1]) < 0):
             message = (
                 f"`{name}` is read in the order of the labels of `{axis.column}`: {listing(axis.labels.tolist())}. "

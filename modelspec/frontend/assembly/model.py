@@ -28,9 +28,9 @@ class AxisNames:
         """A variable's axes are distinct, so one that it has twice gets a twin."""
         names: list[str] = []
         for position, key in enumerate(keys):
-            name = self._name(self.scope.dims[key], f"{owner}_dim_{position}")
+            name = self._name(self.scope.draft.dims[key], f"{owner}_dim_{position}")
             if name in names:
-                axis = self.scope.axes[name]
+                axis = self.scope.draft.axes[name]
                 twin = f"{name}_{position + 1}" if axis.kind == "labels" else f"{owner}_dim_{position}"
                 name = self._add(replace(axis, name=twin, kind="labels" if axis.kind == "labels" else "positions"))
             names.append(name)
@@ -42,10 +42,8 @@ class AxisNames:
         root = dim.root
         if dim not in self.names and root not in self.names:
             if root.of_rows:
-                lengths = [size for size in self.scope.row_dims if size > root.size]
-                axis = ir.Axis(
-                    f"row_{len(lengths) + 1}" if lengths else "row", "rows", self.scope.row_labels(root.size)
-                )
+                earlier = [other.rows for other in self.scope.given.row_dims].index(root.rows)
+                axis = ir.Axis(f"row_{earlier + 1}" if earlier else "row", "rows", root.row_numbers)
             else:
                 axis = ir.Axis(wanted, "positions", np.arange(1, root.size + 1))
             self.names[root] = self._add(axis)
@@ -53,12 +51,12 @@ class AxisNames:
 
     def _add(self, axis: ir.Axis) -> str:
         axis = replace(axis, name=self.scope.fresh_name(axis.name))
-        self.scope.axes[axis.name] = axis
+        self.scope.draft.axes[axis.name] = axis
         return axis.name
 
     @property
     def axes(self) -> dict[str, ir.Axis]:
-        return {name: axis for name, axis in self.scope.axes.items() if name not in self.scope.dims}
+        return {name: axis for name, axis in self.scope.draft.axes.items() if name not in self.scope.draft.dims}
 
 
 def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
@@ -66,13 +64,13 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     namer = AxisNames(scope)
     named = {
         variable.name: replace(variable, dims=namer.of(variable.name, variable.dims))
-        for variable in sorted(scope.variables.values(), key=_naming_rank)
+        for variable in sorted(scope.draft.variables.values(), key=_naming_rank)
     }
-    data = {name: replace(values, dims=namer.of(name, values.dims)) for name, values in scope.data.items()}
+    data = {name: replace(values, dims=namer.of(name, values.dims)) for name, values in scope.draft.data.items()}
     variables = {name: named[name] for name in _in_order(scope)}
-    parts = tuple(scope.factors), tuple(scope.expectations)
-    lines = tuple(written_line(line, scope.roles) for line in scope.spec.statements)
-    model = ir.Model(scope.spec, namer.axes, data, variables, *parts, inputs=inputs, lines=lines)
+    parts = tuple(scope.draft.factors), tuple(scope.draft.expectations)
+    lines = tuple(written_line(line, scope.roles) for line in scope.given.spec.statements)
+    model = ir.Model(scope.given.spec, namer.axes, data, variables, *parts, inputs=inputs, lines=lines)
     _check_count(model)
     _check_stored_names(model)
     simulated = _simulated(model)
@@ -103,19 +101,19 @@ def _read_own_columns_as_data(scope: Scope) -> None:
         if (ancestors := scope.model.ancestors(*outcome.expressions)).intersection(outcome.columns):
             cases = [replace(case, distribution=ir.map_expressions(case.distribution, change)) for case in cases]
             for name in ancestors:
-                if isinstance(definition := scope.variables.get(name), ir.Definition):
-                    scope.variables[name] = replace(definition, value=change(definition.value))
-        scope.variables[outcome.name] = replace(outcome, cases=tuple(cases))
+                if isinstance(definition := scope.draft.variables.get(name), ir.Definition):
+                    scope.draft.variables[name] = replace(definition, value=change(definition.value))
+        scope.draft.variables[outcome.name] = replace(outcome, cases=tuple(cases))
 
 
 def _on_data(scope: Scope, condition: ir.Expr) -> ir.Expr:
-    """The condition with its definitions written out. `scope.variables` has each after those that it uses."""
+    """The condition with its definitions written out. `scope.draft.variables` has each after those that it uses."""
     used, written = scope.model.ancestors(condition), dict[str, ir.Expr]()
 
     def change(node: ir.Expr) -> ir.Expr:
         return written.get(node.name) or ir.Data(node.name, rank=node.rank) if isinstance(node, ir.Ref) else node
 
-    for name, variable in scope.variables.items():
+    for name, variable in scope.draft.variables.items():
         if name in used and isinstance(variable, ir.Definition):
             written[name] = ir.substitute(variable.value, change)
     return ir.substitute(condition, change)
@@ -124,10 +122,10 @@ def _on_data(scope: Scope, condition: ir.Expr) -> ir.Expr:
 def _in_order(scope: Scope) -> list[str]:
     """An order that doesn't depend on the order of the lines."""
     owners, graph = scope.model.owners, {}
-    for name, variable in sorted(scope.variables.items()):
+    for name, variable in sorted(scope.draft.variables.items()):
         used = {owners[node.name].name for node in ir.nodes(*variable.expressions) if isinstance(node, ir.Ref)}
         if isinstance(variable, ir.Outcome):
-            formula = scope.data[name].formula if name in scope.data else None
+            formula = scope.draft.data[name].formula if name in scope.draft.data else None
             used |= {node.name for node in ir.nodes(*filter(None, [formula])) if isinstance(node, ir.Ref)}
             used |= {variable.imputed} if variable.imputed else set()
         graph[name] = sorted(used)
@@ -135,7 +133,7 @@ def _in_order(scope: Scope) -> list[str]:
         return list(TopologicalSorter(graph).static_order())
     except CycleError as error:
         cycle = error.args[1][::-1]
-        raise SpecError(cycle_problem(cycle, [owners[name].span for name in cycle]), scope.spec.source) from None
+        raise SpecError(cycle_problem(cycle, [owners[name].span for name in cycle]), scope.given.spec.source) from None
 
 
 def _check_count(model: ir.Model) -> None:
@@ -175,7 +173,7 @@ def _is_stored(scope: Scope, model: ir.Model, definition: ir.Definition) -> bool
 
 def _coupled_by(scope: Scope, namer: AxisNames, model: ir.Model) -> dict[str, frozenset[str]]:
     """The names whose lines mix the elements of each axis, where they feed a density or a per-row definition."""
-    mixed = [(name, dim) for name, dim in scope.couplings if name and (dim.along_rows or dim.labelled)]
+    mixed = [(name, dim) for name, dim in scope.uses.couplings if name and (dim.along_rows or dim.labelled)]
     if not mixed:
         return {}
     per_row = [ir.Ref(one.name) for one in model.definitions if model.row_axis(one.dims)]

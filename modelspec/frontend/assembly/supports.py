@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.frontend.lines.right_side import families_in
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
+from modelspec.frontend.state import DirectUse
 from modelspec.functions.ranges import Range
 from modelspec.syntax import tree
 
@@ -25,10 +26,10 @@ _COVARIANCE_FIX = "Write `MvNormal(mean, Rho, sigma)`, with `Rho ~ LKJCorr(2)` a
 
 def apply_supports(scope: Scope) -> None:
     covered: dict[tuple[str, float, float], NDArray[np.bool_]] = {}
-    for constraint in scope.spec.constraints:
+    for constraint in scope.given.spec.constraints:
         with scope.collecting():
-            scope.direct_uses.append(_as_use(scope, constraint))
-    for use in sorted(scope.direct_uses, key=lambda use: use.range.structure == "ordered"):
+            scope.uses.in_ranges.append(_as_use(scope, constraint))
+    for use in sorted(scope.uses.in_ranges, key=lambda use: use.range.structure == "ordered"):
         with scope.collecting():
             if use.range.structure == "ordered":
                 _order(scope, use)
@@ -36,7 +37,7 @@ def apply_supports(scope: Scope) -> None:
                 _check_structure(scope, use)
             elif math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
                 for parameter, cells in _parameters_in(scope, use.value.expr):
-                    shape = tuple(scope.dims[key].size for key in parameter.dims)
+                    shape = tuple(scope.draft.dims[key].size for key in parameter.dims)
                     mask = covered.setdefault((parameter.name, use.range.lower, use.range.upper), np.zeros(shape, bool))
                     mask[cells] = True
                     if mask.all():
@@ -55,14 +56,16 @@ def _as_use(scope: Scope, constraint: tree.Constraint) -> DirectUse:
 
 def _resolved(scope: Scope, expression: ir.Expr) -> ir.Expr:
     """Look through definitions."""
-    while isinstance(expression, ir.Ref) and isinstance(one := scope.variables.get(expression.name), ir.Definition):
+    while isinstance(expression, ir.Ref) and isinstance(
+        one := scope.draft.variables.get(expression.name), ir.Definition
+    ):
         expression = one.value
     return expression
 
 
 def _parameter(scope: Scope, expression: ir.Expr) -> ir.Parameter | None:
     resolved = _resolved(scope, expression)
-    variable = scope.variables.get(resolved.name) if isinstance(resolved, ir.Ref) else None
+    variable = scope.draft.variables.get(resolved.name) if isinstance(resolved, ir.Ref) else None
     return variable if isinstance(variable, ir.Parameter) else None
 
 
@@ -90,7 +93,7 @@ def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Param
 
 
 def _restrict(scope: Scope, name: str, use: DirectUse) -> None:
-    parameter, within, text = scope.variables[name], use.range, use.value.text
+    parameter, within, text = scope.draft.variables[name], use.range, use.value.text
     assert isinstance(parameter, ir.Parameter)
     if within.whole:
         message = f"{text} is a parameter, but {use.role} must be {within.words}, known from the data."
@@ -106,7 +109,7 @@ def _restrict(scope: Scope, name: str, use: DirectUse) -> None:
     if any(family.support.structure for family in families_in(parameter.prior)):
         return
     lower = within.lower if within.lower > least else parameter.lower
-    scope.variables[name] = replace(
+    scope.draft.variables[name] = replace(
         parameter, lower=lower, upper=within.upper if within.upper < most else parameter.upper
     )
     message = f"{text} is {use.role}, so its prior is cut to keep it {within.words}."
@@ -130,7 +133,7 @@ def _order(scope: Scope, use: DirectUse) -> None:
         expression = expression.base  # cutpoints for each group
     if parameter := _parameter(scope, expression):
         if parameter.dims and not any(family.support.structure for family in families_in(parameter.prior)):
-            scope.variables[parameter.name] = replace(parameter, ordered=True)
+            scope.draft.variables[parameter.name] = replace(parameter, ordered=True)
         return
     parts = [_parameter(scope, part) for part in _stacked(expression)]
     scalars = [part for part in parts if part and not part.dims]
@@ -144,9 +147,9 @@ def _order_scalars(scope: Scope, scalars: list[ir.Parameter]) -> None:
     lower = max(ends[0, 0], scalars[0].lower)
     upper = min(ends[-1, 1], scalars[-1].upper)
     name, dims = scope.fresh_name("_".join(scalar.name for scalar in scalars)), scope.keys((Dim(len(scalars)),))
-    scope.variables[name] = ir.Parameter(name, dims, ir.Plain("Flat"), scalars[0].span, lower, upper, True, True)
+    scope.draft.variables[name] = ir.Parameter(name, dims, ir.FLAT, scalars[0].span, lower, upper, True, True)
     vector = Typed(ir.Ref(name, rank=1))
     for position, scalar in enumerate(scalars):
         shown, value = not scalar.hidden, ir.take(vector.expr, position)
-        scope.variables[scalar.name] = ir.Definition(scalar.name, (), value, scalar.span, shown, shown)
-        scope.factors.append(ir.Factor(ir.Ref(scalar.name), scalar.prior, scalar.span))
+        scope.draft.variables[scalar.name] = ir.Definition(scalar.name, (), value, scalar.span, shown, shown)
+        scope.draft.factors.append(ir.Factor(ir.Ref(scalar.name), scalar.prior, scalar.span))

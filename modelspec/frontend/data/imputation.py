@@ -18,7 +18,7 @@ def declare_gaps(scope: Scope) -> None:
     for name, column in roles.gaps.items():
         user = next(line for defined, line in roles.definitions.items() if name in roles.uses[defined])
         _add_gaps(scope, name, column, user.span)
-    for column in sorted(roles.in_factors & scope.data.keys()):
+    for column in sorted(roles.in_factors & scope.draft.data.keys()):
         if gaps := _add_gaps(scope, scope.fresh_name(f"{column}_impute"), column, roles.random[column][0].span):
             symbol = scope.symbols[column]
             scope.symbols[column] = replace(symbol, expr=ir.apply("fill", symbol.expr, gaps.expr), known=False)
@@ -27,7 +27,7 @@ def declare_gaps(scope: Scope) -> None:
 def impute_outcomes(scope: Scope) -> None:
     """Fill the gaps of each continuous outcome that another density uses."""
     model = scope.model
-    densities = [*model.densities, *scope.factors]
+    densities = [*model.densities, *scope.draft.factors]
     named = {parameter.imputes: parameter.name for parameter in model.parameters if parameter.imputes}
     for outcome in model.outcomes:
         column = outcome.name
@@ -39,10 +39,10 @@ def impute_outcomes(scope: Scope) -> None:
         name = named.get(column) or scope.fresh_name(f"{column}_impute")
         if column in named or _add_gaps(scope, name, column, outcome.span):
             lower, upper = _bounds(outcome)
-            gaps = scope.variables[name]
+            gaps = scope.draft.variables[name]
             assert isinstance(gaps, ir.Parameter)
-            scope.variables[name] = replace(gaps, lower=lower, upper=upper)
-            scope.variables[column] = replace(outcome, imputed=name)
+            scope.draft.variables[name] = replace(gaps, lower=lower, upper=upper)
+            scope.draft.variables[column] = replace(outcome, imputed=name)
 
 
 def _arguments(part: ir.Parameter | ir.Outcome | ir.Factor) -> list[ir.Expr]:
@@ -53,7 +53,7 @@ def _arguments(part: ir.Parameter | ir.Outcome | ir.Factor) -> list[ir.Expr]:
 
 def _can_impute(scope: Scope, outcome: ir.Outcome) -> bool:
     """Every gap must have a plain, continuous density."""
-    if len(outcome.dims) != 1 or not (missing := np.isnan(scope.data[outcome.name].values)).any():
+    if len(outcome.dims) != 1 or not (missing := np.isnan(scope.draft.data[outcome.name].values)).any():
         return False
     covered = np.zeros_like(missing)
     for case in outcome.cases:
@@ -71,13 +71,13 @@ def _bounds(outcome: ir.Outcome) -> tuple[float, float]:
 
 
 def _add_gaps(scope: Scope, name: str, column: str, span: Span) -> Typed | None:
-    values = scope.data.get(column)
+    values = scope.draft.data.get(column)
     if values is None or values.levels or values.values.ndim != 1 or not (missing := np.isnan(values.values)).any():
         return None
-    rows = scope.row_labels(len(missing))[missing]
+    rows = scope.draft.dims[values.dims[0]].row_numbers[missing]
     axis = ir.Axis(scope.fresh_name(f"{column}_missing"), "missing", rows)
-    scope.axes[axis.name], dims = axis, (Dim(len(rows), axis),)
-    scope.variables[name] = ir.Parameter(name, scope.keys(dims), ir.Plain("Flat"), span, imputes=column)
+    scope.draft.axes[axis.name], dims = axis, (Dim(len(rows), axis),)
+    scope.draft.variables[name] = ir.Parameter(name, scope.keys(dims), ir.FLAT, span, imputes=column)
     where = rows_named(np.unique(rows).tolist())
     message = f"`{column}` has {counted(len(rows), 'missing value')} ({where}), imputed as `{name}`."
     scope.note("imputed", message, span)

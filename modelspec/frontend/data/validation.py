@@ -87,7 +87,7 @@ def check_data(model: ir.Model) -> list[Finding]:
 
 def _single_categories(model: ir.Model) -> Iterator[Problem]:
     for parameter in model.parameters:
-        families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(parameter.prior)]
+        families = [plain.record for plain in ir.families_of(parameter.prior)]
         if any(family.support.structure == "simplex" for family in families) and model.shape(parameter.dims)[-1] == 1:
             message = (
                 f"`{parameter.name}` has only one category, whose probability must be 1: there is nothing to learn."
@@ -161,7 +161,7 @@ def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribut
         distribution = distribution.base
     if not (outcome.observed and isinstance(distribution, ir.Plain)):
         return
-    family = distributions.FAMILIES[distribution.family]
+    family = distribution.record
     if family.lower is not None or any(argument.rank for argument in family.arguments):
         return
     pinned = [pinned_values(place.model, argument) for argument in distribution.arguments]
@@ -224,7 +224,7 @@ def _line_holding(model: ir.Model, part: ir.Expr) -> Span | None:
 
 def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Problem]:
     for plain in ir.families_of(distribution):
-        family = distributions.FAMILIES[plain.family]
+        family = plain.record
         for argument, expression in zip(family.arguments, plain.arguments, strict=True):
             if (value := place.known(expression)) is not None:
                 subject = f"The {argument.name} of {family.name}, {place.named(expression)},"
@@ -268,12 +268,8 @@ def _infinite_densities(
 
 def _unnamed_categories(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
     levels = place.model.data[outcome.columns[0]].levels
-    if (
-        levels
-        and isinstance(distribution, ir.Plain)
-        and distributions.FAMILIES[distribution.family].categories is not None
-    ):
-        count = _categories(place, distributions.FAMILIES[distribution.family], distribution.arguments)
+    if levels and isinstance(distribution, ir.Plain) and distribution.record.categories is not None:
+        count = _categories(place, distribution.record, distribution.arguments)
         if count != len(levels):
             message = f"`{outcome.name}` has {counted(len(levels), 'label')} ({listing(levels)}), but this has {count}."
             fix = "Give one category for each label. For labels that no row has, make the column a categorical."
@@ -307,7 +303,7 @@ def _limits(place: Place, distribution: ir.Distribution, value: NDArray, first: 
 def _censoring_limits(place: Place, censored: ir.Censored, value: NDArray) -> Iterator[tuple[Mask, str]]:
     (left, right), (lower, upper) = censored_sides(place.model, censored), support_ends(place.model, censored)
     yield ~(left & right), "it can't be censored on both sides"
-    families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(censored)]
+    families = [plain.record for plain in ir.families_of(censored)]
     if not any(family.support.whole for family in families):
         has_mass = (value == 0) & has_mass_at_zero(censored)
         yield ~(left & (value <= lower)) | has_mass, "it is censored on the left, and no value can be lower"
@@ -331,8 +327,8 @@ def _family_limits(
     )
     yield family.support.has_structure(value), f"{family.name} needs each row to be {words}"
     lower, upper = (None if at is None else place.known(arguments[at]) for at in (family.lower, family.upper))
-    if family.name == "Multinomial":
-        if (total := place.known(arguments[0])) is not None:
+    if family.total is not None:
+        if (total := place.known(arguments[family.total])) is not None:
             yield (value.sum(axis=-1) == total)[..., None], "the counts must add up to the number of trials"
     else:
         yield from _between(

@@ -70,7 +70,7 @@ def _is_meant_as_variable(scope: Scope, node: tree.Call) -> bool:
     """`c(x - 60)`, where `c` has a prior and no other use, is a product with its sign left out."""
     name = node.function.id
     idle = name in scope.roles.random and name not in scope.roles.used and name not in scope.roles.headers
-    return idle and len(node.arguments) == 1 and scope.defining is not None
+    return idle and len(node.arguments) == 1 and scope.context.defining is not None
 
 
 def _in_order(function: Function, node: tree.Call) -> list[tree.Expr]:
@@ -146,7 +146,7 @@ def _repeat(scope: Scope, node: tree.Expr, times: tree.Expr) -> Typed:
 def _column(scope: Scope, node: tree.Expr) -> Typed:
     """A column as it was given, never imputed."""
     typed = scope.read(node)
-    if typed.column not in scope.data:
+    if typed.column not in scope.draft.data:
         raise Mistake(
             "not-data", f"{typed.text} must be a column of the data here.", node.span, "Name the column by itself."
         )

@@ -9,8 +9,9 @@ from modelspec.distributions.records import Argument, Family
 from modelspec.distributions.telling_names import other_reading
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.mistakes import AlreadyReported, Mistake
-from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived, meet
+from modelspec.frontend.state import DirectUse
 from modelspec.functions.links import LINKS
 from modelspec.functions.ranges import Range
 from modelspec.messages import Problem
@@ -45,7 +46,7 @@ def bind_unambiguously(scope: Scope, call: tree.Call, stan: bool = False) -> "di
 def implied_size(scope: Scope, binding: "distributions.Binding") -> int | None:
     """The length of one value, where an argument with a size of its own settles it."""
     for argument, node in zip(binding.form.arguments, binding.values, strict=True):
-        unsettled = isinstance(node, tree.Name) and node.id in scope.sized_by_use
+        unsettled = isinstance(node, tree.Name) and node.id in scope.draft.sized_by_use
         if argument.rank and not unsettled and (dims := scope.number(node).dims):
             return dims[-1].size
     return None
@@ -65,7 +66,7 @@ def read_arguments(scope: Scope, binding: "distributions.Binding", wanted: Wante
             values.append(_read_argument(scope, family, argument, node, size, wanted.event))
     if len(values) < len(form.arguments):
         raise AlreadyReported
-    if family.name == "MvNormal":
+    if family.is_multivariate_normal:
         return _mean_and_factor(scope, form.arguments, values)
     if form.convert:
         values = _converted(scope, binding, values)
@@ -77,7 +78,7 @@ def read_arguments(scope: Scope, binding: "distributions.Binding", wanted: Wante
 def _read_argument(
     scope: Scope, family: Family, argument: Argument, node: tree.Expr, size: int | None, event: Dim | None
 ) -> Typed:
-    over_data = event is not None and (event.along_rows or event.labelled) and family.name == "MvNormal"
+    over_data = event is not None and (event.along_rows or event.labelled) and family.is_multivariate_normal
     sized = argument.rank and size and not (over_data and argument.rank == 1)
     typed = scope.shaped(node, (size or 0,) * argument.rank) if sized else scope.number(node)
     if family.categories is not None and argument.rank:
@@ -119,7 +120,7 @@ def size_unknown(node: tree.Expr, within: Range) -> Mistake:
 def check_range(scope: Scope, typed: Typed, within: Range, role: str) -> None:
     """Check a constant now, and leave a column to be checked row by row. An unknown will be restricted."""
     if not typed.known:
-        scope.direct_uses.append(DirectUse(typed, within, role))
+        scope.uses.in_ranges.append(DirectUse(typed, within, role))
         return
     if typed.dims and typed.dims[0].along_rows:
         return

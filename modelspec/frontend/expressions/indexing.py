@@ -38,7 +38,7 @@ def read_index(scope: Scope, node: tree.Index) -> Typed:
 def _whole(scope: Scope, node: tree.Index) -> Typed:
     """`x[i]` is `x`."""
     base = scope.read(node.base)
-    if isinstance(node.base, tree.Name) and (name := node.base.id) in scope.sized_by_use and not base.dims:
+    if isinstance(node.base, tree.Name) and (name := node.base.id) in scope.draft.sized_by_use and not base.dims:
         line = scope.roles.lines(name)[0]
         if not line.target.subscripts:
             message = (
@@ -64,7 +64,7 @@ def _read_table(scope: Scope, node: tree.Expr) -> Typed:
     values, columns = scope.value(base), scope.columns_in(base.expr)
     if np.isnan(values).any() and columns & scope.roles.random.keys():
         return replace(base, known=False)  # its gaps are imputed
-    scope.lookup_tables.update(columns)
+    scope.uses.by_position.update(columns)
     return replace(base, expr=replace(ir.const(values), copy_of=base.expr), dims=tuple(map(Dim, base.shape)))
 
 
@@ -75,7 +75,7 @@ def _check_subscripts(scope: Scope, base: Typed, node: tree.Index) -> None:
         for one in node.subscripts
         if isinstance(one, tree.Name | tree.Index) and not scope.roles.is_row_subscript(one)
     ]
-    unsized = name in scope.sized_by_use and not base.dims
+    unsized = name in scope.draft.sized_by_use and not base.dims
     if name and unsized and columns:
         written = quoted(node)[1:-1]
         line = scope.roles.lines(name)[0].span.line
@@ -98,7 +98,9 @@ def _check_picked_rows(scope: Scope, node: tree.Index) -> None:
         return
     with scope.setting(grouping=None):
         key = scope.read(key_node)
-    if not key.known or key.levels is not None or key.shape != base.shape or node.base.id in scope.roles.random:
+    if not key.known or key.levels is not None or node.base.id in scope.roles.random:
+        return
+    if key.rank != 1 or key.dims[0].rows is not base.dims[0].rows:
         return
     labels, first, groups = np.unique(scope.value(key), return_index=True, return_inverse=True)
     if len(labels) == len(groups) or not np.array_equal(labels, np.arange(1, len(labels) + 1)):
@@ -124,7 +126,7 @@ def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
 def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
     if isinstance(subscript, tree.Text):
         return Typed(ir.const(position_of(base, dim, subscript.value, subscript)))
-    if scope.bare_labels and isinstance(subscript, tree.Name) and _is_bare_label(scope, dim, subscript.id):
+    if scope.context.bare_labels and isinstance(subscript, tree.Name) and _is_bare_label(scope, dim, subscript.id):
         return Typed(ir.const(position_of(base, dim, subscript.id, subscript)))
     if isinstance(subscript, tree.Slice):
         first, last = (
@@ -184,7 +186,7 @@ def sum_over_range(scope: Scope, node: tree.Expr) -> Typed | None:
     counted_from = ir.const(np.arange(1, base.shape[0] + 1) >= start)
     totals = ir.apply("cumsum", base.expr * counted_from if start > 1 else base.expr)
     scope.couple(base.dims[0])
-    ordered = end.levels is not None and end.column is not None and scope.columns[end.column].ordered
+    ordered = end.levels is not None and end.column is not None and scope.given.columns[end.column].ordered
     if ordered and len(end.levels or ()) <= base.shape[0]:
         return derived(ir.take(totals, end.expr), end.dims, base, end)
     return derived(ir.take(totals, lookup(scope, base.dims[0], end).expr), end.dims, base, end)

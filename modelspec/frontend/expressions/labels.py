@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.scope import Grouping, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
+from modelspec.frontend.state import Grouping
 from modelspec.ir.labels import label_of
 from modelspec.messages import DataError, Problem, listing, rows_named
 from modelspec.tables import Label
@@ -25,7 +26,7 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
             f"{index.text} is {index.describe() if index.known else 'not data'}, so it can't give a size or labels."
         )
         raise Mistake("bad-index", message, index.span, "Use a column of the data, or a whole number.")
-    if name not in scope.label_dims:
+    if name not in scope.draft.label_dims:
         values = scope.value(index)
         labels = _distinct_labels(values, index)
         if not len(labels):
@@ -33,13 +34,13 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
         if labels.dtype.kind == "f" and len(labels) == len(values) > 2:
             message = f"{index.text} is used as an index, but looks like a measurement. To multiply by it, use `*`."
             scope.note("measurement-as-index", message, index.span, "warning")
-        if name in scope.shared_labels:
+        if name in scope.assumed.shared_labels:
             labels = _with_shared(scope, name, labels, index)
         clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_" or name in ARVIZ_DIMENSIONS
         axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
-        scope.axes[axis.name] = axis
-        scope.label_dims[name] = Dim(len(labels), axis)
-    return scope.label_dims[name]
+        scope.draft.axes[axis.name] = axis
+        scope.draft.label_dims[name] = Dim(len(labels), axis)
+    return scope.draft.label_dims[name]
 
 
 def _distinct_labels(values: NDArray[np.float64], index: Typed) -> NDArray:
@@ -60,7 +61,7 @@ def share_labels(scope: Scope, dim: Dim, key: Typed) -> None:
     axis = dim.axis
     if not (axis and axis.column and key.column and key.column != axis.column):
         return
-    if scope.defining not in scope.roles.in_densities:  # a question or a derived quantity changes no parameter
+    if scope.context.defining not in scope.roles.in_densities:  # a question or a derived quantity changes no parameter
         return
     if axis.column not in scope.roles.subscripts_read:  # `a[plot]` with `a[site] ~`, and no `[site]`, is a slip
         return
@@ -68,14 +69,13 @@ def share_labels(scope: Scope, dim: Dim, key: Typed) -> None:
     added = [label for label in _distinct_labels(scope.value(key), key).tolist() if label not in own]
     # Numbers beside text, or fractions beside whole numbers, are another kind of column, and so a mistake.
     if added and set(map(type, added)) <= set(map(type, own)) | ({int} if axis.labels.dtype.kind == "f" else set()):
-        scope.shared_labels.setdefault(axis.column, {}).setdefault(key.column, []).extend(added)
-        scope.resized = True
+        scope.assumed = scope.assumed.with_labels(axis.column, key.column, added)
 
 
 def _with_shared(scope: Scope, name: str, own: NDArray, index: Typed) -> NDArray:
     """The labels of the column `name` with those that other columns add: in a categorical's own order, or sorted."""
     every = set(own.tolist())
-    for other, added in scope.shared_labels[name].items():
+    for other, added in scope.assumed.shared_labels[name].items():
         every.update(added)
         message = (
             f"`{other}` indexes the same values as `{name}`, so they also have the labels that only `{other}` has: "
@@ -85,7 +85,7 @@ def _with_shared(scope: Scope, name: str, own: NDArray, index: Typed) -> NDArray
     ordered = sorted(every, key=lambda label: (isinstance(label, str), label))
     if index.levels is None:
         return np.array(ordered)
-    if name in scope.columns and scope.columns[name].categorical:
+    if name in scope.given.columns and scope.given.columns[name].categorical:
         ordered = [label for label in dict.fromkeys([*index.levels, *ordered]) if label in every]
     return _as_array(ordered)
 
@@ -111,7 +111,7 @@ def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
     axis = dim.axis
     if axis is None:
         axis = ir.Axis(f"1 to {dim.size}", "positions", np.arange(1, dim.size + 1))
-        scope.axes[axis.name] = axis
+        scope.draft.axes[axis.name] = axis
     node = ir.Lookup(axis.name, key.expr, key.column or key.text[1:-1], rank=key.rank)
     return Typed(node, key.dims, node=key.node)
 
@@ -119,23 +119,24 @@ def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
 def grouping_of(scope: Scope, indexes: list[Typed]) -> Grouping:
     dims = tuple(label_dim(scope, index) for index in indexes)
     positions = [scope.value(lookup(scope, dim, index)) for dim, index in zip(dims, indexes, strict=True)]
-    same_length = len({len(one) for one in positions}) == 1
-    return Grouping(dims, tuple(positions) if same_length else (), indexes[0].column in scope.off_rows)
+    rows = indexes[0].dims[0].rows
+    share_rows = all(index.dims[0].rows is rows for index in indexes)
+    return Grouping(dims, tuple(positions), rows if share_rows else None)
 
 
 def is_per_row(scope: Scope, typed: Typed) -> bool:
     """Whether, inside an `a[g]` line, `typed` has one value for each row of `g`."""
-    if scope.grouping is None or not scope.grouping.positions or not typed.dims or typed.dims[0].labelled:
+    grouping = scope.context.grouping
+    if grouping is None or grouping.rows is None or not typed.dims or typed.dims[0].labelled:
         return False
-    if typed.column is not None and (typed.column in scope.off_rows) != scope.grouping.off_rows:
-        return False
-    square = typed.rank == 2 and typed.shape[0] == typed.shape[1]
-    return typed.shape[0] == len(scope.grouping.positions[0]) and not square
+    if typed.column is not None and not typed.dims[0].along_rows and typed.shape == (grouping.dims[0].size,) * 2:
+        return False  # a matrix in the data with an entry for each pair of labels is in label order
+    return typed.dims[0].rows is grouping.rows
 
 
 def in_label_order(scope: Scope, typed: Typed) -> Typed:
     """Inside an `a[g]` line, an outcome that has one value for each label runs along the labels."""
-    dims = scope.grouping.dims if scope.grouping else ()
+    dims = scope.context.grouping.dims if scope.context.grouping else ()
     if len(dims) != 1 or typed.column is None or typed.shape != (dims[0].size,) or not typed.dims[0].along_rows:
         return typed
     scope.couple(typed.dims[0], dims[0])
@@ -145,21 +146,21 @@ def in_label_order(scope: Scope, typed: Typed) -> Typed:
 
 def per_label(scope: Scope, column: Typed) -> Typed:
     """A per-row column, taken once for each label of the current line."""
-    grouping = scope.grouping
+    grouping = scope.context.grouping
     assert grouping is not None and column.column is not None
     name = f"{column.column} by {' and '.join(dim.axis.name for dim in grouping.dims if dim.axis)}"
     dims = (*grouping.dims, *column.dims[1:])
-    if name not in scope.data:
-        axes, source = [dim.axis for dim in grouping.dims if dim.axis], scope.data[column.column]
+    if name not in scope.draft.data:
+        axes, source = [dim.axis for dim in grouping.dims if dim.axis], scope.draft.data[column.column]
         own = next((axis for axis in axes if axis.column == source.name), None)
-        if own and source.name in scope.shared_labels:
+        if own and source.name in scope.assumed.shared_labels:
             values, levels = index_by_label(source, axes, own)
-            scope.data[source.name] = replace(source, levels=levels)
+            scope.draft.data[source.name] = replace(source, levels=levels)
             scope.symbols[source.name] = replace(scope.symbols[source.name], levels=levels)
         else:
             values, levels = _once_per_label(scope, column, grouping), column.levels
-        scope.data[name] = ir.Values(name, values, scope.keys(dims), levels, source=column.column)
-    return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims, levels=scope.data[name].levels)
+        scope.draft.data[name] = ir.Values(name, values, scope.keys(dims), levels, source=column.column)
+    return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims, levels=scope.draft.data[name].levels)
 
 
 def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[np.float64]:
@@ -184,7 +185,7 @@ def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[
             return table.copy()
     cell = [position[differs][0] for position in positions]
     same = np.all([position == at for position, at in zip(positions, cell, strict=True)], axis=0)
-    raise DataError(_varies(column, grouping, cell, scope.row_labels(len(values))[rows[same]], values[rows[same]]))
+    raise DataError(_varies(column, grouping, cell, column.dims[0].row_numbers[rows[same]], values[rows[same]]))
 
 
 def _label_text(grouping: Grouping, cell: NDArray | list) -> str:

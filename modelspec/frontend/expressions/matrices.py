@@ -9,6 +9,7 @@ from modelspec.frontend.expressions.indexing import transposed
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, check_size, derived, meet
+from modelspec.functions.ranges import CORRELATION_FACTOR
 
 
 def of_rank(typed: Typed, *ranks: int) -> Typed:
@@ -64,7 +65,7 @@ def stack(*parts: Typed) -> Typed:
 def combine(scope: Scope, *parts: Typed) -> Typed:
     """`c(...)`: per-row and per-label arguments go side by side, and other vectors end to end."""
     firsts = [part.dims[0] for part in parts if part.dims]
-    across = any(dim.along_rows or (scope.grouping and dim in scope.grouping.dims) for dim in firsts)
+    across = any(dim.along_rows or (scope.context.grouping and dim in scope.context.grouping.dims) for dim in firsts)
     if len(parts) == 1 and firsts:
         return parts[0]
     return stack(*parts) if across or not firsts else append_rows(scope, *parts)
@@ -119,8 +120,8 @@ def scale_columns(scope: Scope, matrix: Typed, vector: Typed) -> Typed:
 
 def cholesky(scope: Scope, matrix: Typed) -> Typed:
     scope.couple(*square(matrix).dims)
-    if isinstance(matrix.expr, ir.Ref) and matrix.expr.name in scope.cholesky_of:
-        return replace(matrix, expr=scope.cholesky_of[matrix.expr.name])
+    if factor := _sampled_factor(scope, matrix.expr):
+        return replace(matrix, expr=factor)
     if matrix.known:
         value = scope.value(matrix)
         if not np.allclose(value, value.T) or not np.all(np.linalg.eigvalsh(value) > 0):
@@ -129,6 +130,19 @@ def cholesky(scope: Scope, matrix: Typed) -> Typed:
                 "impossible-constant", message, matrix.span, "Check its entries, or add a little to its diagonal."
             )
     return derived(ir.apply("cholesky", matrix.expr), matrix.dims, matrix)
+
+
+def _sampled_factor(scope: Scope, matrix: ir.Expr) -> ir.Expr | None:
+    """The hidden Cholesky factor that a correlation matrix with a prior is made from."""
+    variables = scope.draft.variables
+    definition = variables.get(matrix.name) if isinstance(matrix, ir.Ref) else None
+    if not (isinstance(definition, ir.Definition) and definition.is_parameter):
+        return None
+    for node in ir.nodes(definition.value):
+        hidden = variables[node.name] if isinstance(node, ir.Ref) else None
+        if isinstance(hidden, ir.Parameter) and isinstance(hidden.prior, ir.Plain):
+            return node if hidden.prior.record.support is CORRELATION_FACTOR else None
+    return None
 
 
 def compose_noncentered(scope: Scope, sigma: Typed, factor: Typed, z: Typed) -> Typed:
@@ -141,7 +155,7 @@ def kernel(scope: Scope, power: int, distances: Typed, *scalars: Typed) -> Typed
     variance, rate, jitter = (of_rank(scalar, 0).expr for scalar in scalars)
     scope.couple(*distances.dims)
     if distances.known:
-        scope.lookup_tables.update(scope.columns_in(distances.expr))
+        scope.uses.by_position.update(scope.columns_in(distances.expr))
         upper = np.triu(scope.value(distances), 1)
         spread: ir.Expr = ir.const((upper + upper.T) ** power)
     else:

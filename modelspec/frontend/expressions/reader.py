@@ -1,7 +1,7 @@
 """Reading an expression: from the syntax tree to the IR, with its dimensions."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
 
@@ -24,14 +24,19 @@ from modelspec.syntax import tree
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
+@dataclass
 class Reader(Scope):
+    """It keeps what it has read, since some rules read an operand twice, which would double the work at each depth."""
+
+    _readings: dict[tuple, Typed] = field(default_factory=dict)
+
     def read(self, node: tree.Expr) -> Typed:
         if not isinstance(node, tree.Operation | tree.Call | tree.Index):
             return replace(self._read(node), node=node)
-        key = (id(node), self.defining, self.grouping, self.star_means)
-        if key not in self.readings:  # some rules read an operand twice, which would double the work at each depth
-            self.readings[key] = replace(self._read(node), node=node)
-        return self.readings[key]
+        key = (id(node), self.context.defining, self.context.grouping, self.context.star_means)
+        if key not in self._readings:
+            self._readings[key] = replace(self._read(node), node=node)
+        return self._readings[key]
 
     def _read(self, node: tree.Expr) -> Typed:
         match node:
@@ -43,8 +48,8 @@ class Reader(Scope):
                 return summary("mean", self, tree.Name(name, span=node.span))
             case tree.Bar(name):
                 return self._name(tree.Name(f"{name}_bar", span=node.span))
-            case tree.Unary("!", tree.Name("Y")) if self.in_custom and self.outcome is not None:
-                return self.outcome
+            case tree.Unary("!", tree.Name("Y")) if self.context.in_custom and self.context.outcome is not None:
+                return self.context.outcome
             case tree.Unary(operator, operand):
                 return elementwise(lambda f, x: -x if operator == "-" else f("eq", x, 0.0), [self.number(operand)])
             case tree.Operation(operands, operators):
@@ -66,12 +71,13 @@ class Reader(Scope):
             return in_label_order(self, typed)
         if typed.column is not None:
             return per_label(self, typed)
-        if self.grouping is None or name not in self.roles.definitions or not typed.dims[0].along_rows:
+        if name not in self.roles.definitions or not typed.dims[0].along_rows:
             return typed
-        if name not in self.grouping.definitions:
+        key = (name, self.context.grouping)
+        if key not in self._readings:
             with self.setting(in_row_definition=True):
-                self.grouping.definitions[name] = read_value(self, self.roles.definitions[name])
-        return self.grouping.definitions[name]
+                self._readings[key] = read_value(self, self.roles.definitions[name])
+        return self._readings[key]
 
 
 def read_value(scope: Scope, line: tree.Assign) -> Typed:
@@ -121,8 +127,8 @@ def _sum(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, ...])
 def _product(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, ...]) -> Typed:
     result = scope.number(nodes[0])
     for operator, node in zip(operators, nodes[1:], strict=True):
-        operator = ".*" if operator == "*" and scope.star_means == ".*" else operator
-        by_matrix = operator == "@" or (operator == "*" and scope.star_means == "@" and result.is_row)
+        operator = ".*" if operator == "*" and scope.context.star_means == ".*" else operator
+        by_matrix = operator == "@" or (operator == "*" and scope.context.star_means == "@" and result.is_row)
         if operator == "@" and not result.dims and node is nodes[1]:
             result = scope.shaped(nodes[0], scope.number(node).shape[:1])
         right = scope.shaped(node, result.shape[-1:]) if operator == "@" else scope.number(node)
@@ -144,7 +150,7 @@ def _product(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, .
 
 
 def _check_star(scope: Scope, left: Typed, right: Typed) -> None:
-    if scope.star_means is None:
+    if scope.context.star_means is None:
         message = f"`*` between {left.describe()} and {right.describe()} could mean two things."
         raise Mistake(
             "ambiguous-product", message, right.span, "Write `@` for the matrix product, or `.*` for each element."
@@ -194,7 +200,7 @@ def _compare(scope: Scope, left: tree.Expr, operator: str, right: tree.Expr) -> 
     if labelled is None:
         operands = [side or scope.number(node) for side, node in zip(sides, (left, right), strict=True)]
     else:
-        column = scope.columns.get(labelled.column or "")
+        column = scope.given.columns.get(labelled.column or "")
         if operator not in ("==", "!=") and not (column and column.ordered):
             raise Mistake(
                 "labels-as-number", f"The labels in {labelled.text} have no order.", labelled.span, "Use `==` or `!=`."

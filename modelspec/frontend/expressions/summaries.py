@@ -62,7 +62,7 @@ def _names_a_row(scope: Scope, node: tree.Expr) -> bool:
 
 def length(scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:
     """In an `a[g]` line a column has one element for each label, pooled or not."""
-    with scope.setting(grouping=None if scope.in_row_definition and not pooled else scope.grouping):
+    with scope.setting(grouping=None if scope.context.in_row_definition and not pooled else scope.context.grouping):
         return Typed(ir.const(np.prod(scope.read(node).shape)))
 
 
@@ -96,7 +96,7 @@ def summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
     """The values that a summary runs over. In an `a[g]` line, what has one value for each label counts once in each."""
     with scope.setting(grouping=None):
         by_row = scope.number(node)
-    if pooled or scope.in_row_definition or not is_per_row(scope, by_row):
+    if pooled or scope.context.in_row_definition or not is_per_row(scope, by_row):
         return by_row
     try:
         return scope.number(node)
@@ -106,7 +106,7 @@ def summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
 
 def _has_columns(scope: Scope, typed: Typed) -> bool:
     """Whether there are several values for each row, or for each label or pair of labels of the line."""
-    labels = scope.grouping.dims if scope.grouping else ()
+    labels = scope.context.grouping.dims if scope.context.grouping else ()
     if labels and typed.dims[: len(labels)] == labels:
         return typed.rank == len(labels) + 1
     return typed.rank == 2

@@ -37,10 +37,10 @@ def read_definition(scope: Scope, name: str) -> None:
         raise Mistake("not-data", message, line.target.span, "Drop the tag.")
     if scope.roles.is_derived_outcome(name):
         values = scope.value(value).copy()
-        scope.data[name] = ir.Values(name, values, scope.keys(value.dims), formula=value.expr)
-        scope.computed[name] = values[None]
+        scope.draft.data[name] = ir.Values(name, values, scope.keys(value.dims), formula=value.expr)
+        scope.draft.computed[name] = values[None]
     else:
-        scope.variables[name] = ir.Definition(name, scope.keys(value.dims), value.expr, line.span)
+        scope.draft.variables[name] = ir.Definition(name, scope.keys(value.dims), value.expr, line.span)
     scope.symbols[name] = Typed(ir.Ref(name, rank=value.rank), value.dims, value.known, is_row=value.is_row)
 
 
@@ -56,4 +56,4 @@ def read_factor(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...]) ->
     event = value.dims[-1] if is_multivariate(line) and value.dims else None
     with scope.setting(outcome=value):
         distribution = read_side(scope, line, Wanted(event)).of(scope, value)
-    scope.factors.append(ir.Factor(value.expr, distribution, line.span))
+    scope.draft.factors.append(ir.Factor(value.expr, distribution, line.span))

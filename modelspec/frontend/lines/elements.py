@@ -12,8 +12,9 @@ from modelspec.frontend.lines.left_side import Declared, names_element, read_tar
 from modelspec.frontend.lines.parameters import add_hidden, define_parameter, given_twice
 from modelspec.frontend.lines.right_side import are_continuous, families_in, read_side
 from modelspec.frontend.mistakes import Mistake
-from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, check_size
+from modelspec.frontend.state import DirectUse
 from modelspec.functions.ranges import ORDERED
 from modelspec.messages import listing
 from modelspec.syntax import tree
@@ -25,7 +26,7 @@ def read_elements(scope: Scope, name: str) -> None:
     if whole := next((line for line in lines if not names_element(line.target)), None):
         raise given_twice(name, whole, next(line for line in lines if names_element(line.target)))
     declared = next((read_target(scope, line.target) for line in lines if line.target.declaration), Declared())
-    dims = declared.dims or tuple(Dim(max(size, 1)) for size in scope.sizes.get(name, (1,)))
+    dims = declared.dims or tuple(Dim(max(size, 1)) for size in scope.assumed.sizes.get(name, (1,)))
     check_size(dims, lines[0].target.span)
     left = Typed(ir.Ref(name), dims, node=lines[0].target.names[0])
     by_cell: dict[tuple[int, ...], tree.Tilde] = {}
@@ -38,7 +39,7 @@ def read_elements(scope: Scope, name: str) -> None:
         value = ir.take(value, ir.const(np.arange(len(by_cell)).reshape(left.shape)))
     typed = define_parameter(scope, lines[0], name, dims, value)
     if declared.kind == "ordered":
-        scope.direct_uses.append(DirectUse(replace(typed, node=left.node), ORDERED, ""))
+        scope.uses.in_ranges.append(DirectUse(replace(typed, node=left.node), ORDERED, ""))
 
 
 def _cell(left: Typed, line: tree.Tilde, declared: Declared) -> tuple[int, ...]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from modelspec.frontend.expressions.labels import grouping_of, label_dim
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.roles import Roles
-from modelspec.frontend.scope import Grouping, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, check_size
+from modelspec.frontend.state import Grouping
 from modelspec.syntax import tree
 
 # For each kind, how many sizes one of them takes, and how many dimensions it has.

@@ -27,10 +27,10 @@ MOST_CATEGORIES = 1000
 def read_outcome(scope: Scope, names: tuple[tree.Name, ...]) -> None:
     """`names` are one column, or those of a joint line."""
     ids = tuple(name.id for name in names)
-    lines, observed = scope.roles.random[ids[0]], ids[0] in scope.data
+    lines, observed = scope.roles.random[ids[0]], ids[0] in scope.draft.data
     if not observed:
         for one in ids:
-            scope.declare(one, tuple(scope.row_dims.values())[:1])
+            scope.declare(one, scope.given.row_dims[:1])
     parts = [scope.read(name) for name in names]
     left = parts[0] if len(parts) == 1 else replace(matrices.stack(*parts), node=names[0])
     _check_shadowing(scope, left, lines, ids)
@@ -50,7 +50,7 @@ def read_outcome(scope: Scope, names: tuple[tree.Name, ...]) -> None:
         raise Mistake("lines-disagree", message, lines[-1].target.span, "For a log scale in one line, use LogNormal.")
     name = ids[0] if len(ids) == 1 else scope.fresh_name("_".join(ids))
     dims = scope.keys(left.dims)
-    scope.variables[name] = ir.Outcome(name, ids, dims, tuple(cases), observed, transforms.pop(), firsts.pop())
+    scope.draft.variables[name] = ir.Outcome(name, ids, dims, tuple(cases), observed, transforms.pop(), firsts.pop())
 
 
 def transform_of(line: tree.Tilde, distribution: ir.Distribution, any_link: bool = False) -> str | None:
@@ -92,10 +92,10 @@ def _check_conditioning(scope: Scope, line: tree.Tilde, lines: list[tree.Tilde])
     """A textbook writes `y | x ~ Normal(a + b * x, s)`, which must not drop the rows where `x` is 0."""
     name = line.target.names[0].id
     for node in line.conditions if len(lines) == 1 else ():
-        if isinstance(node, tree.Name) and node.id in scope.data:
+        if isinstance(node, tree.Name) and node.id in scope.draft.data:
             reads = [one.id for one in tree.walk(line.value) if isinstance(one, tree.Name)]
             through = [scope.roles.reach(one) for one in reads if one in scope.roles.definitions]
-            if node.id in set(reads).union(*through) and (scope.data[node.id].values == 0).any():
+            if node.id in set(reads).union(*through) and (scope.draft.data[node.id].values == 0).any():
                 message = f"`| {node.id}` would keep only the rows where `{node.id}` is not 0."
                 fix = f"For every row, write `{name} ~ ...`. For those rows, write `{name} | {node.id} != 0 ~ ...`."
                 raise Mistake("ambiguous-condition", message, node.span, fix)
@@ -145,7 +145,7 @@ def _in_categories(scope: Scope, line: tree.Tilde, left: Typed) -> NDArray[np.bo
 
 
 def _check_categories(scope: Scope, line: tree.Tilde, left: Typed, family: Family) -> None:
-    column, levels = scope.columns[left.column or ""], listing(left.levels or (), 8)
+    column, levels = scope.given.columns[left.column or ""], listing(left.levels or (), 8)
     if family.categories and not column.ordered:
         message = f"{left.text} holds labels with no order ({levels}), but {family.name} needs one."
         fix = "Number them from 1 in their order, or make the column an ordered categorical."
@@ -160,4 +160,6 @@ def _labels_as_outcome(scope: Scope, column: Typed, family: Family | None) -> Da
     fix = "Use Categorical, or recode the column as numbers."
     if len(levels) <= 2:
         fix = f'Say which label counts as 1: `success = ({name} == "{levels[-1]}")` and `success ~ ...`.'
-    return DataError(Problem("labels-as-number", " ".join([message, *scope.columns[name].notes]), column.span, fix))
+    return DataError(
+        Problem("labels-as-number", " ".join([message, *scope.given.columns[name].notes]), column.span, fix)
+    )

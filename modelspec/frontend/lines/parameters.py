@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.distributions.families.multivariate import DIRICHLET, LKJ_CHOLESKY, LKJ_CORR
 from modelspec.distributions.records import Family
 from modelspec.frontend.expressions.family_arguments import Wanted, bind, implied_size, size_unknown
 from modelspec.frontend.expressions.indexing import transposed
@@ -14,15 +15,16 @@ from modelspec.frontend.lines.outcomes import transform_of
 from modelspec.frontend.lines.right_side import Side, are_continuous, families_in, family_of, read_side
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.roles import wrapper_of
-from modelspec.frontend.scope import DirectUse, Scope
+from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, check_size
+from modelspec.frontend.state import DirectUse
 from modelspec.functions.links import LINKS
 from modelspec.functions.ranges import ORDERED
 from modelspec.messages import nearest
 from modelspec.syntax import tree
 
-FLAT = ir.Plain("Flat")
-_FLAT_FAMILY = {"simplex": "Dirichlet", "corr_matrix": "LKJCorr", "cholesky_factor_corr": "LKJCholesky"}
+# For each declared kind that has a structure, the family that is flat over it when its arguments are 1.
+_FLAT_FAMILY = {"simplex": DIRICHLET, "corr_matrix": LKJ_CORR, "cholesky_factor_corr": LKJ_CHOLESKY}
 
 
 def read_unobserved(scope: Scope, name: str) -> None:
@@ -35,10 +37,11 @@ def read_unobserved(scope: Scope, name: str) -> None:
     if len({one.id for one in names}) < len(names):
         raise given_twice(name, line, line)
     if declared.per_row and not declared.outer:
-        declared = replace(declared, outer=tuple(scope.row_dims.values())[:1])
-    structure = _FLAT_FAMILY.get(declared.kind or "")
+        declared = replace(declared, outer=scope.given.row_dims[:1])
+    flat = _FLAT_FAMILY.get(declared.kind or "")
+    of_another_kind = flat is not None and (family is None or family.support is not flat.support)
     with scope.setting(grouping=declared.grouping):
-        if wrapper_of(line.value) == "custom" or (structure and (not family or family.name != structure)):
+        if wrapper_of(line.value) == "custom" or of_another_kind:
             _read_flat_with_factor(scope, line, names[0], declared)
         elif found := _read_prior(scope, line, names, declared, family):
             _add(scope, line, names, declared, *found)
@@ -58,13 +61,13 @@ def _read_flat_with_factor(scope: Scope, line: tree.Tilde, name: tree.Name, decl
             "Pair `simplex` with Dirichlet, `corr_matrix` with LKJCorr, `cholesky_factor_corr` with lkj_corr_cholesky."
         )
         raise Mistake("wrong-kind", message, line.target.span, fix)
-    flat = FLAT
+    flat = ir.FLAT
     if declared.kind in _FLAT_FAMILY:
         ones = np.ones(declared.dims[-1].size if declared.kind == "simplex" else ())
-        flat = ir.Plain(_FLAT_FAMILY[declared.kind], (ir.const(ones),))
+        flat = ir.Plain(_FLAT_FAMILY[declared.kind].name, (ir.const(ones),))
     dims = declared.dims or _dims_from_use(scope, name.id)
     if wrapper_of(line.value) == "custom" and not dims and not _is_used_with_data(scope, name.id):
-        dims = tuple(scope.row_dims.values())[:1]
+        dims = scope.given.row_dims[:1]
     _add_parameter(scope, line, name.id, dims, flat, declared.kind == "ordered")
     read_factor(scope, line, (name,))
 
@@ -77,8 +80,8 @@ def _read_prior(
     if family and family.rank:
         event = _event_dims(scope, line, names, declared, family)
         if event is None:
-            scope.sized_by_use.add(name)
-            scope.unsized[name] = size_unknown(names[0], family.support)
+            scope.draft.sized_by_use.add(name)
+            scope.mistakes.unsized[name] = size_unknown(names[0], family.support)
             scope.symbols[name] = Typed(ir.Ref(name), known=False)
             return None
         side = read_side(scope, line, Wanted(event[-1]))
@@ -102,8 +105,8 @@ def _of_parameter(scope: Scope, line: tree.Tilde, side: Side, left: Typed) -> ir
 
 
 def _dims_from_use(scope: Scope, name: str) -> Dims:
-    scope.sized_by_use.add(name)
-    shape = scope.sizes.get(name, ())
+    scope.draft.sized_by_use.add(name)
+    shape = scope.assumed.sizes.get(name, ())
     dims = tuple(map(Dim, shape)) if all(shape) else ()
     check_size(dims, scope.roles.lines(name)[0].target.span)
     return dims
@@ -119,13 +122,13 @@ def _event_dims(
     if declared.inner:
         return declared.inner[-family.rank :]
     name, outer = names[0].id, declared.outer
-    size, used_as = implied_size(scope, bind(line.value)), scope.sizes.get(name, ())
+    size, used_as = implied_size(scope, bind(line.value)), scope.assumed.sizes.get(name, ())
     if outer and family.rank == 1 and len(used_as) <= len(outer) and size in (None, outer[-1].size):
         return outer[-1:]  # one value across all the labels, as in a Gaussian process
     if size is None:
         size = max(used_as[len(outer) :], default=0)
         if not outer:
-            scope.sized_by_use.add(name)
+            scope.draft.sized_by_use.add(name)
     return (Dim(size),) * family.rank if size else None
 
 
@@ -136,7 +139,7 @@ def _is_used_with_data(scope: Scope, name: str) -> bool:
 def _is_simulated(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...], dims: Dims) -> bool:
     """Whether a continuous name that isn't in the data is an outcome, and not a parameter."""
     roles, name = scope.roles, names[0].id
-    if roles.prior_only:
+    if scope.given.prior_only:
         return False
     unused = not any(one.id in roles.used for one in names)
     per_row = bool(dims) and dims[0].along_rows and not line.target.declaration
@@ -165,10 +168,10 @@ def _add(
         name = ids[0] if len(ids) == 1 else scope.fresh_name("_".join(ids))
         first = int(any(family.categories is not None for family in families))
         cases = (ir.Case(prior, line.span),)
-        scope.variables[name] = ir.Outcome(name, ids, scope.keys(dims), cases, False, transform, first)
+        scope.draft.variables[name] = ir.Outcome(name, ids, scope.keys(dims), cases, False, transform, first)
         for one in ids:
             scope.declare(one, dims[: -1 if len(ids) > 1 else None])
-        scope.sized_by_use -= set(ids)
+        scope.draft.sized_by_use.difference_update(ids)
     elif declared.kind == "int":
         message = f"`{ids[0]}` is declared `int`, but parameters are continuous."
         raise Mistake("unobserved-discrete", message, line.target.span, "Declare it `real`, or use `Mixture`.")
@@ -190,25 +193,29 @@ def _add(
 def _add_parameter(
     scope: Scope, line: tree.Tilde, name: str, dims: Dims, prior: ir.Distribution, ordered: bool
 ) -> None:
-    if isinstance(prior, ir.Plain) and prior.family == "LKJCorr":
-        factor = add_hidden(scope, line, f"{name}_cholesky", dims, replace(prior, family="LKJCholesky")).expr
-        scope.cholesky_of[name], diagonal = factor, np.eye(dims[-1].size)
+    if isinstance(prior, ir.Plain) and prior.record.factor_family:
+        factor = add_hidden(
+            scope, line, f"{name}_cholesky", dims, replace(prior, family=prior.record.factor_family)
+        ).expr
+        diagonal = np.eye(dims[-1].size)
         product = ir.apply("matmul", factor, ir.apply("transpose", factor))
         define_parameter(scope, line, name, dims, product * ir.const(1 - diagonal) + ir.const(diagonal))
         return
-    scope.variables[name] = ir.Parameter(name, scope.keys(dims), prior, line.span)
+    scope.draft.variables[name] = ir.Parameter(name, scope.keys(dims), prior, line.span)
     typed = scope.declare(name, dims)
     if ordered:
-        scope.direct_uses.append(DirectUse(replace(typed, node=line.target.names[0]), ORDERED, ""))
+        scope.uses.in_ranges.append(DirectUse(replace(typed, node=line.target.names[0]), ORDERED, ""))
 
 
 def add_hidden(scope: Scope, line: tree.Tilde, wanted: str, dims: Dims, prior: ir.Distribution) -> Typed:
     name = scope.fresh_name(wanted)
-    scope.variables[name] = ir.Parameter(name, scope.keys(dims), prior, line.span, hidden=True)
+    scope.draft.variables[name] = ir.Parameter(name, scope.keys(dims), prior, line.span, hidden=True)
     return Typed(ir.Ref(name, rank=len(dims)), dims, known=False)
 
 
 def define_parameter(scope: Scope, line: tree.Tilde, name: str, dims: Dims, value: ir.Expr) -> Typed:
     """Express one of the user's parameters through hidden ones."""
-    scope.variables[name] = ir.Definition(name, scope.keys(dims), value, line.span, stored=True, is_parameter=True)
+    scope.draft.variables[name] = ir.Definition(
+        name, scope.keys(dims), value, line.span, stored=True, is_parameter=True
+    )
     return scope.declare(name, dims)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import distributions, ir
+from modelspec.distributions.families.bounded import UNIFORM
+from modelspec.distributions.families.positive import HALF_FLAT
 from modelspec.distributions.records import Family
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.family_arguments import (
@@ -60,7 +62,7 @@ class Side:
 
 
 def families_in(distribution: ir.Distribution) -> list[Family]:
-    return [distributions.FAMILIES[plain.family] for plain in ir.families_of(distribution)]
+    return [plain.record for plain in ir.families_of(distribution)]
 
 
 def are_continuous(families: list[Family]) -> bool:
@@ -99,13 +101,18 @@ def _plain(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
     distribution: ir.Distribution = ir.Plain(family.name, tuple(typed.expr for typed in values))
     if binding.form.cut_at_zero:
         location = values[family.location or 0].expr
-        half = distributions.FAMILIES.get(f"Half{family.name}")
+        half = _half_of(family)
         if half and isinstance(location, ir.Const) and not location.rank and location.value == 0:
             distribution = ir.Plain(half.name, tuple(typed.expr for typed in values if typed.expr is not location))
         else:
             distribution = ir.Truncated(distribution, ir.const(0), None)
     event = next((typed for typed, rank in operands if rank == 1), None) if family.rank == 1 else None
     return Side(distribution, operands, event)
+
+
+def _half_of(family: Family) -> Family | None:
+    """The family that is the positive half of `family` when that is centred on 0."""
+    return next((half for half in distributions.FAMILIES.values() if half.half_of == family.name), None)
 
 
 def _univariate(side: Side, node: tree.Node, use: str) -> Side:
@@ -128,7 +135,7 @@ def _truncated(scope: Scope, side: Side, truncation: tree.Truncation) -> Side:
     low, high = (bound.expr if bound else None for bound in (lower, upper))
     if isinstance(base, ir.Truncated):  # already cut at 0
         base, low = base.base, ir.apply("maximum", low or 0.0, 0.0)
-    if base in (ir.Plain("Flat"), ir.Plain("HalfFlat")):
+    if isinstance(base, ir.Plain) and not base.record.proper:
         return Side(_flat_between(base, low, high, truncation), operands)
     truncated = ir.Truncated(base, low, high)
     least, most = ir.static_bounds(truncated)
@@ -143,13 +150,13 @@ def _bound(scope: Scope, node: tree.Expr | None, sign: int) -> Typed | None:
     return None if typed and isinstance(typed.expr, ir.Const) and np.all(typed.expr.value == sign * np.inf) else typed
 
 
-def _flat_between(base: ir.Distribution, low: ir.Expr | None, high: ir.Expr | None, node: tree.Node) -> ir.Plain:
-    if base == ir.Plain("HalfFlat"):
+def _flat_between(base: ir.Plain, low: ir.Expr | None, high: ir.Expr | None, node: tree.Node) -> ir.Plain:
+    if base.record.support.lower == 0:
         low = ir.apply("maximum", low or 0.0, 0.0)
     if low and high:
-        return ir.Plain("Uniform", (low, high))
+        return ir.Plain(UNIFORM.name, (low, high))
     if isinstance(low, ir.Const) and np.all(low.value == 0):
-        return ir.Plain("HalfFlat")
+        return ir.Plain(HALF_FLAT.name)
     message = "A flat prior with one bound can't be normalised."
     raise Mistake("cannot-wrap", message, node.span, "Give both bounds, or shift a `HalfFlat()`: `x = 2 + excess`.")
 
@@ -184,7 +191,7 @@ def _mixture(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
 
 
 def _weights(scope: Scope, node: tree.Expr, count: int) -> Typed:
-    is_simplex = count > 2 or (isinstance(node, tree.Name) and node.id in scope.unsized)
+    is_simplex = count > 2 or (isinstance(node, tree.Name) and node.id in scope.mistakes.unsized)
     weights = scope.shaped(node, (count,)) if is_simplex else scope.number(node)
     last: Dim | None = weights.dims[-1] if weights.dims else None
     if last and last.size == count and not last.along_rows and not last.labelled:
@@ -203,7 +210,7 @@ def _custom(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
         raise Mistake("argument-count", message, node.span, "Write `custom(normal_lpdf(y | mu, sigma))`.")
     with scope.setting(in_custom=True):
         density = scope.number(node.arguments[0])
-    left = scope.outcome
+    left = scope.context.outcome
     if left and left.dims and not density.dims and left.column in scope.columns_in(density.expr):
         message = f"`custom` is added once for each row, but {density.text} is already a total over the rows."
         scope.note("counted-again", message, node.span, "warning")

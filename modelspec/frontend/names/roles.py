@@ -32,7 +32,6 @@ class Roles:
     broken: set[str] = field(default_factory=set)  # names whose line has a mistake
     in_factors: set[str] = field(default_factory=set)  # names on a joint line that is no outcome
     columns: tuple[str, ...] = ()  # all the names in the data
-    prior_only: bool = False  # the prior itself is to be fitted, so a name that nothing uses is a parameter too
 
     def lines(self, name: str) -> list[tree.Assign | tree.Tilde]:
         """The lines that give `name` its value or its distribution."""

@@ -13,8 +13,9 @@ from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.headers import find_header
 from modelspec.frontend.names.roles import Roles, assign_roles
 from modelspec.frontend.questions.extra_columns import columns_beyond, models_with
-from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, QueryReader, function_of
-from modelspec.frontend.shapes import Dim, Typed
+from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, AskedTable, QueryReader, function_of
+from modelspec.frontend.shapes import Dim, TableRows, Typed
+from modelspec.frontend.state import Context, Draft, Given
 from modelspec.messages import SpecError
 from modelspec.syntax import parse_expression, tree
 from modelspec.tables import Table
@@ -87,7 +88,7 @@ def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, b
     derived = _derived_definitions(scope, model, node)
     for definition in derived:
         with scope.collecting():
-            scope.variables[definition.name] = _on_rows_asked(scope, definition)
+            scope.draft.variables[definition.name] = _on_rows_asked(scope, definition)
     mistakes.raise_any()
 
     namer = AxisNames(scope, {dim: axis for axis, dim in scope.dims_by_axis.items()})
@@ -100,10 +101,10 @@ def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, b
     learnt = [
         LearntValue(one.text, one.value, defined("learnt", one.of), one.fitted) for one in scope.summaries.values()
     ]
-    across = {namer.of("", scope.keys((dim,)))[0] for _, dim in scope.couplings if dim.along_rows}
-    variables = {**scope.variables, question.name: question}
+    across = {namer.of("", scope.keys((dim,)))[0] for _, dim in scope.uses.couplings if dim.along_rows}
+    variables = {**scope.draft.variables, question.name: question}
     return Query(
-        replace(model, axes=namer.axes, data=scope.data, variables=variables),
+        replace(model, axes=namer.axes, data=scope.draft.data, variables=variables),
         question.name,
         is_condition(value.expr) or _is_constant_test(node),
         tuple(definition.name for definition in derived),
@@ -166,7 +167,7 @@ def _on_rows_asked(scope: QueryReader, definition: ir.Definition) -> ir.Definiti
         read_definition(scope, name)
     scope.symbols[name] = symbol
     if scope.sums_known_rows:
-        return replace(definition, value=scope.variables[name].expressions[0])
+        return replace(definition, value=scope.draft.variables[name].expressions[0])
     return definition
 
 
@@ -178,19 +179,15 @@ def _may_cross_rows(node: tree.Node) -> bool:
 def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> QueryReader:
     """Its symbols are as in the spec, where an outcome's name is its column."""
     roles = _roles_of(model)
-    scope = QueryReader(model.spec, roles, mistakes, bare_labels=True)
-    scope.axes, scope.data, scope.variables = dict(model.axes), dict(model.data), dict(model.variables)
-    scope.columns = dict(model.inputs.columns)
-    for name, axis in model.axes.items():
-        dim = Dim(axis.size, axis if axis.kind in ("labels", "missing") else None, axis.kind == "rows")
-        scope.dims_by_axis[name] = dim
-        if axis.kind == "labels" and axis.column:
-            scope.label_dims.setdefault(axis.column, dim)
-    if table is not None:
-        headers = {name: header for name in roles.headers if (header := find_header(table, name, model.owners))}
-        singles = [name for name in headers if not model.data[name].dims]
-        scope.has_table, scope.table_names, scope.given = True, table.names, frozenset(headers)
-        scope.lengthened = frozenset(name for name in singles if table.column(headers[name]).values.size > 1)
+    draft = Draft(dict(model.axes), dict(model.data), dict(model.variables))
+    given = Given(model.spec, model.inputs.columns)
+    dims_by_axis = _dims_of_axes(model)
+    for dim in dims_by_axis.values():
+        if dim.labelled and dim.axis and dim.axis.column:
+            draft.label_dims.setdefault(dim.axis.column, dim)
+    asked = None if table is None else _asked_table(model, roles, table)
+    context = Context(bare_labels=True)
+    scope = QueryReader(given, roles, mistakes, context=context, draft=draft, dims_by_axis=dims_by_axis, table=asked)
     for name in (*roles.headers, *model.owners):
         owner, column = model.owners.get(name), model.data.get(name)
         if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):
@@ -200,6 +197,30 @@ def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> Que
         typed = Typed(expression, dims, known=model.variables_read(expression) <= model.data.keys())
         scope.symbols[name] = replace(typed, levels=column.levels, column=name) if column else typed
     return scope
+
+
+def _asked_table(model: ir.Model, roles: Roles, table: Table) -> AskedTable:
+    headers = {name: header for name in roles.headers if (header := find_header(table, name, model.owners))}
+    singles = [name for name in headers if not model.data[name].dims]
+    lengthened = frozenset(name for name in singles if table.column(headers[name]).values.size > 1)
+    return AskedTable(table.names, frozenset(headers), lengthened)
+
+
+def _dims_of_axes(model: ir.Model) -> dict[str, Dim]:
+    """A dimension for each axis. Data that lie along no outcome share their rows as they did in the spec."""
+    leading = {column.dims[0] for column in model.data.values() if column.dims}
+    by_length: dict[int, TableRows] = {}
+    dims = {}
+    for name, axis in model.axes.items():
+        if axis.kind in ("labels", "missing"):
+            dims[name] = Dim(axis.size, axis)
+        elif axis.kind == "rows":
+            dims[name] = Dim(axis.size, of_rows=True, table_rows=TableRows(axis.size, axis.labels))
+        elif name in leading:
+            dims[name] = Dim(axis.size, table_rows=by_length.setdefault(axis.size, TableRows.whole(axis.size)))
+        else:
+            dims[name] = Dim(axis.size)
+    return dims
 
 
 def _question_symbols(model: ir.Model, symbols: dict[str, Typed], unfitted: set[str]) -> dict[str, Typed]:

@@ -32,15 +32,21 @@ class Learnt:
     fitted: np.ndarray
 
 
+@dataclass(frozen=True)
+class AskedTable:
+    """The table whose rows a question is about."""
+
+    headers: tuple[str, ...]
+    supplies: frozenset[str]  # the model's data that it has
+    lengthened: frozenset[str]  # those that were single values in the fit, and are columns here
+
+
 @dataclass
 class QueryReader(Reader):
-    """`has_table` says that the rows asked about are not the fitted ones."""
+    """Without a `table`, the rows asked about are the fitted ones."""
 
     dims_by_axis: dict[str, Dim] = field(default_factory=dict)
-    has_table: bool = False
-    table_names: tuple[str, ...] = ()
-    given: frozenset[str] = frozenset()  # the data that the table has
-    lengthened: frozenset[str] = frozenset()  # those that were single values in the fit, and are columns there
+    table: AskedTable | None = None
     summaries: dict[str, Learnt] = field(default_factory=dict)
     sums_known_rows: bool = False  # a sum of data was left to be worked out on the table's rows
 
@@ -54,7 +60,9 @@ class QueryReader(Reader):
                 return self._summary("mean", node, tree.Name(name, span=node.span))
             case tree.Call(tree.Name("observed")):
                 return self._observed(node)
-            case tree.Index(tree.Name(name), (first, *_)) if name in self.given and not self.defining:
+            case tree.Index(tree.Name(name), (first, *_)) if (
+                self.table and name in self.table.supplies and not self.context.defining
+            ):
                 self._require_whole_rows(node, self.symbols[name], first)
             case tree.Call() if (function := function_of(node)) in (*OVER_ROWS_ASKED, *LEARNT_ONCE):
                 keywords = {keyword.name: keyword.value for keyword in node.keywords if keyword.name != "na.rm"}
@@ -79,11 +87,11 @@ class QueryReader(Reader):
         return ir.substitute(expression, change)
 
     def _unknown(self, node: tree.Name) -> Mistake:
-        guess = nearest(node.id, [*self.symbols, *self.table_names])
+        guess = nearest(node.id, [*self.symbols, *(self.table.headers if self.table else ())])
         fix = f"The model has {listing([f'`{name}`' for name in self.symbols], 12)}."
         if guess and guess != node.id:
             fix = f"Did you mean `{guess}`?"
-        where = "the model or the new data" if self.has_table else "the model"
+        where = "the model or the new data" if self.table else "the model"
         return Mistake("unknown-name", f"`{node.id}` is not in {where}.", node.span, fix)
 
     def _observed(self, node: tree.Call) -> Typed:
@@ -93,7 +101,7 @@ class QueryReader(Reader):
         typed = self.read(node.arguments[0])
         if isinstance(typed.expr, ir.Data):
             return replace(typed, node=node)
-        if not (isinstance(typed.expr, ir.Ref) and typed.expr.name in self.data):
+        if not (isinstance(typed.expr, ir.Ref) and typed.expr.name in self.draft.data):
             message = f"{typed.text} is not a column of the data, so it has no observed value."
             raise Mistake("not-data", message, typed.span, fix)
         return replace(typed, expr=ir.Data(typed.expr.name, rank=typed.rank), known=True, node=node)
@@ -116,7 +124,7 @@ class QueryReader(Reader):
             text, given = quoted(node)[1:-1], replace(column, expr=self.as_given(column.expr))
             self.summaries[text] = Learnt(text, float(result.expr.value), given, self.value(column))
             return result
-        if not self.has_table:
+        if self.table is None:
             return result
         self.sums_known_rows = True
         if function == "length":
@@ -129,7 +137,7 @@ class QueryReader(Reader):
         """A column that has a formula, so that it is made again for any rows."""
         axis = next(name for name, dim in self.dims_by_axis.items() if dim.root is rows.root)
         name = f"each of {axis}"
-        self.data[name] = ir.Values(name, np.ones(rows.size), (axis,), formula=ir.const(1))
+        self.draft.data[name] = ir.Values(name, np.ones(rows.size), (axis,), formula=ir.const(1))
         return Typed(ir.Data(name, rank=1), (rows,))
 
     def _require_whole_rows(self, node: tree.Expr, column: Typed, subscript: tree.Expr) -> None:
@@ -140,10 +148,12 @@ class QueryReader(Reader):
             raise Mistake("bad-index", message, node.span, "Write the number, or put it in a column of its own.")
 
     def _require_still_single(self, column: Typed, node: tree.Expr) -> None:
-        if names := sorted(self.lengthened & self.columns_in(column.expr)):
+        if self.table and (names := sorted(self.table.lengthened & self.columns_in(column.expr))):
             message = f"`{names[0]}` was a single value in the fit, so {quoted(node)} can't run over its new values."
             fix = "Give that column a name that the model doesn't have, and use that name in the question."
-            span = None if self.defining else node.span  # a definition's span is in the spec, not in the question
+            span = (
+                None if self.context.defining else node.span
+            )  # a definition's span is in the spec, not in the question
             raise Mistake("shape-mismatch", message, span, fix)
 
 

@@ -38,8 +38,7 @@ def with_weights(fitted: ir.Model, query: Query, table: Table) -> Table | None:
     model, header = query.model, weights_header(fitted, table)
     if header is None or fitted.inputs.weights is None:
         return None
-    total = fitted.inputs.columns[fitted.inputs.weights].values.sum()
-    if not any(axis not in fitted.axes or fitted.axes[axis].size == total for axis in query.across):
+    if not any(axis not in fitted.axes or axis == fitted.inputs.weighted_axis for axis in query.across):
         return None
     new = NewTable(model, table)
     if any(new.header(column) == header for column in model.data.keys() - fitted.data.keys()):

@@ -1,0 +1,21 @@
+"""The label columns that the spec doesn't name, for the check on groups left out."""
+
+from dataclasses import replace
+
+from modelspec import ir
+from modelspec.tables import Table
+
+MOST_SPARE_COLUMNS = 40
+MOST_SPARE_LEVELS = 1000
+
+
+def add_spare_columns(model: ir.Model, table: Table) -> ir.Model:
+    rows = [axis for axis in model.axes.values() if axis.kind == "rows"]
+    if table.length is None or len(rows) != 1:
+        return model
+    used = {column.name for column in model.inputs.columns.values()}
+    spare = {}
+    for header in [header for header in table.names if header not in used][:MOST_SPARE_COLUMNS]:
+        if column := table.grouping(header, MOST_SPARE_LEVELS):
+            spare[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
+    return replace(model, spare=spare)
