@@ -23,6 +23,7 @@ class Argument:
     default: float | None = None
     link: str | None = None
     often_squared: bool = False
+    conventional: float | None = None  # what `suggest` puts for a shape, which no range of values can settle
 
 
 def argument(names: str, within: Range = REAL, **details: Any) -> Argument:
@@ -121,6 +122,17 @@ class InPyMC:
     options: Mapping[str, Any] = field(default_factory=dict)  # more keywords for a named variable
 
 
+@dataclass(frozen=True)
+class Alternatives:
+    """The families, by name, that a check offers in place of this one. Without any, its advice is general."""
+
+    free_spread: str | None = None  # where the data scatter more or less widely than this one can
+    heavier_tails: str | None = None
+    skewed_up: tuple[str, ...] = ()
+    skewed_down: tuple[str, ...] = ()
+    positive: tuple[str, ...] = ()  # for positive data that are skewed upwards; the first also spreads with its mean
+
+
 @dataclass(frozen=True, eq=False)
 class Family:
     """`rank` is that of one value. `lower` and `upper` are the positions of arguments that bound the support.
@@ -157,6 +169,14 @@ class Family:
     pooling: Pooling | None = None
     as_prior: ConjugatePrior | None = None
     as_likelihood: ConjugateLikelihood | None = None
+
+    # What the checks ask. Each function takes the family's own arguments last.
+    alternatives: Alternatives = Alternatives()
+    trials: int | None = None  # the position of the number of yes-or-no trials, if they are independent
+    variance_is_mean: bool = False
+    chance: Callable[..., Any] | None = None  # given `f` as in `StableForm`: of success, or of each category
+    rescaled: Callable[..., tuple] | None = None  # given a factor: the arguments for values that many times as large
+    marginal: Callable[..., tuple] | None = None  # of a vector's elements: a family's name, then its arguments
 
     # How it is written.
     aliases: str = ""  # other textbook names

@@ -88,6 +88,7 @@ UNIFORM = Family(
     flat=True,
     aliases="U Unif",
     spellings=(Spelling("dunif", defaults=(0, 1)),),
+    rescaled=lambda factor, lower, upper: (lower * factor, upper * factor),
 )
 
 

@@ -102,6 +102,7 @@ ORDERED_LOGISTIC = Family(
     link=glm.CumulativeLink(probit=False),
     aliases="OrderedLogit",
     spellings=(Spelling("dordlogit"),),
+    chance=lambda f, eta, cutpoints: f("inv_logit", eta - f("mean", cutpoints)),
 )
 
 ORDERED_PROBIT = Family(
@@ -114,6 +115,7 @@ ORDERED_PROBIT = Family(
     categories=-1,
     formulas=_ordinal_formulas(logistic=False),
     link=glm.CumulativeLink(probit=True),
+    chance=lambda f, eta, cutpoints: f("normal_cdf", eta - f("mean", cutpoints)),
 )
 
 
@@ -144,4 +146,5 @@ CATEGORICAL = Family(
     aliases="Cat",
     spellings=(Spelling("dcategorical"), Spelling("categorical_logit", (Form((SCORES,)),))),
     forms=(Form((SCORES,)),),
+    chance=lambda f, p: p,
 )

@@ -8,7 +8,17 @@ from modelspec.distributions import conjugacy, glm, stable
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import binomial_counts, poisson_counts, special, stabilised
 from modelspec.distributions.families.bounded import CONCENTRATION, SHAPES, shapes_of
-from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import (
+    Alternatives,
+    Family,
+    Form,
+    Formulas,
+    InPyMC,
+    Numerics,
+    Spelling,
+    StableForm,
+    argument,
+)
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Range
@@ -139,6 +149,7 @@ BERNOULLI = Family(
     aliases="Bern",
     spellings=(Spelling("dbern"), Spelling("bernoulli_logit", (Form((_LOGIT_P,)),))),
     forms=(Form((_LOGIT_P,)),),
+    chance=lambda f, p: p,
 )
 
 BINOMIAL = Family(
@@ -156,6 +167,9 @@ BINOMIAL = Family(
     aliases="Bin Binom",
     spellings=(Spelling("dbinom"), Spelling("binomial_logit", (Form((TRIALS, _LOGIT_P)),))),
     forms=(Form((TRIALS, _LOGIT_P)),),
+    alternatives=Alternatives(free_spread="BetaBinomial"),
+    trials=0,
+    chance=lambda f, n, p: p,
 )
 
 
@@ -202,6 +216,7 @@ BETA_BINOMIAL = Family(
         Spelling("beta_binomial betabinomial", readings=(("Stan", Form((TRIALS, *SHAPES))), ("ulam", _BY_MEAN_CHANCE))),
     ),
     forms=(_BY_MEAN_CHANCE,),
+    chance=lambda f, n, a, b: a / (a + b),
 )
 
 
@@ -237,6 +252,8 @@ POISSON = Family(
     aliases="Pois Poi Po",
     spellings=(Spelling("dpois"), Spelling("poisson_log", (Form((_LOG_RATE,)),))),
     forms=(Form((_LOG_RATE,)),),
+    alternatives=Alternatives(free_spread="NegativeBinomial"),
+    variance_is_mean=True,
 )
 
 
@@ -321,4 +338,5 @@ GEOMETRIC = Family(
     Range("a whole number, 1 or more (`dgeom` counts from 0)", 1, math.inf, whole=True),
     formulas=Formulas(survival=lambda f, k, p: k * f.log_complement(p)),
     aliases="Geom",
+    alternatives=Alternatives(free_spread="NegativeBinomial"),
 )

@@ -138,6 +138,7 @@ MV_NORMAL = Family(
     forms=(_BY_CORRELATION_FACTOR,),
     usual=_BY_COVARIANCE,
     longer=_BY_CORRELATION,
+    marginal=lambda mean, factor: ("Normal", mean, np.linalg.norm(factor, axis=-1)),
 )
 
 MULTINOMIAL = Family(
@@ -154,6 +155,8 @@ MULTINOMIAL = Family(
     total=0,
     spellings=(Spelling("dmultinom"),),
     forms=(Form((TRIALS, SCORES)),),
+    chance=lambda f, n, p: p,
+    marginal=lambda n, p: ("Binomial", n[..., None], p),
 )
 
 DIRICHLET = Family(
@@ -169,6 +172,7 @@ DIRICHLET = Family(
     rank=1,
     aliases="Dir",
     spellings=(Spelling("ddirichlet"),),
+    marginal=lambda alpha: ("Beta", alpha, alpha.sum(axis=-1, keepdims=True) - alpha),
 )
 
 

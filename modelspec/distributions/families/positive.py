@@ -10,7 +10,17 @@ from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import by_survival, converted, halved, shifted, special, stabilised
 from modelspec.distributions.families import real
-from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import (
+    Alternatives,
+    Family,
+    Form,
+    Formulas,
+    InPyMC,
+    Numerics,
+    Spelling,
+    StableForm,
+    argument,
+)
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import NON_NEGATIVE, POSITIVE
 
@@ -119,6 +129,7 @@ HALF_NORMAL = Family(
     forms=(Form((real.VARIANCE,), lambda var: (var**0.5,)), Form((real.PRECISION,), lambda tau: (tau**-0.5,))),
     longer=Form((_CUT_LOCATION, real.SD), cut_at_zero=True),
     half_of="Normal",
+    rescaled=lambda factor, sd: (sd * factor,),
 )
 
 HALF_STUDENT_T = Family(
@@ -137,6 +148,7 @@ HALF_STUDENT_T = Family(
     aliases="HalfT HalfStudent",
     longer=Form((real.NU, _CUT_LOCATION, real.T_SCALE), cut_at_zero=True),
     half_of="StudentT",
+    rescaled=lambda factor, nu, scale: (nu, scale * factor),
 )
 
 HALF_CAUCHY = Family(
@@ -152,6 +164,7 @@ HALF_CAUCHY = Family(
     spellings=(Spelling("dhalfcauchy"),),
     longer=Form((_CUT_LOCATION, real.CAUCHY_SCALE), cut_at_zero=True),
     half_of="Cauchy",
+    rescaled=lambda factor, scale: (scale * factor,),
 )
 
 
@@ -183,6 +196,7 @@ LOG_NORMAL = Family(
         Form((_MEANLOG, argument("varlog sigma2", POSITIVE)), lambda mu, var: (mu, var**0.5)),
         Form((_MEANLOG, real.PRECISION), lambda mu, precision: (mu, precision**-0.5)),
     ),
+    alternatives=Alternatives(skewed_down=("Gamma", "Weibull")),
 )
 
 EXPONENTIAL = Family(
@@ -199,6 +213,8 @@ EXPONENTIAL = Family(
     aliases="Exp Expon Expo",
     spellings=(Spelling("dexp", defaults=(1,)),),
     forms=(Form((argument("mean scale", POSITIVE),), lambda mean: (1 / mean,)),),
+    alternatives=Alternatives(free_spread="Gamma"),
+    rescaled=lambda factor, rate: (rate / factor,),
 )
 
 

@@ -1,6 +1,7 @@
 """Families on the whole real line."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,17 @@ from modelspec.distributions import conjugacy, glm, stable
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import shifted, special, stabilised, symmetric, undefined
-from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.distributions.records import (
+    Alternatives,
+    Family,
+    Form,
+    Formulas,
+    InPyMC,
+    Numerics,
+    Spelling,
+    StableForm,
+    argument,
+)
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE
@@ -18,7 +29,7 @@ LOCATION = argument("location mu loc")
 SD = argument("sd sigma scale std", POSITIVE, often_squared=True)
 VARIANCE = argument("var variance sigma2", POSITIVE)
 PRECISION = argument("precision tau prec", POSITIVE)
-NU = argument("nu df", POSITIVE)
+NU = argument("nu df", POSITIVE, conventional=4.0)
 T_SCALE = argument("scale sigma", POSITIVE, often_squared=True)
 CAUCHY_SCALE = argument("scale sigma beta gamma", POSITIVE)
 
@@ -104,6 +115,10 @@ def normal_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale:
     return f("log_normal_cdf", z)
 
 
+_FOR_A_BELL_CURVE = Alternatives(
+    skewed_up=("SkewNormal",), skewed_down=("SkewNormal",), positive=("LogNormal", "Gamma")
+)
+
 NORMAL = Family(
     "Normal",
     (MEAN, SD),
@@ -125,6 +140,7 @@ NORMAL = Family(
         Spelling("N", readings=(("most textbooks", _BY_VARIANCE), ("R, Stan and PyMC", Form((MEAN, SD))))),
     ),
     forms=(_BY_VARIANCE, Form((MEAN, PRECISION), lambda mean, precision: (mean, precision**-0.5))),
+    alternatives=replace(_FOR_A_BELL_CURVE, heavier_tails="StudentT"),
 )
 
 
@@ -153,6 +169,7 @@ STUDENT_T = Family(
         Spelling("dstudent", defaults=(2, 0, 1)),
         Spelling("dt", (Form((NU,), lambda nu: (nu, 0.0, 1.0)),)),
     ),
+    alternatives=_FOR_A_BELL_CURVE,
 )
 
 
@@ -223,7 +240,11 @@ def _skew_normal_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, 
 
 SKEW_NORMAL = Family(
     "SkewNormal",
-    (argument("location mu loc xi"), argument("scale sigma omega", POSITIVE), argument("shape alpha a")),
+    (
+        argument("location mu loc xi"),
+        argument("scale sigma omega", POSITIVE),
+        argument("shape alpha a", conventional=0.0),
+    ),
     "Leans right for a shape above 0. The location is not the mean.",
     shifted(_STANDARD_SKEW),
     InPyMC("SkewNormal", "mu sigma alpha", has_tails=False),

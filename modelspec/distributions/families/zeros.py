@@ -9,7 +9,7 @@ from numpy.random import Generator
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import Shape, first_count
 from modelspec.distributions.families import counts, positive
-from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
+from modelspec.distributions.records import Alternatives, Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, NON_NEGATIVE, PROBABILITY
 
@@ -81,6 +81,12 @@ def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
     return Form((first, *form.arguments), lambda p, *rest: (1 - p if first is _PSI else p, *convert(*rest)))
 
 
+def _alternatives(kind: str, base: Family) -> Alternatives:
+    if base is counts.POISSON:
+        return Alternatives(free_spread=kind + counts.NEGATIVE_BINOMIAL.name)
+    return Alternatives()
+
+
 def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) -> Family:
     name = base.name
     assert base.pymc
@@ -97,6 +103,8 @@ def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) ->
         COUNT if whole else NON_NEGATIVE,
         upper=None if base.upper is None else base.upper + 1,
         formulas=_formulas(base, drops_zeros),
+        alternatives=_alternatives(kind, base),
+        chance=base.chance and (lambda f, p_zero, *rest: base.chance(f, *rest)),  # type: ignore[misc]
         aliases=aliases,
         spellings=spellings,
         forms=(_with_zero(Form(base.arguments), _PSI), *map(_with_zero, base.forms)),
