@@ -80,7 +80,9 @@ def test_a_summary_goes_round_the_circle_and_a_wrap_is_no_second_mode(prior, opt
 def test_each_turn_of_a_wide_prior_has_its_share():
     """The data are the same at 3.1 and at 3.1 - 2 pi, so the prior alone weighs them."""
     turns = stats.norm(1, 3).pdf(3.1 + 2 * np.pi * np.arange(-3, 4))
-    assert float(fit_with("Normal(1, 3)").prob("m < 0")) == pytest.approx(turns[:3].sum() / turns.sum(), abs=0.04)
+    assert np.mean(fit_with("Normal(1, 3)").posterior.pooled["m"] < 0) == pytest.approx(
+        turns[:3].sum() / turns.sum(), abs=0.04
+    )
 
 
 def test_a_prediction_goes_round_the_circle():
@@ -117,6 +119,74 @@ def test_a_difference_of_directions_takes_the_short_way():
     gap = fit.estimate('m["b"] - m["a"]')
     assert gap.mean == pytest.approx(2 * np.pi - 6, abs=0.3 * SD)
     assert gap.sd == pytest.approx(2**0.5 * SD, rel=0.12)
+
+
+@cache
+def either_side_of_the_wrap():
+    data = {"y": np.r_[angles_about(3.0), angles_about(3.4)], "g": np.repeat(["a", "b"], ROWS)}
+    return ms.fit(f"y ~ VonMises(m[g], {KAPPA}); m[g] ~ VonMises(0, 0.01)", data, seed=1, checks=False)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("m['a'] - m['b'] > -0.4", 0.5),
+        ("m['a'] > m['b']", 0),
+        ("abs(m['a'] - m['b']) < 0.8", 1),
+        ("abs(m['b'] - 3.1) < 0.3", 0.5),
+        ("m['a'] > 3", 0.5),
+        ("m['a'] > -1", 1),
+        ("3.4 > m['b']", 0.5),
+        ("m['b'] < 0", 1),
+        ("2 < m['b'] < 3.4", 0.5),
+        ("m['b'] < 5 & m['b'] > 1", 1),
+        ("m['b'] < 1 | m['b'] > 5", 0),
+        ("m['b'] * 180 / pi > 3.4 * 180 / pi", 0.5),
+        ("mean(m) > 3.2", 0.5),
+    ],
+)
+def test_a_condition_goes_round_the_circle(question, expected):
+    assert either_side_of_the_wrap().prob(question).value == pytest.approx(expected, abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("abs(m['a'] - m['b'])", 0.4),
+        ("(m['a'] - m['b'])^2", 0.16 + 2 * SD**2),
+        ("(m['a'] + m['b']) / 2", 3.2),
+        ("0.25*m['a'] + 0.75*m['b']", 3.3),
+        ("mean(m)", 3.2),
+        ("mean(y)", 3.2),
+        ("max(m)", 3.4),
+        ("sd(y)", stats.circstd(np.r_[angles_about(3.0), angles_about(3.4)])),
+    ],
+)
+def test_a_mean_or_a_distance_goes_round_the_circle(question, expected):
+    assert wrapped(either_side_of_the_wrap().estimate(question).mean - expected) == pytest.approx(0, abs=0.015)
+
+
+def test_each_row_of_a_table_is_cut_opposite_its_own_direction():
+    found = either_side_of_the_wrap().prob("y > 3", {"g": ["b", "a", "a"]}).value
+    assert found.tolist() == pytest.approx([stats.vonmises(KAPPA).cdf(0.4), 0.5, 0.5], abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["m", "y"])
+def test_an_interval_holds_its_probability(name):
+    fit = fit_with("VonMises(0, 0.01)")
+    lower, upper = fit.estimate(name).eti()
+    assert fit.prob(f"{lower} < {name} < {upper}").value == pytest.approx(0.89, abs=0.005)
+    assert fit.prob(f"{name} > {lower}").value == pytest.approx(0.945, abs=0.005)
+
+
+def test_the_prior_of_an_arc_is_its_share_of_the_turn():
+    assert fit_with("Uniform(-pi, pi)").prob("3 < m < 4").prior == pytest.approx(1 / (2 * np.pi), abs=0.01)
+
+
+@pytest.mark.parametrize("question", ["sum(m) / 2", "mean(observed(y))"])
+def test_what_would_read_angles_as_plain_numbers_is_refused(question):
+    with pytest.raises(ms.SpecError, match="mean direction"):
+        either_side_of_the_wrap().estimate(question)
 
 
 @pytest.mark.parametrize("prior", ["VonMises(0, 0.01)", pytest.param("Normal(0, 3)", marks=pytest.mark.slow)])

@@ -35,6 +35,11 @@ def circles_of(model: Model) -> Mapping[str, Circle]:
     return _circles[model]
 
 
+def circle_of(model: Model, expression: Expr) -> Circle | None:
+    """The circle of an expression that is an angle."""
+    return fold(expression, partial(circle_of_node, circles_of(model)))
+
+
 def is_circular(distribution: Distribution) -> bool:
     """Whether its values go all the way round. A truncated one lies on an arc, which has ends."""
     if isinstance(distribution, Plain):
@@ -71,7 +76,7 @@ def _find_circles(model: Model) -> dict[str, Circle]:
         return {}
     uses = _uses(model, directions)
     angles = [parameter for parameter in model.parameters if _is_angle(parameter, uses)]
-    circles = {parameter.name: _circle_of(model, parameter) for parameter in angles}
+    circles = {parameter.name: _parameter_circle(model, parameter) for parameter in angles}
     for outcome in model.outcomes:
         if not outcome.transform and all(is_circular(case.distribution) for case in outcome.cases):
             circles |= dict.fromkeys(outcome.columns, Circle())
@@ -79,7 +84,7 @@ def _find_circles(model: Model) -> dict[str, Circle]:
     for definition in model.definitions:
         if definition.name in uses.linear:
             continue
-        if circle := fold(definition.value, partial(_circle_of_node, circles)):
+        if circle := fold(definition.value, partial(circle_of_node, circles)):
             circles[definition.name] = circle
         elif definition.name in named_directions:
             circles[definition.name] = Circle()
@@ -95,7 +100,7 @@ def _is_angle(parameter: Parameter, uses: "_Uses") -> bool:
     return parameter.name in uses.pointing and upper - lower > TURN
 
 
-def _circle_of(model: Model, parameter: Parameter) -> Circle:
+def _parameter_circle(model: Model, parameter: Parameter) -> Circle:
     """Centred on the parameter's range, or else on its prior."""
     lower, upper = bounds_of(parameter)
     if math.isfinite(upper - lower):
@@ -157,11 +162,11 @@ def _turning_of_node(known: Mapping[str, _Turning], node: Expr, operands: list[_
 
 
 def _is_whole_multiple(node: Expr) -> bool:
-    factor = _constant_factor(node)
+    factor = constant_factor(node)
     return factor is not None and factor.is_integer()
 
 
-def _constant_factor(node: Expr) -> float | None:
+def constant_factor(node: Expr) -> float | None:
     """The number by which a product or a quotient scales its one other operand."""
     if not isinstance(node, Apply) or node.operation not in ("mul", "div"):
         return None
@@ -177,7 +182,8 @@ def _is_number(node: Expr) -> TypeGuard[Const]:
     return isinstance(node, Const) and not node.rank
 
 
-def _circle_of_node(known: Mapping[str, Circle], node: Expr, operands: list[Circle | None]) -> Circle | None:
+def circle_of_node(known: Mapping[str, Circle], node: Expr, operands: list[Circle | None]) -> Circle | None:
+    """The circle of a node that is an angle, from those of its operands and of the `known` variables."""
     if isinstance(node, Ref | Data):
         return known.get(node.name)
     if isinstance(node, Take):
@@ -187,7 +193,7 @@ def _circle_of_node(known: Mapping[str, Circle], node: Expr, operands: list[Circ
     circles = [circle for circle in operands if circle]
     if not isinstance(node, Apply) or not circles:
         return None
-    if factor := _constant_factor(node):
+    if factor := constant_factor(node):
         return Circle(circles[0].period * abs(factor), circles[0].middle * factor)
     period = min(circle.period for circle in circles)
     if any(not math.isclose(circle.period / period, round(circle.period / period)) for circle in circles):

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,10 +18,13 @@ from modelspec.inference.analytic.reduction import Reduced, Reducer
 from modelspec.inference.conjugate.predictive import Predictor
 from modelspec.inference.labelled_draws import by_chain
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.angles import circle_of
 from modelspec.messages import Problem, SpecError
 from modelspec.predict import draws_for, rebound_for
 from modelspec.predict.other_rows import Rebound
+from modelspec.predict.predictive import Predictive
 from modelspec.results.questions import given_table
+from modelspec.results.questions.angles import on_circles
 from modelspec.results.questions.gaps import coverage, keeping_gaps
 from modelspec.tables import Table
 
@@ -36,6 +39,7 @@ class Question:
     """The definition `name` of the posterior's model holds the expression that the user wrote as `text`.
 
     `learnt` has the summaries of the fitted data that it uses, and `notes` says which given columns it doesn't use.
+    It has a `circle` if the expression is an angle.
     """
 
     posterior: Posterior
@@ -46,6 +50,8 @@ class Question:
     new_groups: bool = False
     learnt: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    circle: Circle | None = None
+    reads_angles: bool = False
 
     @property
     def definition(self) -> ir.Definition:
@@ -80,17 +86,12 @@ class Question:
     def dims(self) -> tuple[str, ...]:
         return self.model.dims_of(self.name)
 
-    @property
-    def circle(self) -> Circle | None:
-        """That of the expression, if it is an angle."""
-        return ir.circles_of(self.posterior.model).get(self.name)
-
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
         if joint is None or self.rebound.grown:
             return None
-        if ir.circles_of(self.posterior.model).keys() & self.posterior.model.ancestors(ir.Ref(self.name)):
+        if self.reads_angles:
             return None  # a closed form would not wrap round
         predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
         return Reducer(self.model, joint, self.drawn, predict).solve_each(self.name, solve)
@@ -155,8 +156,30 @@ def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool) 
     learnt = {summary.text: summary.value for summary in query.learnt}
     question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups, learnt)
     question = _of_fitted_rows(question, query) if table is None else _of_table(question, query, table)
+    question = _on_circles(question, query)
     model = question.posterior.model
     return question.with_model(keeping_gaps(model, [*query.derived, query.name], question.drawn))
+
+
+def _on_circles(question: Question, query: Query) -> Question:
+    """The posterior settles where each circle is cut, so that the prior is asked about the same event."""
+    posterior, definition = question.posterior, question.definition
+    model, circles = posterior.model, ir.circles_of(posterior.model)
+    for learnt in query.learnt:
+        if learnt.text in question.text and circle_of(model, learnt.of.value):
+            message = f"`{learnt.text}` would read the angles in the data as plain numbers."
+            fix = "For their mean direction, write `atan2(sum(sin(observed(y))), sum(cos(observed(y))))`."
+            raise SpecError(Problem("summary-of-angles", message, fix=fix))
+
+    @cache
+    def evaluator() -> ir.Evaluator:
+        return Predictive(posterior, question.rebound, posterior.seed).evaluator([question.name])
+
+    found = on_circles(definition.value, circles, lambda expression: evaluator()(expression))
+    if found.value is definition.value and not found.circle and circles.keys().isdisjoint(model.ancestors(found.value)):
+        return question
+    variables = {**model.variables, question.name: replace(definition, value=found.value)}
+    return replace(question.with_model(replace(model, variables=variables)), circle=found.circle, reads_angles=True)
 
 
 def _of_fitted_rows(question: Question, query: Query) -> Question:
