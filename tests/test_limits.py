@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -188,26 +189,28 @@ def test_a_chain_of_2000_definitions_is_fitted():
     assert fit.summary("a").loc["a", "mean"] == pytest.approx(3 / 4, abs=0.1)
 
 
-STATED = """syntax.limits: MOST_CHARACTERS LONGEST_NAME MOST_STATEMENTS MOST_NESTING MOST_PASTED_VALUES
-analysis.shapes: MOST_CELLS MOST_CELLS_ON_ROWS
-analysis.assembly: MOST_PARAMETER_VALUES
-analysis.summaries: MOST_SPLINE_COLUMNS
-analysis.outcomes: MOST_CATEGORIES
-analysis.selection: MOST_WEIGHTED_ROWS
-tables.grid: MOST_COLUMNS MOST_CELLS
-tables.files: MOST_TEXT_BYTES
-api.entry: MOST_CHAINS
-workflow.fitting: MOST_NUMBERS_DRAWN
-workflow.quap.fit: MOST_PARAMETERS
-workflow.queries.question: MOST_NUMBERS
-workflow.simulation.blocks: MOST_CELLS"""
+ROOT = Path(__file__).parents[1]
+STATED = """syntax: MOST_CHARACTERS LONGEST_NAME MOST_STATEMENTS MOST_NESTING MOST_PASTED_VALUES
+frontend: MOST_CELLS MOST_CELLS_ON_ROWS MOST_PARAMETER_VALUES MOST_SPLINE_COLUMNS MOST_CATEGORIES MOST_WEIGHTED_ROWS
+tables: MOST_COLUMNS MOST_CELLS MOST_TEXT_BYTES
+api: MOST_CHAINS
+inference: MOST_NUMBERS_DRAWN
+inference/quap: MOST_PARAMETERS
+results/questions: MOST_NUMBERS
+simulate: MOST_CELLS"""
+
+
+def limit_in(package, name):
+    folder = ROOT / "modelspec" / package
+    (path,) = [path for path in folder.rglob("*.py") if re.search(rf"(?m)^{name}\b", path.read_text("utf-8"))]
+    return getattr(importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)), name)
 
 
 def test_the_manual_states_the_limits_that_the_code_has():
-    page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
-    for module, names in (line.split(":") for line in STATED.splitlines()):
+    page = (ROOT / "docs/reference/limits.md").read_text(encoding="utf-8")
+    for package, names in (line.split(":") for line in STATED.splitlines()):
         for name in names.split():
-            assert f"| {getattr(importlib.import_module(f'modelspec.{module}'), name):,} |" in page, name
+            assert f"| {limit_in(package, name):,} |" in page, name
 
 
 if __name__ == "__main__":

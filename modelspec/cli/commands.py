@@ -9,7 +9,7 @@ import modelspec as ms
 from modelspec.cli import inputs, options, records, sheets
 from modelspec.cli.streams import FAILED, painted, show, show_document, tell, to_terminal
 from modelspec.messages import Problem, SpecError, counted
-from modelspec.results.storage.atomic_write import replacing
+from modelspec.results.atomic_write import replacing
 
 app = typer.Typer(
     help="Check and fit a Bayesian model that is written as a textbook prints it.",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from modelspec.messages import DataError, Problem, SpecError
-from modelspec.results.storage.atomic_write import require_writable
+from modelspec.results.atomic_write import require_writable
 
 if TYPE_CHECKING:
     from modelspec.tables import Table

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from modelspec.cli.records import as_json
 from modelspec.messages import DataError, Problem
-from modelspec.results.storage.atomic_write import replacing
+from modelspec.results.atomic_write import replacing
 
 if TYPE_CHECKING:
     import pandas as pd

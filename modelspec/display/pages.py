@@ -15,7 +15,7 @@ from modelspec.display.characters import visible
 from modelspec.display.mathml import equations
 from modelspec.display.subject import Subject
 from modelspec.messages import Finding
-from modelspec.results.storage.atomic_write import replacing, require_writable
+from modelspec.results.atomic_write import replacing, require_writable
 from modelspec.syntax import tree
 
 MOST_ROWS_ON_PAGE = 200

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import modelspec as ms
-from modelspec.results.storage.atomic_write import replacing
+from modelspec.results.atomic_write import replacing
 
 COUNTS = "fit counts.model counts.csv"
 

@@ -8,7 +8,7 @@ from scipy import stats
 from modelspec.inference.conjugate import fit_exact
 from modelspec.inference.nuts.runs import lowered
 from modelspec.inference.settings import Settings
-from modelspec.messages import SpecError
+from modelspec.messages import DataError, SpecError
 from tests.models import model_of
 from tests.pymc_backend.densities import logp_at
 
@@ -84,7 +84,6 @@ def test_conjugate_models_are_recognised_in_any_spelling(text, expected):
         "y ~ Poisson(p); p ~ Uniform(0, 10)",
         "y ~ Poisson(p); p ~ Beta(1, 1)",
         "y ~ Poisson(p + 1); p ~ Gamma(1, 1)",
-        "y ~ Poisson(p * x); p ~ Gamma(1, 1)",  # a count where there was no exposure
         "y ~ Poisson(p * (t - 1)); p ~ Gamma(1, 1)",
         "y ~ Poisson(log(p)); p ~ Gamma(1, 1)",
         "y ~ Poisson(p) T[, 5]; p ~ Gamma(1, 1)",
@@ -105,6 +104,11 @@ def test_conjugate_models_are_recognised_in_any_spelling(text, expected):
 )
 def test_no_closed_form_is_claimed_where_it_would_be_wrong(text):
     assert exact(text) is None
+
+
+def test_a_count_where_there_was_no_exposure_is_refused():
+    with pytest.raises(DataError, match="rate of Poisson is 0 in row 4"):
+        exact("y ~ Poisson(p * x); p ~ Gamma(1, 1)")
 
 
 def test_independent_parameters_each_get_their_own_posterior():

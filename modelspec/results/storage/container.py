@@ -18,8 +18,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from modelspec.messages import DataError, Problem
+from modelspec.results.atomic_write import replacing
 from modelspec.results.storage import trial_read
-from modelspec.results.storage.atomic_write import replacing
 
 FORMAT = 2
 OWN_GROUP = "modelspec"
