@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir
-
-LINK_RANGES = {"inv_logit": (0, 1), "normal_cdf": (0, 1), "exp": (0, np.inf)}
+from modelspec.functions.ranges import Range
+from modelspec.ir.facts.value_range import value_range
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +37,15 @@ def bounds_of(model: ir.Model) -> list[Bound]:
 
 
 def always_met(model: ir.Model) -> list[int]:
-    """The expectations that a link meets by itself, such as `0 < p < 1`."""
+    """The expectations that hold whatever the priors' numbers, such as `0 < p < 1`."""
 
     def is_met(bound: Bound) -> bool:
-        value = model.resolved(bound.quantity)
-        lower, upper = LINK_RANGES.get(getattr(value, "operation", ""), (-np.inf, np.inf))
-        return bound.limit <= lower if bound.side > 0 else bound.limit >= upper
+        ends = (bound.limit, np.inf) if bound.side > 0 else (-np.inf, bound.limit)
+        return value_range(model, bound.quantity).is_within(Range("as expected", *ends, open=True))
 
     bounds = bounds_of(model)
-    return sorted({one.expectation for one in bounds} - {one.expectation for one in bounds if not is_met(one)})
+    unmet = {bound.expectation for bound in bounds if not is_met(bound)}
+    return sorted({bound.expectation for bound in bounds} - unmet)
 
 
 def by_quantity(bounds: list[Bound]) -> list[list[Bound]]:

@@ -9,9 +9,9 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.likelihood_terms import likelihood_terms
 from modelspec.ir.facts.outcome_rows import observed_rows
+from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.terms import term_density
 from modelspec.simulate.blocks import count_draws
 
 type Pooled = Mapping[str, NDArray]

@@ -1,13 +1,16 @@
 """Long sums in NumPy, without a draws-by-rows array for each term."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+from itertools import batched
 
 import numpy as np
 
 from modelspec.functions.operations import Array
 from modelspec.ir.expressions import Apply, Expr, apply, nodes, substitute
 
-MOST_TERMS_AT_ONCE = 16
+MOST_TERMS_AT_ONCE = 16  # each may be a large array, and NumPy, which PyTensor folds constants with, refuses very many
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,11 @@ def multiplied_out(terms: list[Array | Outer]) -> list[Array]:
     return [product, *(array for array in arrays if array.ndim > 1)]
 
 
+def in_groups(operation: str, operands: Sequence[Expr]) -> list[Expr]:
+    """The operands of a long sum or product, as sums or products of a few at a time."""
+    return [apply(operation, *group) for group in batched(operands, MOST_TERMS_AT_ONCE)]
+
+
 def in_stages(expression: Expr) -> Expr:
     """The same expression with each long sum as a running total, so that its terms aren't all held at once."""
     return substitute(expression, _staged) if any(map(_is_long_sum, nodes(expression))) else expression
@@ -54,7 +62,4 @@ def _is_long_sum(node: Expr) -> bool:
 def _staged(node: Expr) -> Expr:
     if not _is_long_sum(node):
         return node
-    total, *terms = node.operands
-    for start in range(0, len(terms), MOST_TERMS_AT_ONCE):
-        total = apply("add", total, *terms[start : start + MOST_TERMS_AT_ONCE])
-    return total
+    return reduce(Expr.__add__, in_groups("add", node.operands))

@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.distributions.algebra import SymbolicAlgebra
 from modelspec.functions.operations import Array
-from modelspec.functions.ranges import Range
+from modelspec.functions.ranges import POSITIVE, Range
 from modelspec.ir import Expr, apply
 from modelspec.ir.expressions import Operand
 from modelspec.pymc_backend.facts import Facts
@@ -55,7 +55,7 @@ class IrAlgebra(SymbolicAlgebra):
             return None if any(self.known(term) and np.isinf(self.value(term)).any() for term in terms) else eta
         base = self.model.resolved(rate)
         is_parameter = isinstance(base.base if isinstance(base, ir.Take) else base, ir.Ref)
-        return apply("log", rate) if is_parameter and self.facts.bounds(rate)[0] >= 0 else None
+        return apply("log", rate) if is_parameter and self.facts.range(rate).is_within(POSITIVE) else None
 
     def last_size(self, x: Expr) -> int:
         return ir.last_size(self.model, x)

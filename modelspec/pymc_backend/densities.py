@@ -6,10 +6,20 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.distributions.truncation import Tails, log_between, point_before
+from modelspec.functions.ranges import PROBABILITY
 from modelspec.ir import Expr, apply
 from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.ir.facts.likelihood_terms import LikelihoodTerm
 from modelspec.pymc_backend.algebra import IMPOSSIBLE, IrAlgebra
 from modelspec.pymc_backend.facts import Facts
+
+
+def term_density(facts: Facts, term: LikelihoodTerm) -> ir.Expr:
+    """The log density of each of the outcome's rows. Only that of the term's own rows has a meaning."""
+    density = log_density(facts, term.distribution, term.value)
+    if term.log_slope:
+        density = density + term.log_slope
+    return density if term.kept.all() else ir.apply("where", ir.const(term.mask), density, 0.0)
 
 
 def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Expr:
@@ -128,8 +138,7 @@ def _mixed(facts: Facts, weights: Expr, terms: list[Expr]) -> Expr:
     f = IrAlgebra(facts)
     if (first := _first_of_two(facts, weights)) is not None:
         mixed = f.log_sum(f.log(first) + terms[0], f.log_complement(first) + terms[1])
-        lower, upper = facts.bounds(first)
-        valid = facts.known(first) or (lower >= 0 and upper <= 1)
+        valid = facts.known(first) or facts.range(first).is_within(PROBABILITY)
         return f.only_where([] if valid else [apply("ge", first, 0.0), apply("le", first, 1.0)], mixed)
     logs = apply("log", weights)
     mixed = f.log_sum(*(f.entry(logs, place) + term for place, term in enumerate(terms)))

@@ -7,22 +7,13 @@ import numpy as np
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
-
-type Bounds = tuple[float, float]
-
-EVERYWHERE: Bounds = (-math.inf, math.inf)
-_RESULTS: dict[str, Bounds] = {
-    "exp": (0, math.inf),
-    "softplus": (0, math.inf),
-    "inv_logit": (0, 1),
-    "normal_cdf": (0, 1),
-    "softmax": (0, 1),
-}
+from modelspec.ir.facts.value_range import RangeReader
 
 
 class Facts:
     def __init__(self, model: ir.Model) -> None:
         self.model = model
+        self.range = RangeReader(model)
         self._evaluator = ir.Evaluator(model)
         self._known: dict[ir.Expr, bool] = {}
 
@@ -56,26 +47,15 @@ class Facts:
                 return again is p and self.number(one) == 1
         return False
 
-    def bounds(self, expression: ir.Expr) -> Bounds:
-        """Bounds that are plain from a parameter's prior or from the outermost function."""
-        expression = self.model.resolved(expression)
-        while isinstance(expression, ir.Take):
-            expression = self.model.resolved(expression.base)
-        owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
-        if isinstance(owner, ir.Parameter):
-            return ir.bounds_of(owner)
-        return _RESULTS.get(expression.operation, EVERYWHERE) if isinstance(expression, ir.Apply) else EVERYWHERE
-
     def surely_ordered(self, expression: ir.Expr) -> bool:
         expression = self.model.resolved(expression)
         owner = self.model.owners[expression.name] if isinstance(expression, ir.Ref) else None
         return self.known(expression) or (isinstance(owner, ir.Parameter) and owner.ordered)
 
     def surely_within(self, expression: ir.Expr, allowed: Range) -> bool:
-        if (allowed.lower, allowed.upper) == EVERYWHERE:
+        if (allowed.lower, allowed.upper) == (-math.inf, math.inf):
             return True
         if self.known(expression):
             values = self.value(expression)
             return bool((allowed.holds(values) | np.isnan(values)).all())
-        lower, upper = self.bounds(expression)
-        return lower >= allowed.lower and upper <= allowed.upper
+        return self.range(expression).is_within(allowed)

@@ -14,10 +14,10 @@ from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
 from modelspec.pymc_backend.classes import Argument, as_call
+from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.extremes import is_beyond_pymc
 from modelspec.pymc_backend.helpers import given_density
 from modelspec.pymc_backend.tensors import Tensors
-from modelspec.pymc_backend.terms import term_density
 
 
 def _on_own_rows(tensors: Tensors, term: LikelihoodTerm, density: ir.Expr | None = None) -> Tensor:

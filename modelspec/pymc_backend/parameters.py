@@ -15,7 +15,6 @@ from modelspec.pymc_backend.building import Building
 from modelspec.pymc_backend.classes import Argument, Call, as_call
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.extremes import is_beyond_pymc
-from modelspec.pymc_backend.facts import EVERYWHERE
 from modelspec.pymc_backend.helpers import between
 from modelspec.pymc_backend.starts import start_of
 from modelspec.pymc_backend.transforms import UnitRows
@@ -33,7 +32,7 @@ def add_parameter(building: Building, parameter: ir.Parameter) -> None:
 def _free_variable(building: Building, parameter: ir.Parameter, itself: ir.Expr) -> tuple[Tensor, ir.Expr | None]:
     """The variable, and any part of its log density that the variable's own class leaves out."""
     facts, prior, lean = building.facts, parameter.prior, not building.backend.idiomatic
-    name, sizes, bounds = ir.stored_name(parameter.name), building.sized(parameter.dims), facts.bounds(itself)
+    name, sizes, bounds = ir.stored_name(parameter.name), building.sized(parameter.dims), ir.bounds_of(parameter)
     if (
         lean
         and isinstance(prior, ir.Plain)
@@ -67,8 +66,8 @@ def _on_flat_simplex(
     facts, size = building.facts, building.model.shape(parameter.dims)[-1]
     uniform = Call(DIRICHLET.name, {"a": Argument(ir.const(np.ones(size)), 1)})
     rest = log_density(facts, parameter.prior, itself) - math.lgamma(size)
-    if facts.bounds(itself) != ir.static_bounds(parameter.prior):
-        rest = rest + ir.apply("sum", _wall(itself, *facts.bounds(itself)))
+    if ir.bounds_of(parameter) != ir.static_bounds(parameter.prior):
+        rest = rest + ir.apply("sum", _wall(itself, *ir.bounds_of(parameter)))
     return building.random(ir.stored_name(parameter.name), uniform, 0, **sizes), rest
 
 
@@ -84,7 +83,7 @@ def _wall(value: ir.Expr, lower: float, upper: float) -> ir.Expr:
 
 def _restricted(building: Building, parameter: ir.Parameter, lower: float, upper: float) -> dict[str, Any]:
     transforms = building.backend.pm.distributions.transforms
-    if (lower, upper) == EVERYWHERE:
+    if (lower, upper) == (-math.inf, math.inf):
         if not parameter.ordered:
             return {"default_transform": None} if isinstance(parameter.prior, ir.Mixture) else {}
         transform = transforms.ordered
@@ -104,7 +103,7 @@ def _with_varying_bounds(
         every = varying if math.isinf(fixed) else [*varying, ir.const(fixed)]
         return building.tensors(reduce(lambda a, b: ir.apply(operation, a, b), every)) if every else None
 
-    lower, upper = building.facts.bounds(ir.Ref(parameter.name))
+    lower, upper = ir.bounds_of(parameter)
     ends = tightest("maximum", lowers, lower), tightest("minimum", uppers, upper)
     name, order = ir.stored_name(parameter.name), {"ordered": True} if parameter.ordered else {}
     return building.backend.keep(building.backend.helper(between)(name, *ends, **order, **sizes), name)

@@ -1,9 +1,9 @@
 """Regroup a sum or a product, so that it takes few PyTensor nodes."""
 
 from modelspec import ir
+from modelspec.ir.sums import MOST_TERMS_AT_ONCE, in_groups
 from modelspec.pymc_backend.facts import Facts
 
-MOST_OPERANDS = 16  # NumPy, which PyTensor folds constants with, refuses very many
 FEWEST_COLUMNS = 3  # for a matrix product to pay
 
 
@@ -16,9 +16,8 @@ def regroup(facts: Facts, node: ir.Apply, lean: bool) -> ir.Expr:
             operands = [ir.apply(node.operation, *known), *(one for one in operands if not facts.known(one))]
         if node.operation == "add":
             operands = _with_matrix_product(facts, operands)
-    while len(operands) > MOST_OPERANDS:
-        starts = range(0, len(operands), MOST_OPERANDS)
-        operands = [ir.apply(node.operation, *operands[start : start + MOST_OPERANDS]) for start in starts]
+    while len(operands) > MOST_TERMS_AT_ONCE:
+        operands = in_groups(node.operation, operands)
     if len(operands) == 1:
         return operands[0]
     return node if len(operands) == len(node.arguments) else ir.apply(node.operation, *operands)

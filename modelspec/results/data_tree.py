@@ -11,7 +11,7 @@ from modelspec import ir
 from modelspec.inference.labelled_draws import by_chain, dataset, shown_draws, shown_values
 from modelspec.inference.methods import MOST_NUMBERS_DRAWN
 from modelspec.inference.posterior import Posterior
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import observed_rows, row_dims
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.predict.other_rows import upstream_columns
 from modelspec.results.checked import Checked
@@ -198,11 +198,10 @@ def _where_observed(
 
 
 def _is_observed(model: ir.Model, outcome: ir.Outcome) -> NDArray[np.bool_]:
-    """Which rows have a value, and a line that covers them. With no data, every row is kept."""
-    covered = np.any([covered_rows(model, outcome, case) for case in outcome.cases], axis=0)
-    if not outcome.observed:
-        return np.ones_like(covered)
-    return covered & ~np.isnan(model.observed(outcome)).reshape(*covered.shape, -1).all(axis=-1)
+    """The rows that are in the likelihood. With no data, every row is kept."""
+    if outcome.observed:
+        return observed_rows(model, outcome)
+    return np.ones(model.shape(row_dims(outcome)), bool)
 
 
 def _rows_observed(model: ir.Model) -> dict[str, NDArray[np.bool_]]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import observed_rows
 
 
 def within_data(model: ir.Model) -> ir.Model:
@@ -31,7 +31,6 @@ def _ends(model: ir.Model) -> Iterator[tuple[ir.Expr, tuple[float, float]]]:
             lower, upper = case.distribution.limits
             if isinstance(lower, ir.Const) and isinstance(upper, ir.Const):
                 continue
-            values = model.observed(outcome)
-            values = values[covered_rows(model, outcome, case) & ~np.isnan(values)]
+            values = model.observed(outcome)[observed_rows(model, outcome, case)]
             yield lower, (-np.inf, float(values.min(initial=np.inf)))
             yield upper, (float(values.max(initial=-np.inf)), np.inf)

@@ -9,8 +9,8 @@ from modelspec import ir
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.ir.facts.likelihood_terms import likelihood_terms
 from modelspec.ir.facts.outcome_rows import observed_rows
+from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.terms import term_density
 from modelspec.simulate.forward import Forward
 from tests.gallery import GALLERY, SPECS, data_for, fit_of
 from tests.models import model_of

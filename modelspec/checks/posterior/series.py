@@ -12,6 +12,7 @@ from modelspec.checks.subsets import has_custom
 from modelspec.distributions.records import Family
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.outcome_rows import censored_cells, value_rank
 from modelspec.messages import listing, rows_named
 from modelspec.simulate.laws import FamilyLaw, Law, MixtureLaw
 from modelspec.simulate.outcomes import by_case
@@ -86,13 +87,8 @@ class Series:
     @cached_property
     def censored(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Where the true value is at most, and where at least, the recorded one."""
-        evaluator, sides = ir.Evaluator(self.model), np.zeros((2, len(self.cells)), bool)
-        for case in self.outcome.cases:
-            if isinstance(wrapper := case.distribution, ir.Censored):
-                for side, condition in enumerate((wrapper.left, wrapper.right)):
-                    if condition is not None:
-                        sides[side] |= self.of(evaluator(condition * (case.where or 1.0)) != 0)[0]
-        return sides[0], sides[1]
+        left, right = censored_cells(self.model, self.outcome, self.column)
+        return left.ravel()[self.cells], right.ravel()[self.cells]
 
     def labels(self, positions: Index) -> list:
         return [] if self.axis is None else list(dict.fromkeys(self.axis.labels[self.rows[positions]].tolist()))
@@ -153,7 +149,7 @@ def why_unchecked(model: ir.Model, outcome: ir.Outcome) -> str | None:
 
 def series_of(model: ir.Model, outcome: ir.Outcome) -> Iterator[Series]:
     """Missing values are left out."""
-    vectors = any(ir.event_rank(case.distribution) for case in outcome.cases)
+    vectors = value_rank(outcome) > 0
     for column in outcome.columns:
         values = model.data[column].values
         cells = np.flatnonzero(~np.isnan(values))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.checks.words import interval, number, percent
 from modelspec.functions.operations import Array
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape
 from modelspec.messages import Severity
 
 LARGEST_COUNT = 2.0**63
@@ -44,7 +44,7 @@ class Symptom:
 
 def outcome_symptoms(evaluator: ir.Evaluator, outcome: ir.Outcome, column: str) -> list[Symptom]:
     """Draws that are not numbers, and the worst of the rest: they would all have the same cause."""
-    simulated = _Simulated(evaluator, outcome, column)
+    simulated = _SymptomFinder(evaluator, outcome, column)
     checks = (simulated.overflow, simulated.wrong_sign, simulated.far_from_data, simulated.piled, simulated.too_wide)
     found = [symptom for check in checks for symptom in check()]
     order = ["fail", "warning", "note"]
@@ -56,7 +56,7 @@ def _graded(share: float, **floors: float) -> Severity | None:
     return next((level for level in levels if share >= floors.get(level, np.inf)), None)
 
 
-class _Simulated:
+class _SymptomFinder:
     def __init__(self, evaluator: ir.Evaluator, outcome: ir.Outcome, column: str) -> None:
         self.evaluator, self.outcome, self.column = evaluator, outcome, column
         model = evaluator.model
@@ -69,9 +69,7 @@ class _Simulated:
 
     def _counted(self, model: ir.Model) -> NDArray[np.bool_]:
         """The rows that a line covers, with a leading axis of draws."""
-        shape = model.shape(model.dims_of(self.column))
-        covered = np.any([covered_rows(model, self.outcome, case) for case in self.outcome.cases], axis=0)
-        return np.broadcast_to(covered.reshape(covered.shape + (1,) * (len(shape) - covered.ndim)), (1, *shape))
+        return in_column_shape(model, self.column, covered_rows(model, self.outcome))[None]
 
     def _share_of(self, test: Callable[[Array], NDArray[np.bool_]]) -> Callable[[ir.Evaluator], float]:
         def share(evaluator: ir.Evaluator) -> float:

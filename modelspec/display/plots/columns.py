@@ -15,6 +15,7 @@ from modelspec import distributions, ir
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
 from modelspec.ir.facts.generating import generating_expressions
+from modelspec.ir.facts.outcome_rows import censored_cells
 from modelspec.ir.labels import label_text
 from modelspec.simulate.outcomes import is_whole
 
@@ -152,13 +153,7 @@ class Response:
 
     def censoring(self) -> tuple[NDArray, NDArray]:
         """The rows whose true value is at most, and those whose true value is at least, the recorded one."""
-        sides = np.zeros((2, *self.model.shape(self.model.dims_of(self.name))), bool)
-        for case in self.outcome.cases if self.outcome.observed else ():
-            if isinstance(case.distribution, ir.Censored):
-                covered = True if case.where is None else ir.known_value(self.model, case.where) != 0
-                for side, condition in enumerate((case.distribution.left, case.distribution.right)):
-                    sides[side] |= condition is not None and (ir.known_value(self.model, condition) != 0) & covered
-        return sides[0], sides[1]
+        return censored_cells(self.model, self.outcome, self.name)
 
     @cached_property
     def reads(self) -> set[str]:

@@ -48,14 +48,14 @@ def is_partly_missing_vector(model: Model, outcome: Outcome) -> bool:
     return is_plain and bool(is_missing.any() and not is_missing.all())
 
 
-def censored_rows(model: Model, outcome: Outcome) -> tuple[Mask, Mask]:
-    """The covered rows whose true value is at most the recorded one, and those where it is at least."""
+def censored_cells(model: Model, outcome: Outcome, column: str) -> tuple[Mask, Mask]:
+    """Where in one of the outcome's columns the true value is at most the recorded one, and where at least."""
     left, right = np.zeros((2, *model.shape(row_dims(outcome))), bool)
-    for case in outcome.cases:
+    for case in outcome.cases if outcome.observed else ():
         covered = covered_rows(model, outcome, case)
         at_most, at_least = censored_sides(model, case.distribution)
         left, right = left | (covered & at_most), right | (covered & at_least)
-    return left, right
+    return in_column_shape(model, column, left), in_column_shape(model, column, right)
 
 
 def in_column_shape(model: Model, column: str, rows: Mask) -> Mask:

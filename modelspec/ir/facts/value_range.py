@@ -21,7 +21,8 @@ from modelspec.ir.model import Definition, Model, Parameter
 class ValueRange:
     """Every element is from `lower` to `upper`, and at neither if the range is `open`, unless it `may_be_nan`.
 
-    This is exact arithmetic: `exp(a)` is above 0, although it can round to 0. Gaps in the data are passed over.
+    This is exact arithmetic: `exp(a)` is above 0, although it can round to 0. Gaps in the data are passed over,
+    and so is a quotient of two zeros.
     """
 
     lower: float = -math.inf
