@@ -132,7 +132,10 @@ class Fit:
         return fit_view(self.findings, self._subject)
 
     def __repr__(self) -> str:
-        return terminal.fit_text(self.posterior, contents.summary_grid(self.summary(), self.method), self.findings)
+        from modelspec.results.summary import summarise
+
+        summary = summarise(self.posterior, for_display=True)
+        return terminal.fit_text(self.posterior, contents.summary_grid(summary, self.method), self.findings)
 
     def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
         """Point estimates and intervals for an expression in the spec's language."""

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from modelspec import ir
-from modelspec.checks.words import names, percent
 from modelspec.inference.posterior import Posterior
-from modelspec.messages import Finding, counted, none_fails
+from modelspec.messages import Finding, counted, names, none_fails
+from modelspec.messages.numbers import percent
 from modelspec.results.summary import convergence
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ from modelspec.api import Fit, Model
 from modelspec.cli import records
 from modelspec.cli.streams import painted
 from modelspec.display import contents, terminal
-from modelspec.display.numbers import figure, spread_of
 from modelspec.frontend import analyse_query
 from modelspec.messages import Problem, SpecError
+from modelspec.messages.numbers import figure, spread_of
 from modelspec.stats import intervals
 from modelspec.tables import Table
 
@@ -64,7 +64,9 @@ class Questions:
         return record
 
     def as_text(self, fit: Fit) -> str:
-        summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
+        from modelspec.results.summary import summarise
+
+        summary = summarise(fit.posterior, self.var_names, self.ci_prob, self.ci_kind, for_display=True)
         most = None if self.all_rows or self.var_names else contents.MOST_ROWS
         answers = self.answers(fit)
         grid = contents.summary_grid(summary, fit.method, most)

@@ -8,9 +8,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from modelspec import ir
-from modelspec.display.numbers import figure, spread_of
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, counted, listing
+from modelspec.messages.numbers import figure, spread_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -67,7 +67,9 @@ def _summary(subject: Subject, most_rows: int, ci_prob: float = 0.89, ci_kind: s
         return {}
     from modelspec.results.summary import summarise
 
-    grid = contents.summary_grid(summarise(posterior, None, ci_prob, ci_kind), posterior.method, most_rows)
+    grid = contents.summary_grid(
+        summarise(posterior, None, ci_prob, ci_kind, for_display=True), posterior.method, most_rows
+    )
     return {"grid": grid, "method": contents.method_line(posterior), "done": contents.what_was_done(posterior, ())[0]}
 
 

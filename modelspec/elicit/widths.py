@@ -14,6 +14,7 @@ from modelspec.elicit.refusals import clash, too_few
 from modelspec.elicit.trial import AIM, LEAST_SHARE, Choice, Trial
 from modelspec.functions.operations import Array
 from modelspec.messages import SpecError
+from modelspec.stats.roots import boundary
 
 NOTICEABLE = 0.01  # a change in the share of draws that meet an expectation
 ROUNDS = 2
@@ -102,10 +103,10 @@ def _is_movable(trial: Trial, choice: Choice, position: int) -> bool:
 
 def _largest(holds: Callable[[float], bool], low: float, high: float, ratio: float) -> float:
     """The largest value up to which `holds`, to within `ratio`."""
-    while high / low > ratio:
-        middle = math.sqrt(low * high)
-        low, high = (middle, high) if holds(middle) else (low, middle)
-    return low
+    if high / low <= ratio:
+        return low
+    growth = boundary(lambda log_factor: holds(low * math.exp(log_factor)), 0, math.log(high / low), math.log(ratio))
+    return low * math.exp(growth)
 
 
 def _widest_alone(trial: Trial, choice: Choice, prior: OpenPrior, goals: Array) -> float:

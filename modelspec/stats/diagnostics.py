@@ -1,8 +1,10 @@
 """Effective sample size, R-hat and Monte Carlo error, for many elements at once.
 
-These are the estimators of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021), with ArviZ's conventions, and a
-test pins them to its numbers. ArviZ loops over elements and lags in Python, which outlasts the sampling of a small
-model. Every array here is (element, chain, draw).
+These are the estimators of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). `by_arviz` is what a summary
+shows. The rest are the same numbers, vectorised, for the sampler's loop and for large tables; a test pins them.
+
+Measured in CPU time on 4 chains of 1,000 draws, ArviZ 1.3 takes 4.2 ms for each element against 0.7 ms here, and
+0.95 s to import. A whole fit of three parameters takes 0.26 s. Every array here is (element, chain, draw).
 """
 
 from functools import lru_cache
@@ -16,6 +18,25 @@ FEWEST_DRAWS = 4
 TAIL = 0.11  # the tail ESS is that of the ends of ArviZ's default interval
 ROUNDING = 1e-14  # an element that varies by less than this share of its size is a constant
 BLOCK = 100_000  # values worked on at once, so that they stay in cache
+
+
+def by_arviz(draws: Array) -> Array:
+    """ArviZ's figures for the columns of `mixing`, and then for those of `monte_carlo_errors`."""
+    from arviz_stats.base import array_stats
+
+    figures = np.full((len(draws), 5), np.nan)
+    figures[is_constant(draws)] = [draws[:1].size, draws[:1].size, np.nan, 0, 0]
+    for block in _blocks(draws):
+        values = draws[block]
+        scale = np.ptp(values, axis=(1, 2))  # ArviZ takes any range under 1e-15 for a constant
+        with np.errstate(all="ignore"):
+            figures[block, 0] = array_stats.ess(values, method="bulk")
+            figures[block, 1] = array_stats.ess(values, method="tail", prob=TAIL)
+            if draws.shape[1] > 1:
+                figures[block, 2] = array_stats.rhat(values)
+            figures[block, 3] = scale * array_stats.mcse(values / scale[:, None, None], method="mean")
+            figures[block, 4] = scale * array_stats.mcse(values / scale[:, None, None], method="sd")
+    return figures
 
 
 def mixing(draws: Array) -> Array:

@@ -2,18 +2,28 @@
 
 from collections.abc import Callable
 from numbers import Real
+from typing import Any, Protocol
 
 import numpy as np
 
 from modelspec.functions.operations import Array
-from modelspec.inference.analytic import Law, Normal
 from modelspec.messages import Problem, SpecError
 
 KINDS = {"eti": "eti", "hdi": "hdi", "hpd": "hdi", "hpdi": "hdi"}
-HALVINGS = 52
+EDGE = 1e-15  # a share of the tails that is as good as none
 
 type Region = list[tuple[float, float]]
 type Curve = Callable[[Array], Array]
+
+
+class Continuous(Protocol):
+    """A distribution on the line, or an array of them."""
+
+    def quantile(self, share: Any, /) -> Array: ...
+
+    def upper_quantile(self, share: Any, /) -> Array: ...
+
+    def log_density(self, value: Array, /) -> Array: ...
 
 
 def require_probability(prob: object, name: str) -> None:
@@ -32,41 +42,49 @@ def interval_kind(kind: object) -> str:
     return KINDS[str(kind).lower()]
 
 
-def equal_tailed(law: Law, prob: float) -> tuple[Array, Array]:
-    return law.quantile((1 - prob) / 2), law.upper_quantile((1 - prob) / 2)
+def equal_tailed(distribution: Continuous, prob: float) -> tuple[Array, Array]:
+    return distribution.quantile((1 - prob) / 2), distribution.upper_quantile((1 - prob) / 2)
 
 
-def shortest(law: Law, prob: float, height: Curve | None = None, value: Curve = np.asarray) -> tuple[Array, Array]:
-    """Its ends have the same density, or one of them is an end of the support. The density has at most one peak.
+def shortest(
+    distribution: Continuous, prob: float, height: Curve | None = None, value: Curve = np.asarray
+) -> tuple[Array, Array]:
+    """The shortest interval, for a density with at most one peak: its ends are level, or one is an end of the support.
 
-    For a monotone function `value` of the law's variable, `height` is that function's log density.
+    For a monotone function `value` of the distribution's variable, `height` is that function's log density.
     """
-    if height is None and isinstance(law, Normal):
-        return equal_tailed(law, prob)
-    height, spare = height or law.log_density, 1 - prob
-    left_out = np.full(np.shape(law.mean), spare / 2)  # the probability below the interval
+    from scipy.optimize.elementwise import find_root  # slow to import
+
+    log_density, tails = height or distribution.log_density, 1 - prob
+    below = np.full(np.shape(distribution.quantile(0.5)), tails / 2)  # the probability below the interval
+
+    def ends(share: Array | float) -> tuple[Array, Array]:
+        return distribution.quantile(share), distribution.upper_quantile(tails - share)
+
+    def rise(shares: Array, places: Array) -> Array:
+        below.flat[places] = shares  # SciPy passes only the elements that are still unsettled
+        lower, upper = ends(below)
+        return np.nan_to_num(np.arctan(log_density(upper) - log_density(lower))).ravel()[places]
+
     with np.errstate(all="ignore"):
-        for halving in range(2, HALVINGS):
-            rise = height(law.upper_quantile(spare - left_out)) - height(law.quantile(left_out))
-            left_out = left_out + np.nan_to_num(np.sign(rise)) * spare / 2**halving
-        best, *at_edges = (
-            np.sort([value(law.quantile(share)), value(law.upper_quantile(spare - share))], axis=0)
-            for share in (left_out, 0, spare)
-        )
-        for ends in at_edges:
-            best = np.where(ends[1] - ends[0] <= (best[1] - best[0]) * (1 + 1e-12), ends, best)
+        found = find_root(rise, (tails * EDGE, tails * (1 - EDGE)), args=(np.arange(below.size),))
+        level = np.where(found.success, found.x, tails / 2).reshape(below.shape)
+        best, *at_edges = (np.sort([value(end) for end in ends(share)], axis=0) for share in (level, 0, tails))
+        for edge in at_edges:
+            best = np.where(edge[1] - edge[0] <= (best[1] - best[0]) * (1 + 1e-12), edge, best)
     return best[0], best[1]
 
 
 def of_draws(draws: Array, prob: float, kind: str) -> tuple[Array, Array]:
-    """One interval for each row of `draws`, as ArviZ takes it."""
+    """The ends of an interval for each row of `draws`. An equal-tailed one is two quantiles, here as in ArviZ."""
     if kind == "eti":
         lower, upper = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=-1)
         return lower, upper
-    ascending, size = np.sort(draws, axis=1), draws.shape[1]
-    span = min(int(prob * size), size - 1)
-    rows, first = np.arange(len(draws)), np.argmin(ascending[:, span:] - ascending[:, : size - span], axis=1)
-    return ascending[rows, first], ascending[rows, first + span]
+    from arviz_stats.base import array_stats
+
+    all_but_one = 1 - 0.5 / draws.shape[-1]  # the most that ArviZ can span
+    ends = array_stats.hdi(draws, min(prob, all_but_one))
+    return ends[..., 0], ends[..., 1]
 
 
 def densest(density: Array, mass: Array, prob: float) -> np.ndarray:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelspec as ms
-from modelspec.display.numbers import figure
+from modelspec.messages.numbers import figure
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def test_the_table_is_that_of_arviz(posterior, prob, kind):
     assert list(table.index) == ROWS
     assert list(table.columns) == list(expected.columns)
     np.testing.assert_allclose(table, expected)
+    pd.testing.assert_frame_equal(summarise(posterior, ci_prob=prob, ci_kind=kind, for_display=True), table)
     pd.testing.assert_frame_equal(convergence(posterior), table[["ess_bulk", "ess_tail", "r_hat"]])
 
 

@@ -33,6 +33,7 @@ def test_the_figures_are_those_of_arviz(chains, length):
         ]
     found = np.hstack([diagnostics.mixing(draws), diagnostics.monte_carlo_errors(draws)])
     np.testing.assert_allclose(found, np.column_stack(expected), rtol=1e-7)
+    np.testing.assert_allclose(diagnostics.by_arviz(draws), np.column_stack(expected), rtol=1e-7)
 
 
 @pytest.mark.filterwarnings("error")
@@ -45,11 +46,14 @@ def test_constants_and_gaps_cause_no_warning():
     assert (errors[:2] == 0).all()
     assert np.isnan(mixing[2:4]).all()
     assert np.isfinite(mixing[4]).all()
+    np.testing.assert_allclose(diagnostics.by_arviz(draws), np.hstack([mixing, errors]))
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1e120])
 def test_the_scale_of_the_draws_does_not_matter(scale):
     draws = awkward_draws(4, 200)[:4]
+    errors = diagnostics.monte_carlo_errors(draws)
+    np.testing.assert_allclose(diagnostics.by_arviz(draws * scale)[:, 3:], errors * scale)
     np.testing.assert_allclose(diagnostics.mixing(draws * scale), diagnostics.mixing(draws), rtol=1e-3)
     np.testing.assert_allclose(
         diagnostics.monte_carlo_errors(draws * scale), diagnostics.monte_carlo_errors(draws) * scale

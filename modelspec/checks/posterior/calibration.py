@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import kolmogorov
 
 from modelspec.checks.posterior.series import Series
-from modelspec.checks.words import names, percent
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding
+from modelspec.messages import Finding, names
+from modelspec.messages.numbers import percent
 
 LEAST_DISTANCE = 0.04  # between distribution functions: a large table makes trifles significant
 FEWEST_FOR_COVERAGE = 20

@@ -10,9 +10,10 @@ from modelspec import ir
 from modelspec.checks.posterior.beliefs import Belief
 from modelspec.checks.posterior.significance import LEVEL, critical_score, held_out_score
 from modelspec.checks.roles import Roles
-from modelspec.checks.words import digits_for, line_of, names, number, percent
+from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding
+from modelspec.messages import Finding, names
+from modelspec.messages.numbers import digits_for, number, percent
 
 TAIL = 0.01  # both tails together, for a note
 MATERIAL_PULL = 0.5  # posterior sds

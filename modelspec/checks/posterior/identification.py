@@ -8,9 +8,9 @@ import numpy as np
 from modelspec import ir
 from modelspec.checks.posterior.beliefs import Belief
 from modelspec.checks.roles import Roles
-from modelspec.checks.words import line_of, names
+from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding, Severity
+from modelspec.messages import Finding, Severity, names
 
 INFLATED, VERY_INFLATED = 10, 50  # how many times a variance would shrink if the other parameters were known
 PRIOR_BOUND = 0.1  # with this share of its variance left, it is the prior that holds a parameter in

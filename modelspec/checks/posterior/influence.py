@@ -6,9 +6,9 @@ import numpy as np
 
 from modelspec.checks.posterior.leave_out import NOTABLE_SHIFT, LeftOut, Shift
 from modelspec.checks.posterior.series import Index, Series
-from modelspec.checks.words import number
 from modelspec.ir.labels import label_text
 from modelspec.messages import Finding, listing, rows_named
+from modelspec.messages.numbers import number
 
 FEWEST_ROWS = 10  # with fewer, every row is influential
 

@@ -9,9 +9,10 @@ import numpy as np
 from modelspec.checks.posterior.predictors import Grouping, Predictor
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import chi_squared, chi_squared_score
-from modelspec.checks.words import line_of, percent
+from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding
+from modelspec.messages.numbers import percent
 
 FEWEST_ROWS = 8
 MOST_REPORTED = 3

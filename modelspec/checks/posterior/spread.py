@@ -13,9 +13,9 @@ from modelspec.checks.posterior.significance import (
     chi_squared_score,
     ranks,
 )
-from modelspec.checks.words import number
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding
+from modelspec.messages.numbers import number
 
 LEAST_RATIO = 1.1  # of standard deviations: a large table makes trifles significant
 LEAST_CHANGE, SLIGHT_CHANGE = 1.25, 1.5

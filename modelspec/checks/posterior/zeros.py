@@ -6,9 +6,9 @@ import numpy as np
 
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import two_sided
-from modelspec.checks.words import percent
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding
+from modelspec.messages.numbers import percent
 
 FEWEST_ROWS = 15
 LEAST_GAP = 0.02  # between shares: a large table makes trifles significant

@@ -15,10 +15,12 @@ import numpy as np
 from modelspec import distributions, ir
 from modelspec.checks.prior.symptoms import Symptom
 from modelspec.checks.prior.trials import PINNED, Change, Trials
-from modelspec.checks.words import digits_for, line_of, names, number
-from modelspec.messages import Finding
+from modelspec.checks.words import line_of
+from modelspec.messages import Finding, names
+from modelspec.messages.numbers import digits_for, number
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import shown_name
+from modelspec.stats.roots import boundary
 
 WIDTHS = (1.0, 0.5, 0.3, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
 WIDER = (3.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6)
@@ -138,15 +140,10 @@ def _shift_to_target(trials: Trials, parameter: ir.Parameter, others: dict[str, 
     start, step = side(0.0), trials.spread(parameter)
     steps = (direction * step * 8.0**power for power in range(12) for direction in (1, -1))
     far = next((shift for shift in steps if side(shift) * start <= 0), None)
-    if far is None or not start:
+    if not far or not start:
         return None
-    near = 0.0
-    for _ in range(24):
-        middle = (near + far) / 2
-        near, far = (middle, far) if side(middle) == start else (near, middle)
-        if abs(far - near) < min(step / 4, abs(far) / 200):
-            break
-    return far
+    tolerance = min(step / 4, abs(far) / 1000)  # under a hundredth of the shift, which is over an eighth of `far`
+    return boundary(lambda shift: side(shift) != start, far, 0.0, tolerance)
 
 
 def _advice(trials: Trials, remedies: list[Remedy]) -> str:

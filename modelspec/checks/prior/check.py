@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelspec import ir
-from modelspec.checks import words
 from modelspec.checks.prior.blame import blamed
 from modelspec.checks.prior.expectations import expectation_symptom
 from modelspec.checks.prior.symptoms import outcome_symptoms
@@ -18,10 +17,12 @@ from modelspec.checks.subsets import (
     sampled_rows,
     without_custom,
 )
+from modelspec.checks.words import quote
 from modelspec.functions.operations import Array
 from modelspec.ir.labels import label_text
-from modelspec.messages import Finding
 from modelspec.results.checked import Checked
+from modelspec.messages import Finding, names
+from modelspec.messages.numbers import digits_for, interval, number, percent
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
 from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator
@@ -68,7 +69,7 @@ def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled, seed: int) -> It
     for expectation in model.expectations:
         read = model.ancestors(expectation.condition)
         if missing := sorted(read & unsimulated):
-            message = f"{words.quote(model, expectation.span)} was not judged: {words.names(missing)} has no draws."
+            message = f"{quote(model, expectation.span)} was not judged: {names(missing)} has no draws."
             yield Finding("prior-skipped", "note", message, expectation.span.line)
             continue
         symptom = expectation_symptom(evaluator, expectation)
@@ -95,7 +96,7 @@ def _described(model: ir.Model, outcome: ir.Outcome, column: str, simulated: Arr
     if observed and observed.levels:
         codes, counts = np.unique(values, return_counts=True)
         top = label_text(observed.levels, codes[counts.argmax()])
-        figures = f"falls in {len(codes)} categories, most often {top} ({words.percent(counts.max() / values.size)})"
+        figures = f"falls in {len(codes)} categories, most often {top} ({percent(counts.max() / values.size)})"
     else:
         figures = _figures(values)
     message = f"Simulated from the prior, `{column}` {figures}."
@@ -110,9 +111,9 @@ def _figures(values: Array) -> str:
     low, median, high = np.quantile(some, [0.055, 0.5, 0.945], method="inverted_cdf")
     mean, sd = values.mean(), values.std()
     if (low, high) == (0, 1) and values.min() == 0 and values.max() == 1:
-        return f"has mean {words.number(mean, 2)}"
-    digits = words.digits_for(median, high - low)
-    centre = f"mean {words.number(mean, digits)} and sd {words.number(sd)}"
+        return f"has mean {number(mean, 2)}"
+    digits = digits_for(median, high - low)
+    centre = f"mean {number(mean, digits)} and sd {number(sd)}"
     if not sd <= high - low:
-        centre = f"median {words.number(median, digits)}"
-    return f"has {centre}, and 89% of its values lie from {words.interval(low, high)}"
+        centre = f"median {number(median, digits)}"
+    return f"has {centre}, and 89% of its values lie from {interval(low, high)}"

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from modelspec import ir
 from modelspec.checks.prior.symptoms import Symptom
-from modelspec.checks.words import digits_for, line_of, number, percent, quote
+from modelspec.checks.words import line_of, quote
+from modelspec.messages.numbers import digits_for, number, percent
 from modelspec.simulate import share_met
 
 ENOUGH = 0.95

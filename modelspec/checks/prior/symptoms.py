@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.checks.words import interval, number, percent
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape
 from modelspec.messages import Severity
+from modelspec.messages.numbers import interval, number, percent
 
 LARGEST_COUNT = 2.0**63
 HUGE_COUNT = 1e6

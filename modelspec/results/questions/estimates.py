@@ -11,9 +11,10 @@ from modelspec.inference.analytic.chances import chances
 from modelspec.inference.analytic.marginals import Listed, Marginal, marginal_of
 from modelspec.inference.analytic.reduction import Reduced
 from modelspec.inference.posterior import Posterior
+from modelspec.messages.numbers import rounded
 from modelspec.results.questions.question import Figure, Question, ask
 from modelspec.results.questions.sampled import Sampled, SampledAngle
-from modelspec.results.questions.wording import remarks, rounded, source
+from modelspec.results.questions.wording import remarks, source
 from modelspec.stats import intervals
 from modelspec.stats.diagnostics import monte_carlo_errors
 from modelspec.tables import Table

@@ -12,10 +12,11 @@ from modelspec.functions.operations import Array
 from modelspec.inference.analytic.chances import chances
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError
+from modelspec.messages.numbers import rounded
 from modelspec.results.questions.before_data import prior_for
 from modelspec.results.questions.prior_marginals import with_prior_marginals
 from modelspec.results.questions.question import Figure, Question, ask
-from modelspec.results.questions.wording import remarks, rounded, source
+from modelspec.results.questions.wording import remarks, source
 from modelspec.simulate import CannotSimulate
 from modelspec.stats.diagnostics import monte_carlo_errors
 from modelspec.stats.random_streams import generator

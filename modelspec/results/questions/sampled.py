@@ -8,6 +8,7 @@ from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic.marginals import Listed, Marginal
 from modelspec.stats import intervals
+from modelspec.stats.roots import boundary
 
 MOST_LISTED = 30  # with no more distinct values than this, each has a probability of its own
 WINDOWS = 40  # a density is read from the width of this fraction of the draws
@@ -18,7 +19,10 @@ SURE_DEPTH = np.log(30)  # a dip this deep is none, however seldom the chains cr
 
 
 class Sampled(Marginal):
-    """A region of highest density has at most one interval for each basin between two clear valleys."""
+    """A region of highest density has at most one interval for each basin between two clear valleys.
+
+    Each is ArviZ's HDI of its basin. ArviZ's own search for several would take the noise in a tail for more modes.
+    """
 
     def __init__(self, draws: Array, mcse: float) -> None:
         self.draws, self.mcse = draws, mcse
@@ -44,8 +48,12 @@ class Sampled(Marginal):
         basins = self._basins(level)  # a valley above the level divides nothing
         counts = np.array([_above_level(basin, level) for basin in basins] if len(basins) > 1 else [1])
         shares = counts / counts.sum() * prob * (self.draws.size / np.array([len(basin) for basin in basins]))
-        ends = [intervals.of_draws(basin[None], share, "hdi") for basin, share in zip(basins, shares, strict=True)]
-        return [(float(lower[0]), float(upper[0])) for (lower, upper), count in zip(ends, counts, strict=True) if count]
+        region = []
+        for basin, share in zip(basins, shares, strict=True):
+            if share:
+                lower, upper = intervals.of_draws(basin, share, "hdi")
+                region.append((float(lower), float(upper)))
+        return region
 
     @cached_property
     def _ascending(self) -> Array:
@@ -101,24 +109,27 @@ def _above_level(ascending: Array, level: float) -> int:
 
 def _level(basins: list[Array], wanted: float) -> float:
     """The density above which `wanted` draws lie."""
-    lower, upper = -LOG_LEVELS, LOG_LEVELS
-    for _ in range(30):
-        middle = (lower + upper) / 2
-        enough = sum(_above_level(basin, np.exp(middle)) for basin in basins) >= wanted
-        lower, upper = (middle, upper) if enough else (lower, middle)
-    return float(np.exp(lower))
+
+    def is_enough(log_level: float) -> bool:
+        return sum(_above_level(basin, np.exp(log_level)) for basin in basins) >= wanted
+
+    return float(np.exp(boundary(is_enough, -LOG_LEVELS, LOG_LEVELS, tolerance=1e-6)))
 
 
 def _peak(ascending: Array, effective_share: float) -> tuple[float, float]:
-    """The place and height of a kernel density's top. The kernel is reflected at the ends, which may be bounds."""
-    from scipy.ndimage import gaussian_filter1d
+    """The place and height of the top of ArviZ's kernel density, which is reflected at the ends: they may be bounds.
 
-    lower, upper = (float(end[0]) for end in intervals.of_draws(ascending[None], 0.95, "hdi"))
-    half = np.diff(intervals.of_draws(ascending[None], 0.5, "hdi"), axis=0).item()
+    The bandwidth shrinks as the seventh root of the draws, which is the best rate for a mode (Eddy 1980).
+    """
+    from arviz_stats.base import array_stats
+
+    lower, upper = map(float, intervals.of_draws(ascending, 0.95, "hdi"))
+    half = np.ptp(intervals.of_draws(ascending, 0.5, "hdi"))  # the width of the densest half
     if half == 0:
         return float(np.median(ascending)), np.inf
-    upper = min(upper, lower + 200 * half)
-    counts, edges = np.histogram(ascending, 1000, (lower, upper))
-    width = edges[1] - edges[0]
-    density = gaussian_filter1d(counts / width, 0.7 * half * (len(ascending) * effective_share) ** (-1 / 7) / width)
-    return float(np.linspace(lower, upper, len(density))[density.argmax()]), float(density.max())
+    width = min(upper - lower, 200 * half)  # or a long tail would leave the peak a single cell
+    inside = ascending[(ascending >= lower) & (ascending - lower <= width)]
+    bandwidth = 0.7 * half * (len(ascending) * effective_share) ** (-1 / 7)
+    _, density, _ = array_stats.kde((inside - lower) / width, bw=float(bandwidth / width), grid_len=1000)
+    places = np.linspace(lower, inside[-1], len(density))
+    return float(places[density.argmax()]), float(density.max() * len(inside) / width)

@@ -19,9 +19,3 @@ def remarks(question: Question) -> list[str]:
     """The lines that go under an answer: the learnt values in it, and the given columns that it passed over."""
     learnt = [f"`{text}` is {value:.6g}, as learnt from the fitted data." for text, value in question.learnt.items()]
     return [*learnt, *question.notes]
-
-
-def rounded(value: float, sd: float) -> str:
-    """Four significant digits, or as many more as it takes to show a hundredth of `sd`."""
-    extra = math.ceil(math.log10(abs(value) / sd)) if 0 < sd < abs(value) < math.inf else 0
-    return f"{value:.{min(max(4, extra + 2), 15)}g}"

@@ -1,4 +1,4 @@
-"""ArviZ's summary table, with unrounded numbers."""
+"""The summary table: ArviZ's columns and figures, unrounded, and closed forms where a fit has them."""
 
 from collections.abc import Iterable
 from weakref import WeakKeyDictionary
@@ -18,25 +18,36 @@ from modelspec.syntax import canonical_name
 
 MIXING = ["ess_bulk", "ess_tail", "r_hat"]
 MOST_DERIVED = 50  # a definition with more elements is summarised from its draws, which is quicker
+MOST_FOR_ARVIZ = 200  # rows. It takes 4 ms for each, so a longer table has the vectorised diagnostics
 
 _mixing_of: WeakKeyDictionary[Posterior, dict[str, Array]] = WeakKeyDictionary()
 
 
 def summarise(
-    posterior: Posterior, var_names: str | Iterable[str] | None = None, ci_prob: float = 0.89, ci_kind: str = "eti"
+    posterior: Posterior,
+    var_names: str | Iterable[str] | None = None,
+    ci_prob: float = 0.89,
+    ci_kind: str = "eti",
+    *,
+    for_display: bool = False,
 ) -> pd.DataFrame:
     """A row for each element. Analytic figures have a Monte Carlo error of 0.
 
-    `var_names` holds names of variables or of single rows; one that starts with `~` is left out.
+    `var_names` holds names of variables or of single rows; one that starts with `~` is left out. A table `for_display`
+    reuses the diagnostics of the fit's own check, so that printing a fit doesn't wait a second to import ArviZ.
     """
     intervals.require_probability(ci_prob, "ci_prob")
     kind = intervals.interval_kind(ci_kind)
     chosen = choose_rows(posterior.model, var_names)
     names = list(chosen)
-    figures = _estimates(posterior, names, ci_prob, kind)
+    if posterior.method == "nuts" and not for_display and sum(_sizes(posterior.model, names)) <= MOST_FOR_ARVIZ:
+        draws = _draws(posterior, names)
+        table = np.hstack([_of_draws(posterior.model, names, draws, ci_prob, kind), diagnostics.by_arviz(draws)])
+    else:
+        figures = _estimates(posterior, names, ci_prob, kind)
+        table = np.hstack([figures[:, :4], _mixing(posterior, names), figures[:, 4:]])
     interval = f"{kind}{100 * ci_prob:.10g}"
     columns = ["mean", "sd", f"{interval}_lb", f"{interval}_ub", *MIXING, "mcse_mean", "mcse_sd"]
-    table = np.hstack([figures[:, :4], _mixing(posterior, names), figures[:, 4:]])
     rows = [(row, only is None or row in only) for name, only in chosen.items() for row in _rows(posterior, [name])]
     return pd.DataFrame(table[[kept for _, kept in rows]], [row for row, kept in rows if kept], columns)
 
@@ -92,16 +103,23 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
             found[name] = np.array(figures)
     if sampled := [name for name in names if name not in found]:
         draws = _draws(posterior, sampled)
-        flat = draws.reshape(len(draws), -1)
         with np.errstate(all="ignore"):
-            ends = intervals.of_draws(flat, prob, kind)
-            sd = np.sqrt(flat.var(axis=1) * np.divide(flat.shape[1], flat.shape[1] - 1))
             errors = diagnostics.monte_carlo_errors(draws, independent=posterior.method != "nuts")
-            found |= _by_name(posterior.model, sampled, np.column_stack([flat.mean(axis=1), sd, *ends, errors]))
-            for name, own in _by_name(posterior.model, sampled, flat).items():
-                if name in circles:
-                    found[name][:, :2] = np.column_stack([circles[name].mean(own), circles[name].sd(own)])
+        estimates = _of_draws(posterior.model, sampled, draws, prob, kind)
+        found |= _by_name(posterior.model, sampled, np.hstack([estimates, errors]))
     return np.concatenate([found[name] for name in names])
+
+
+def _of_draws(model: ir.Model, names: list[str], draws: Array, prob: float, kind: str) -> Array:
+    """Mean, sd and the interval's ends. An angle's mean and sd are those on its circle."""
+    flat, circles = draws.reshape(len(draws), -1), ir.circles_of(model)
+    with np.errstate(all="ignore"):
+        sd = np.sqrt(flat.var(axis=1) * np.divide(flat.shape[1], flat.shape[1] - 1))
+        figures = np.column_stack([flat.mean(axis=1), sd, *intervals.of_draws(flat, prob, kind)])
+        for name, rows in _by_name(model, names, np.arange(len(flat))).items():
+            if name in circles:
+                figures[rows, 0], figures[rows, 1] = circles[name].mean(flat[rows]), circles[name].sd(flat[rows])
+    return figures
 
 
 def _of_definition(posterior: Posterior, name: str, prob: float, kind: str) -> list[list[float]] | None:
