@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from modelspec import ir
@@ -16,7 +17,6 @@ from modelspec.display.plots.canvas import (
     POSTERIOR,
     PRIOR,
     SERIES,
-    Plot,
     at_left,
     finished,
     label,
@@ -31,7 +31,7 @@ MOST_INTERVALS = 300
 FEWEST_TO_AVERAGE = 20  # rows
 
 
-def prior_lines(request: Request) -> Plot:
+def prior_lines(request: Request) -> Figure:
     sample = request.sample(prior=True)
     found = sweeps(request, sample)
 
@@ -50,10 +50,10 @@ def prior_lines(request: Request) -> Plot:
         panel.set_ylim(shapes.padded(shapes.spanning(*ranges)))
 
     y_name = f"P({label(f'{response.name} = {unordered[0]}')})" if unordered else _y_name(found)
-    return _figure(found, sample, draw, f"{LINES} lines from the prior", y_name)
+    return _figure(request, found, sample, draw, f"{LINES} lines from the prior", y_name)
 
 
-def curve(request: Request) -> Plot:
+def curve(request: Request) -> Figure:
     sample = request.sample(prior=False)
     found = sweeps(request, sample)
 
@@ -90,13 +90,15 @@ def curve(request: Request) -> Plot:
         _data(panel, request, found, sweep, near_line)
 
     title = f"Fitted {label(found.response.name)} against {label(found.x.name)}"
-    return _figure(found, sample, draw, title, _y_name(found))
+    return _figure(request, found, sample, draw, title, _y_name(found))
 
 
-def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], title: str, y_name: str) -> Plot:
-    plot, axes = panels(len(found.panels), shared=True)
+def _figure(
+    request: Request, found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], title: str, y_name: str
+) -> Figure:
+    canvas = panels(len(found.panels), request.ax, shared=True)
     is_common = all(sweep.held == found.panels[0].held for sweep in found.panels)
-    for panel, sweep in zip(axes, found.panels, strict=True):
+    for panel, sweep in zip(canvas.axes, found.panels, strict=True):
         draw(panel, sweep)
         found.x.name_axis(panel.xaxis)
         panel.set_ylabel(y_name)
@@ -105,12 +107,13 @@ def _figure(found: Sweeps, sample: Sample, draw: Callable[[Axes, Sweep], None], 
                 list(found.response.categories), [label(one) for one in found.response.categories.values()]
             )
         panel.set_title(label(sweep.title, 28), fontsize=9)
-        panel.tick_params(labelleft=at_left(panel))
-        panel.yaxis.label.set_visible(at_left(panel))
+        if not canvas.borrowed:
+            panel.tick_params(labelleft=at_left(panel))
+            panel.yaxis.label.set_visible(at_left(panel))
     held = found.panels[0].held
     words = [label(f"{name} = {value}" if is_common else name, 24) for name, value in held.items()]
     at = f"at {listing(words, 3)}" if is_common else f"{listing(words, 2)} as typical of each panel"
-    return finished(plot, title, at if held else "", *found.notes, sample.note)
+    return finished(canvas, title, at if held else "", *found.notes, sample.note)
 
 
 def _y_name(found: Sweeps) -> str:

@@ -7,14 +7,14 @@ from functools import cache, partial
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from modelspec import ir
-from modelspec.display.plots import shapes
+from modelspec.display.plots import arviz_panels, shapes
 from modelspec.display.plots.canvas import (
     LIKELIHOOD,
     POSTERIOR,
     PRIOR,
-    Plot,
     finished,
     label,
     panels,
@@ -48,49 +48,53 @@ class _Marginal:
         return grid, np.nan_to_num(self.formula(grid), posinf=0)
 
 
-def prior(request: Request) -> Plot:
+def prior(request: Request) -> Figure:
     elements, note = request.some_elements(MOST_PANELS)
-    plot, axes = panels(len(elements))
-    for panel, element, marginal in zip(axes, elements, _priors(request, elements), strict=True):
+    canvas = panels(len(elements), request.ax)
+    for panel, element, marginal in zip(canvas.axes, elements, _priors(request, elements), strict=True):
         if marginal:
-            shapes.filled(panel, *marginal.outline(shapes.spanning(shapes.middle(marginal.draws))), PRIOR)
+            filled(panel, marginal.outline(shapes.spanning(shapes.middle(marginal.draws))), PRIOR)
         _name(panel, element, marginal is not None)
-    return finished(plot, "Prior", note)
+    return finished(canvas, "Prior", note)
 
 
-def posterior(request: Request) -> Plot:
+def posterior(request: Request) -> Figure:
     elements, note = request.some_elements(MOST_PANELS)
-    plot, axes = panels(len(elements))
-    for panel, element, marginal in zip(axes, elements, _posteriors(request, elements), strict=True):
-        shapes.filled(panel, *marginal.outline(shapes.spanning(shapes.middle(marginal.draws))), POSTERIOR)
+    canvas = panels(len(elements), request.ax)
+    for panel, element, marginal in zip(canvas.axes, elements, _posteriors(request, elements), strict=True):
+        filled(panel, marginal.outline(shapes.spanning(shapes.middle(marginal.draws))), POSTERIOR)
         ends, name = request.band(marginal.draws), f"{request.percent} equal-tailed interval"
         panel.plot(ends, [0, 0], color=POSTERIOR, linewidth=4, solid_capstyle="butt", clip_on=False, label=name)
         _name(panel, element)
-    return finished(plot, "Posterior", note)
+    return finished(canvas, "Posterior", note)
 
 
-def prior_posterior(request: Request) -> Plot:
+def prior_posterior(request: Request) -> Figure:
     elements, note = request.some_elements(MOST_PANELS)
-    plot, axes = panels(len(elements))
+    canvas = panels(len(elements), request.ax)
     likelihood = None
     for panel, element, before, after in zip(
-        axes, elements, _priors(request, elements), _posteriors(request, elements), strict=True
+        canvas.axes, elements, _priors(request, elements), _posteriors(request, elements), strict=True
     ):
         likelihood = _likelihood(request.model, element) if len(elements) == 1 else None
         limits = _view(before, after, likelihood)
         if before:
-            shapes.filled(panel, *before.outline(limits), PRIOR, "prior")
+            filled(panel, before.outline(limits), PRIOR, "prior")
         if likelihood:
             grid = np.linspace(*limits, POINTS)
             height = likelihood(grid)
             name = "likelihood, scaled to area 1"
             panel.plot(grid, height / np.trapezoid(height, grid), "--", color=LIKELIHOOD, label=name, zorder=3)
         x, height = after.outline(limits)
-        shapes.filled(panel, x, height, POSTERIOR, "posterior")
+        filled(panel, (x, height), POSTERIOR, "posterior")
         panel.set_xlim(shapes.padded(limits))
         panel.set_ylim(top=min(panel.get_ylim()[1], 3 * height.max(initial=0) or np.inf))
         _name(panel, element, before is not None)
-    return finished(plot, "Prior, likelihood and posterior" if likelihood else "Prior and posterior", note)
+    return finished(canvas, "Prior, likelihood and posterior" if likelihood else "Prior and posterior", note)
+
+
+def filled(panel: Axes, curve: arviz_panels.Curve, colour: str, name: str | None = None) -> None:
+    arviz_panels.densities(panel, [curve], [colour], fill=True, width=1.6, label=name)
 
 
 def _name(panel: Axes, element: Element, has_prior: bool = True) -> None:

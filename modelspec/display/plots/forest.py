@@ -1,12 +1,15 @@
 """Every parameter's mean and intervals."""
 
-from itertools import pairwise
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from modelspec.display.plots.canvas import FAINT, POSTERIOR, Plot, finished, label, new_plot
+from modelspec import distributions, ir
+from modelspec.display.plots import arviz_panels
+from modelspec.display.plots.canvas import FAINT, POSTERIOR, Canvas, borrowed, finished, label, new_plot
 from modelspec.display.plots.request import Request
 from modelspec.results.summary import summarise
 
@@ -16,25 +19,46 @@ MOST_HEIGHT = 120  # in rows
 SHARED_SCALE = 25  # variables share a panel while its range is under this many of their intervals
 
 
-def forest(request: Request) -> Plot:
-    elements = request.elements()
-    table = summarise(request.posterior, request.var_names, request.ci_prob).iloc[:, [0, 2, 3]]
-    inner = summarise(request.posterior, request.var_names, request.ci_prob / 2 if request.ci_prob <= 0.5 else 0.5)
-    table = pd.concat([table, inner.iloc[:, 2:4]], axis=1)
-    ends = np.cumsum([0, *map(len, elements.values())])
-    blocks = _by_scale([table.iloc[start:end] for start, end in pairwise(ends) if end > start])
+def forest(request: Request) -> Figure:
+    inner_prob = request.ci_prob / 2 if request.ci_prob <= 0.5 else 0.5
+    outer = summarise(request.posterior, request.var_names, request.ci_prob, for_display=True)
+    inner = summarise(request.posterior, request.var_names, inner_prob, for_display=True)
+    table = pd.concat([outer.iloc[:, [0, 2, 3]], inner.iloc[:, 2:4]], axis=1)
+    variables, start = {}, 0
+    for name, elements in request.elements().items():
+        if elements:
+            kept = set(request.without_repeats(elements))
+            variables[name] = table.iloc[start : start + len(elements)][[element in kept for element in elements]]
+            start += len(elements)
+    blocks = []
+    for _, alike in groupby(variables, key=lambda name: _bounded_sides(request.model, name)):
+        blocks += _by_scale([variables[name] for name in alike])
+    total = sum(map(len, blocks))
     heights = [len(block) + 0.6 if len(block) <= MOST_NAMED else 14 for block in blocks]
     count = max(1, int(np.searchsorted(np.cumsum(np.add(heights, 1.5)), MOST_HEIGHT)))
     blocks, heights = blocks[:count], heights[:count]
-    plot = new_plot(1.0 + 0.2 * sum(heights) + 0.32 * len(blocks))
-    names = [f"{name.removesuffix('_lb')[3:]}% interval" for name in table.columns[[1, 3]]]
-    for panel, block in zip(
-        plot.subplots(len(blocks), squeeze=False, height_ratios=heights)[:, 0], blocks, strict=True
-    ):
+    if request.ax is None:
+        plot = new_plot(1.0 + 0.2 * sum(heights) + 0.32 * len(blocks))
+        canvas = Canvas(plot, list(plot.subplots(len(blocks), squeeze=False, height_ratios=heights)[:, 0]))
+    else:
+        canvas = borrowed(request.ax, len(blocks))
+    names = [f"{100 * prob:g}% interval" for prob in (request.ci_prob, inner_prob)]
+    for panel, block in zip(canvas.axes, blocks, strict=True):
         _draw(panel, block, names)
     shown = sum(map(len, blocks))
-    note = f"{shown:,} of {len(table):,}; choose with var_names" if shown < len(table) else ""
-    return finished(plot, "Posterior means and equal-tailed intervals", note)
+    note = f"{shown:,} of {total:,}; choose with var_names" if shown < total else ""
+    return finished(canvas, "Posterior means and equal-tailed intervals", note)
+
+
+def _bounded_sides(model: ir.Model, name: str) -> tuple[bool, bool]:
+    """Whether a variable has a lower and an upper bound. Slopes, spreads and correlations differ in this."""
+    parameter = model.variables[name]
+    if not isinstance(parameter, ir.Parameter):
+        return False, False
+    family = distributions.FAMILIES[ir.families_of(parameter.prior)[0].family]
+    has_lower = family.lower is not None or max(family.support.lower, parameter.lower) > -np.inf
+    has_upper = family.upper is not None or min(family.support.upper, parameter.upper) < np.inf
+    return has_lower, has_upper
 
 
 def _by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
@@ -51,20 +75,29 @@ def _by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 
 def _draw(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
-    is_long = len(block) > MOST_NAMED
-    if is_long:
-        drawn = np.linspace(0, len(block) - 1, min(len(block), MOST_DRAWN)).round().astype(int)
-        evenly = f", {len(drawn)} of them drawn" if len(drawn) < len(block) else ""
-        panel.set_title(f"{len(block):,} values in order of their means{evenly}", fontsize=9, loc="right")
-        block = block.sort_values("mean", ascending=False).iloc[drawn]
+    if len(block) > MOST_NAMED:
+        _caterpillar(panel, block, names)
+    else:
+        figures = block.to_numpy()
+        arviz_panels.forest(panel, figures[:, 0], figures[:, 1:3], figures[:, 3:], names)
+        panel.set_yticks(range(len(block)), [label(name) for name in block.index])
+        panel.set_ylim(len(block) - 0.2, -0.8)
+    if panel.get_xlim()[0] < 0 < panel.get_xlim()[1]:
+        panel.axvline(0, color=FAINT, linewidth=0.7, zorder=0)
+
+
+def _caterpillar(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
+    """A long vector in order of its means. ArviZ draws each row apart, which takes FILL s for 500 against FILL."""
+    drawn = np.linspace(0, len(block) - 1, min(len(block), MOST_DRAWN)).round().astype(int)
+    evenly = f", {len(drawn)} of them drawn" if len(drawn) < len(block) else ""
+    panel.set_title(f"{len(block):,} values in order of their means{evenly}", fontsize=9, loc="right")
+    block = block.sort_values("mean", ascending=False).iloc[drawn]
     mean, lower, upper, low, high = block.to_numpy().T
     rows, thickness = np.arange(len(block)), min(1, 50 / len(block))
     panel.hlines(rows, lower, upper, color=POSTERIOR, linewidth=1.2 * thickness**0.6, alpha=0.7, label=names[0])
     panel.hlines(rows, low, high, color=POSTERIOR, linewidth=3.2 * thickness, label=names[1])
-    panel.plot(mean, rows, "o", color="black", markersize=1.2 if is_long else 3.5, label="mean")
-    named = np.linspace(0, len(block) - 1, 11).round().astype(int) if is_long else rows
+    panel.plot(mean, rows, "o", color="black", markersize=1.2, label="mean")
+    named = np.linspace(0, len(block) - 1, 11).round().astype(int)
     panel.set_yticks(named, [label(name) for name in block.index[named]])
-    margin = 0.8 if not is_long else len(block) / 40
+    margin = len(block) / 40
     panel.set_ylim(len(block) - 1 + margin, -margin)
-    if panel.get_xlim()[0] < 0 < panel.get_xlim()[1]:
-        panel.axvline(0, color=FAINT, linewidth=0.7, zorder=0)

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
+from matplotlib.artist import Artist
+from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Patch
 from matplotlib.path import Path
 
 from modelspec import ir
-from modelspec.display.plots.canvas import DATA, FAINT, Plot, add_legend, finished, inapplicable, label, new_plot
+from modelspec.display.plots.canvas import DATA, FAINT, Canvas, borrowed, finished, inapplicable, label, new_plot
 from modelspec.display.plots.layout import Point, lay_out
 from modelspec.display.plots.request import Request
 from modelspec.messages import counted
@@ -25,7 +27,7 @@ class _Node:
     parents: frozenset[str] = frozenset()
 
 
-def graph(request: Request) -> Plot:
+def graph(request: Request) -> Figure:
     nodes = _merged(_nodes(request.model))
     if len(nodes) > MOST_NODES:
         raise inapplicable(f"The graph has {len(nodes):,} nodes, and more than {MOST_NODES} can't be read.")
@@ -39,8 +41,13 @@ def graph(request: Request) -> Plot:
     left, right = min(sides), max(sides)
     top, width = max(level for _, level in places.values()), max(right - left + 0.4, 5)
 
-    plot = new_plot(LAYER_HEIGHT * (top + 1) + 0.7, width + 0.1)
-    axes = plot.add_subplot(xlim=((left + right - width) / 2, (left + right + width) / 2), ylim=(-0.5, top + 0.5))
+    if request.ax is None:
+        plot = new_plot(LAYER_HEIGHT * (top + 1) + 0.7, width + 0.1)
+        canvas = Canvas(plot, [plot.add_subplot()])
+    else:
+        canvas = borrowed(request.ax, 1)
+    axes = canvas.axes[0]
+    axes.set(xlim=((left + right - width) / 2, (left + right + width) / 2), ylim=(-0.5, top + 0.5))
     axes.set_axis_off()
     for name, node in nodes.items():
         shape = "square,pad=0.4" if node.role in ("data", "definition") else "round,pad=0.45,rounding_size=0.9"
@@ -49,8 +56,8 @@ def graph(request: Request) -> Plot:
     for (parent, child), path in zip(edges, paths, strict=True):
         axes.add_patch(_arrow(path, nodes[parent], nodes[child], widths[child]))
     used = [role for role in FILLS if any(node.role == role for node in nodes.values())]
-    add_legend(plot, {role: Patch(facecolor=FILLS[role], edgecolor=DATA, linewidth=0.7) for role in used})
-    return finished(plot, "The model's graph")
+    legend: dict[str, Artist] = {role: Patch(facecolor=FILLS[role], edgecolor=DATA, linewidth=0.7) for role in used}
+    return finished(canvas, "The model's graph", legend=legend)
 
 
 def _arrow(path: list[Point], parent: _Node, child: _Node, child_width: float) -> FancyArrowPatch:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals
-from modelspec.display.plots.canvas import Plot, inapplicable
+from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.plots.request import Request
 from modelspec.display.subject import Subject
-from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.messages import Problem, SpecError, listing, names, nearest
 from modelspec.simulate import CannotSimulate
 from modelspec.stats.intervals import require_probability
 
@@ -20,7 +21,7 @@ from modelspec.stats.intervals import require_probability
 class Kind:
     """`needs` names the part of the subject that it draws on, beyond the model."""
 
-    draw: Callable[[Request], Plot]
+    draw: Callable[[Request], Figure]
     needs: Literal["model", "posterior", "ranks"]
     options: tuple[str, ...] = ()
 
@@ -44,12 +45,13 @@ KINDS = {
 ALIASES = {"ppc": "posterior_predictive", "pair": "pairs", "fit": "curve", "fitted": "curve", "dag": "graph"}
 
 
-def plot(subject: Subject, kind: str | None = None, **options: Any) -> Plot:
+def plot(subject: Subject, kind: str | None = None, **options: Any) -> Figure:
     """With no `kind`, the plot that says most about such a subject."""
     usual = "prior_posterior" if subject.posterior else "prior_predictive" if subject.ranks is None else "calibration"
     name = _known(usual if kind is None else kind, subject)
-    for option in options.keys() - KINDS[name].options:
-        takes = listing([f"`{one}`" for one in KINDS[name].options]) or "none"
+    allowed = (*KINDS[name].options, "ax")
+    for option in options.keys() - allowed:
+        takes = names(allowed, len(allowed))
         raise SpecError(Problem("bad-option", f'The "{name}" plot has no option `{option}`.', fix=f"It takes {takes}."))
     request = Request(subject, **options)
     require_probability(request.ci_prob, "ci_prob")

@@ -2,18 +2,17 @@
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from scipy import stats
 
 from modelspec import ir
-from modelspec.display.plots import shapes
+from modelspec.display.plots import arviz_panels, shapes
 from modelspec.display.plots.canvas import (
     ALERT,
     DATA,
-    FAINT,
     POSTERIOR,
     PRIOR,
-    Plot,
     finished,
     label,
     panels,
@@ -31,24 +30,24 @@ MOST_ONE_BY_ONE = 40
 MOST_POOLED = 200_000
 
 
-def prior_predictive(request: Request) -> Plot:
+def prior_predictive(request: Request) -> Figure:
     return _predictive(request, prior=True)
 
 
-def posterior_predictive(request: Request) -> Plot:
+def posterior_predictive(request: Request) -> Figure:
     return _predictive(request, prior=False)
 
 
-def _predictive(request: Request, prior: bool) -> Plot:
+def _predictive(request: Request, prior: bool) -> Figure:
     outcomes, sample = request.outcomes(), request.sample(prior)
     simulated = simulate_outcomes(sample.model, sample.values, request.rng("data"), chain=prior, draws=sample.draws)
     shown = [part for one in responses(sample.model, outcomes, request.outcome) for part in _parts(one)]
-    plot, axes = panels(min(len(shown), MOST_OUTCOMES), most_across=2)
-    for panel, (response, name, part) in zip(axes, shown, strict=False):
+    canvas = panels(min(len(shown), MOST_OUTCOMES), request.ax, most_across=2)
+    for panel, (response, name, part) in zip(canvas.axes, shown, strict=False):
         panel.set_xlabel(label(name))
         _draw(panel, request, response, simulated[response.name].reshape(sample.draws, -1), part, prior)
     more = f"{MOST_OUTCOMES} of {len(shown)} panels; choose with outcome" if len(shown) > MOST_OUTCOMES else ""
-    return finished(plot, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
+    return finished(canvas, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
 
 
 def _parts(response: Response) -> list[tuple[Response, str, slice]]:
@@ -136,10 +135,8 @@ def _is_few_rows(response: Response, count: int) -> bool:
 def _row_by_row(
     panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray, rows: NDArray
 ) -> None:
-    places, name = np.arange(len(rows)), f"simulated, {request.percent} interval"
-    panel.vlines(places, *request.band(simulated), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
-    panel.plot(places, observed, "o", color=DATA, markersize=4, label="observed")
-    label_ticks(panel.xaxis, places, [f"{row:.0f}" for row in rows])
+    arviz_panels.row_intervals(panel, simulated, observed, request.ci_prob)
+    label_ticks(panel.xaxis, np.arange(len(rows)), [f"{row:.0f}" for row in rows])
     panel.set(xlabel="row", ylabel=label(response.name))
 
 
@@ -149,32 +146,28 @@ def _densities(panel: Axes, simulated: NDArray, observed: NDArray) -> None:
         some, observed = np.log10(some), np.log10(observed)
         panel.set_xlabel(f"log10({panel.get_xlabel()})")
     limits = shapes.spanning(shapes.middle(some), shapes.middle(observed, 0))
-    for values in some:
-        panel.plot(*shapes.density(values, limits), color=POSTERIOR, linewidth=0.7, alpha=0.3, label="simulated")
-    panel.plot(*shapes.density(observed, limits), color=DATA, linewidth=2, label="observed")
+    curves = [shapes.density(values, limits) for values in some]
+    arviz_panels.densities(panel, curves, [POSTERIOR], width=0.7, alpha=0.3, label="simulated")
+    arviz_panels.densities(panel, [shapes.density(observed, limits)], [DATA], width=2, label="observed")
     without_height(panel)
 
 
 def _frequencies(panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray) -> None:
     limits = shapes.spanning(shapes.middle(simulated, 0.002), shapes.middle(observed, 0))
     edges, names = _whole_bins(response, (min(limits[0], observed.min()), limits[1]), np.append(simulated, observed))
-    counts, places = np.array([_counts(values, edges) for values in simulated]), np.arange(len(names))
-    panel.bar(places, _counts(observed, edges), color=FAINT, alpha=0.5, label="observed")
-    panel.vlines(places, *request.band(counts), color=POSTERIOR, label=f"simulated, {request.percent} interval")
-    panel.plot(places, counts.mean(axis=0), "o", color=POSTERIOR, markersize=4, label="simulated, mean")
-    label_ticks(panel.xaxis, places, names)
-    panel.set_ylabel("rows")
+    inner_edges = edges[1:-1]
+    bins = np.searchsorted(inner_edges, observed)
+    simulated_bins = np.searchsorted(inner_edges, simulated[~np.isnan(simulated).any(axis=1)])
+    arviz_panels.rootogram(panel, simulated_bins, bins, request.ci_prob)
+    empty = np.setdiff1d(np.arange(len(names)), bins)  # ArviZ marks only the values that were seen
+    panel.plot(empty, np.zeros(len(empty)), "o", color=DATA, markersize=4, clip_on=False)
+    label_ticks(panel.xaxis, np.arange(len(names)), names)
+    panel.set_ylim(bottom=0)
+    panel.set_ylabel("rows, on a square-root scale")
 
 
 def _calibration(panel: Axes, request: Request, response: Response, simulated: NDArray, observed: NDArray) -> None:
-    """Rows are grouped by their predicted probability, from other draws than those that give the intervals."""
-    chance = simulated[::2].mean(axis=0)
-    x, shares, _ = shapes.binned_means(chance, observed, 10)
-    again = np.array([shapes.binned_means(chance, values, 10)[1] for values in simulated[-1::-2][:300]])
-    panel.axline((x[0], x[0]), slope=1, color=FAINT, linewidth=0.8)
-    name = f"simulated, {request.percent} interval"
-    panel.vlines(x, *request.band(again), color=POSTERIOR, linewidth=4, alpha=0.5, label=name)
-    panel.plot(x, shares, "o", color=DATA, markersize=4, label="observed")
+    arviz_panels.reliability(panel, simulated, observed, request.ci_prob)
     event = label(f"{response.name} = {response.text(1)}")
     panel.set(xlabel=f"predicted probability of {event}", ylabel=f"share of rows with {event}")
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,6 +57,7 @@ class Request:
     x: str | None = None
     by: str | None = None
     ci_prob: float = 0.89
+    ax: Any = None  # the user's Matplotlib axes
 
     @property
     def model(self) -> ir.Model:
@@ -92,7 +94,7 @@ class Request:
 
     def some_elements(self, most: int, worst_mixed: bool = False) -> tuple[list[Element], str]:
         """Some of each variable, small ones first, and a note if any were left out. More are allowed when named."""
-        groups = [self._without_repeats(group) for group in self.elements().values()]
+        groups = [self.without_repeats(group) for group in self.elements().values()]
         every = [element for group in groups for element in group]
         turns = {element: (turn, len(group)) for group in groups for turn, element in enumerate(group)}
         most *= 4 if self.var_names else 1
@@ -105,7 +107,7 @@ class Request:
         kept = set(chosen[:most])
         return [one for one in every if one in kept], f"{most} of {len(every):,}{which}; choose with var_names"
 
-    def _without_repeats(self, group: list[Element]) -> list[Element]:
+    def without_repeats(self, group: list[Element]) -> list[Element]:
         """Of a correlation matrix, the part above the diagonal."""
         shape = self.model.shape(self.model.dims_of(group[0].variable)) if group else ()
         if len(shape) != 2 or shape[0] != shape[1] or len(group) < math.prod(shape) or not self.subject.posterior:

@@ -1,9 +1,10 @@
 """What the model leaves unexplained, against its fitted values and each predictor."""
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy.special import ndtri
 
-from modelspec.display.plots.canvas import ALERT, DATA, FAINT, Plot, at_left, finished, inapplicable, label, panels
+from modelspec.display.plots.canvas import ALERT, DATA, FAINT, at_left, finished, inapplicable, label, panels
 from modelspec.display.plots.columns import Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
 from modelspec.simulate import simulate_outcomes
@@ -11,7 +12,7 @@ from modelspec.simulate import simulate_outcomes
 MOST_PANELS = 6
 
 
-def residuals(request: Request) -> Plot:
+def residuals(request: Request) -> Figure:
     """A row's residual is its place among its own simulated values, as a standard Normal score. Ties are broken
     at random, and a censored value is placed at random beyond its limit, so that it serves any type of outcome."""
     outcomes, sample, rng = request.outcomes(), request.sample(prior=False), request.rng("residuals")
@@ -34,8 +35,8 @@ def residuals(request: Request) -> Plot:
     if request.x:
         against = [columns[named("x", request.x, list(columns))]]
 
-    plot, axes = panels(min(len(against), MOST_PANELS))
-    for panel, whole in zip(axes, against, strict=False):
+    canvas = panels(min(len(against), MOST_PANELS), request.ax)
+    for panel, whole in zip(canvas.axes, against, strict=False):
         predictor, note = whole.drawn()
         panel.set_title(note, fontsize=8)
         rows = scored & np.isfinite(predictor.values)
@@ -52,4 +53,4 @@ def residuals(request: Request) -> Plot:
         predictor.name_axis(panel.xaxis)
         panel.set_ylabel("quantile residual" if at_left(panel) else "")
     more = f"{MOST_PANELS} of {len(against)} panels; choose with x" if len(against) > MOST_PANELS else ""
-    return finished(plot, f"Residuals of {label(response.name)}: they should show no pattern", sample.note, more)
+    return finished(canvas, f"Residuals of {label(response.name)}: they should show no pattern", sample.note, more)

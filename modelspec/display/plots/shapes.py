@@ -2,7 +2,6 @@
 
 import numpy as np
 from arviz_stats.base import array_stats
-from matplotlib.axes import Axes
 
 from modelspec.functions.operations import Array
 
@@ -49,11 +48,6 @@ def density(values: Array, limits: Limits) -> tuple[Array, Array]:
     below, above = (3 * bandwidth * (gap > 0.08 * (high - low)) for gap in (first, 1 - last))
     grid, heights, _ = array_stats.kde(scaled, bw=bandwidth, grid_len=256, custom_lims=(-below, 1 + above))
     return lower + width * grid, heights / width * inside.size / np.isfinite(values).sum()
-
-
-def filled(axes: Axes, x: Array, height: Array, colour: str, name: str | None = None) -> None:
-    axes.plot(x, height, color=colour, linewidth=1.6, label=name)
-    axes.fill_between(x, height, color=colour, alpha=0.15, linewidth=0)
 
 
 def binned_means(x: Array, y: Array, most: int) -> tuple[Array, Array, Array]:
