@@ -11,6 +11,7 @@ import modelspec as ms
 from modelspec.display.plots import plot
 from modelspec.display.plots.kinds import KINDS
 from modelspec.display.subject import Subject
+from modelspec.inference.posterior import Posterior
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 OF_A_FIT = [name for name, kind in KINDS.items() if kind.needs != "ranks"]
@@ -105,15 +106,15 @@ def test_a_curve_runs_along_a_predictor_whose_gaps_are_merged_in():
 def test_counts_are_shown_as_frequencies():
     y = np.random.default_rng(1).poisson(2, 200)
     figure = quick_fit("y ~ Poisson(rate); rate ~ Gamma(2, 1)", y=y).plot("ppc")
-    bars = [bar.get_height() for bar in figure.axes[0].containers[0]]
-    assert bars[: y.max() + 1] == np.bincount(y).tolist()
+    values, counts = drawn(figure, "observed").get_offsets().T
+    np.testing.assert_array_equal([values, counts], np.unique(y, return_counts=True))
     expected = 200 * stats.nbinom(2 + y.sum(), 201 / 202).pmf(np.arange(5))
-    np.testing.assert_allclose(drawn(figure, "simulated, mean").get_ydata()[:5], expected, atol=1)
+    np.testing.assert_allclose(drawn(figure, "simulated, mean").get_offsets()[:5, 1], expected, atol=1)
 
 
 def test_a_yes_or_no_with_no_predictor_is_shown_as_frequencies():
     figure = quick_fit("y ~ Bernoulli(p); p ~ Beta(1, 1)", y=[1] * 9 + [0] * 3).plot("ppc")
-    assert [bar.get_height() for bar in figure.axes[0].containers[0]] == [3, 9]
+    assert drawn(figure, "observed").get_offsets().tolist() == [[0, 3], [1, 9]]
 
 
 def test_each_column_of_a_matrix_outcome_has_a_panel():
@@ -157,8 +158,58 @@ def test_residuals_are_the_standardised_ones_for_a_normal_outcome(height):
 
 
 def test_a_forest_shows_the_summarys_intervals(height):
-    segments = drawn(height.plot("forest", var_names="beta", ci_prob=0.95), "95% interval").get_segments()
-    assert segments[0][:, 0] == pytest.approx(height.summary(ci_prob=0.95).loc["beta"].iloc[2:4].to_numpy())
+    ends = drawn(height.plot("forest", var_names="beta", ci_prob=0.95), "95% interval").get_xdata()
+    assert list(ends) == pytest.approx(height.summary(ci_prob=0.95).loc["beta"].iloc[2:4].to_numpy())
+
+
+def of_draws(spec, **values):
+    model = ms.Model(f"y ~ Normal(a, 1); {spec}", {"y": [1.0]}).ir
+    return Subject(model, 1, Posterior(model, "nuts", values, seed=1))
+
+
+def test_a_forest_keeps_slopes_spreads_and_correlations_apart():
+    spec = "a, b ~ Normal(0, 1); r ~ Uniform(-1, 1); s ~ Exp(1); mix = b * r * s"
+    values = dict(zip("abrs", np.random.default_rng(1).uniform(size=(4, 2, 50)), strict=True))
+    figure = plot(of_draws(spec, **values), "forest", var_names="~mix")
+    assert [[tick.get_text() for tick in panel.get_yticklabels()] for panel in figure.axes] == [
+        ["a", "b"],
+        ["r"],
+        ["s"],
+    ]
+
+
+def test_the_ranks_of_a_chain_that_is_stuck_apart_stray_far():
+    draws = np.random.default_rng(1).normal(size=(4, 400)) + np.array([[0], [0], [0], [9]])
+    figure = plot(of_draws("a ~ Normal(0, 9)", a=draws), "rank")
+    assert drawn(figure, "chain 4").get_ydata().min() == pytest.approx(-0.75, abs=0.01)
+    assert figure.axes[0].get_ylim()[0] < -0.75
+
+
+@pytest.mark.parametrize("kind", ["trace", "rank", "forest", pytest.param("pairs", marks=pytest.mark.slow)])
+def test_constants_and_draws_with_no_value_can_be_drawn(kind):
+    draws = np.random.default_rng(1).normal(size=(2, 30))
+    subject = of_draws("a ~ Normal(0, 1); same = a / a; some = log(a); none = log(-1 - a^2)", a=draws)
+    assert "same" in words(plot(subject, kind))
+
+
+@pytest.mark.parametrize("kind", OF_A_FIT)
+def test_each_kind_draws_on_the_users_axes_and_leaves_the_rest_alone(height, kind):
+    figure = Figure()
+    ours, other = figure.subplots(2)
+    options = (
+        {"var_names": ["alpha", "beta"] if kind == "pairs" else "beta"} if "var_names" in KINDS[kind].options else {}
+    )
+    assert height.plot(kind, ax=ours, **options, **({"x": "weight"} if kind == "residuals" else {})) is figure
+    assert ours.has_data() and not other.has_data() and other.spines["top"].get_visible()
+    assert figure.axes == [ours, other] and not figure.get_suptitle()
+
+
+def test_several_panels_take_as_many_axes(height):
+    axes = Figure().subplots(3)
+    height.plot("posterior", ax=axes)
+    assert {panel.get_xlabel() for panel in axes} == {"alpha", "beta", "sigma"}
+    with pytest.raises(ms.SpecError, match="has 3 panels, but `ax` has 1"):
+        height.plot("posterior", ax=axes[0])
 
 
 def test_a_prior_check_is_plotted_with_its_expect_lines_and_no_data():
@@ -219,6 +270,7 @@ def test_a_large_fit_is_cut_down_and_says_so(many_groups, kind):
         ("trace", {"x": "weight"}, "no option `x`"),
         ("trace", {"var_names": ["alpah"]}, "Did you mean `alpha`"),
         ("forest", {"ci_prob": 89}, "0.89"),
+        ("ppc", {"ax": "left"}, "must be a Matplotlib"),
         ("ppc", {"outcome": "weight"}, "`height`"),
     ],
 )

@@ -25,7 +25,7 @@ UNLABELLED = {"title": False, "xlabel": False, "ylabel": False}
 
 def densities(panel: Axes, curves: Sequence[Curve], colours: Sequence[str], fill: bool = False, **style: Any) -> None:
     """Curves that are already worked out, since some are exact and the rest leave out long tails."""
-    stacked = np.full((len(curves), 2, max(len(x) for x, _ in curves)), np.nan)
+    stacked = np.full((len(curves), 2, max(1, *(len(x) for x, _ in curves))), np.nan)
     for place, curve in enumerate(curves):
         stacked[place, :, : len(curve[0])] = curve
     data = _dataset(stacked, ("curve", "plot_axis", "point")).assign_coords(plot_axis=["x", "y"])
@@ -52,21 +52,19 @@ def trace(panel: Axes, draws: NDArray, diverging: NDArray) -> None:
     _name_chains(target, "trace")
 
 
-def rank(panel: Axes, draws: NDArray, prob: float) -> None:
-    """Each chain's distribution of ranks less a uniform one, in a band that holds all the chains with chance `prob`.
+def rank(panel: Axes, draws: NDArray) -> None:
+    """Each chain's distribution function of its ranks, less that of a uniform.
 
-    The draws are thinned to about their effective number, as the band needs.
+    ArviZ's test and band are left out. The test takes draws to be independent, and so flags healthy chains. The band
+    thins them to their effective number, which leaves a chain that is stuck with two draws, inside it.
     """
     data = _dataset(draws, BY_CHAIN)
-    visuals = {"ecdf_lines": {"width": 1}, "credible_interval": {"linewidth": 0, "label": f"{prob:.0%} band"}}
+    left_out = dict.fromkeys(("title", "xlabel", "credible_interval", "remove_axis"), False)
     target = _by_chain(panel, data)
+    visuals = {"ecdf_lines": {"width": 1}} | left_out
+    stats = {"ecdf_pit": {"n_simulations": 1, "n_chains": 1}}  # the cheapest band, since it is always worked out
     arviz_plots.plot_rank(
-        data,
-        sample_dims=BY_CHAIN,
-        method="envelope",
-        envelope_prob=prob,
-        plot_collection=target,
-        visuals=visuals | {"title": False, "xlabel": False},
+        data, sample_dims=BY_CHAIN, method="envelope", thin=False, plot_collection=target, visuals=visuals, stats=stats
     )
     _name_chains(target, "ecdf_lines")
 
@@ -116,6 +114,7 @@ def rootogram(panel: Axes, simulated: NDArray, observed: NDArray, prob: float) -
     }
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*look binary")  # with no predictor, there is nothing to calibrate
+        warnings.filterwarnings("ignore", "Found chain dimension")  # said of its own table, if that has few values
         arviz_plots.plot_ppc_rootogram(
             tree,
             ci_prob=prob,
@@ -166,7 +165,6 @@ def uniformity(panel: Axes, shares: NDArray, name: str) -> None:
     arviz_plots.plot_ecdf_pit(
         data, sample_dims="draw", method="prit_c", plot_collection=_on(panel, data), visuals=visuals | UNLABELLED
     )
-    panel.autoscale(axis="y")  # ArviZ's limits know nothing of the other panels
 
 
 def _on(panel: Axes, data: xr.Dataset, **aesthetics: Any) -> arviz_plots.PlotCollection:

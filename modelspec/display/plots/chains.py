@@ -1,5 +1,6 @@
 """How the sampler behaved: traces, ranks and pairs."""
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -29,6 +30,7 @@ from modelspec.display.plots.request import Request, named
 
 MOST_TRACES, MOST_RANKS, MOST_PAIRED = 8, 12, 6
 MOST_POINTS = 2000
+LEAST_RANK_SCALE = 0.25  # so that healthy chains, which stray by about 0.05, look flat
 BAND = 0.99
 
 
@@ -63,12 +65,12 @@ def rank(request: Request) -> Figure:
     elements, note = request.some_elements(MOST_RANKS, worst_mixed=True)
     canvas = panels(len(elements), request.ax)
     for panel, element, draws in zip(canvas.axes, elements, request.chains(elements), strict=True):
-        arviz_panels.rank(panel, draws[: len(SERIES)], BAND)
+        arviz_panels.rank(panel, draws[: len(SERIES), :: math.ceil(draws.shape[1] / MOST_POINTS)])
+        reach = max(*np.abs(panel.get_ylim()), LEAST_RANK_SCALE)
+        panel.set_ylim(-reach, reach)
         panel.set_xlabel(f"rank of {label(element.name, 20)}")
         panel.set_ylabel("excess share below" if at_left(panel) else "")
-    return finished(
-        canvas, "Ranks of each chain's draws: in the band where the chains agree", note, _chains_note(request)
-    )
+    return finished(canvas, "Ranks of each chain's draws: near 0 where the chains agree", note, _chains_note(request))
 
 
 def pairs(request: Request) -> Figure:
@@ -127,10 +129,12 @@ def calibration(request: Request) -> Figure:
     runs = len(ranks[names[0]])
     level = simulate_confidence_bands(runs, 1, points, BAND, 500, request.rng("band"))
     lower, upper = get_pointwise_confidence_band(level, runs, points) - points
+    reach = 1.1 * max(upper.max(), *(np.abs(gaps[name]).max() for name in worst))
     canvas = panels(len(worst), request.ax, shared=True)
     for panel, name in zip(canvas.axes, [name for name in names if name in worst], strict=True):
         panel.fill_between(points, lower, upper, color=FAINT, alpha=0.25, linewidth=0, label=f"{BAND:.0%} band")
         arviz_panels.uniformity(panel, ranks[name], f"{runs:,} runs")
+        panel.set_ylim(-reach, reach)
         panel.set_xlabel(f"rank of the true {label(name, 16)}")
         panel.set_ylabel("excess share below" if at_left(panel) else "")
     note = f"the {len(worst)} of {len(names):,} that stray furthest" if len(worst) < len(names) else ""

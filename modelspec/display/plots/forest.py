@@ -31,7 +31,7 @@ def forest(request: Request) -> Figure:
             variables[name] = table.iloc[start : start + len(elements)][[element in kept for element in elements]]
             start += len(elements)
     blocks = []
-    for _, alike in groupby(variables, key=lambda name: _bounded_sides(request.model, name)):
+    for _, alike in groupby(variables, key=lambda name: _bounded_sides(request, name)):
         blocks += _by_scale([variables[name] for name in alike])
     total = sum(map(len, blocks))
     heights = [len(block) + 0.6 if len(block) <= MOST_NAMED else 14 for block in blocks]
@@ -50,14 +50,18 @@ def forest(request: Request) -> Figure:
     return finished(canvas, "Posterior means and equal-tailed intervals", note)
 
 
-def _bounded_sides(model: ir.Model, name: str) -> tuple[bool, bool]:
+def _bounded_sides(request: Request, name: str) -> tuple[bool, bool]:
     """Whether a variable has a lower and an upper bound. Slopes, spreads and correlations differ in this."""
-    parameter = model.variables[name]
+    if request.is_correlation_matrix(name):
+        return True, True
+    parameter = request.model.variables[name]
     if not isinstance(parameter, ir.Parameter):
         return False, False
-    family = distributions.FAMILIES[ir.families_of(parameter.prior)[0].family]
-    has_lower = family.lower is not None or max(family.support.lower, parameter.lower) > -np.inf
-    has_upper = family.upper is not None or min(family.support.upper, parameter.upper) < np.inf
+    has_lower, has_upper = parameter.lower > -np.inf, parameter.upper < np.inf
+    for plain in ir.families_of(parameter.prior):
+        family = distributions.FAMILIES[plain.family]
+        has_lower |= family.lower is not None or family.support.lower > -np.inf
+        has_upper |= family.upper is not None or family.support.upper < np.inf
     return has_lower, has_upper
 
 
@@ -87,7 +91,7 @@ def _draw(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
 
 
 def _caterpillar(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
-    """A long vector in order of its means. ArviZ draws each row apart, which takes FILL s for 500 against FILL."""
+    """A long vector in order of its means. ArviZ draws each row apart, which takes 4.4 s for 500, against 0.03 s."""
     drawn = np.linspace(0, len(block) - 1, min(len(block), MOST_DRAWN)).round().astype(int)
     evenly = f", {len(drawn)} of them drawn" if len(drawn) < len(block) else ""
     panel.set_title(f"{len(block):,} values in order of their means{evenly}", fontsize=9, loc="right")

@@ -49,10 +49,11 @@ def graph(request: Request) -> Figure:
     axes = canvas.axes[0]
     axes.set(xlim=((left + right - width) / 2, (left + right + width) / 2), ylim=(-0.5, top + 0.5))
     axes.set_axis_off()
+    font_size = FONT_SIZE * min(1, axes.bbox.width / axes.figure.dpi / width) if canvas.borrowed else FONT_SIZE
     for name, node in nodes.items():
         shape = "square,pad=0.4" if node.role in ("data", "definition") else "round,pad=0.45,rounding_size=0.9"
         box = {"boxstyle": shape, "facecolor": FILLS[node.role], "edgecolor": DATA, "linewidth": 0.7}
-        axes.text(*places[name], "\n".join(node.lines), ha="center", va="center", fontsize=FONT_SIZE, bbox=box)
+        axes.text(*places[name], "\n".join(node.lines), ha="center", va="center", fontsize=font_size, bbox=box)
     for (parent, child), path in zip(edges, paths, strict=True):
         axes.add_patch(_arrow(path, nodes[parent], nodes[child], widths[child]))
     used = [role for role in FILLS if any(node.role == role for node in nodes.values())]

@@ -162,7 +162,7 @@ def _frequencies(panel: Axes, request: Request, response: Response, simulated: N
     empty = np.setdiff1d(np.arange(len(names)), bins)  # ArviZ marks only the values that were seen
     panel.plot(empty, np.zeros(len(empty)), "o", color=DATA, markersize=4, clip_on=False)
     label_ticks(panel.xaxis, np.arange(len(names)), names)
-    panel.set_ylim(bottom=0)
+    panel.set(xlim=(-0.6, len(names) - 0.4), ylim=(0, None))
     panel.set_ylabel("rows, on a square-root scale")
 
 

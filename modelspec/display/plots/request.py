@@ -1,6 +1,5 @@
 """What a plot was asked to show, and the draws that it is made from."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,14 +107,21 @@ class Request:
         return [one for one in every if one in kept], f"{most} of {len(every):,}{which}; choose with var_names"
 
     def without_repeats(self, group: list[Element]) -> list[Element]:
-        """Of a correlation matrix, the part above the diagonal."""
-        shape = self.model.shape(self.model.dims_of(group[0].variable)) if group else ()
-        if len(shape) != 2 or shape[0] != shape[1] or len(group) < math.prod(shape) or not self.subject.posterior:
+        """Of a whole correlation matrix, the part above the diagonal."""
+        if not group or not self.is_correlation_matrix(group[0].variable):
             return group
-        first = ir.Evaluator(self.model, thinned(self.posterior.pooled, 1)).variable(group[0].variable)[0]
-        if len(group) > 1 and np.allclose(first, first.T) and np.allclose(first.diagonal(), 1):
-            return [one for one in group if one.place // shape[0] < one.place % shape[0]]
-        return group
+        size = self.model.shape(self.model.dims_of(group[0].variable))[0]
+        if len(group) < size**2:
+            return group
+        return [element for element in group if element.place // size < element.place % size]
+
+    def is_correlation_matrix(self, variable: str) -> bool:
+        """Judged by a draw, since a spec may define one in its own way."""
+        shape = self.model.shape(self.model.dims_of(variable))
+        if len(shape) != 2 or not 1 < shape[0] == shape[1] or not self.subject.posterior:
+            return False
+        first = ir.Evaluator(self.model, thinned(self.posterior.pooled, 1)).variable(variable)[0]
+        return np.allclose(first, first.T) and np.allclose(first.diagonal(), 1)
 
     def chains(self, elements: list[Element]) -> list[NDArray]:
         """The posterior draws of each, as (chain, draw)."""
