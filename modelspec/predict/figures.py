@@ -13,7 +13,7 @@ from modelspec.functions.operations import Array
 from modelspec.ir.labels import in_users_coding, label_text
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import Forward
-from modelspec.simulate.numeric import Law
+from modelspec.simulate.frozen import Frozen
 from modelspec.simulate.outcomes import by_case, impossible_values, outcome_mean
 
 type Columns = dict[str, NDArray]
@@ -32,7 +32,7 @@ def block_values(names: list[str], forward: Forward) -> Pooled:
     return found
 
 
-def _chance(category: Array, law: Law) -> Array:
+def _chance(category: Array, law: Frozen) -> Array:
     return np.exp(law.log("lpdf", category))
 
 

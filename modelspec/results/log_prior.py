@@ -8,7 +8,7 @@ from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
 from modelspec.simulate.forward import shown_name
-from modelspec.simulate.laws import distribution_log_density
+from modelspec.simulate.freezing import distribution_log_density
 
 
 def log_priors(model: ir.Model, pooled: Pooled) -> Pooled:

@@ -41,7 +41,7 @@ def _conjugate(update: Update) -> Array:
     with np.errstate(divide="ignore", invalid="ignore"):
         prior_mean = np.where(prior.is_proper, prior.origin + prior.first / before, np.nan)
         data_estimate = update.origin + update.first / added
-        return np.stack([prior_mean, data_estimate, update.posterior.law.mean, before / (before + added)])
+        return np.stack([prior_mean, data_estimate, update.posterior.distribution.mean, before / (before + added)])
 
 
 def _from_variances(posterior: Posterior, name: str) -> Array:
@@ -70,8 +70,12 @@ def _is_flat(model: ir.Model, name: str) -> bool:
 def _moments(posterior: Posterior, name: str) -> tuple[Array, Array, np.ndarray]:
     """Each element's mean and variance, and whether its tails are too heavy for them to mean anything."""
     is_angle = name in ir.circles_of(posterior.model)
-    if posterior.analytic and not is_angle and (law := posterior.analytic.marginals.get(name)):
-        return np.ravel(law.mean), np.ravel(law.sd) ** 2, np.zeros(np.size(law.mean), dtype=bool)
+    if posterior.analytic and not is_angle and (distribution := posterior.analytic.marginals.get(name)):
+        return (
+            np.ravel(distribution.mean),
+            np.ravel(distribution.sd) ** 2,
+            np.zeros(np.size(distribution.mean), dtype=bool),
+        )
     draws = unwrapped(posterior.model, name, ir.Evaluator(posterior.model, posterior.pooled).variable(name))
     draws = draws.reshape(len(draws), -1)
     with np.errstate(all="ignore"):

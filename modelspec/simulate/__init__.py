@@ -3,7 +3,7 @@
 from modelspec.simulate.blocks import row_sample
 from modelspec.simulate.datasets import Simulations, simulate
 from modelspec.simulate.errors import CannotSimulate
-from modelspec.simulate.laws import distribution_cdf
+from modelspec.simulate.freezing import distribution_cdf
 from modelspec.simulate.outcomes import share_met, simulate_outcomes
 from modelspec.simulate.prior import draw_prior
 

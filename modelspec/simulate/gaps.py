@@ -5,8 +5,8 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.simulate.laws import law_of
-from modelspec.simulate.numeric import given_the_rest
+from modelspec.simulate.freezing import freeze
+from modelspec.simulate.frozen import given_the_rest
 from modelspec.simulate.parameters import Piece, pieces_of
 
 
@@ -20,11 +20,11 @@ def joint_line(model: ir.Model, parameter: ir.Parameter) -> Piece | None:
 
 
 def draw_gaps(parameter: ir.Parameter, piece: Piece, evaluator: ir.Evaluator, draws: int, rng: Generator) -> Array:
-    model, law = evaluator.model, law_of(piece.distribution, evaluator, 2)
+    model, frozen = evaluator.model, freeze(piece.distribution, evaluator, 2)
     assert piece.factor is not None
     undrawn = {one.name: np.full((1, *model.shape(one.dims)), np.nan) for one in model.parameters if one.imputes}
     given = ir.Evaluator(model, undrawn | evaluator.values)(piece.factor.value)
-    rows = given_the_rest(law, law.draw(rng, (draws, *piece.slots.shape)), given)
+    rows = given_the_rest(frozen, frozen.draw(rng, (draws, *piece.slots.shape)), given)
     gaps = np.empty((draws, *model.shape(parameter.dims)))
     gaps[:, piece.slots[piece.slots >= 0]] = rows[:, piece.slots >= 0]
     return gaps

@@ -14,8 +14,8 @@ from modelspec.messages import SpecError
 from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
 from modelspec.simulate.causal_order import with_joint_lines_split
 from modelspec.simulate.errors import CannotSimulate, drawing
-from modelspec.simulate.laws import law_of
-from modelspec.simulate.numeric import FamilyLaw, Law, Mask, given_the_rest
+from modelspec.simulate.freezing import freeze
+from modelspec.simulate.frozen import Frozen, FrozenFamily, Mask, given_the_rest
 
 
 def simulate_outcomes(
@@ -55,47 +55,49 @@ def draw_outcome(
     """With `fill`, the missing parts of a joint Normal value are drawn given the parts that were observed."""
     shape = (draws, *evaluator.model.shape(outcome.dims))
 
-    def draw(law: Law) -> Array:
-        value = law.draw(rng, shape)
-        return _own_scale(outcome, _filled(evaluator.model, outcome, law, value) if fill else value)
+    def draw(frozen: Frozen) -> Array:
+        value = frozen.draw(rng, shape)
+        return _own_scale(outcome, _filled(evaluator.model, outcome, frozen, value) if fill else value)
 
     return by_case(outcome, evaluator, draw)
 
 
-def _filled(model: ir.Model, outcome: ir.Outcome, law: Law, value: Array) -> Array:
-    if not (law.rank and outcome.observed):
+def _filled(model: ir.Model, outcome: ir.Outcome, frozen: Frozen, value: Array) -> Array:
+    if not (frozen.rank and outcome.observed):
         return value
     missing = np.isnan(given := model.observed(outcome))
-    return given_the_rest(law, value, given[None]) if missing.any() and not missing.all() else value
+    return given_the_rest(frozen, value, given[None]) if missing.any() and not missing.all() else value
 
 
 def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = False) -> Pooled:
     """The mean of a new observation in each draw; NaN where it has none."""
 
-    def mean(law: Law) -> Array:
+    def mean(frozen: Frozen) -> Array:
         if outcome.transform is None:
-            return _own_scale(outcome, _filled(evaluator.model, outcome, law, law.mean()) if fill else law.mean())
+            return _own_scale(
+                outcome, _filled(evaluator.model, outcome, frozen, frozen.mean()) if fill else frozen.mean()
+            )
         logged = {"log": 1.0, "log10": np.log(10)}.get(outcome.transform)
-        if logged and isinstance(law, FamilyLaw) and law.family.is_normal:
-            return _own_scale(outcome, law.arguments[0] + logged * law.arguments[1] ** 2 / 2)
-        if law.rank or (logged and isinstance(law, FamilyLaw) and law.family.heavy_tailed):
+        if logged and isinstance(frozen, FrozenFamily) and frozen.family.is_normal:
+            return _own_scale(outcome, frozen.arguments[0] + logged * frozen.arguments[1] ** 2 / 2)
+        if frozen.rank or (logged and isinstance(frozen, FrozenFamily) and frozen.family.heavy_tailed):
             return np.full((1,) * (len(outcome.dims) + 1), np.nan)
-        return law.expected(partial(_own_scale, outcome), len(outcome.dims) + 1)
+        return frozen.expected(partial(_own_scale, outcome), len(outcome.dims) + 1)
 
     return by_case(outcome, evaluator, mean)
 
 
 def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array) -> Pooled:
     """For an outcome of one column."""
-    return by_case(outcome, evaluator, lambda law: _own_scale(outcome, law.quantile(share)))
+    return by_case(outcome, evaluator, lambda frozen: _own_scale(outcome, frozen.quantile(share)))
 
 
-def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Law], Array]) -> Pooled:
-    """`compute` of each line's law, in the rows that it covers, split into the outcome's columns."""
+def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Pooled:
+    """`compute` of each line's distribution, in the rows that it covers, split into the outcome's columns."""
     joined = np.full((1,) * (len(outcome.dims) + 1), np.nan)
     for case in outcome.cases:
         with drawing(outcome.name, case.span):
-            value = compute(law_of(case.distribution, evaluator, len(outcome.dims)))
+            value = compute(freeze(case.distribution, evaluator, len(outcome.dims)))
         joined = value if case.where is None else np.where(_rows_of(case, evaluator, value.ndim), value, joined)
     shape = (len(joined), *evaluator.model.shape(outcome.dims))
     joined = joined if joined.shape == shape else np.broadcast_to(joined, shape)

@@ -12,9 +12,9 @@ from modelspec import ir
 from modelspec.distributions.constructions import special
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
-from modelspec.simulate.laws import law_of
-from modelspec.simulate.numeric import FamilyLaw, Law
-from modelspec.simulate.truncation import TruncatedLaw, truncated
+from modelspec.simulate.freezing import freeze
+from modelspec.simulate.frozen import Frozen, FrozenFamily
+from modelspec.simulate.truncation import FrozenTruncated, truncated
 
 REARRANGING = ("transpose", "stack", "column", "concatenate", "flatten", "fill")
 CANDIDATES = 100
@@ -81,13 +81,13 @@ def follows_from_scores(model: ir.Model, parameter: ir.Parameter) -> bool:
     return not parameter.ordered
 
 
-def _at_scores(law: Law, scores: Array) -> Array:
+def _at_scores(frozen: Frozen, scores: Array) -> Array:
     """A Normal's values are linear in the scores, which keeps their digits however far out they are."""
-    if isinstance(law, FamilyLaw) and law.family.is_multivariate_normal:
-        return law.arguments[0] + np.einsum("...ij,...j->...i", law.arguments[1], scores)
-    if isinstance(law, FamilyLaw) and law.family.is_normal:
-        return law.arguments[0] + law.arguments[1] * scores
-    return np.where(np.isnan(scores), np.nan, law.quantile(special.ndtr(scores)))
+    if isinstance(frozen, FrozenFamily) and frozen.family.is_multivariate_normal:
+        return frozen.arguments[0] + np.einsum("...ij,...j->...i", frozen.arguments[1], scores)
+    if isinstance(frozen, FrozenFamily) and frozen.family.is_normal:
+        return frozen.arguments[0] + frozen.arguments[1] * scores
+    return np.where(np.isnan(scores), np.nan, frozen.quantile(special.ndtr(scores)))
 
 
 class Restricted:
@@ -107,10 +107,10 @@ class Restricted:
 
     def centre(self) -> Array:
         """The mean, or the median where there is none."""
-        law = self._laws(self.evaluator)[0]
-        centre = law.mean()
-        if not law.rank and not np.isfinite(centre).all():
-            centre = np.where(np.isfinite(centre), centre, law.quantile(np.full((1,) * len(self.shape), 0.5)))
+        frozen = self._priors(self.evaluator)[0]
+        centre = frozen.mean()
+        if not frozen.rank and not np.isfinite(centre).all():
+            centre = np.where(np.isfinite(centre), centre, frozen.quantile(np.full((1,) * len(self.shape), 0.5)))
         return np.broadcast_to(centre, self.shape)
 
     def draw_given_parents(self, rng: Generator) -> Array:
@@ -128,15 +128,17 @@ class Restricted:
         self.log_weight = self._vector_weight = None
         reads_itself = self.parameter.name in self.model.ancestors(*self.expressions)
         if reads_itself:
-            value, laws = self._draw_in_turn(rng)
+            value, priors = self._draw_in_turn(rng)
         else:
-            laws = self._laws(self.evaluator)
-            value = self._draw_each(laws, rng)
-        for piece, law in zip(self.pieces, laws, strict=True):
-            self._weigh_bounds(piece, law)
+            priors = self._priors(self.evaluator)
+            value = self._draw_each(priors, rng)
+        for piece, frozen in zip(self.pieces, priors, strict=True):
+            self._weigh_bounds(piece, frozen)
         if self.parameter.ordered:
-            value = self._in_order(value, laws, rng, independent=not reads_itself and not any(law.rank for law in laws))
-        if any(law.rank for law in laws) and self._is_bounded(laws[0]):
+            value = self._in_order(
+                value, priors, rng, independent=not reads_itself and not any(frozen.rank for frozen in priors)
+            )
+        if any(frozen.rank for frozen in priors) and self._is_bounded(priors[0]):
             self._weigh_vectors(
                 np.log(1.0 * ((value >= self.parameter.lower) & (value <= self.parameter.upper)).all(-1))
             )
@@ -146,52 +148,58 @@ class Restricted:
     def at_scores(self, scores: Array) -> Array:
         """The values that are draws of the prior when `scores`, of the same shape, are standard Normal draws."""
         flat = scores.reshape(len(scores), -1)
-        return self._assemble(self._laws(self.evaluator), lambda piece, law: _at_scores(law, flat[:, piece.slots]))
+        return self._assemble(
+            self._priors(self.evaluator), lambda piece, frozen: _at_scores(frozen, flat[:, piece.slots])
+        )
 
-    def _is_bounded(self, law: Law) -> bool:
-        support = law.family.support if isinstance(law, FamilyLaw) else None
+    def _is_bounded(self, frozen: Frozen) -> bool:
+        support = frozen.family.support if isinstance(frozen, FrozenFamily) else None
         lower, upper = (support.lower, support.upper) if support else (-np.inf, np.inf)
         return self.parameter.lower > lower or self.parameter.upper < upper
 
-    def _laws(self, evaluator: ir.Evaluator) -> list[Law]:
-        laws = []
+    def _priors(self, evaluator: ir.Evaluator) -> list[Frozen]:
+        priors = []
         for piece in self.pieces:
-            law = law_of(piece.distribution, evaluator, piece.slots.ndim)
+            frozen = freeze(piece.distribution, evaluator, piece.slots.ndim)
             bounds = (
                 np.full((1,) * (piece.slots.ndim + 1), end) for end in (self.parameter.lower, self.parameter.upper)
             )
-            laws.append(_Within(law, *bounds).simplest() if self._is_bounded(law) and not law.rank else law)
-        return laws
+            priors.append(
+                _Within(frozen, *bounds).simplest() if self._is_bounded(frozen) and not frozen.rank else frozen
+            )
+        return priors
 
-    def _draw_each(self, laws: list[Law], rng: Generator) -> Array:
-        def draw(piece: Piece, law: Law) -> Array:
-            value = law.draw(rng, (self.shape[0], *piece.slots.shape))
-            positive = isinstance(law, FamilyLaw) and law.family.support.open and law.family.support.lower == 0
+    def _draw_each(self, priors: list[Frozen], rng: Generator) -> Array:
+        def draw(piece: Piece, frozen: Frozen) -> Array:
+            value = frozen.draw(rng, (self.shape[0], *piece.slots.shape))
+            positive = (
+                isinstance(frozen, FrozenFamily) and frozen.family.support.open and frozen.family.support.lower == 0
+            )
             return np.maximum(value, 1e-300) if positive else value  # vague priors underflow to 0
 
-        return self._assemble(laws, draw)
+        return self._assemble(priors, draw)
 
-    def _assemble(self, laws: list[Law], compute: Callable[[Piece, Law], Array]) -> Array:
+    def _assemble(self, priors: list[Frozen], compute: Callable[[Piece, Frozen], Array]) -> Array:
         if self.pieces[0].factor is None:
-            return compute(self.pieces[0], laws[0])
+            return compute(self.pieces[0], priors[0])
         flat = np.empty((self.shape[0], math.prod(self.shape[1:])))
-        for piece, law in zip(self.pieces, laws, strict=True):
-            flat[:, piece.slots[piece.slots >= 0]] = compute(piece, law)[:, piece.slots >= 0]
+        for piece, frozen in zip(self.pieces, priors, strict=True):
+            flat[:, piece.slots[piece.slots >= 0]] = compute(piece, frozen)[:, piece.slots >= 0]
         return flat.reshape(self.shape)
 
-    def _draw_in_turn(self, rng: Generator) -> tuple[Array, list[Law]]:
+    def _draw_in_turn(self, rng: Generator) -> tuple[Array, list[Frozen]]:
         """Elements whose priors read other elements: each pass fills those whose inputs are there."""
         value = np.full(self.shape, np.nan)
         while True:
-            laws = self._laws(ir.Evaluator(self.model, {**self.evaluator.values, self.parameter.name: value}))
-            drawn = self._draw_each(laws, rng)
+            priors = self._priors(ir.Evaluator(self.model, {**self.evaluator.values, self.parameter.name: value}))
+            drawn = self._draw_each(priors, rng)
             filled = np.isnan(value).all(axis=0) & ~np.isnan(drawn).all(axis=0)
             if not filled.any():
                 break
             value = np.where(filled, drawn, value)
         if np.isnan(value).all(axis=0).any():
             raise CannotSimulate("elements whose priors depend on each other in a circle")
-        return value, laws
+        return value, priors
 
     def _weigh(self, terms: Array) -> None:
         total = terms.reshape(len(terms), -1).sum(axis=1)
@@ -201,32 +209,32 @@ class Restricted:
         self._vector_weight = terms if self._vector_weight is None else self._vector_weight + terms
         self._weigh(terms)
 
-    def _weigh_bounds(self, piece: Piece, law: Law) -> None:
-        if isinstance(law, _Within) and not all(map(self.model.is_known, ir.expressions_of(piece.distribution))):
-            self._weigh(np.broadcast_to(law.log_mass, (self.shape[0], *piece.slots.shape)))
+    def _weigh_bounds(self, piece: Piece, frozen: Frozen) -> None:
+        if isinstance(frozen, _Within) and not all(map(self.model.is_known, ir.expressions_of(piece.distribution))):
+            self._weigh(np.broadcast_to(frozen.log_mass, (self.shape[0], *piece.slots.shape)))
 
-    def _in_order(self, value: Array, laws: list[Law], rng: Generator, independent: bool) -> Array:
+    def _in_order(self, value: Array, priors: list[Frozen], rng: Generator, independent: bool) -> Array:
         """Sorting is right only where all the elements have one prior."""
         if independent and self.pieces[0].factor is None and not any(one.rank for one in self.expressions):
             return np.sort(value, axis=-1)
         if independent:
-            value = self._mixed_with_sorted(value, laws, rng)
+            value = self._mixed_with_sorted(value, priors, rng)
         self._weigh_vectors(np.log(1.0 * (np.diff(value) >= 0).all(axis=-1)))
         return value
 
-    def _mixed_with_sorted(self, value: Array, laws: list[Law], rng: Generator) -> Array:
+    def _mixed_with_sorted(self, value: Array, priors: list[Frozen], rng: Generator) -> Array:
         """Independent draws are seldom in order where the priors overlap. So half are replaced by sorted draws
         from the average of the priors, and each is weighted by its density over that of this mixed proposal."""
         size, one_each = self.shape[-1], (*self.shape[:-1], 1)
         picks = [
-            np.take_along_axis(self._draw_each(laws, rng), rng.integers(size, size=one_each), -1) for _ in range(size)
+            np.take_along_axis(self._draw_each(priors, rng), rng.integers(size, size=one_each), -1) for _ in range(size)
         ]
         value = np.where(rng.random(one_each) < 0.5, value, np.sort(np.concatenate(picks, axis=-1), axis=-1))
 
         def log_density(shift: int) -> Array:
             flat = np.roll(value, shift, axis=-1).reshape(len(value), -1)
             return np.roll(
-                self._assemble(laws, lambda piece, law: law.log("lpdf", flat[:, piece.slots])), -shift, axis=-1
+                self._assemble(priors, lambda piece, frozen: frozen.log("lpdf", flat[:, piece.slots])), -shift, axis=-1
             )
 
         average = own = log_density(0)
@@ -236,9 +244,9 @@ class Restricted:
         return value
 
 
-class _Within(TruncatedLaw):
-    """A law cut by a restriction, as opposed to one that the spec truncates."""
+class _Within(FrozenTruncated):
+    """A distribution cut by a restriction, as opposed to one that the spec truncates."""
 
-    def simplest(self) -> Law:
-        law = truncated(self.base, self.lower, self.upper)
-        return self if isinstance(law, TruncatedLaw) else law
+    def simplest(self) -> Frozen:
+        frozen = truncated(self.base, self.lower, self.upper)
+        return self if isinstance(frozen, FrozenTruncated) else frozen

@@ -12,7 +12,7 @@ from modelspec.simulate.blocks import Pooled, in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.fixed import fixed_values
 from modelspec.simulate.forward import Forward, shown_name
-from modelspec.simulate.laws import distribution_log_density
+from modelspec.simulate.freezing import distribution_log_density
 
 BATCH = 4000  # proposals at a time, where they have weights
 MOST_PROPOSED_CELLS = 10_000_000

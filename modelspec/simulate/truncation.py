@@ -10,7 +10,7 @@ from modelspec.distributions.algebra import ArrayAlgebra
 from modelspec.distributions.families.bounded import UNIFORM
 from modelspec.distributions.truncation import LOG_HALF, Tails, log_between, point_before
 from modelspec.functions.operations import Array
-from modelspec.simulate.numeric import FamilyLaw, Law, Mask, Shape, elements_at
+from modelspec.simulate.frozen import Frozen, FrozenFamily, Mask, Shape, elements_at
 
 LOG_FAR_TAIL = np.log(1e-6)  # a range with less probability is inverted on the log scale
 MOST_TERMS = 2000  # in the sum for a truncated count's mean
@@ -19,8 +19,8 @@ _ARRAYS = ArrayAlgebra()
 
 
 @dataclass
-class TruncatedLaw(Law):
-    base: Law
+class FrozenTruncated(Frozen):
+    base: Frozen
     lower: Array
     upper: Array
 
@@ -90,7 +90,7 @@ class TruncatedLaw(Law):
         whole_mean = self.base.mean()
         if self.whole:
             return self._mean_count(whole_mean)
-        if isinstance(self.base, FamilyLaw) and self.base.family.is_normal:
+        if isinstance(self.base, FrozenFamily) and self.base.family.is_normal:
             lower, upper = (np.exp(self.base.log("lpdf", end) - self.log_mass) for end in (self.lower, self.upper))
             return whole_mean + self.base.arguments[1] ** 2 * (np.nan_to_num(lower) - np.nan_to_num(upper))
         exists = np.isfinite(whole_mean) | np.isfinite(self.upper - self.lower)
@@ -110,14 +110,14 @@ class TruncatedLaw(Law):
                 return total
         return np.where(tail > 1e-10, self.expected(lambda x: x, self.log_mass.ndim), total)
 
-    def at(self, mask: Mask) -> "TruncatedLaw":
-        return TruncatedLaw(self.base.at(mask), elements_at(self.lower, mask), elements_at(self.upper, mask))
+    def at(self, mask: Mask) -> "FrozenTruncated":
+        return FrozenTruncated(self.base.at(mask), elements_at(self.lower, mask), elements_at(self.upper, mask))
 
 
-def truncated(base: Law, lower: Array, upper: Array) -> Law:
+def truncated(base: Frozen, lower: Array, upper: Array) -> Frozen:
     """A flat distribution between two bounds is uniform."""
-    if isinstance(base, FamilyLaw) and not base.family.proper:
+    if isinstance(base, FrozenFamily) and not base.family.proper:
         lower = np.maximum(lower, base.family.support.lower)
         if np.isfinite(upper - lower).all():
-            return FamilyLaw(UNIFORM, [lower, upper])
-    return TruncatedLaw(base, lower, upper)
+            return FrozenFamily(UNIFORM, [lower, upper])
+    return FrozenTruncated(base, lower, upper)

@@ -9,7 +9,7 @@ import modelspec as ms
 from modelspec import ir
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.pymc_backend import to_source
-from modelspec.simulate.laws import distribution_log_density
+from modelspec.simulate.freezing import distribution_log_density
 from tests.models import model_of
 from tests.pymc_backend.densities import assert_density, logp_at, three_ways
 

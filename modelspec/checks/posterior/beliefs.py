@@ -12,7 +12,7 @@ from modelspec.checks.roles import Roles, is_structured
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.simulate.blocks import Pooled
-from modelspec.simulate.laws import CannotSimulate, Law, law_of, truncated
+from modelspec.simulate.freezing import CannotSimulate, Frozen, freeze, truncated
 
 MOST_ELEMENTS = 500  # of one parameter
 
@@ -24,7 +24,7 @@ class Belief:
     model: ir.Model
     parameter: ir.Parameter
     values: Array
-    law: Law | None
+    law: Frozen | None
 
     @property
     def name(self) -> str:
@@ -77,13 +77,13 @@ def beliefs_of(roles: Roles, pooled: Pooled) -> Iterator[Belief]:
         yield Belief(model, parameter, values, _prior_law(model, parameter))
 
 
-def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Law | None:
+def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Frozen | None:
     """None also where another line adds to the prior."""
     proper = all(distributions.FAMILIES[plain.family].proper for plain in ir.families_of(parameter.prior))
     if not proper or any(parameter.name in model.ancestors(factor.value) for factor in model.factors):
         return None
     try:
-        law = law_of(parameter.prior, ir.Evaluator(model), len(parameter.dims))
+        law = freeze(parameter.prior, ir.Evaluator(model), len(parameter.dims))
     except CannotSimulate:
         return None
     if ir.bounds_of(parameter) == ir.static_bounds(parameter.prior):

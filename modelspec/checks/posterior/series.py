@@ -14,7 +14,7 @@ from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.outcome_rows import censored_cells, value_rank
 from modelspec.messages import listing, rows_named
-from modelspec.simulate.laws import FamilyLaw, Law, MixtureLaw
+from modelspec.simulate.freezing import Frozen, FrozenFamily, FrozenMixture
 from modelspec.simulate.outcomes import by_case
 
 type Index = NDArray[np.intp]
@@ -107,18 +107,18 @@ class Series:
         level = np.nextafter(level, -np.inf) if strictly else level
         return self.by_law(evaluator, lambda law: _marginal_cdf(law, level[None], len(self.outcome.dims)))
 
-    def by_law(self, evaluator: ir.Evaluator, compute: Callable[[Law], Array]) -> Array:
+    def by_law(self, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Array:
         return self.of(by_case(self.outcome, evaluator, compute)[self.column])
 
 
-def _marginal_cdf(law: Law, value: Array, rank: int) -> Array:
+def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:
     """Of each element of a vector. A vector that runs along the rows is taken one row at a time, given those before."""
     if not law.rank:
         return law.cdf(value)
-    if isinstance(law, MixtureLaw):
+    if isinstance(law, FrozenMixture):
         pairs = zip(law.weights, law.components, strict=True)
         return np.sum([weight[..., None] * _marginal_cdf(one, value, 2) for weight, one in pairs], axis=0)
-    assert isinstance(law, FamilyLaw)
+    assert isinstance(law, FrozenFamily)
     first, last = law.arguments[0], law.arguments[-1]
     if law.family.name == "Multinomial":
         return distributions.cdf(distributions.FAMILIES["Binomial"], value, first[..., None], last)

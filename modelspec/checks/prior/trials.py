@@ -14,7 +14,7 @@ from modelspec.functions.links import LINKS, Link, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.simulate.blocks import Pooled, count_draws, widest
 from modelspec.simulate.forward import Forward
-from modelspec.simulate.laws import law_of
+from modelspec.simulate.freezing import freeze
 from modelspec.stats.random_streams import generator
 
 ROWS, DRAWS, CELLS = 60, 400, 400_000
@@ -53,7 +53,7 @@ class Trials:
             and unrestricted
             and not parameter.ordered
         ):
-            law = law_of(prior, ir.Evaluator(self.model), len(parameter.dims))
+            law = freeze(prior, ir.Evaluator(self.model), len(parameter.dims))
             return (law.mean() if law.rank else law.quantile(np.full(1, 0.5)))[0]
         return np.median(self.roots[parameter.name], axis=0)
 

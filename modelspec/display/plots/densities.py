@@ -27,7 +27,7 @@ from modelspec.inference.posterior import Posterior
 from modelspec.results.questions.before_data import prior_for
 from modelspec.simulate import CannotSimulate, distribution_cdf
 from modelspec.simulate.blocks import in_blocks, widest
-from modelspec.simulate.laws import distribution_log_density
+from modelspec.simulate.freezing import distribution_log_density
 
 MOST_PANELS = 12
 POINTS = 400

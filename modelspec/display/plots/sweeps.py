@@ -16,7 +16,7 @@ from modelspec.messages import DataError, listing
 from modelspec.predict import Draws, evaluator_for
 from modelspec.predict.other_rows import replaced_effects
 from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
-from modelspec.simulate.laws import Law
+from modelspec.simulate.freezing import Frozen
 from modelspec.simulate.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
 from modelspec.tables import Column, Table
 
@@ -275,5 +275,5 @@ def _is_tied(response: Response, column: str) -> bool:
     return any(response.model.axes[axis].column == column for axis in response.model.coupled)
 
 
-def _chance(code: int, law: Law) -> NDArray:
+def _chance(code: int, law: Frozen) -> NDArray:
     return np.exp(law.log("lpdf", np.full((1, 1), float(code))))

@@ -4,8 +4,8 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import COMPARISONS, Array
+from modelspec.inference.analytic.continuous import Continuous
 from modelspec.inference.analytic.counts import Discrete
-from modelspec.inference.analytic.laws import Continuous
 from modelspec.inference.analytic.nodes import nodes_of
 from modelspec.inference.analytic.reduction import Reduced, X
 from modelspec.inference.analytic.sums import linear_parts
@@ -20,33 +20,41 @@ STEPPED = {"floor", "ceil", "round", "sin", "cos", "tan"}  # they can change man
 
 def chances(reduced: Reduced) -> tuple[float, float] | None:
     """That the condition holds, and that it fails: near 1, the second has the digits. None if it can't be traced."""
-    law = reduced.law
-    if isinstance(law, Discrete):
-        found = _of_counts(reduced, law)
-        return _of_counts(reduced, law.in_full()) if found and min(found) < RARE else found
-    edges = _edges(reduced, law) if law.median_and_spread[1] > 0 else None
+    distribution = reduced.distribution
+    if isinstance(distribution, Discrete):
+        found = _of_counts(reduced, distribution)
+        return _of_counts(reduced, distribution.in_full()) if found and min(found) < RARE else found
+    edges = _edges(reduced, distribution) if distribution.median_and_spread[1] > 0 else None
     if edges is None:
         return None
     holds = reduced.at((edges[:-1] + edges[1:]) / 2)
     holds = np.concatenate([holds[:1], holds, holds[-1:]])
-    edges = np.concatenate([law.support[:1], edges, law.support[1:]])
-    met, unmet, undefined = (_mass(law, edges, cells) for cells in (holds == 1, holds == 0, np.isnan(holds)))
+    edges = np.concatenate([distribution.support[:1], edges, distribution.support[1:]])
+    met, unmet, undefined = (_mass(distribution, edges, cells) for cells in (holds == 1, holds == 0, np.isnan(holds)))
     return None if undefined > 1e-12 else (met, unmet)
 
 
-def _of_counts(reduced: Reduced, law: Discrete) -> tuple[float, float] | None:
-    holds = reduced.at(law.values)
-    return None if np.isnan(holds).any() else (float(law.masses @ holds), float(law.masses @ (1 - holds)))
+def _of_counts(reduced: Reduced, distribution: Discrete) -> tuple[float, float] | None:
+    holds = reduced.at(distribution.values)
+    return (
+        None
+        if np.isnan(holds).any()
+        else (float(distribution.masses @ holds), float(distribution.masses @ (1 - holds)))
+    )
 
 
-def _mass(law: Continuous, edges: Array, cells: np.ndarray) -> float:
+def _mass(distribution: Continuous, edges: Array, cells: np.ndarray) -> float:
     lower, upper = edges[np.array(intervals.runs(cells), dtype=int).reshape(-1, 2).T]
-    in_upper_half = lower > law.median_and_spread[0]
-    masses = np.where(in_upper_half, law.above(lower) - law.above(upper), law.below(upper) - law.below(lower))
+    in_upper_half = lower > distribution.median_and_spread[0]
+    masses = np.where(
+        in_upper_half,
+        distribution.above(lower) - distribution.above(upper),
+        distribution.below(upper) - distribution.below(lower),
+    )
     return float(masses[~(abs(upper - lower) <= 8 * np.spacing(abs(upper)))].sum())  # a single point has none
 
 
-def _edges(reduced: Reduced, law: Continuous) -> Array | None:
+def _edges(reduced: Reduced, distribution: Continuous) -> Array | None:
     """Points between which no comparison changes its answer.
 
     A cell is split while the two sides of a comparison cross in it, or turn back close to it.
@@ -54,16 +62,16 @@ def _edges(reduced: Reduced, law: Continuous) -> Array | None:
     applied = [node for node in ir.nodes(reduced.expression) if isinstance(node, ir.Apply)]
     if any(node.operation in STEPPED for node in applied):
         return None
-    median, spread = law.median_and_spread
+    median, spread = distribution.median_and_spread
     gaps = [node.operands[0] - node.operands[1] for node in applied if node.operation in COMPARISONS]
     lines = [line for gap in gaps if (line := linear_parts(gap)[gap])]
     if len(lines) == len(gaps):
         crossings = np.array([-line[None] / line[X] for line in lines if line.get(X)])
-        inside = [x for x in (median, *crossings) if law.support[0] < x < law.support[1]]
+        inside = [x for x in (median, *crossings) if distribution.support[0] < x < distribution.support[1]]
         reach = spread + np.abs(inside).max()
-        return np.unique(np.clip([min(inside) - reach, *inside, max(inside) + reach], *law.support))
+        return np.unique(np.clip([min(inside) - reach, *inside, max(inside) + reach], *distribution.support))
     far = median + spread * 2.0 ** np.arange(60) * np.array([[-1], [1]])
-    edges = np.unique(np.concatenate([nodes_of(law), far.ravel()]).clip(*law.support))
+    edges = np.unique(np.concatenate([nodes_of(distribution), far.ravel()]).clip(*distribution.support))
     edges = edges[np.isfinite(edges)]
     for round_ in range(ROUNDS):
         split = np.zeros(len(edges) - 1, dtype=bool)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelspec.functions.operations import Array
-from modelspec.inference.analytic.laws import Continuous, Law, Normal
+from modelspec.inference.analytic.continuous import Conjugate, Continuous, Normal
 
 type Element = tuple[str, tuple[int, ...]]  # a variable's name, and a position in it
 
@@ -22,12 +22,12 @@ class Independent[Marginal: Continuous]:
     def weighted_sum(self, weights: Mapping[Element, float]) -> Normal | None:
         """None unless all the elements are normal."""
         terms = [(weight, self.marginals[name][index]) for (name, index), weight in weights.items()]
-        normals = [(weight, law) for weight, law in terms if isinstance(law, Normal)]
+        normals = [(weight, distribution) for weight, distribution in terms if isinstance(distribution, Normal)]
         if len(normals) < len(terms):
             return None
-        mean = np.asarray(sum(weight * law.mean for weight, law in normals))
-        residue = sum(weight * law.residue for weight, law in normals)
-        sd = np.sqrt(np.sum([(weight * law.sd) ** 2 for weight, law in normals]))
+        mean = np.asarray(sum(weight * distribution.mean for weight, distribution in normals))
+        residue = sum(weight * distribution.residue for weight, distribution in normals)
+        sd = np.sqrt(np.sum([(weight * distribution.sd) ** 2 for weight, distribution in normals]))
         return Normal(mean + residue, sd, residue - (mean + residue - mean))
 
 
@@ -39,7 +39,7 @@ class Gaussian:
     loadings: Mapping[str, Array]
 
     @cached_property
-    def marginals(self) -> Mapping[str, Law]:
+    def marginals(self) -> Mapping[str, Conjugate]:
         return {name: Normal(mode, np.linalg.norm(self.loadings[name], axis=-1)) for name, mode in self.modes.items()}
 
     def weighted_sum(self, weights: Mapping[Element, float]) -> Normal:

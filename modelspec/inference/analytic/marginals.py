@@ -1,4 +1,4 @@
-"""The figures of one quantity whose distribution is known: a list of values, or a monotone function of a law."""
+"""The figures of one quantity whose distribution is known: a list of values, or a monotone function of another."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from modelspec.functions.operations import Array
+from modelspec.inference.analytic.continuous import Conjugate, Normal
 from modelspec.inference.analytic.counts import Discrete
-from modelspec.inference.analytic.laws import Law, Normal
 from modelspec.inference.analytic.moments import continuous_moments, count_moments
 from modelspec.inference.analytic.nodes import CORE, TAILS, nodes_of, usable_nodes
 from modelspec.inference.analytic.reduction import Reduced, X
@@ -58,33 +58,37 @@ class Listed(Marginal):
 
 
 class Monotone(Marginal):
-    """A strictly monotone function of the variable of `law`."""
+    """A strictly monotone function of the variable of `distribution`."""
 
-    def __init__(self, reduced: Reduced, law: Law, rising: bool, mean: float, sd: float) -> None:
-        self.reduced, self.law, self.rising, self.mean, self.sd = reduced, law, rising, mean, sd
+    def __init__(self, reduced: Reduced, distribution: Conjugate, rising: bool, mean: float, sd: float) -> None:
+        self.reduced, self.distribution, self.rising, self.mean, self.sd = reduced, distribution, rising, mean, sd
 
     @cached_property
     def mode(self) -> float:
         if self.reduced.line:
-            return float(self.reduced.at(self.law.mode))
+            return float(self.reduced.at(self.distribution.mode))
         x, heights = self._profile
         peak = int(heights.argmax())
         for end in (0, -1):
             if heights[end] >= heights[peak] - 1e-6:
-                return float(self.reduced.at(np.array(self.law.support[end])))
+                return float(self.reduced.at(np.array(self.distribution.support[end])))
         for _ in range(4):
             x = np.linspace(x[max(peak - 1, 0)], x[min(peak + 1, len(x) - 1)], 41)
             peak = int(self._height(x).argmax())
         return float(self.reduced.at(x[peak]))
 
     def quantile(self, share: float) -> float:
-        return float(self.reduced.at(self.law.quantile(share) if self.rising else self.law.upper_quantile(share)))
+        return float(
+            self.reduced.at(
+                self.distribution.quantile(share) if self.rising else self.distribution.upper_quantile(share)
+            )
+        )
 
     def shortest(self, prob: float) -> tuple[float, float]:
         if self.reduced.line:
-            lower, upper = np.sort(self.reduced.at(np.array(intervals.shortest(self.law, prob))))
+            lower, upper = np.sort(self.reduced.at(np.array(intervals.shortest(self.distribution, prob))))
         else:
-            lower, upper = intervals.shortest(self.law, prob, self._height, self.reduced.at)
+            lower, upper = intervals.shortest(self.distribution, prob, self._height, self.reduced.at)
         return float(lower), float(upper)
 
     def hpd(self, prob: float) -> intervals.Region:
@@ -92,7 +96,7 @@ class Monotone(Marginal):
         rim = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
         if (rim - heights).max() < 1e-4:  # no valley
             return [self.shortest(prob)]
-        x = self.law.quantile(np.linspace(0, 1, CELLS + 1))
+        x = self.distribution.quantile(np.linspace(0, 1, CELLS + 1))
         edges = self.reduced.at(x)
         inside = intervals.densest(-abs(np.diff(edges)), np.ones(CELLS), prob)
         ends = [sorted(edges[[start, stop]].tolist()) for start, stop in intervals.runs(inside)]
@@ -100,58 +104,70 @@ class Monotone(Marginal):
 
     @cached_property
     def _profile(self) -> tuple[Array, Array]:
-        x = nodes_of(self.law)[CORE]
+        x = nodes_of(self.distribution)[CORE]
         heights = self._height(x)
         return x[np.isfinite(heights)], heights[np.isfinite(heights)]
 
     def _height(self, x: Array) -> Array:
         """The log density of the function's value, less a constant."""
         if self.reduced.line:
-            return self.law.log_density(x)
-        lower, upper = self.law.support
-        step = 1e-4 * np.minimum(np.minimum(x - lower, upper - x), self.law.sd)
+            return self.distribution.log_density(x)
+        lower, upper = self.distribution.support
+        step = 1e-4 * np.minimum(np.minimum(x - lower, upper - x), self.distribution.sd)
         before, after = x - step, x + step
         with np.errstate(all="ignore"):
             slope = (self.reduced.at(after) - self.reduced.at(before)) / (after - before)
-            return self.law.log_density(x) - np.log(abs(slope))
+            return self.distribution.log_density(x) - np.log(abs(slope))
 
 
 def marginal_of(reduced: Reduced) -> Marginal | None:
     """None where the function is not monotone and smooth, or has no value somewhere."""
-    law = reduced.law
-    if isinstance(law, Discrete):
-        return _of_count(reduced, law)
-    if not isinstance(law, Law):
+    distribution = reduced.distribution
+    if isinstance(distribution, Discrete):
+        return _of_count(reduced, distribution)
+    if not isinstance(distribution, Conjugate):
         return None
-    if not law.sd > 0:
-        return Listed(reduced.at(law.mean).reshape(1), np.ones(1))
-    if reduced.line and isinstance(law, Normal):
-        law = law.on_line(*reduced.line)
-        return Monotone(Reduced(reduced.model, law, X, (0.0, 1.0)), law, True, float(law.mean), float(law.sd))
+    if not distribution.sd > 0:
+        return Listed(reduced.at(distribution.mean).reshape(1), np.ones(1))
+    if reduced.line and isinstance(distribution, Normal):
+        distribution = distribution.on_line(*reduced.line)
+        return Monotone(
+            Reduced(reduced.model, distribution, X, (0.0, 1.0)),
+            distribution,
+            True,
+            float(distribution.mean),
+            float(distribution.sd),
+        )
     if reduced.line:
         offset, slope = reduced.line
-        return Monotone(reduced, law, slope > 0, float(offset + slope * law.mean), float(abs(slope) * law.sd))
-    x = nodes_of(law)
+        return Monotone(
+            reduced,
+            distribution,
+            slope > 0,
+            float(offset + slope * distribution.mean),
+            float(abs(slope) * distribution.sd),
+        )
+    x = nodes_of(distribution)
     values = reduced.at(x)
-    usable = usable_nodes(law, x, values)
+    usable = usable_nodes(distribution, x, values)
     if usable is None:
         return None
     rising = bool(values[usable][-1] > values[usable][0])
     steps = np.diff(values[usable]) * (1 if rising else -1)
     if (steps < -1e-14 * abs(values[usable][1:])).any() or (steps[TAILS[usable][1:] > 1e-4] <= 0).any():
         return None
-    found = continuous_moments(reduced, law, values, usable)
-    return Monotone(reduced, law, rising, *found) if found else None
+    found = continuous_moments(reduced, distribution, values, usable)
+    return Monotone(reduced, distribution, rising, *found) if found else None
 
 
-def _of_count(reduced: Reduced, law: Discrete) -> Marginal | None:
-    values = reduced.at(law.values)
+def _of_count(reduced: Reduced, distribution: Discrete) -> Marginal | None:
+    values = reduced.at(distribution.values)
     if np.isnan(values).any():
         return None
-    listed = Listed(values, law.masses)
+    listed = Listed(values, distribution.masses)
     if reduced.line:
         return listed
-    found = count_moments(reduced, law, values)
+    found = count_moments(reduced, distribution, values)
     if found is None:
         return None
     listed.mean, listed.sd = found

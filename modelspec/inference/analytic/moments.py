@@ -7,8 +7,8 @@ from scipy import special
 
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS, Array
+from modelspec.inference.analytic.continuous import Conjugate
 from modelspec.inference.analytic.counts import MOST_VALUES, Discrete
-from modelspec.inference.analytic.laws import Law
 from modelspec.inference.analytic.nodes import MIDDLE, TAILS, WEIGHTS
 from modelspec.inference.analytic.reduction import Reduced
 
@@ -21,12 +21,14 @@ STEPS = np.linspace(0, 1, len(FAR))  # towards a finite end, on the log scale
 NEAREST_ZERO, NEAREST_ONE = 1e-280, 1e-11  # how close to an end floating point can tell a point from it
 
 
-def continuous_moments(reduced: Reduced, law: Law, values: Array, usable: slice) -> tuple[float, float] | None:
+def continuous_moments(
+    reduced: Reduced, distribution: Conjugate, values: Array, usable: slice
+) -> tuple[float, float] | None:
     """The mean and sd of a monotone function that has `values` at the nodes. None if they can't be found."""
     centre = float(values[MIDDLE])
     centred = _extrapolated(values - centre, usable)
     signs = np.sign(centred[[usable.start, usable.stop - 1]])
-    tails = [_Tail(reduced, law, centre, side) for side in (0, 1)]
+    tails = [_Tail(reduced, distribution, centre, side) for side in (0, 1)]
     found: list[float] = []
     for order in (1, 2):
         diverging = [tail.diverges(order) for tail in tails]
@@ -43,13 +45,13 @@ def continuous_moments(reduced: Reduced, law: Law, values: Array, usable: slice)
     return centre + found[0], _sd(*found)
 
 
-def count_moments(reduced: Reduced, law: Discrete, values: Array) -> tuple[float, float] | None:
+def count_moments(reduced: Reduced, distribution: Discrete, values: Array) -> tuple[float, float] | None:
     """The mean and sd of any function of a count, which has `values` at those listed. None if they can't be found."""
-    centre = float(values[law.masses.argmax()])
+    centre = float(values[distribution.masses.argmax()])
     centre = centre if math.isfinite(centre) else 0.0
     found: list[float] = []
     for order in (1, 2):
-        moment = _count_moment(reduced, law, values, centre, order)
+        moment = _count_moment(reduced, distribution, values, centre, order)
         if moment is None:
             return None
         if not math.isfinite(moment):
@@ -58,14 +60,14 @@ def count_moments(reduced: Reduced, law: Discrete, values: Array) -> tuple[float
     return centre + found[0], _sd(*found)
 
 
-def _count_moment(reduced: Reduced, law: Discrete, values: Array, centre: float, order: int) -> float | None:
-    possible = law.masses > 0
+def _count_moment(reduced: Reduced, distribution: Discrete, values: Array, centre: float, order: int) -> float | None:
+    possible = distribution.masses > 0
     with np.errstate(all="ignore"):
-        terms = law.masses[possible] * (values[possible] - centre) ** order
+        terms = distribution.masses[possible] * (values[possible] - centre) ** order
         listed, size = float(terms.sum()), float(abs(terms).sum())
-    if law.log_mass is None:
+    if distribution.log_mass is None:
         return listed
-    log_mass = law.log_mass
+    log_mass = distribution.log_mass
 
     def log_terms(counts: Array) -> Array:
         with np.errstate(all="ignore"):
@@ -74,15 +76,15 @@ def _count_moment(reduced: Reduced, law: Discrete, values: Array, centre: float,
     def signs(counts: Array) -> Array:
         return np.sign(reduced.at(counts) - centre) ** order
 
-    far = law.values[-1] * FAR
+    far = distribution.values[-1] * FAR
     heights = log_terms(far) + np.log(far)
     if _diverges(heights):
         last = far[np.isfinite(heights)][-1]
         return float(np.sum(signs(np.array([last, last + 1])))) * math.inf  # NaN where the signs alternate
-    near = np.unique(np.floor(np.linspace(0, law.values[0], len(FAR))))[:-1]  # counts below those listed
+    near = np.unique(np.floor(np.linspace(0, distribution.values[0], len(FAR))))[:-1]  # counts below those listed
     if math.isfinite(size) and _is_negligible(np.concatenate([heights, log_terms(near)]), size):
         return listed
-    weighty = np.flatnonzero(~(heights < np.nanmax([*heights, *log_terms(law.values)]) + math.log(NEGLIGIBLE)))
+    weighty = np.flatnonzero(~(heights < np.nanmax([*heights, *log_terms(distribution.values)]) + math.log(NEGLIGIBLE)))
     end = far[min(weighty.max(initial=-1) + 1, len(far) - 1)]
     if end > MOST_VALUES:
         return None
@@ -126,12 +128,12 @@ def _by_nodes(centred: Array, usable: slice, order: int, tails: list["_Tail"]) -
 
 
 class _Tail:
-    """The half of `law` on one `side` of its median, 0 below and 1 above, at points ever nearer to its end."""
+    """The half of `distribution` on one `side` of its median, 0 below and 1 above, at points ever nearer to its end."""
 
-    def __init__(self, reduced: Reduced, law: Law, centre: float, side: int) -> None:
-        self.reduced, self.law, self.centre = reduced, law, centre
-        self.median, spread = law.median_and_spread
-        end, direction = law.support[side], 2 * side - 1
+    def __init__(self, reduced: Reduced, distribution: Conjugate, centre: float, side: int) -> None:
+        self.reduced, self.distribution, self.centre = reduced, distribution, centre
+        self.median, spread = distribution.median_and_spread
+        end, direction = distribution.support[side], 2 * side - 1
         if math.isinf(end):
             self.origin, self.direction, self.distances = self.median, direction, spread * FAR
         else:
@@ -139,7 +141,7 @@ class _Tail:
             self.origin, self.direction = end, -direction
             self.distances = abs(self.median - end) ** (1 - STEPS) * nearest**STEPS
         self.log_sizes, self.log_masses = self._logs(np.log(self.distances))
-        beyond = law.above if side else law.below
+        beyond = distribution.above if side else distribution.below
         self.is_beyond_nodes = beyond(self.origin + self.direction * self.distances) < TAILS[0]
 
     def heights(self, order: int) -> Array:
@@ -172,7 +174,7 @@ class _Tail:
     def _logs(self, log_distance: Array) -> tuple[Array, Array]:
         x = self.origin + self.direction * np.exp(log_distance)
         with np.errstate(all="ignore"):
-            return log_size(self.reduced, self.centre, x), self.law.log_density(x) + log_distance
+            return log_size(self.reduced, self.centre, x), self.distribution.log_density(x) + log_distance
 
 
 def _diverges(heights: Array) -> bool:

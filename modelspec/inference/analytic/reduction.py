@@ -8,14 +8,14 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import COMPARISONS, Array
+from modelspec.inference.analytic.continuous import Continuous
 from modelspec.inference.analytic.counts import Discrete
 from modelspec.inference.analytic.joint import Element, Joint
-from modelspec.inference.analytic.laws import Continuous
 from modelspec.inference.analytic.sums import linear_parts, terms_of
 
 type Predictive = tuple[
     Continuous | Discrete | None, Callable[[ir.Expr], ir.Expr]
-]  # the law of x, and the outcome given x
+]  # the distribution of x, and the outcome given x
 type Predict = Callable[[ir.Outcome, tuple[int, ...]], Predictive | None]
 
 X = ir.Ref("x")
@@ -26,10 +26,10 @@ MOST_LISTED = 5_000_000
 
 @dataclass(frozen=True, eq=False)
 class Reduced:
-    """`expression` reads only `X`, which has the `law`. It is `line[0] + line[1] * X`, where there is a `line`."""
+    """`expression` reads only `X`, which has the `distribution`. With a `line`, it is `line[0] + line[1] * X`."""
 
     model: ir.Model
-    law: Continuous | Discrete
+    distribution: Continuous | Discrete
     expression: ir.Expr
     line: tuple[float, float] | None
 
@@ -64,7 +64,7 @@ class Reducer:
             return None
         for index in np.ndindex(shape):
             reduced = self(name, index)
-            listed += len(reduced.law.values) if reduced and isinstance(reduced.law, Discrete) else 0
+            listed += len(reduced.distribution.values) if reduced and isinstance(reduced.distribution, Discrete) else 0
             if reduced is None or listed > MOST_LISTED or (answer := solve(reduced)) is None:
                 return None
             solved.append(answer)
@@ -98,16 +98,18 @@ class Reducer:
             expression = ir.substitute(scalar, lambda node: X if node in direction else node)
         else:
             expression = ir.fold(scalar, rebuild)
-        return Reduced(self.model, self._law_of_sum(direction), expression, lines.get(scalar))
+        return Reduced(self.model, self._distribution_of_sum(direction), expression, lines.get(scalar))
 
-    def _law_of_sum(self, weights: dict[ir.Expr, float]) -> Continuous | Discrete:
+    def _distribution_of_sum(self, weights: dict[ir.Expr, float]) -> Continuous | Discrete:
         if len(weights) == 1:
             return self._unknowns[next(iter(weights))][1]
         elements = {self._unknowns[unknown][0]: weight for unknown, weight in weights.items()}
-        law = self.joint.weighted_sum(elements) if all(name in self.joint.marginals for name, _ in elements) else None
-        if law is None:
+        distribution = (
+            self.joint.weighted_sum(elements) if all(name in self.joint.marginals for name, _ in elements) else None
+        )
+        if distribution is None:
             raise _NoClosedForm
-        return law
+        return distribution
 
     def _of_variable(self, name: str, index: tuple[int, ...], depth: int) -> ir.Expr:
         index = _within(index, self.model.shape(self.model.dims_of(name)))
@@ -130,9 +132,9 @@ class Reducer:
         chained = any(self.model.variables_read(expression) & self.new for expression in outcome.expressions)
         return None if chained else self.predict(outcome, index)
 
-    def _unknown(self, element: Element, law: Continuous | Discrete) -> ir.Expr:
+    def _unknown(self, element: Element, distribution: Continuous | Discrete) -> ir.Expr:
         unknown = ir.Ref(f"{element}")
-        self._unknowns[unknown] = element, law
+        self._unknowns[unknown] = element, distribution
         return unknown
 
     def _of(self, node: ir.Expr, index: tuple[int, ...], depth: int) -> ir.Expr:

@@ -10,7 +10,7 @@ from modelspec import distributions, ir
 from modelspec.distributions.conjugacy import ConjugateLikelihood, Kernel
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
-from modelspec.inference.analytic import Law
+from modelspec.inference.analytic import Conjugate
 from modelspec.inference.conjugate.priors import KernelDensity, prior_density
 from modelspec.inference.conjugate.single_parameter import KNOWN, TANGLED, ArgumentReader
 from modelspec.ir.facts.outcome_rows import covered_rows
@@ -64,7 +64,7 @@ def conjugate_updates(model: ir.Model) -> dict[str, Update] | None:
         return rough
     for name, update in rough.items():  # sums about the rough means lose no digits
         if update.prior.kernel is Kernel.NORMAL:
-            origins[reader.elements[name]] = np.nan_to_num(update.posterior.law.mean)
+            origins[reader.elements[name]] = np.nan_to_num(update.posterior.distribution.mean)
     return updates_about(origins)
 
 
@@ -125,8 +125,8 @@ def _is_possible(
     return bool(np.isfinite(distributions.log_density(plain.record, "lpdf", y, *arguments)).all())
 
 
-def prior_laws(model: ir.Model) -> Mapping[str, Law] | None:
+def conjugate_priors(model: ir.Model) -> Mapping[str, Conjugate] | None:
     """None unless every prior is a proper member of one of the families, and so independent of the rest."""
     priors = {parameter.name: prior_density(model, parameter) for parameter in model.parameters}
-    laws = {name: prior.law for name, prior in priors.items() if prior and prior.is_proper.all()}
-    return laws if len(laws) == len(priors) and not model.factors else None
+    marginals = {name: prior.distribution for name, prior in priors.items() if prior and prior.is_proper.all()}
+    return marginals if len(marginals) == len(priors) and not model.factors else None

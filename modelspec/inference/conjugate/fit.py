@@ -26,12 +26,14 @@ def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
     improper = [name for name, kernel in kernels.items() if not kernel.is_proper.all()]
     if improper:
         raise SpecError([_improper(model, name, kernels[name].is_proper) for name in improper], model.spec.source)
-    laws = {name: kernel.law for name, kernel in kernels.items()}
+    marginals = {name: kernel.distribution for name, kernel in kernels.items()}
     values = {
-        name: law.draw(generator(settings.seed, f"exact {name}"), (settings.chains, settings.draws, *law.mean.shape))
-        for name, law in laws.items()
+        name: distribution.draw(
+            generator(settings.seed, f"exact {name}"), (settings.chains, settings.draws, *distribution.mean.shape)
+        )
+        for name, distribution in marginals.items()
     }
-    joint = Independent(laws)
+    joint = Independent(marginals)
     notes = tuple(_naming(Reducer(model, joint), variable) for variable in model.users_parameters)
     return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=joint)
 
@@ -39,11 +41,13 @@ def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
 def _naming(reducer: Reducer, variable: ir.Parameter | ir.Definition) -> Finding:
     names = element_names(reducer.model, variable.name)
     first = islice(np.ndindex(reducer.model.shape(variable.dims)), MOST_NAMED)
-    laws = [reduced.law for index in first if (reduced := reducer(variable.name, index))]
+    marginals = [reduced.distribution for index in first if (reduced := reducer(variable.name, index))]
     if len(names) == 1:
-        message = f"The posterior of `{names[0]}` is exactly {laws[0]}."
+        message = f"The posterior of `{names[0]}` is exactly {marginals[0]}."
     else:
-        named = [f"{law} for `{name}`" for law, name in zip(laws, names, strict=False)] + names[MOST_NAMED:]
+        named = [f"{distribution} for `{name}`" for distribution, name in zip(marginals, names, strict=False)] + names[
+            MOST_NAMED:
+        ]
         message = f"The posterior is exactly {listing(named, MOST_NAMED)}."
     return Finding("exact-posterior", "note", message, variable.span.line)
 

@@ -9,7 +9,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.distributions.conjugacy import ConjugateLikelihood
 from modelspec.functions.links import LINKS
-from modelspec.inference.analytic import Beta, Continuous, Law, Normal, counts
+from modelspec.inference.analytic import Beta, Conjugate, Continuous, Normal, counts
 from modelspec.inference.analytic.reduction import Predictive
 from modelspec.inference.conjugate.conjugacy import known_arguments, likelihood_of
 from modelspec.inference.conjugate.single_parameter import ArgumentReader
@@ -40,21 +40,21 @@ class _Predictives:
 
 
 class Predictor:
-    """For a model whose parameters are independent and have the `laws`. What a line reads of other outcomes is data."""
+    """For a model whose parameters are independent, with those `marginals`. Other outcomes are read as data."""
 
-    def __init__(self, model: ir.Model, laws: Mapping[str, Continuous]) -> None:
-        self.model, self.laws = model, laws
+    def __init__(self, model: ir.Model, marginals: Mapping[str, Continuous]) -> None:
+        self.model, self.marginals = model, marginals
         self._lines = cache(self._read_lines)
 
     def __call__(self, outcome: ir.Outcome, index: tuple[int, ...]) -> Predictive | None:
         """None where the row has no closed form."""
         for covered, likelihood, parts in self._lines(outcome):
             element, *arguments = (part[index] for part in parts)
-            law = self._law_of(element)
-            is_conjugate = isinstance(law, Law) and law.support == likelihood.kernel.support
+            distribution = self._marginal_of(element)
+            is_conjugate = isinstance(distribution, Conjugate) and distribution.support == likelihood.kernel.support
             valid = is_conjugate and np.isfinite(arguments).all() and likelihood.allows(*arguments)
             if covered[index] and valid:
-                source, given = likelihood.predict(_Predictives(), law, *arguments)
+                source, given = likelihood.predict(_Predictives(), distribution, *arguments)
                 break
         else:
             return None
@@ -72,10 +72,10 @@ class Predictor:
                 lines.append((covered, likelihood, reader(plain.arguments[likelihood.unknown]).parts(shape) + others))
         return lines
 
-    def _law_of(self, element: int) -> Continuous | None:
+    def _marginal_of(self, element: int) -> Continuous | None:
         for parameter in self.model.parameters:
             shape = self.model.shape(parameter.dims)
-            if 0 <= element < math.prod(shape) and parameter.name in self.laws:
-                return self.laws[parameter.name][np.unravel_index(element, shape)]
+            if 0 <= element < math.prod(shape) and parameter.name in self.marginals:
+                return self.marginals[parameter.name][np.unravel_index(element, shape)]
             element -= math.prod(shape)
         return None

@@ -10,7 +10,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.distributions.conjugacy import FLAT_NUMBERS, Kernel
 from modelspec.functions.operations import Array
-from modelspec.inference.analytic import Beta, Gamma, Law, Normal
+from modelspec.inference.analytic import Beta, Conjugate, Gamma, Normal
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class KernelDensity:
         return self.second > 0
 
     @property
-    def law(self) -> Law:
+    def distribution(self) -> Conjugate:
         match self.kernel:
             case Kernel.BETA:
                 return Beta(self.first, self.second)

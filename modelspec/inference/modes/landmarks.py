@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.engine.density import Density, Floats
 from modelspec.ir.facts.parameter_roles import steps
 from modelspec.simulate.errors import CannotSimulate
-from modelspec.simulate.laws import law_of
+from modelspec.simulate.freezing import freeze
 
 DRAWS_FOR_A_CENTRE = 15  # their median is within a third of an sd of a component's, as a rule
 GRID = 150  # values of a step from its prior, and as many from the data that it is compared with
@@ -86,7 +86,7 @@ def _draws(
     evaluator = ir.Evaluator(model, {other.name: stored[ir.stored_name(other.name)] for other in model.parameters})
     try:
         with np.errstate(all="ignore"):
-            return law_of(prior, evaluator, len(shape)).draw(rng, (count, *shape))
+            return freeze(prior, evaluator, len(shape)).draw(rng, (count, *shape))
     except CannotSimulate:
         return np.empty((0, *shape))
 

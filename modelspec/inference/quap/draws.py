@@ -12,7 +12,7 @@ from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Finding, Problem, SpecError, listing
 from modelspec.simulate.blocks import Pooled, in_blocks, widest
 from modelspec.simulate.forward import shown_name
-from modelspec.simulate.laws import distribution_log_density
+from modelspec.simulate.freezing import distribution_log_density
 
 BATCH = 1000  # at least, so that the share outside is known well enough
 MOST_OUTSIDE = 0.9
@@ -111,7 +111,7 @@ def _allowed(parameter: ir.Parameter, evaluator: ir.Evaluator) -> list[np.ndarra
         for one in model.factors
         if parameter.name in model.ancestors(one.value)
     ]
-    return tests + [distribution_log_density(law, evaluator, at) > -np.inf for law, at in densities]
+    return tests + [distribution_log_density(distribution, evaluator, at) > -np.inf for distribution, at in densities]
 
 
 def _unguarded_arguments(model: ir.Model) -> list[tuple[ir.Outcome, ir.Expr, Range, np.ndarray]]:

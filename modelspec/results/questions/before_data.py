@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.inference.analytic import Independent
-from modelspec.inference.conjugate.conjugacy import prior_laws
+from modelspec.inference.conjugate.conjugacy import conjugate_priors
 from modelspec.inference.posterior import Posterior
 from modelspec.simulate import draw_prior
 from modelspec.stats.random_streams import generator
@@ -28,7 +28,7 @@ def prior_for(posterior: Posterior, name: str, width: int = 0) -> Posterior:
     count = int(np.clip(NUMBERS // each, FEWEST_DRAWS, MOST_DRAWS))
     pooled = draw_prior(model, count, generator(posterior.seed, "prior of a query"))
     values = {parameter.name: pooled[parameter.name][None] for parameter in model.parameters}
-    laws = prior_laws(model)
+    laws = conjugate_priors(model)
     return Posterior(model, "exact", values, posterior.seed, analytic=Independent(laws) if laws else None)
 
 

@@ -12,22 +12,22 @@ from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Continuous, Independent
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions.before_data import reshapes_other_priors
-from modelspec.simulate import numeric
-from modelspec.simulate.laws import law_of
+from modelspec.simulate import frozen as numeric
+from modelspec.simulate.freezing import freeze
 
 
 @dataclass(frozen=True, eq=False)
 class PriorMarginal(Continuous):
-    """`law` is for one draw of a parameter of that `shape`."""
+    """`frozen` is for one draw of a parameter of that `shape`."""
 
-    law: numeric.Law
+    frozen: numeric.Frozen
     shape: tuple[int, ...]
     support: tuple[float, float]
 
     def __getitem__(self, index: Any) -> "PriorMarginal":
         chosen = np.zeros((1, *self.shape), dtype=bool)
         chosen[0, *index] = True
-        return PriorMarginal(self.law.at(chosen), (), self.support)
+        return PriorMarginal(self.frozen.at(chosen), (), self.support)
 
     def below(self, x: ArrayLike) -> Array:
         return self._tail("lcdf", x, at_lower=0, at_upper=1)
@@ -37,17 +37,17 @@ class PriorMarginal(Continuous):
 
     def quantile(self, share: ArrayLike) -> Array:
         with np.errstate(all="ignore"):
-            return self.law.quantile(np.atleast_1d(share)).reshape(np.shape(share))
+            return self.frozen.quantile(np.atleast_1d(share)).reshape(np.shape(share))
 
     def upper_quantile(self, share: ArrayLike) -> Array:
         with np.errstate(all="ignore"):
-            found = self.law.first_value(lambda x: np.log(np.atleast_1d(share)) - self.law.log("lccdf", x))
+            found = self.frozen.first_value(lambda x: np.log(np.atleast_1d(share)) - self.frozen.log("lccdf", x))
         return found.reshape(np.shape(share))
 
     def _tail(self, kind: str, x: ArrayLike, at_lower: float, at_upper: float) -> Array:
         x = np.asarray(x)
         with np.errstate(all="ignore"):
-            inside = np.exp(self.law.log(kind, np.atleast_1d(x))).reshape(x.shape)
+            inside = np.exp(self.frozen.log(kind, np.atleast_1d(x))).reshape(x.shape)
         return np.select([x <= self.support[0], x >= self.support[1]], [at_lower, at_upper], inside)
 
 
@@ -65,8 +65,8 @@ def with_prior_marginals(prior: Posterior) -> Posterior:
             distribution = parameter.prior
             if math.isfinite(parameter.lower) or math.isfinite(parameter.upper):
                 distribution = ir.Truncated(distribution, ir.const(parameter.lower), ir.const(parameter.upper))
-            law = law_of(distribution, evaluator, len(parameter.dims))
-            marginals[parameter.name] = PriorMarginal(law, model.shape(parameter.dims), ir.bounds_of(parameter))
+            frozen = freeze(distribution, evaluator, len(parameter.dims))
+            marginals[parameter.name] = PriorMarginal(frozen, model.shape(parameter.dims), ir.bounds_of(parameter))
     return replace(prior, analytic=Independent(marginals)) if marginals else prior
 
 

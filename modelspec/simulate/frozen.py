@@ -19,8 +19,11 @@ type Shape = tuple[int, ...]
 type Mask = NDArray[np.bool_]
 
 
-class Law(ABC):
-    """All its arrays broadcast together, apart from the last axes of vector and matrix arguments."""
+class Frozen(ABC):
+    """A distribution with numbers for its arguments, which SciPy calls frozen.
+
+    All its arrays broadcast together, apart from the last axes of vector and matrix arguments.
+    """
 
     rank: int  # of one value
     whole: bool
@@ -36,7 +39,7 @@ class Law(ABC):
     def mean(self) -> Array: ...
 
     @abstractmethod
-    def at(self, mask: Mask) -> "Law":
+    def at(self, mask: Mask) -> "Frozen":
         """The elements where `mask` holds, along one axis."""
 
     def resultant(self) -> NDArray | None:
@@ -85,7 +88,7 @@ def elements_at(array: Array, mask: Mask, rank: int = 0) -> Array:
 
 
 @dataclass
-class FamilyLaw(Law):
+class FrozenFamily(Frozen):
     family: Family
     arguments: list[Array]
 
@@ -115,15 +118,15 @@ class FamilyLaw(Law):
     def resultant(self) -> NDArray | None:
         return self.family.numerics.resultant(*self.arguments) if self.family.numerics.resultant else None
 
-    def at(self, mask: Mask) -> Law:
+    def at(self, mask: Mask) -> Frozen:
         pairs = zip(self.arguments, self.family.arguments, strict=True)
-        return FamilyLaw(self.family, [elements_at(value, mask, argument.rank) for value, argument in pairs])
+        return FrozenFamily(self.family, [elements_at(value, mask, argument.rank) for value, argument in pairs])
 
 
 @dataclass
-class MixtureLaw(Law):
+class FrozenMixture(Frozen):
     weights: list[Array]
-    components: list[Law]
+    components: list[Frozen]
 
     def __post_init__(self) -> None:
         self.rank, self.whole = self.components[0].rank, all(component.whole for component in self.components)
@@ -159,8 +162,8 @@ class MixtureLaw(Law):
     def expected(self, function: Callable[[Array], Array], rank: int) -> Array:
         return self._average([component.expected(function, rank) for component in self.components])
 
-    def at(self, mask: Mask) -> Law:
-        return MixtureLaw(
+    def at(self, mask: Mask) -> Frozen:
+        return FrozenMixture(
             [elements_at(weight, mask) for weight in self.weights], [one.at(mask) for one in self.components]
         )
 
@@ -173,11 +176,11 @@ class MixtureLaw(Law):
         return array.reshape(array.shape + (1,) * self.rank)
 
 
-def given_the_rest(law: Law, values: Array, given: Array) -> Array:
+def given_the_rest(frozen: Frozen, values: Array, given: Array) -> Array:
     """Draws or means of a joint Normal, with those missing in `given` moved by their regression on the rest."""
-    if not (isinstance(law, FamilyLaw) and law.family.is_multivariate_normal):
+    if not (isinstance(frozen, FrozenFamily) and frozen.family.is_multivariate_normal):
         return values
-    factor = law.arguments[1]
+    factor = frozen.arguments[1]
     shape = (max(len(values), len(given), len(factor)), *given.shape[1:])
     rows, given = (
         np.array(np.broadcast_to(values, shape)).reshape(shape[0], -1, shape[-1]),

@@ -7,26 +7,31 @@ import numpy as np
 from modelspec import distributions, ir
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
-from modelspec.simulate.numeric import FamilyLaw, Law, MixtureLaw
+from modelspec.simulate.frozen import Frozen, FrozenFamily, FrozenMixture
 from modelspec.simulate.truncation import truncated
 
 
-def law_of(distribution: ir.Distribution, evaluator: ir.Evaluator, rank: int) -> Law:
-    """For values with `rank` axes after that of the draws. A censored value's law is that of the true value."""
+def freeze(distribution: ir.Distribution, evaluator: ir.Evaluator, rank: int) -> Frozen:
+    """The distribution at the evaluator's draws, for values with `rank` axes after that of the draws.
+
+    A censored value's distribution is that of the true value.
+    """
     match distribution:
         case ir.Plain(name, arguments):
             family = distributions.FAMILIES[name]
             pairs = zip(arguments, family.arguments, strict=True)
-            return FamilyLaw(family, [ir.raise_rank(evaluator(one), rank - family.rank + of.rank) for one, of in pairs])
+            return FrozenFamily(
+                family, [ir.raise_rank(evaluator(one), rank - family.rank + of.rank) for one, of in pairs]
+            )
         case ir.Truncated(base, lower, upper):
             ends = (lower or ir.const(-np.inf), upper or ir.const(np.inf))
-            return truncated(law_of(base, evaluator, rank), *(ir.raise_rank(evaluator(end), rank) for end in ends))
+            return truncated(freeze(base, evaluator, rank), *(ir.raise_rank(evaluator(end), rank) for end in ends))
         case ir.Censored(base):
-            return law_of(base, evaluator, rank)
+            return freeze(base, evaluator, rank)
         case ir.Mixture(weights, components):
-            laws = [law_of(component, evaluator, rank) for component in components]
-            return MixtureLaw(
-                list(np.moveaxis(ir.raise_rank(evaluator(weights), rank - laws[0].rank + 1), -1, 0)), laws
+            parts = [freeze(component, evaluator, rank) for component in components]
+            return FrozenMixture(
+                list(np.moveaxis(ir.raise_rank(evaluator(weights), rank - parts[0].rank + 1), -1, 0)), parts
             )
         case ir.Custom():
             raise CannotSimulate("a `custom` density, which gives no way to draw values")
@@ -55,7 +60,7 @@ def distribution_cdf(distribution: ir.Distribution, evaluator: ir.Evaluator, val
     """`value` has a leading axis of draws, of length 1 for data."""
     rank = max(value.ndim - 1, _rank_of(distribution))
     with np.errstate(all="ignore"):
-        return law_of(distribution, evaluator, rank).cdf(ir.raise_rank(value, rank))
+        return freeze(distribution, evaluator, rank).cdf(ir.raise_rank(value, rank))
 
 
 def distribution_log_density(distribution: ir.Distribution, evaluator: ir.Evaluator, value: Array) -> Array:
@@ -63,4 +68,4 @@ def distribution_log_density(distribution: ir.Distribution, evaluator: ir.Evalua
         return evaluator(distribution.density)
     rank = max(value.ndim - 1, _rank_of(distribution))
     with np.errstate(all="ignore"):
-        return law_of(distribution, evaluator, rank).log("lpdf", ir.raise_rank(value, rank))
+        return freeze(distribution, evaluator, rank).log("lpdf", ir.raise_rank(value, rank))

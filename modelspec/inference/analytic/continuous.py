@@ -51,7 +51,7 @@ class Continuous(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Law(Continuous):
+class Conjugate(Continuous):
     """A member of a conjugate family, which also has its moments, density and draws in closed form.
 
     They come from the family's `numerics`. A subclass adds only what an exact summary needs beyond those.
@@ -101,7 +101,7 @@ class Law(Continuous):
 
 
 @dataclass(frozen=True, eq=False)
-class Beta(Law):
+class Beta(Conjugate):
     a: Array
     b: Array
     support = (0.0, 1.0)
@@ -130,7 +130,7 @@ class Beta(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Law):
+class Gamma(Conjugate):
     shape: Array
     rate: Array
     support = (0.0, np.inf)
@@ -158,7 +158,7 @@ class Gamma(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(Law):
+class Normal(Conjugate):
     """`residue` is the part of the mean that `centre` lost in rounding. It matters if the mean is 1e14 sds from 0."""
 
     centre: Array
