@@ -8,11 +8,11 @@ import numpy as np
 from scipy import optimize
 
 from modelspec import ir
-from modelspec.elicit.bounds import Bound, bounds_of, by_quantity, tightest
 from modelspec.elicit.holes import OpenPrior
 from modelspec.elicit.intervals import Interval, Scale
 from modelspec.elicit.refusals import clash, one_sided
 from modelspec.elicit.trial import Choice, Trial
+from modelspec.ir.facts.expected_bounds import Bound, bounds_of, by_quantity, tightest
 from modelspec.simulate.parameters import slots_of
 
 NEAR_THE_END = 0.02  # how close to the end of its possible values a quantity is taken to go, where no limit says

@@ -16,8 +16,7 @@ from modelspec.tables import Table
 
 type Numbers = dict[str, float]  # by the name of the hole
 
-# Arguments that set a prior's tails or how evenly it spreads, which no range of values can settle.
-CONVENTIONAL = {("StudentT", "nu"): 4.0, ("HalfStudentT", "nu"): 4.0, ("SkewNormal", "shape"): 0.0}
+# No range of values can settle how evenly a prior on matrices or shares spreads.
 CONVENTIONAL_FOR_STRUCTURES = 2.0  # LKJCorr and Dirichlet
 
 
@@ -93,7 +92,7 @@ def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
     for argument, value in zip(binding.form.arguments, binding.values, strict=True):
         if isinstance(value, tree.Hole):
             structured = CONVENTIONAL_FOR_STRUCTURES if family.support.structure else None
-            holes.append(Hole(value.span, argument, CONVENTIONAL.get((family.name, argument.name), structured)))
+            holes.append(Hole(value.span, argument, structured or argument.conventional))
     if others := [span for span in spans if span not in {hole.span for hole in holes}]:
         raise _misplaced(others[0], source)
     if family.support.whole or (family.rank and not family.support.structure):

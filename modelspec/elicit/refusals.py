@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from modelspec import distributions, ir
 from modelspec.checks.words import line_of
-from modelspec.elicit.bounds import Bound, bounds_of
 from modelspec.elicit.holes import OpenPrior
+from modelspec.ir.facts.expected_bounds import Bound, bounds_of
 from modelspec.messages import Problem, Span, SpecError, listing
 
 

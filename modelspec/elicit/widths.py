@@ -8,11 +8,11 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.elicit.anchors import anchored
-from modelspec.elicit.bounds import always_met
 from modelspec.elicit.holes import OpenPrior
 from modelspec.elicit.refusals import clash, too_few
 from modelspec.elicit.trial import AIM, LEAST_SHARE, Choice, Trial
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.expected_bounds import always_met
 from modelspec.messages import SpecError
 from modelspec.stats.roots import boundary
 

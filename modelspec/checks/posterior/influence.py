@@ -21,7 +21,8 @@ def outliers_named(series: Series, positions: Index, left_out: LeftOut) -> Findi
     one, place = len(labels) <= 1, f" in {series.named(positions)}" if labels else ""
     message = f"`{series.name}` is {listing(values)}{place}, far from what the model predicts"
     advice = f"Check {'it' if one else 'them'} for a slip"
-    advice += "; if there is none, try `StudentT`." if series.family == "Normal" else "."
+    heavier = series.family.alternatives.heavier_tails
+    advice += f"; if there is none, try `{heavier}`." if heavier else "."
     if shift := left_out.shift(np.flatnonzero(np.isin(left_out.labels, labels))):
         message += f", and {'that row is' if one else 'those rows are'} influential: {_moves(shift, one)}"
         return Finding("posterior-influential-rows", "warning", f"{message}. {advice}", series.line)

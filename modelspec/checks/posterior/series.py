@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
 from modelspec import distributions, ir
 from modelspec.checks.subsets import has_custom
 from modelspec.distributions.records import Family
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.outcome_rows import censored_cells, value_rank
 from modelspec.messages import listing, rows_named
 from modelspec.simulate.freezing import Frozen, FrozenFamily, FrozenMixture
@@ -68,8 +70,15 @@ class Series:
         return any(family.support.whole or family.zeros_of for family in self.families)
 
     @property
-    def family(self) -> str:
-        return self.families[0].name
+    def family(self) -> Family:
+        return self.families[0]
+
+    @property
+    def positive_alternatives(self) -> tuple[str, ...]:
+        """Families for positive values to offer in place of this one, if the data are all positive as they stand."""
+        if self.outcome.transform or self.observed.min() <= 0:
+            return ()
+        return self.family.alternatives.positive
 
     @property
     def is_whole(self) -> bool:
@@ -79,10 +88,7 @@ class Series:
     def is_categorical(self) -> bool:
         """Whether values are categories, such as yes and no, so that their spread and tails mean nothing."""
         plains = [plain for case in self.outcome.cases for plain in ir.families_of(case.distribution)]
-        trials = [plain.arguments[0] for plain in plains if plain.family == "Binomial"]
-        single = [one for one in trials if self.model.is_known(one) and np.nanmax(ir.known_value(self.model, one)) <= 1]
-        others = sum(family.categories is not None or family.name == "Bernoulli" for family in self.families)
-        return len(single) + others == len(plains)
+        return all(_gives_a_category(self.model, plain) for plain in plains)
 
     @cached_property
     def censored(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
@@ -111,6 +117,14 @@ class Series:
         return self.of(by_case(self.outcome, evaluator, compute)[self.column])
 
 
+def _gives_a_category(model: ir.Model, plain: ir.Plain) -> bool:
+    family = distributions.FAMILIES[plain.family]
+    if family.trials is None:
+        return family.categories is not None or family.support is BINARY
+    trials = plain.arguments[family.trials]
+    return model.is_known(trials) and np.nanmax(ir.known_value(model, trials)) <= 1
+
+
 def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:
     """Of each element of a vector. A vector that runs along the rows is taken one row at a time, given those before."""
     if not law.rank:
@@ -119,18 +133,12 @@ def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:
         pairs = zip(law.weights, law.components, strict=True)
         return np.sum([weight[..., None] * _marginal_cdf(one, value, 2) for weight, one in pairs], axis=0)
     assert isinstance(law, FrozenFamily)
-    first, last = law.arguments[0], law.arguments[-1]
-    if law.family.name == "Multinomial":
-        return distributions.cdf(distributions.FAMILIES["Binomial"], value, first[..., None], last)
-    if law.family.name == "Dirichlet":
-        return distributions.cdf(
-            distributions.FAMILIES["Beta"], value, first, first.sum(axis=-1, keepdims=True) - first
-        )
-    if rank > 1:
-        return distributions.cdf(distributions.FAMILIES["Normal"], value, first, np.sqrt(np.square(last).sum(axis=-1)))
-    return distributions.cdf(
-        distributions.FAMILIES["Normal"], np.linalg.solve(last, (value - first)[..., None])[..., 0], 0, 1
-    )
+    if law.family.is_multivariate_normal and rank <= 1:
+        mean, factor = law.arguments
+        return special.ndtr(np.linalg.solve(factor, (value - mean)[..., None])[..., 0])
+    assert law.family.marginal is not None
+    name, *arguments = law.family.marginal(*law.arguments)
+    return distributions.cdf(distributions.FAMILIES[name], value, *arguments)
 
 
 def why_unchecked(model: ir.Model, outcome: ir.Outcome) -> str | None:

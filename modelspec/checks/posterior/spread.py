@@ -22,15 +22,6 @@ LEAST_CHANGE, SLIGHT_CHANGE = 1.25, 1.5
 FEWEST_ROWS, FEWEST_IN_GROUP = 20, 5
 LARGEST_SIZE = 3.0  # so that one row can't make a pattern
 
-WIDER_FAMILIES = {
-    "Poisson": "NegativeBinomial",
-    "Geometric": "NegativeBinomial",
-    "Binomial": "BetaBinomial",
-    "ZeroInflatedPoisson": "ZeroInflatedNegativeBinomial",
-    "HurdlePoisson": "HurdleNegativeBinomial",
-    "Exponential": "Gamma",
-}
-
 
 def dispersion(residuals: Residuals, level: float) -> Iterator[Finding]:
     """Taking a pattern out of the residuals narrows them, so then only too much spread counts."""
@@ -40,17 +31,19 @@ def dispersion(residuals: Residuals, level: float) -> Iterator[Finding]:
     variance = float(np.median(residuals.scores.var(axis=1, ddof=1)))
     if chi_squared_either_way(df * variance, df) >= level:
         return
-    ratio, line, other = np.sqrt(variance), series.line, WIDER_FAMILIES.get(series.family)
+    ratio, line, other = np.sqrt(variance), series.line, series.family.alternatives.free_spread
     rescale = "Estimate its scale rather than fixing it, or check that scale's prior."
     if ratio > LEAST_RATIO:
-        advice = f"Try `{other}` in place of `{series.family}`, or add what explains the rest." if other else rescale
+        advice = (
+            f"Try `{other}` in place of `{series.family.name}`, or add what explains the rest." if other else rescale
+        )
         if series.is_whole and not other:
             advice = "Add what explains the rest, or an effect for each row."
         size = f"{'about' if ratio < 3 else 'over'} {number(min(ratio, 3), 2)} times as widely"
         message = f"`{series.name}` is overdispersed: it scatters {size} as the model allows. {advice}"
         yield Finding("posterior-overdispersed", "warning", message, line)
     elif ratio < 1 / LEAST_RATIO and not residuals.adjusted:
-        advice = f"Try `{other}` in place of `{series.family}`." if series.family == "Exponential" else rescale
+        advice = f"Try `{other}` in place of `{series.family.name}`." if other else rescale
         if series.is_whole:
             advice = "Counts that have a ceiling suit `Binomial`; and check for repeated rows."
         message = (
@@ -92,8 +85,8 @@ def changing_spread(
 
     series, worst = residuals.series, max(clear, key=strength)
     advice = worst.advice if not series.is_whole else "Let the dispersion vary too, or add what explains it."
-    if series.family == "Normal" and not series.outcome.transform and series.observed.min() > 0:
-        advice = f"{advice[:-1]}, or try `LogNormal`."
+    if series.positive_alternatives:
+        advice = f"{advice[:-1]}, or try `{series.positive_alternatives[0]}`."
     size = f"{number(worst.ratio, 2)} times" if worst.ratio < 20 else "many times"
     message = f"The spread of `{series.name}` is uneven: its residuals are {size} as wide {worst.where}. {advice}"
     yield Finding(

@@ -8,7 +8,7 @@ from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.series import Index
 from modelspec.checks.posterior.significance import critical_score, shape_scores
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding
+from modelspec.messages import Finding, listing
 
 FEWEST_ROWS = 20
 MOST_OUTLIERS = 3  # and one more in each 500 rows; beyond that, it is the distribution that is wrong
@@ -66,9 +66,9 @@ def _is_lopsided(scores: Array, heavy: bool) -> bool:
 def _heavy(residuals: Residuals, outliers: Index) -> str:
     series = residuals.series
     farthest = outliers if outliers.size else np.sort(np.argsort(-abs(residuals.surprise))[:3])
-    other = (
-        "`StudentT` in place of `Normal`" if series.family == "Normal" else "a heavier-tailed family, or a `Mixture`"
-    )
+    other = "a heavier-tailed family, or a `Mixture`"
+    if heavier := series.family.alternatives.heavier_tails:
+        other = f"`{heavier}` in place of `{series.family.name}`"
     return (
         f"`{series.name}` has heavier tails than the model allows: too many values lie far out, most of all in "
         f"{series.named(farthest)}. Try {other}."
@@ -81,12 +81,12 @@ def _some_draws(residuals: Residuals) -> Array:
 
 def _skewed(residuals: Residuals, upwards: bool) -> str:
     series = residuals.series
+    others = series.family.alternatives.skewed_down
+    if upwards:
+        others = series.positive_alternatives or series.family.alternatives.skewed_up
     advice = "Try another family, or a `Mixture`."
-    if series.family in ("Normal", "StudentT"):
-        positive = upwards and series.observed.min() > 0 and not series.outcome.transform
-        advice = "Try `LogNormal` or `Gamma`." if positive else "Try `SkewNormal`."
-    elif series.family == "LogNormal" and not upwards:
-        advice = "Try `Gamma` or `Weibull`."
+    if others:
+        advice = f"Try {listing([f'`{name}`' for name in others], last='or')}."
     return (
         f"The residuals of `{series.name}` are skewed: they reach further {'above' if upwards else 'below'} the "
         f"predictions than the model allows, and less far {'below' if upwards else 'above'}. {advice}"

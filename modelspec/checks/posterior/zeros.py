@@ -6,17 +6,13 @@ import numpy as np
 
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import two_sided
+from modelspec.distributions import FAMILIES, Family
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding
 from modelspec.messages.numbers import percent
 
 FEWEST_ROWS = 15
 LEAST_GAP = 0.02  # between shares: a large table makes trifles significant
-WITH_ZEROS = {
-    "Poisson": "ZeroInflatedPoisson",
-    "Binomial": "ZeroInflatedBinomial",
-    "NegativeBinomial": "ZeroInflatedNegativeBinomial",
-}
 
 
 def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: float) -> list[Finding]:
@@ -43,13 +39,21 @@ def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: 
             "posterior-few-zeros", "warning", f"`{series.name}` has too few zeros: {counts}. {advice}.", line
         )
         return [finding] if not found else dispersion or [finding]
-    other = WITH_ZEROS.get(series.family)
+    other = _zero_inflated(series.family)
     advice = f"Try `{other}`, or a hurdle." if other else "Try a `Mixture` with a component for the zeros."
     finding = Finding("posterior-zeros", "warning", f"`{series.name}` has too many zeros: {counts}. {advice}", line)
     if not dispersion:
         return [finding]
-    beyond = _beyond_dispersion(residuals, found) if series.family == "Poisson" else 1.0
+    beyond = _beyond_dispersion(residuals, found) if series.family.variance_is_mean else 1.0
     return [finding] if beyond > 2 else [finding, *dispersion] if beyond > 0.5 else dispersion
+
+
+def _zero_inflated(family: Family) -> str | None:
+    """The name of the family that adds zeros to this one's own."""
+    for other in FAMILIES.values():
+        if other.zeros_of == family.name and not other.drops_zeros:
+            return other.name
+    return None
 
 
 def _count_score(found: int, chances: Array) -> tuple[float, float]:
@@ -83,7 +87,8 @@ def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
     if counts[0] >= max(8, 0.05 * residuals.size, 4 * counts[1:].max()):
         message = (
             f"`{series.name}` has too many zeros: {counts[0]:,} of its {residuals.size:,} values are exactly 0, which "
-            f"`{series.family}` can't produce. Try `HurdleLogNormal` or `HurdleGamma`, or `Censored` if 0 is a floor."
+            f"`{series.family.name}` can't produce. Try `HurdleLogNormal` or `HurdleGamma`, "
+            "or `Censored` if 0 is a floor."
         )
         yield Finding("posterior-zeros", "warning", message, series.line)
 

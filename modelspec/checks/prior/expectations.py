@@ -6,6 +6,7 @@ from dataclasses import replace
 from modelspec import ir
 from modelspec.checks.prior.symptoms import Symptom
 from modelspec.checks.words import line_of, quote
+from modelspec.ir.facts.expected_bounds import bounds_of, by_quantity
 from modelspec.messages.numbers import digits_for, number, percent
 from modelspec.simulate import share_met
 
@@ -34,7 +35,7 @@ def expectation_symptom(evaluator: ir.Evaluator, expectation: ir.Expectation) ->
     if met >= ENOUGH - 1e-9:
         return symptom
     message = f"Only {shown} of the prior draws meet {text}, and 95% should."
-    quantity, low, high = _limits(model, expectation.condition)
+    quantity, low, high = _limits(model, expectation)
     target = (low + high) / 2 if math.isfinite(high - low) else _inside(evaluator, quantity, low, high)
     symptom = replace(symptom, severity="fail", message=message if met else f"No prior draw meets {text}.")
     owner = model.owners[quantity.name] if isinstance(quantity, ir.Ref) else None
@@ -44,26 +45,15 @@ def expectation_symptom(evaluator: ir.Evaluator, expectation: ir.Expectation) ->
     return replace(symptom, quantity=quantity, target=target)
 
 
-def _limits(model: ir.Model, condition: ir.Expr) -> tuple[ir.Expr | None, float, float]:
+def _limits(model: ir.Model, expectation: ir.Expectation) -> tuple[ir.Expr | None, float, float]:
     """The first quantity that is compared with numbers, and the range that they leave it."""
-    quantity, low, high = None, -math.inf, math.inf
-    for node in ir.nodes(condition):
-        if not isinstance(node, ir.Apply) or node.operation not in ("lt", "le", "gt", "ge"):
-            continue
-        smaller, larger = node.arguments if node.operation in ("lt", "le") else node.arguments[::-1]
-        for limit, other in ((smaller, larger), (larger, smaller)):
-            if not limit.rank and _is_number(model, limit) and (quantity is None or _same(quantity, other)):
-                value, quantity = float(ir.known_value(model, limit)), other
-                low, high = (value, high) if limit is smaller else (low, value)
-    return (quantity, low, high) if low < high else (None, -math.inf, math.inf)
-
-
-def _is_number(model: ir.Model, expression: ir.Expr) -> bool:
-    return not any(name in model.owners for name in model.ancestors(expression))
-
-
-def _same(first: ir.Expr, second: ir.Expr) -> bool:
-    return first is second or (isinstance(first, ir.Ref) and isinstance(second, ir.Ref) and first.name == second.name)
+    own = [bound for bound in bounds_of(model) if model.expectations[bound.expectation] is expectation]
+    if not own:
+        return None, -math.inf, math.inf
+    bounds = by_quantity(own)[0]
+    low = max((bound.limit for bound in bounds if bound.side > 0), default=-math.inf)
+    high = min((bound.limit for bound in bounds if bound.side < 0), default=math.inf)
+    return (bounds[0].quantity, low, high) if low < high else (None, -math.inf, math.inf)
 
 
 def _inside(evaluator: ir.Evaluator, quantity: ir.Expr | None, low: float, high: float) -> float | None:

@@ -225,13 +225,5 @@ def _family_of(plain: ir.Plain) -> distributions.Family:
 
 def _chance_of(plain: ir.Plain) -> ir.Expr | None:
     """The probability of success, of each category, or of the upper half of ordered ones."""
-    match plain:
-        case ir.Plain("Bernoulli" | "Binomial" | "ZeroInflatedBinomial" | "Categorical" | "Multinomial", arguments):
-            return arguments[-1]
-        case ir.Plain("BetaBinomial", (_, a, b)):
-            return a / (a + b)
-        case ir.Plain("OrderedLogistic" | "OrderedProbit" as name, (eta, cutpoints)):
-            return ir.apply(
-                "inv_logit" if name == "OrderedLogistic" else "normal_cdf", eta - ir.apply("mean", cutpoints)
-            )
-    return None
+    chance = distributions.FAMILIES[plain.family].chance
+    return None if chance is None else chance(ir.apply, *plain.arguments)

@@ -4,39 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelspec import ir
 from modelspec.functions.ranges import Range
+from modelspec.ir.evaluate import known_value
+from modelspec.ir.expressions import Apply, Const, Expr, fold
 from modelspec.ir.facts.value_range import value_range
+from modelspec.ir.model import Model
 
 
 @dataclass(frozen=True, eq=False)
 class Bound:
     """`quantity` is expected above `limit` if `side` is 1, and below it if -1."""
 
-    quantity: ir.Expr
+    quantity: Expr
     side: int
     limit: float
     expectation: int  # its position in the model
 
 
-def bounds_of(model: ir.Model) -> list[Bound]:
+def bounds_of(model: Model) -> list[Bound]:
     """The comparisons with a single number that an expectation requires all of."""
     bounds = []
     for position, expectation in enumerate(model.expectations):
         pending = [expectation.condition]
         while pending:
             match pending.pop():
-                case ir.Apply("minimum", parts):
-                    pending += parts
-                case ir.Apply("lt" | "le" | "gt" | "ge" as operation, (left, right)):
+                case Apply("minimum", parts):
+                    pending += reversed(parts)
+                case Apply("lt" | "le" | "gt" | "ge" as operation, (left, right)):
                     side = 1 if operation[0] == "g" else -1
                     for quantity, limit, sign in ((left, right, side), (right, left, -side)):
                         if _is_number(model, limit) and not _is_number(model, quantity):
-                            bounds.append(Bound(quantity, sign, float(ir.known_value(model, limit)), position))
+                            bounds.append(Bound(quantity, sign, float(known_value(model, limit)), position))
     return [bound for bound in bounds if np.isfinite(bound.limit)]
 
 
-def always_met(model: ir.Model) -> list[int]:
+def always_met(model: Model) -> list[int]:
     """The expectations that hold whatever the priors' numbers, such as `0 < p < 1`."""
 
     def is_met(bound: Bound) -> bool:
@@ -51,7 +53,7 @@ def always_met(model: ir.Model) -> list[int]:
 def by_quantity(bounds: list[Bound]) -> list[list[Bound]]:
     groups: dict[object, list[Bound]] = {}
     for bound in bounds:
-        groups.setdefault(ir.fold(bound.quantity, _structure), []).append(bound)
+        groups.setdefault(fold(bound.quantity, _structure), []).append(bound)
     return list(groups.values())
 
 
@@ -59,7 +61,7 @@ def tightest(bounds: list[Bound], side: int) -> Bound | None:
     return max((one for one in bounds if one.side == side), key=lambda one: side * one.limit, default=None)
 
 
-def _is_number(model: ir.Model, expression: ir.Expr) -> bool:
+def _is_number(model: Model, expression: Expr) -> bool:
     return (
         not expression.rank
         and model.is_known(expression)
@@ -67,6 +69,6 @@ def _is_number(model: ir.Model, expression: ir.Expr) -> bool:
     )
 
 
-def _structure(node: ir.Expr, operands: list[object]) -> object:
-    own = node.value.tobytes() if isinstance(node, ir.Const) else getattr(node, "name", getattr(node, "operation", ""))
+def _structure(node: Expr, operands: list[object]) -> object:
+    own = node.value.tobytes() if isinstance(node, Const) else getattr(node, "name", getattr(node, "operation", ""))
     return type(node), own, *operands
