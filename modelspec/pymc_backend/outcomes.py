@@ -9,7 +9,7 @@ from modelspec import distributions, ir
 from modelspec.functions.links import LINKS
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.facts.likelihood_terms import LikelihoodTerm, likelihood_terms
-from modelspec.ir.facts.outcome_rows import covered_rows, is_partly_missing_vector, value_rank
+from modelspec.ir.facts.outcome_rows import covered_rows, value_rank
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
@@ -31,9 +31,9 @@ def add_outcome(building: Building, outcome: ir.Outcome) -> None:
     if building.backend.idiomatic and outcome.imputed:
         terms = _observed_apart(building, outcome, terms)
     stored = ir.stored_name(outcome.name)
-    several = sum(building.facts.known(term.value) for term in terms) > 1
+    several = sum(building.facts.known(term.value) for term in terms if not term.is_marginal) > 1
     for number, term in enumerate(terms, start=1):
-        if not building.backend.idiomatic or outcome.counts or is_partly_missing_vector(building.model, outcome):
+        if not building.backend.idiomatic or outcome.counts or term.is_marginal:
             _add_potential(building, outcome, term, stored if number == 1 else building.fresh(stored))
         elif not building.facts.known(term.value):
             _add_potential(building, outcome, term, building.fresh(f"{outcome.imputed}_prior"))

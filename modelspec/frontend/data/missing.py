@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import covered_rows, row_dims
 from modelspec.messages import Problem, Span, listing, rows_named
 from modelspec.syntax import tree
 
@@ -63,12 +63,12 @@ def find_gaps(model: ir.Model) -> list[Gap]:
 
 
 def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterator[Gap]:
-    def gap(name: str, span: Span, rows: NDArray[np.bool_] | None = None, joint: bool = False) -> Gap:
-        mask, dims = gappy[name], model.data[name].dims
-        mask, axis = _by_row(mask), model.row_axis(dims[:1])
-        return Gap(
-            name, mask & rows if axis and rows is not None and rows.shape == mask.shape else mask, axis, span, joint
-        )
+    def gap(name: str, span: Span, dims: tuple[str, ...] = (), rows: ArrayLike = True, joint: bool = False) -> Gap:
+        """The column's gaps. If it lies along the first of an outcome's `dims`, only those in the `rows` count."""
+        mask, axis = _by_row(gappy[name]), model.row_axis(model.data[name].dims[:1])
+        if dims[:1] == (axis,):
+            mask = np.logical_and(mask, rows)
+        return Gap(name, mask, axis, span, joint)
 
     seen: set[tuple[ir.Expr, bool]] = set()
     for part in unconditional_parts(model):
@@ -78,21 +78,26 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
             rows = _by_row(covered_rows(model, outcome, case))
             for roots, needed in (
                 (ir.expressions_of(case.distribution), rows),
-                ([case.where] if case.where else [], None),
+                ([case.where] if case.where else [], True),
             ):
                 names = [name for name in _columns_read(model, roots, set()) if name in gappy]
                 names = [name for name in names if name not in outcome.columns]
-                yield from (gap(name, case.span, needed) for name in names)
-            if outcome.observed and _needs_whole_values(case.distribution):
+                yield from (gap(name, case.span, row_dims(outcome), needed) for name in names)
+            if outcome.observed and _needs_whole_values(model, outcome, case.distribution):
                 missing = np.isnan(model.observed(outcome))
                 partly = missing & ~missing.all(axis=-1, keepdims=True)
                 names = [name for name in outcome.columns if name in gappy]
-                yield from (gap(name, case.span, _by_row(partly) & rows, joint=True) for name in names)
+                yield from (
+                    gap(name, case.span, row_dims(outcome), _by_row(partly) & rows, joint=True) for name in names
+                )
 
 
-def _needs_whole_values(distribution: ir.Distribution) -> bool:
-    """A partly missing MvNormal value is scored by its marginal. The other multivariate families have none."""
-    return ir.event_rank(distribution) > 0 and ir.families_of(distribution)[0].family != "MvNormal"
+def _needs_whole_values(model: ir.Model, outcome: ir.Outcome, distribution: ir.Distribution) -> bool:
+    """Whether a vector with a gap is refused. A Normal one counts by its marginal, unless its line reads the gap."""
+    if not ir.is_multivariate_normal(distribution):
+        return ir.event_rank(distribution) > 0
+    read = model.ancestors(*distribution.arguments).intersection(outcome.columns)
+    return any(np.isnan(model.data[column].values).any() for column in read)
 
 
 def _by_row(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -3,14 +3,23 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from modelspec.functions.links import LINKS
-from modelspec.ir.distributions import Censored, Custom, Distribution, Plain, has_mass_at_zero
+from modelspec.ir.distributions import (
+    Censored,
+    Custom,
+    Distribution,
+    Plain,
+    has_mass_at_zero,
+    is_multivariate_normal,
+    multivariate_normal,
+)
 from modelspec.ir.expressions import Apply, Expr, Ref, apply, const, take
 from modelspec.ir.facts.censoring import Mask
-from modelspec.ir.facts.outcome_rows import covered_rows, is_partly_missing_vector, value_rank
+from modelspec.ir.facts.outcome_rows import covered_rows, value_rank
 from modelspec.ir.model import Case, Model, Outcome
 from modelspec.ir.row_selection import Rows, rows_where
 
@@ -20,6 +29,7 @@ class LikelihoodTerm:
     """By the line `case`, `value` follows `distribution` in the rows where `mask` holds.
 
     `log_slope` is the Jacobian of a transformed outcome. `name` is what generated code calls the term.
+    One that `is_marginal` is about only some elements of each vector, since the others are missing.
     """
 
     name: str
@@ -28,6 +38,7 @@ class LikelihoodTerm:
     value: Expr
     mask: Mask
     log_slope: Expr | None = None
+    is_marginal: bool = False
 
     @cached_property
     def rows(self) -> Rows | None:
@@ -43,7 +54,10 @@ class LikelihoodTerm:
 
 
 def likelihood_terms(model: Model, outcome: Outcome) -> Iterator[LikelihoodTerm]:
-    """A term for each line. Rows that no line covers, or whose value is missing and not imputed, are in none."""
+    """A term for each line, and one for each pattern of gaps in its Normal vectors.
+
+    Rows that no line covers, or whose value is missing and not imputed, are in none.
+    """
     observed = model.observed(outcome)
     present = ~np.isnan(observed) | bool(outcome.imputed)
     complete = present.all(axis=tuple(range(-value_rank(outcome), 0)))
@@ -54,11 +68,27 @@ def likelihood_terms(model: Model, outcome: Outcome) -> Iterator[LikelihoodTerm]
     for case in outcome.cases:
         covered = covered_rows(model, outcome, case)
         mask = np.asarray(covered & complete)
-        if is_partly_missing_vector(model, outcome) and covered:
-            yield LikelihoodTerm(outcome.name, case, *marginal(case.distribution, value, present), np.asarray(True))
-        elif mask.any():
+        if mask.any():
             own_slope = log_slope and _where_density(case.distribution, value, log_slope)
             yield LikelihoodTerm(outcome.name, case, _once_a_row(case.distribution, mask), value, mask, own_slope)
+        if is_multivariate_normal(case.distribution):
+            yield from _marginal_terms(model, outcome, case, covered & ~complete & present.any(axis=-1))
+
+
+def _marginal_terms(model: Model, outcome: Outcome, case: Case, partly_missing: Mask) -> Iterator[LikelihoodTerm]:
+    """The elements that were observed in the rows `partly_missing`, with a term for each pattern of gaps."""
+    if not partly_missing.any():
+        return
+    assert isinstance(case.distribution, Plain)
+    mean, factor = case.distribution.arguments
+    normal, value = multivariate_normal(model.resolved(mean), factor), _recorded(model, outcome)
+    present = ~np.isnan(model.observed(outcome))
+    if len(outcome.columns) == 1 and value.rank > 1:  # a selection multiplies the gaps by 0
+        value = apply("where", const(present), value, 0.0)
+    for number, kept in enumerate(np.unique(present[partly_missing], axis=0), start=1):
+        mask = np.asarray(partly_missing & (present == kept).all(axis=-1))
+        name = f"{outcome.name}_part_{number}"
+        yield LikelihoodTerm(name, case, *marginal(normal, value, kept), mask, is_marginal=True)
 
 
 def _recorded(model: Model, outcome: Outcome) -> Expr:
@@ -77,12 +107,21 @@ def _on_scale_of_lines(outcome: Outcome, recorded: Expr) -> tuple[Expr, Expr | N
 
 
 def marginal(normal: Distribution, value: Expr, kept: Mask) -> tuple[Plain, Expr]:
-    """The distribution and the value of the `kept` elements of one multivariate Normal vector."""
+    """The distribution and the value of the `kept` elements of multivariate Normal vectors."""
     assert isinstance(normal, Plain)
-    (mean, factor), places = normal.arguments, const(np.flatnonzero(kept))
-    root = take(factor, places)
+    mean, factor = normal.arguments
+    root = take(factor, const(np.flatnonzero(kept)))
     covariance = apply("matmul", root, apply("transpose", root))
-    return Plain(normal.family, (take(mean, places), apply("cholesky", covariance))), take(value, places)
+    return multivariate_normal(_elements(mean, kept), apply("cholesky", covariance)), _elements(value, kept)
+
+
+def _elements(vectors: Expr, kept: Mask) -> Expr:
+    """The `kept` elements along the last axis."""
+    if isinstance(vectors, Apply) and vectors.operation == "stack":
+        return apply("stack", *compress(vectors.arguments, kept))
+    if vectors.rank == 1:
+        return take(vectors, const(np.flatnonzero(kept)))
+    return apply("matmul", vectors, const(np.eye(len(kept))[:, kept]))
 
 
 def _where_density(distribution: Distribution, value: Expr, log_slope: Expr) -> Expr:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modelspec.ir.distributions import Plain
+from modelspec.ir.distributions import is_multivariate_normal
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.facts.censoring import Mask, censored_sides
 from modelspec.ir.facts.structure import event_rank
@@ -30,22 +30,15 @@ def covered_rows(model: Model, outcome: Outcome, case: Case | None = None) -> Ma
 
 
 def observed_rows(model: Model, outcome: Outcome, case: Case | None = None) -> Mask:
-    """The covered rows that hold an observation. An imputed value is none, nor is a row of vectors that has a gap."""
+    """The covered rows that hold an observation. An imputed value is none. Part of a Normal vector is one."""
+    if case is None:
+        return np.asarray(np.any([observed_rows(model, outcome, line) for line in outcome.cases], axis=0))
     is_present, own_axes = ~np.isnan(model.observed(outcome)), tuple(range(-value_rank(outcome), 0))
-    if outcome.imputed or is_partly_missing_vector(model, outcome):
+    if outcome.imputed or is_multivariate_normal(case.distribution):
         has_value = is_present.any(axis=own_axes)
     else:
         has_value = is_present.all(axis=own_axes)
     return np.asarray(covered_rows(model, outcome, case) & has_value)
-
-
-def is_partly_missing_vector(model: Model, outcome: Outcome) -> bool:
-    """Whether the whole outcome is one value of a multivariate Normal, with gaps that nothing fills."""
-    if len(outcome.dims) != 1 or value_rank(outcome) != 1 or outcome.imputed:
-        return False
-    is_missing = np.isnan(model.observed(outcome))
-    is_plain = all(isinstance(case.distribution, Plain) for case in outcome.cases)
-    return is_plain and bool(is_missing.any() and not is_missing.all())
 
 
 def censored_cells(model: Model, outcome: Outcome, column: str) -> tuple[Mask, Mask]:
