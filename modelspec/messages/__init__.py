@@ -3,6 +3,7 @@
 from modelspec.messages.lists import counted, listing, names, nearest, rows_named
 from modelspec.messages.problems import (
     MOST_PROBLEMS_SHOWN,
+    NOWHERE,
     DataError,
     Finding,
     ModelspecError,
@@ -16,6 +17,7 @@ from modelspec.messages.problems import (
 
 __all__ = [
     "MOST_PROBLEMS_SHOWN",
+    "NOWHERE",
     "DataError",
     "Finding",
     "ModelspecError",

@@ -20,6 +20,9 @@ class Span:
     line: int
 
 
+NOWHERE = Span(0, 0, 1)
+
+
 @dataclass(frozen=True)
 class Problem:
     """One mistake in a spec or in the data, and what to do about it."""

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
+from functools import cache
 
-from modelspec.messages import Finding, Span
-
-NOWHERE = Span(0, 0, 1)
+from modelspec.messages import NOWHERE, Finding, Span
 
 
 @dataclass(frozen=True)
@@ -177,11 +176,16 @@ class Spec:
     edition: int = field(default=2, compare=False, repr=False)
 
 
+@cache
+def _walked_fields(kind: type[Node]) -> tuple[str, ...]:
+    return tuple(part.name for part in fields(kind) if part.name not in ("span", "function", "wrapper"))
+
+
 def walk(node: Node) -> Iterator[Node]:
     """`node` and all below it, in reading order. The names of functions and links are left out."""
     pending = [node]
     while pending:
         yield (current := pending.pop())
-        values = [getattr(current, part.name) for part in fields(current) if part.name not in ("function", "wrapper")]
+        values = [getattr(current, name) for name in _walked_fields(type(current))]
         parts = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
         pending.extend(part for part in reversed(parts) if isinstance(part, Node))

@@ -1,11 +1,16 @@
 """A row of a joint Normal outcome counts by the elements that it has."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import modelspec as ms
+from modelspec.frontend import analyse
 from modelspec.inference.log_likelihood import pointwise
+from modelspec.syntax import parse
+from modelspec.tables import as_table
 from tests.models import model_of
 
 NAN = np.nan
@@ -50,6 +55,13 @@ def test_rows_that_are_never_whole_give_the_closed_form():
     assert fit.summary()[["mean", "sd"]].to_numpy() == pytest.approx(
         np.array([[2, 0.5**0.5], [5, 2 / 3**0.5]]), abs=0.01
     )
+
+
+def test_a_spec_of_the_first_edition_still_leaves_them_out():
+    line, design = LINES["columns"]
+    model = analyse(replace(parse(f"{line}; a ~ Flat()"), edition=1), as_table(DATA))
+    expected = np.where(np.isnan(Y).any(axis=1), 0, by_scipy(0.7 * design))
+    assert pointwise(model, {"a": np.array([0.7])}, "u_v_w")[0] == pytest.approx(expected)
 
 
 def test_a_gap_that_the_mean_reads_is_refused():

@@ -14,12 +14,11 @@ from modelspec.ir.distributions import (
     Distribution,
     Plain,
     has_mass_at_zero,
-    is_multivariate_normal,
     multivariate_normal,
 )
 from modelspec.ir.expressions import Apply, Expr, Ref, apply, const, take
 from modelspec.ir.facts.censoring import Mask
-from modelspec.ir.facts.outcome_rows import covered_rows, value_rank
+from modelspec.ir.facts.outcome_rows import counts_in_part, covered_rows, value_rank
 from modelspec.ir.model import Case, Model, Outcome
 from modelspec.ir.row_selection import Rows, rows_where
 
@@ -71,7 +70,7 @@ def likelihood_terms(model: Model, outcome: Outcome) -> Iterator[LikelihoodTerm]
         if mask.any():
             own_slope = log_slope and _where_density(case.distribution, value, log_slope)
             yield LikelihoodTerm(outcome.name, case, _once_a_row(case.distribution, mask), value, mask, own_slope)
-        if is_multivariate_normal(case.distribution):
+        if counts_in_part(model, outcome, case):
             yield from _marginal_terms(model, outcome, case, covered & ~complete & present.any(axis=-1))
 
 

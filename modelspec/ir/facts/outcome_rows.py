@@ -34,11 +34,19 @@ def observed_rows(model: Model, outcome: Outcome, case: Case | None = None) -> M
     if case is None:
         return np.asarray(np.any([observed_rows(model, outcome, line) for line in outcome.cases], axis=0))
     is_present, own_axes = ~np.isnan(model.observed(outcome)), tuple(range(-value_rank(outcome), 0))
-    if outcome.imputed or is_multivariate_normal(case.distribution):
+    if outcome.imputed or counts_in_part(model, outcome, case):
         has_value = is_present.any(axis=own_axes)
     else:
         has_value = is_present.all(axis=own_axes)
     return np.asarray(covered_rows(model, outcome, case) & has_value)
+
+
+def counts_in_part(model: Model, outcome: Outcome, case: Case) -> bool:
+    """Whether a vector with gaps counts by the marginal distribution of its other elements, as a Normal one does.
+
+    A fit saved in the language's first edition left such a row out, unless it was the whole outcome.
+    """
+    return is_multivariate_normal(case.distribution) and (model.spec.edition > 1 or not row_dims(outcome))
 
 
 def censored_cells(model: Model, outcome: Outcome, column: str) -> tuple[Mask, Mask]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from modelspec import ir
 from modelspec.ir.facts.generating import generating_expressions
-from modelspec.messages import Span
-from modelspec.syntax.tree import NOWHERE
+from modelspec.messages import NOWHERE, Span
 
 
 def upstream_columns(model: ir.Model) -> set[str]:
