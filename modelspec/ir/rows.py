@@ -10,8 +10,7 @@ from modelspec.ir.model import Model
 
 
 def take_rows(model: Model, axis: str, index: NDArray[np.intp]) -> Model:
-    """Labels and learnt constants stay as they are. `axis` must not be coupled."""
-    assert axis not in model.coupled
+    """Labels and learnt constants stay as they are. What will be evaluated must not tie `axis`."""
     kept = _kept(model, axis, index)
     axes = {name: replace(model.axes[name], labels=model.axes[name].labels[rows]) for name, rows in kept.items()}
     data = {

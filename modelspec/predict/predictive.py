@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows import Rebound
+from modelspec.predict.other_rows.new_elements import REFIT, extended
 from modelspec.process import usable_cores
 from modelspec.simulate.blocks import Pooled, in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
@@ -25,8 +25,6 @@ type Rows = slice
 
 ROW_BLOCK_CELLS = 2**18  # small enough to stay in cache
 MOST_THREADS = 4
-
-_REFIT = "Add the new rows to the data with the outcome missing, and fit again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +52,8 @@ class Predictive:
             for parameter in redrawn:
                 self._check_can_draw(parameter)
                 if rebound.moved.isdisjoint(parameter.dims) and not parameter.stands_for:
-                    self.values[parameter.name] = self._with_new_labels(parameter, fitted[parameter.name])
+                    forward = Forward(self.model, self.values, self.draws, generator(seed, "new groups"), rebound.held)
+                    self.values[parameter.name] = extended(forward, parameter, fitted[parameter.name])
 
     def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
         """`task` on some `rows` of `axis` or on all, for the first `draws` or for all."""
@@ -84,7 +83,7 @@ class Predictive:
         """`use(rows, what task gave for them)` for each block of rows, on several threads."""
         size = self.model.axes[axis].size if axis else 1
         step = max(1, ROW_BLOCK_CELLS // self.draws)
-        if axis is None or axis in self.model.coupled or size <= 2 * step:
+        if axis is None or axis in self.rebound.tied or size <= 2 * step:
             return [use(slice(0, size), self.run(task, axis))]
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
@@ -109,18 +108,10 @@ class Predictive:
         width = widest(model, alike & needed.keys())
         return in_blocks(self.values, self.draws, width, lambda block, _: _variables(ir.Evaluator(model, block), names))
 
-    def _with_new_labels(self, parameter: ir.Parameter, fitted: NDArray[np.float64]) -> NDArray[np.float64]:
-        forward = Forward(self.model, self.values, self.draws, generator(self.seed, "new groups"), self.rebound.held)
-        value = np.array(forward.get([parameter.name])[parameter.name])
-        value[tuple(map(slice, fitted.shape))] = fitted
-        return value
-
     def _check_can_draw(self, parameter: ir.Parameter) -> None:
         model, name = self.model, shown_name(self.model, parameter)
         if not all(model.shape(parameter.dims)) or joint_line(model, parameter):
             return
-        if parameter.ordered and parameter.dims[-1] in self.rebound.moved | self.rebound.grown:
-            raise CannotSimulate(f"`{name}` is ordered, and a new element has no place in the order", parameter.span)
         for factor in model.factors:
             if parameter.name in model.ancestors(factor.value):
                 what = f"the missing values of `{parameter.imputes}`" if parameter.imputes else f"`{name}`"
@@ -131,14 +122,14 @@ class Predictive:
         try:
             yield
         except CannotSimulate as error:
-            raise error.as_mistake(self.model, _REFIT) from None
+            raise error.as_mistake(self.model, REFIT) from None
         except ValueError as error:
             changed = sorted(self.rebound.grown | self.rebound.moved)
             if "broadcast" not in str(error) or not changed:
                 raise
             names = listing([f"`{self.model.axes[axis].column or axis}`" for axis in changed], last="or")
             message = f"The model has a vector with one value for each fitted {names}, and so none for a new one."
-            raise DataError(Problem("coupled", message, fix=_REFIT)) from None
+            raise DataError(Problem("coupled", message, fix=REFIT)) from None
 
 
 def _variables(evaluator: ir.Evaluator, names: list[str]) -> Pooled:

@@ -16,6 +16,7 @@ from modelspec.evaluate.scoring.observations import Observations
 from modelspec.evaluate.scoring.terms import Terms
 from modelspec.functions.operations import Array
 from modelspec.ir.editing import with_values
+from modelspec.ir.facts.ties import ties_of
 from modelspec.predict.other_rows import upstream_columns
 from modelspec.simulate.blocks import Pooled, count_draws
 
@@ -29,7 +30,7 @@ def can_step(observations: Observations) -> bool:
     model, outcome = observations.model, observations.outcomes[0]
     read = upstream_columns(model) | model.ancestors(*(root for line in model.factors for root in line.expressions))
     is_one_number = len(observations.columns) == 1 and not ir.event_rank(outcome.cases[0].distribution)
-    return is_one_number and outcome.name not in read and model.coupled.isdisjoint(outcome.dims)
+    return is_one_number and outcome.name not in read and ties_of(model).in_fit.isdisjoint(outcome.dims)
 
 
 def by_steps(

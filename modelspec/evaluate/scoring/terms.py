@@ -12,6 +12,7 @@ from modelspec.evaluate.scoring.joint_rows import conditional_function, is_joint
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.ir.facts.ties import ties_of
 from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
 
 BLOCK_CELLS = 4_000_000  # draws times observations
@@ -35,7 +36,7 @@ class Terms:
         model, cells, places = observations.model, observations.cells[which], observations.rows[which]
         self.whole, self.axis = model, model.row_axis(observations.dims[:1])
         self.rows: Index | None = None
-        if self.axis and self.axis not in model.coupled and len(which) < len(observations):
+        if self.axis and self.axis not in ties_of(model).in_fit and len(which) < len(observations):
             width = observations.mask[0].size
             self.rows, places = np.unique(places, return_inverse=True)
             model, cells = ir.take_rows(model, self.axis, self.rows), places * width + cells % width

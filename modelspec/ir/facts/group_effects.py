@@ -6,6 +6,7 @@ from modelspec.ir.distributions import Distribution, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lookup, Ref, Take, apply, nodes
 from modelspec.ir.facts.parameter_roles import PRODUCTS
 from modelspec.ir.facts.structure import bounds_of
+from modelspec.ir.facts.ties import ties_of
 from modelspec.ir.model import Definition, Model, Parameter
 
 # Besides products, the operations through which `tau * z` is still an effect scaled by `tau`.
@@ -26,7 +27,7 @@ def group_effects(model: Model) -> list[Parameter]:
         labelled = {dim for dim in parameter.dims if model.axes[dim].kind == "labels"}
         if not labelled or model.row_axis(parameter.dims):
             continue
-        if labelled & model.coupled and (parameter.name in steps or centre_of(parameter.prior) is None):
+        if labelled & ties_of(model).in_fit and (parameter.name in steps or centre_of(parameter.prior) is None):
             continue
         is_learnt = not all(map(model.is_known, parameter.expressions))
         if is_learnt or (parameter.name in scaled and _is_centred_on_zero(parameter)):

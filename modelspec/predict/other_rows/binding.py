@@ -1,17 +1,19 @@
 """The steps from a fitted model and a new table to the model on that table's rows."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from modelspec import ir
-from modelspec.messages import DataError, Problem, listing
+from modelspec.ir.facts.ties import ties_of
+from modelspec.messages import DataError
 from modelspec.predict.other_rows.axes_and_data import on_new_rows
 from modelspec.predict.other_rows.checks import check_new_data
 from modelspec.predict.other_rows.measurements import given_measurements
 from modelspec.predict.other_rows.moved_groups import with_moved_groups
 from modelspec.predict.other_rows.needs import Needs, upstream_columns
+from modelspec.predict.other_rows.new_elements import cannot_extend, is_only_read, no_new_label, no_new_rows
 from modelspec.predict.other_rows.new_labels import on_new_labels, with_new_labels
 from modelspec.predict.other_rows.new_table import NewTable
 from modelspec.predict.other_rows.scalars import with_scalars_as_columns
@@ -31,16 +33,28 @@ class Rebound:
     moved: frozenset[str] = field(default_factory=frozenset)
     grown: frozenset[str] = field(default_factory=frozenset)
 
+    @property
+    def tied(self) -> frozenset[str]:
+        """The axes along which what is needed can't be worked out a block at a time."""
+        lines = [line for line in self.model.variables.values() if line.name in self.needs.variables]
+        ties = ties_of(self.model)
+        return (ties.anywhere - self.moved) | ties.of(line for line in lines if not is_only_read(self.needs, line))
+
 
 def as_fitted(model: ir.Model, names: Sequence[str], held: Collection[str]) -> Rebound:
     """The fitted rows themselves."""
     return Rebound(model, Needs(model, held).of(names), frozenset(held))
 
 
-def rebind(new: NewTable, names: Sequence[str], *, new_groups: bool = False, scored: bool = False) -> Rebound:
-    """The model on the new rows, as far as the variables `names` need. Outcomes to be `scored` need their values."""
+def rebind(
+    new: NewTable, names: Sequence[str], *, new_groups: bool = False, scored: bool = False, pinned: Collection[str] = ()
+) -> Rebound:
+    """The model on the new rows, as far as the variables `names` need.
+
+    Outcomes to be `scored` need their values. Along the axes `pinned`, only the fitted rows will do.
+    """
     try:
-        return _rebind(new, names, new_groups, scored)
+        return _rebind(new, names, new_groups, scored, pinned)
     except DataError as error:
         raise DataError(error.problems, new.model.spec.source) from None
 
@@ -58,7 +72,7 @@ def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, 
     model = new.model
     wanted = {dim for name in names for dim in model.dims_of(name)}
     rows = {name for name, axis in model.axes.items() if axis.kind == "rows"}
-    moved = {name for name in rows if name in wanted or name not in model.coupled}
+    moved = {name for name in rows if name in wanted or name not in ties_of(model).in_fit}
     upstream = upstream_columns(model)
     held: set[str] = set()
     for outcome in [one for one in model.outcomes if one.columns[0] in upstream]:
@@ -76,16 +90,18 @@ def _plan(new: NewTable, names: Sequence[str], scored: bool) -> tuple[ir.Model, 
     return model, held, {name for name in held | imputed if new.has(name) and new.has_gaps(name)}, moved
 
 
-def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool) -> Rebound:
+def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool, pinned: Collection[str]) -> Rebound:
     fitted, held, with_gaps, moved = _plan(new, names, scored)
     fitted, new = with_moved_groups(fitted, new, Needs(fitted, held, with_gaps, moved, scored).of(names))
     needs = Needs(fitted, held, with_gaps, moved, scored).of(names)
     along_rows = with_scalars_as_columns(fitted, new, needs)
     fitted, moved = along_rows, moved | (along_rows.axes.keys() - fitted.axes.keys())
     moved &= {dim for name in (*needs.variables, *needs.data) for dim in fitted.dims_of(name)}
-    fitted = replace(fitted, coupled=fitted.coupled - {axis for axis in moved if not _is_tied(fitted, axis, needs)})
-    if moved & fitted.coupled:
-        return _same_rows(new, names, needs, moved)
+    for axis in sorted(moved & needs.model.axes.keys()):
+        if axis in pinned or cannot_extend(needs, axis):
+            if scored or not _has_fitted_rows(new, moved):
+                raise no_new_rows(needs, axis)
+            return as_fitted(new.model, names, held)
     grown: dict[str, ir.Axis] = {}
     while True:  # a new label can need others: a new plot may lie in a new site
         needs = Needs(fitted, held, with_gaps, {*moved, *grown}, scored).of(names)
@@ -99,42 +115,22 @@ def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool)
     return Rebound(model, needs, frozenset(held), frozenset(moved | gaps), frozenset(grown))
 
 
-def _is_tied(model: ir.Model, axis: str, needs: Needs) -> bool:
-    """Whether the part that is needed ties the rows together. A mean doesn't need the covariance of its rows."""
-    for variable in needs.variables.values():
-        names = variable.columns if isinstance(variable, ir.Outcome) else (variable.name,)
-        is_read = names[0] in needs.held and not needs.scored and names[0] not in needs.with_gaps
-        if not is_read and not model.coupled_by.get(axis, frozenset()).isdisjoint(names):
-            return True
-        if isinstance(variable, ir.Parameter) and axis in variable.dims and not variable.stands_for:
-            return True
-    return False
-
-
 def _next_to_grow(model: ir.Model, needs: Needs, new_groups: bool) -> ir.Axis | None:
     """An axis that has labels to add. Without `new_groups`, looking them up is the error."""
     evaluator = ir.Evaluator(model)
     for node in ir.nodes(*needs.expressions):
         if isinstance(node, ir.Lookup) and needs.can_read(node.key):
             if new_groups and (axis := with_new_labels(model, node, evaluator(node.key))):
+                if cannot_extend(needs, axis.name):
+                    raise no_new_label(needs, node, axis.labels[model.axes[axis.name].size])
                 return axis
             evaluator(node)
     return None
 
 
-def _same_rows(new: NewTable, names: Sequence[str], needs: Needs, moved: set[str]) -> Rebound:
-    """Rows that are tied together can't be exchanged for others, so the table must be the fitted one."""
-    model = new.model
-    columns = [name for name, one in model.data.items() if new.header(name) and not one.source and not one.formula]
-    same = all(np.array_equal(new.column(one).values, model.data[one].values, equal_nan=True) for one in columns)
-    if same and not needs.scored and any(moved & set(model.data[name].dims) for name in columns):
-        return as_fitted(model, names, needs.held)
-    tied = [f"`{one.name}`" for one in model.outcomes if set(one.dims) & moved & model.coupled]
-    message = (
-        f"The model ties the rows of {listing(tied) or 'the data'} together (as a Gaussian process, a running sum "
-        "or an index into the rows does), so it can't be used on other rows."
-    )
-    fix = (
-        "Pass no data, for the fitted rows. For new ones, add them to the data with the outcome missing, and fit again."
-    )
-    raise DataError(Problem("coupled", message, fix=fix))
+def _has_fitted_rows(new: NewTable, moved: set[str]) -> bool:
+    """Whether the table is the fitted one, as far as it goes."""
+    data = new.model.data
+    given = [name for name, column in data.items() if new.header(name) and not column.source and not column.formula]
+    is_same = all(np.array_equal(new.column(name).values, data[name].values, equal_nan=True) for name in given)
+    return is_same and any(moved.intersection(data[name].dims) for name in given)

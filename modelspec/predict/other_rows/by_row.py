@@ -7,6 +7,7 @@ from dataclasses import replace
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.editing import with_expressions
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import DataError, Problem
 
 type Lookups = dict[str, ir.Lookup]  # by axis of labels, the position of each row's label
@@ -70,7 +71,7 @@ class ByRow(ABC):
             return node
         if isinstance(node, ir.Apply) and OPERATIONS[node.operation].across and node.operation != "spline":
             moved = [old for old, new in zip(node.operands, operands, strict=True) if old is not new]
-            if any(operand.rank == 1 for operand in moved) or at.keys() & self.model.coupled:
+            if any(operand.rank == 1 for operand in moved) or at.keys() & ties_of(self.model).in_fit:
                 raise self.refusal(at, "the model ties its labels together")
         return node.with_operands(operands)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.ir.labels import label_text
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
@@ -65,8 +65,8 @@ class _Moved(ByRow):
         prior, is_vector = parameter.prior, len(parameter.dims) == 1
         if not isinstance(prior, ir.Plain):
             raise self._no_meaning(parameter)
-        family = distributions.FAMILIES[prior.family]
-        is_logged = prior.family == "LogNormal"
+        family = prior.record
+        is_logged = family.is_normal_on == "log"
         location, scale = (0, 1) if is_logged else (family.location, family.scale)
         moving = {position for position, argument in enumerate(prior.arguments) if self.changes(argument)}
         is_restricted = parameter.ordered or parameter.lower > family.support.lower or parameter.upper < math.inf

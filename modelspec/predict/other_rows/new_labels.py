@@ -24,14 +24,6 @@ def with_new_labels(model: ir.Model, lookup: ir.Lookup, keys: NDArray[np.float64
     unknown = [label for label in labels if label not in known]
     if not unknown or axis.kind != "labels":
         return None
-    if axis.name in model.coupled:
-        message = (
-            f"`{lookup.column}` has the new label {unknown[0]}, but the model ties the labels of `{axis.column}` "
-            "together (as a Gaussian process, a sum or a matrix product does), so one can't be added."
-        )
-        raise DataError(
-            Problem("coupled", message, fix="Fit again with rows for the new label, their outcome missing.")
-        )
     every = [*axis.labels.tolist(), *unknown]
     mixed = len({isinstance(label, str) for label in every}) > 1
     return replace(axis, labels=np.array(every, dtype=object if mixed else None))

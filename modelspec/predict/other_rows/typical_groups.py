@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.ir.facts.group_effects import centre_of, group_effects
+from modelspec.ir.facts.ties import ties_of
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
 from modelspec.predict.other_rows.new_table import NewTable
 
@@ -22,7 +23,7 @@ def with_groups(model: ir.Model, groups: Groups, new: NewTable | None = None, ke
     effects = [] if groups == "fitted" else replaced_effects(model, kept)
     if groups == "typical":
         # Labels that are tied together can't be taken one at a time, so the whole vector goes to its centre.
-        tied = [effect for effect in effects if model.coupled.intersection(effect.dims)]
+        tied = [effect for effect in effects if ties_of(model).in_fit.intersection(effect.dims)]
         centres = {effect.name: _at_centre(effect, effect.prior) for effect in tied}
         model = replace(model, variables={**model.variables, **centres})
         effects = [effect for effect in effects if effect.name not in centres]
@@ -43,7 +44,7 @@ def replaced_effects(model: ir.Model, kept: Collection[str]) -> list[ir.Paramete
 def _at_centre(effect: ir.Parameter, prior: ir.Distribution) -> ir.Variable:
     centre = centre_of(prior)
     if centre is not None and not effect.ordered:
-        support = distributions.FAMILIES[ir.families_of(prior)[0].family].support
+        support = ir.families_of(prior)[0].record.support
         if effect.lower <= support.lower and effect.upper == math.inf:
             return ir.Definition(effect.name, effect.dims, centre, effect.span)
     return replace(effect, prior=prior, hidden=True, stands_for="typical")
@@ -68,7 +69,7 @@ class _Unfitted(ByRow):
         return is_given or not all(map(self.new.has, indexes))
 
     def parameter(self, parameter: ir.Parameter, at: Lookups) -> ir.Variable:
-        if self.model.coupled.intersection(at):
+        if ties_of(self.model).in_fit.intersection(at):
             raise self.refusal(at, "the model ties its labels together")
         is_vector = len(parameter.dims) == 1
         if self.groups == "typical" and (centre := centre_of(parameter.prior)) is not None:
