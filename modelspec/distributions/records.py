@@ -209,6 +209,11 @@ class Family:
         return self.is_normal_on == "identity" and self.rank == 1
 
     @property
+    def is_ordinal(self) -> bool:
+        """Whether the values are ordered categories. The last argument is then the cutpoints between them."""
+        return self.categories == -1
+
+    @property
     def circular(self) -> bool:
         """Whether a value is an angle in radians. The first argument is then the mean direction."""
         return self.numerics.resultant is not None

@@ -15,6 +15,7 @@ from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import Forward
 from modelspec.simulate.frozen import Frozen
 from modelspec.simulate.outcomes import by_case, impossible_values, outcome_mean
+from modelspec.stats.intervals import equal_tailed_of_draws
 
 type Columns = dict[str, NDArray]
 
@@ -108,16 +109,6 @@ def _sd(values: Array) -> Array:
     return values.std(axis=1, ddof=min(1, values.shape[1] - 1))
 
 
-@np.errstate(all="ignore")
 def _interval(label: str, values: Array, ci_prob: float, between: bool = True) -> Columns:
-    """As `np.quantile`, which is several times slower. Categories have no values `between` them."""
-    parted, found = np.array(values, order="C"), {}
-    for end, share in (("lb", (1 - ci_prob) / 2), ("ub", (1 + ci_prob) / 2)):
-        below, fraction = divmod(share * (parted.shape[1] - 1), 1)
-        parted.partition(int(below), axis=1)
-        low = parted[:, int(below)]
-        high = parted[:, int(below) + 1 :].min(axis=1) if fraction else low
-        value = np.where(low == high, low, low + (high - low) * fraction if between else low if end == "lb" else high)
-        found[f"{label}_eti{100 * ci_prob:g}_{end}"] = value
-    impossible = np.isnan(parted[:, int(below) :]).any(axis=1)
-    return {name: np.where(impossible, np.nan, value) for name, value in found.items()}
+    lower, upper = equal_tailed_of_draws(values, ci_prob, between)
+    return {f"{label}_eti{100 * ci_prob:g}_lb": lower, f"{label}_eti{100 * ci_prob:g}_ub": upper}

@@ -1,7 +1,8 @@
 """Pareto-smoothed importance sampling, for many observations at once.
 
 The method is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), with ArviZ's conventions, and a test pins it to
-ArviZ's numbers. ArviZ loops over the observations in Python, which outlasts the sampling of a small model.
+ArviZ's numbers. Every fit's checks run it on the whole table. For 500 rows of 4,000 draws ArviZ 1.3 takes 0.41 s of
+CPU time, against 0.07 s here and 0.26 s for a whole fit of that size.
 """
 
 import math

@@ -178,10 +178,11 @@ def test_a_forest_keeps_slopes_spreads_and_correlations_apart():
     ]
 
 
-def test_the_ranks_of_a_chain_that_is_stuck_apart_stray_far():
-    draws = np.random.default_rng(1).normal(size=(4, 400)) + np.array([[0], [0], [0], [9]])
+@pytest.mark.parametrize("side", [1, -1])
+def test_the_ranks_of_a_chain_that_is_stuck_apart_stray_far(side):
+    draws = np.random.default_rng(1).normal(size=(4, 400)) + np.array([[0], [0], [0], [9 * side]])
     figure = plot(of_draws("a ~ Normal(0, 9)", a=draws), "rank")
-    assert drawn(figure, "chain 4").get_ydata().min() == pytest.approx(-0.75, abs=0.01)
+    assert (side * drawn(figure, "chain 4").get_ydata()).min() == pytest.approx(-0.75, abs=0.01)
     assert figure.axes[0].get_ylim()[0] < -0.75
 
 
@@ -287,3 +288,11 @@ def test_a_plot_that_does_not_apply_says_why(globe, bad_prior):
     ):
         with pytest.raises(ms.SpecError, match=why):
             subject.plot(kind)
+
+
+def test_calibration_draws_ranks_that_are_all_low_or_all_central_as_they_are(globe):
+    even = (np.arange(200) + 0.5) / 200
+    ranks = {"low": even / 5, "central": 0.4 + even / 5, "none": 0 * even}
+    figure = plot(Subject(globe.model.ir, 1, ranks=ranks))
+    for panel, peak in enumerate([0.8, 0.4, 1]):
+        assert drawn(figure, "200 runs", panel).get_ydata().max() == pytest.approx(peak, abs=0.02)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.display.plots.canvas import label
 from modelspec.display.plots.shapes import binned_means
+from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.outcome_rows import censored_cells
 from modelspec.ir.labels import label_text
@@ -123,11 +124,11 @@ class Response:
 
     @property
     def is_binary(self) -> bool:
-        return self._family.name == "Bernoulli" or (self.trials is not None and bool((self.trials == 1).all()))
+        return self._family.support == BINARY or (self.trials is not None and bool((self.trials == 1).all()))
 
     @property
     def is_ordinal(self) -> bool:
-        return self._family.categories is not None and self._family.name != "Categorical"
+        return self._family.is_ordinal
 
     @cached_property
     def trials(self) -> NDArray | None:

@@ -7,10 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.display.plots import arviz_panels
 from modelspec.display.plots.canvas import FAINT, POSTERIOR, Canvas, borrowed, finished, label, new_plot
 from modelspec.display.plots.request import Request
+from modelspec.ir.facts.value_range import value_range
 from modelspec.results.summary import summarise
 
 MOST_NAMED = 40  # a longer vector is drawn in order of size, with some of its names
@@ -54,15 +55,8 @@ def _bounded_sides(request: Request, name: str) -> tuple[bool, bool]:
     """Whether a variable has a lower and an upper bound. Slopes, spreads and correlations differ in this."""
     if request.is_correlation_matrix(name):
         return True, True
-    parameter = request.model.variables[name]
-    if not isinstance(parameter, ir.Parameter):
-        return False, False
-    has_lower, has_upper = parameter.lower > -np.inf, parameter.upper < np.inf
-    for plain in ir.families_of(parameter.prior):
-        family = distributions.FAMILIES[plain.family]
-        has_lower |= family.lower is not None or family.support.lower > -np.inf
-        has_upper |= family.upper is not None or family.support.upper < np.inf
-    return has_lower, has_upper
+    bounds = value_range(request.model, ir.Ref(name))
+    return bounds.lower > -np.inf, bounds.upper < np.inf
 
 
 def _by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
