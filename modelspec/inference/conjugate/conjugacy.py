@@ -13,7 +13,7 @@ from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Conjugate
 from modelspec.inference.conjugate.priors import KernelDensity, prior_density
 from modelspec.inference.conjugate.single_parameter import KNOWN, TANGLED, ArgumentReader
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import observed_rows
 
 KERNELS = tuple(Kernel)
 
@@ -94,7 +94,7 @@ def _case_sums(
     if KERNELS.index(likelihood.kernel) not in kernels and not reader.model.is_known(argument):
         return None  # as in a logistic regression, whose many terms need not be read
     recorded = reader.model.data[outcome.name].values
-    used = ~np.isnan(recorded) & covered_rows(reader.model, outcome, case)
+    used = observed_rows(reader.model, outcome, case)
 
     def on_rows(expression: ir.Expr) -> Array:
         return np.broadcast_to(reader.known(expression), used.shape)[used]

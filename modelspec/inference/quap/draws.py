@@ -1,5 +1,7 @@
 """Draws from the Gaussian that stay within the model's bounds, so that predictions can be made from each."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.random import Generator
 
@@ -9,6 +11,7 @@ from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian
 from modelspec.inference.quap.peak import USE_NUTS, Peak
 from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.value_range import value_range
 from modelspec.messages import Finding, Problem, SpecError, listing
 from modelspec.simulate.blocks import Pooled, in_blocks, widest
 from modelspec.simulate.forward import shown_name
@@ -17,7 +20,6 @@ from modelspec.simulate.freezing import distribution_log_density
 BATCH = 1000  # at least, so that the share outside is known well enough
 MOST_OUTSIDE = 0.9
 NOTABLE, GRAVE = 0.01, 0.1
-ALWAYS_IN_RANGE = {"exp", "inv_logit", "normal_cdf", "softmax", "softplus"}
 
 type Faults = dict[str, Array]  # by variable, whether each draw is outside its bounds
 
@@ -115,27 +117,23 @@ def _allowed(parameter: ir.Parameter, evaluator: ir.Evaluator) -> list[np.ndarra
 
 
 def _unguarded_arguments(model: ir.Model) -> list[tuple[ir.Outcome, ir.Expr, Range, np.ndarray]]:
-    """The bounded arguments that no link keeps in range, each with the rows where it isn't used."""
+    """The bounded arguments that can leave their range, each with the rows where it isn't used."""
     found = []
     for outcome in model.outcomes:
         for case in outcome.cases:
-            for plain in ir.families_of(case.distribution):
-                for record, argument in zip(plain.record.arguments, plain.arguments, strict=True):
-                    bounded = np.isfinite([record.range.lower, record.range.upper]).any()
-                    if bounded and not record.rank and not _stays_in_range(model, argument):
-                        unused = (
-                            ~covered_rows(model, outcome, case) if case.where and argument.rank else np.array(False)
-                        )
-                        found.append((outcome, argument, record.range, unused))
+            for argument, allowed in _bounded_arguments(case.distribution):
+                if model.is_known(argument) or value_range(model, argument).is_within(allowed):
+                    continue
+                unused = ~covered_rows(model, outcome, case) if case.where and argument.rank else np.array(False)
+                found.append((outcome, argument, allowed, unused))
     return found
 
 
-def _stays_in_range(model: ir.Model, argument: ir.Expr) -> bool:
-    argument = model.resolved(argument)
-    direct = argument.base if isinstance(argument, ir.Take) else argument
-    if isinstance(direct, ir.Ref) and isinstance(model.owners[direct.name], ir.Parameter):
-        return True
-    return model.is_known(argument) or (isinstance(argument, ir.Apply) and argument.operation in ALWAYS_IN_RANGE)
+def _bounded_arguments(distribution: ir.Distribution) -> Iterator[tuple[ir.Expr, Range]]:
+    for plain in ir.families_of(distribution):
+        for record, argument in zip(plain.record.arguments, plain.arguments, strict=True):
+            if not record.rank and np.isfinite([record.range.lower, record.range.upper]).any():
+                yield argument, record.range
 
 
 def _blamed(model: ir.Model, faults: Faults) -> str:
