@@ -7,8 +7,7 @@ from modelspec.functions.operations import COMPARISONS, Array
 from modelspec.inference.analytic.continuous import Continuous
 from modelspec.inference.analytic.counts import Discrete
 from modelspec.inference.analytic.nodes import nodes_of
-from modelspec.inference.analytic.reduction import Reduced, X
-from modelspec.inference.analytic.sums import linear_parts
+from modelspec.inference.analytic.reduction import Reduced
 from modelspec.stats import intervals
 
 PARTS = np.arange(1, 32) / 32  # each round splits a cell like this
@@ -63,13 +62,11 @@ def _edges(reduced: Reduced, distribution: Continuous) -> Array | None:
     if any(node.operation in STEPPED for node in applied):
         return None
     median, spread = distribution.median_and_spread
-    gaps = [node.operands[0] - node.operands[1] for node in applied if node.operation in COMPARISONS]
-    lines = [line for gap in gaps if (line := linear_parts(gap)[gap])]
-    if len(lines) == len(gaps):
-        crossings = np.array([-line[None] / line[X] for line in lines if line.get(X)])
-        inside = [x for x in (median, *crossings) if distribution.support[0] < x < distribution.support[1]]
+    if reduced.crossings is not None:
+        inside = [x for x in (median, *reduced.crossings) if distribution.support[0] < x < distribution.support[1]]
         reach = spread + np.abs(inside).max()
         return np.unique(np.clip([min(inside) - reach, *inside, max(inside) + reach], *distribution.support))
+    gaps = [node.operands[0] - node.operands[1] for node in applied if node.operation in COMPARISONS]
     far = median + spread * 2.0 ** np.arange(60) * np.array([[-1], [1]])
     edges = np.unique(np.concatenate([nodes_of(distribution), far.ravel()]).clip(*distribution.support))
     edges = edges[np.isfinite(edges)]

@@ -1,8 +1,9 @@
 """One element of an expression, as a function of a single quantity whose distribution is known."""
 
 import math
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +12,16 @@ from modelspec.functions.operations import COMPARISONS, Array
 from modelspec.inference.analytic.continuous import Continuous
 from modelspec.inference.analytic.counts import Discrete
 from modelspec.inference.analytic.joint import Element, Joint
-from modelspec.inference.analytic.sums import linear_parts, terms_of
+from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.linear_terms import Linear, within
 
 type Predictive = tuple[
     Continuous | Discrete | None, Callable[[ir.Expr], ir.Expr]
 ]  # the distribution of x, and the outcome given x
 type Predict = Callable[[ir.Outcome, tuple[int, ...]], Predictive | None]
+
+type Line = tuple[float, float]  # an offset and a slope
+type WeightedSum = tuple[float, dict[ir.Expr, float]]  # an offset, and the weight of each unknown
 
 X = ir.Ref("x")
 DEEPEST = 100
@@ -26,12 +31,16 @@ MOST_LISTED = 5_000_000
 
 @dataclass(frozen=True, eq=False)
 class Reduced:
-    """`expression` reads only `X`, which has the `distribution`. With a `line`, it is `line[0] + line[1] * X`."""
+    """`expression` reads only `X`, which has the `distribution`. With a `line`, it is `line[0] + line[1] * X`.
+
+    If it compares only straight lines, the `crossings` are the values of `X` at which they meet.
+    """
 
     model: ir.Model
     distribution: Continuous | Discrete
     expression: ir.Expr
-    line: tuple[float, float] | None
+    line: Line | None
+    crossings: list[float] | None = None
 
     def at(self, x: Array, part: ir.Expr | None = None) -> Array:
         """The expression, or a part of it, at each of `x`."""
@@ -53,6 +62,9 @@ class Reducer:
         self._evaluator = ir.Evaluator(model)
         self._known: dict[ir.Expr, Array | None] = {}
         self._scalars: dict[tuple[ir.Expr | str, tuple[int, ...]], ir.Expr] = {}
+        self._forms: dict[ir.Expr, Linear] = {}
+        self._differences: dict[ir.Expr, ir.Expr] = {}  # of the two sides of each comparison
+        self._origins: dict[ir.Expr, tuple[ir.Expr, tuple[int, ...]]] = {}  # the array and element behind each scalar
         self._unknowns: dict[ir.Expr, tuple[Element, Continuous | Discrete]] = {}
 
     def solve_each[T](
@@ -71,7 +83,7 @@ class Reducer:
         return solved
 
     def __call__(self, name: str, index: tuple[int, ...]) -> Reduced | None:
-        self._scalars, self._unknowns = {}, {}
+        self._scalars, self._origins, self._unknowns = {}, {}, {}
         try:
             return self._through_one(self._of_variable(name, index, depth=0))
         except _NoClosedForm:
@@ -79,26 +91,63 @@ class Reducer:
 
     def _through_one(self, scalar: ir.Expr) -> Reduced:
         """Every part that is linear in the unknowns must be a multiple of the same sum, which becomes `X`."""
-        sums = linear_parts(scalar)
-        outermost = [scalar, *(operand for node in sums if sums[node] is None for operand in node.operands)]
-        parts = {node: weights for node in outermost if (weights := sums[node]) and terms_of(weights)}
-        if not parts:
+        sums = self._largest_sums(scalar)
+        direction = next((found[1] for found in sums.values() if found and found[1]), None)
+        if direction is None:
             raise _NoClosedForm
-        direction = terms_of(next(iter(parts.values())))
-        direction = dict.fromkeys(direction, 1.0) if len(direction) == 1 else direction
-        lines = {node: (weights[None], _ratio(terms_of(weights), direction)) for node, weights in parts.items()}
+        if len(direction) == 1:
+            direction = dict.fromkeys(direction, 1.0)
+        lines = {node: (found[0], _ratio(found[1], direction)) for node, found in sums.items() if found}
 
         def rebuild(node: ir.Expr, operands: list[ir.Expr]) -> ir.Expr:
-            if node in lines:
-                return lines[node][0] + lines[node][1] * X
-            weights = sums[node]
-            return ir.const(weights[None]) if weights else node.with_operands(tuple(operands))
+            if node not in lines:
+                return node.with_operands(tuple(operands)) if node in sums else node
+            offset, slope = lines[node]
+            return offset + slope * X if slope else ir.const(offset)
 
         if len(self._unknowns) == 1:  # as written, so that `y / 10 == 0.3` rounds as the user expects
             expression = ir.substitute(scalar, lambda node: X if node in direction else node)
         else:
             expression = ir.fold(scalar, rebuild)
-        return Reduced(self.model, self._distribution_of_sum(direction), expression, lines.get(scalar))
+        distribution = self._distribution_of_sum(direction)
+        return Reduced(self.model, distribution, expression, lines.get(scalar), _crossings(sums, lines))
+
+    def _largest_sums(self, scalar: ir.Expr) -> dict[ir.Expr, WeightedSum | None]:
+        """The largest parts of `scalar` that are linear in the unknowns, and None for each part above them."""
+        sums: dict[ir.Expr, WeightedSum | None] = {}
+        pending = [scalar]
+        while pending:
+            if (node := pending.pop()) not in sums:
+                sums[node] = self._as_sum(node)
+                pending += node.operands[::-1] if sums[node] is None else ()
+        return sums
+
+    def _as_sum(self, scalar: ir.Expr) -> WeightedSum | None:
+        """Read from the linear form of the whole array, which costs about as much as that of one element."""
+        if isinstance(scalar, ir.Const):
+            return float(scalar.value), {}
+        if scalar in self._unknowns:
+            return 0.0, {scalar: 1.0}
+        if scalar not in self._origins:
+            return None
+        array, index = self._origins[scalar]
+        if array not in self._forms:
+            self._forms[array] = self._read(array)
+        offset, terms = self._forms[array].element(index)
+        weights: dict[ir.Expr, float] = {}
+        for atom, position, weight in terms:
+            if not isinstance(atom.expression, ir.Ref):
+                return None
+            place = tuple(map(int, np.unravel_index(position, atom.shape))) if atom.shape else ()
+            unknown = self._of_variable(atom.expression.name, place, depth=0)
+            weights[unknown] = weights.get(unknown, 0.0) + weight
+        if not (weights.keys() <= self._unknowns.keys() and all(map(math.isfinite, [offset, *weights.values()]))):
+            return None
+        return offset, {unknown: weight for unknown, weight in weights.items() if weight}
+
+    @cached_property
+    def _read(self) -> LinearReader:
+        return LinearReader(self.model, opaque={*self.joint.marginals, *self.new})
 
     def _distribution_of_sum(self, weights: dict[ir.Expr, float]) -> Continuous | Discrete:
         if len(weights) == 1:
@@ -112,7 +161,7 @@ class Reducer:
         return distribution
 
     def _of_variable(self, name: str, index: tuple[int, ...], depth: int) -> ir.Expr:
-        index = _within(index, self.model.shape(self.model.dims_of(name)))
+        index = within(index, self.model.shape(self.model.dims_of(name)))
         if (name, index) not in self._scalars:
             owner = self.model.owners[name]
             if name in self.joint.marginals:
@@ -143,11 +192,12 @@ class Reducer:
         if depth > DEEPEST:
             raise _NoClosedForm
         if (value := self._value(node)) is not None:
-            if np.isnan(element := value[_within(index, value.shape)]):
+            if np.isnan(element := value[within(index, value.shape)]):
                 raise _NoClosedForm
             return ir.const(element)
         if (node, index) not in self._scalars:
             self._scalars[node, index] = self._of_unknown(node, index, depth + 1)
+            self._origins.setdefault(self._scalars[node, index], (node, index))
         return self._scalars[node, index]
 
     def _of_unknown(self, node: ir.Expr, index: tuple[int, ...], depth: int) -> ir.Expr:
@@ -169,7 +219,8 @@ class Reducer:
                 if operation == "where" and isinstance(scalars[0], ir.Const):
                     return scalars[1] if scalars[0].value != 0 else scalars[2]
                 if operation in COMPARISONS and not any(isinstance(scalar, ir.Const) for scalar in scalars):
-                    return ir.apply(operation, scalars[0] - scalars[1], 0)
+                    difference = self._differences.setdefault(node, operands[0] - operands[1])
+                    return ir.apply(operation, self._of(difference, index, depth), 0)
                 return ir.apply(operation, *scalars)
         raise _NoClosedForm
 
@@ -181,11 +232,17 @@ class Reducer:
         return self._known[node]
 
 
-def _within(index: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...]:
-    return tuple(0 if size == 1 else at for at, size in zip(index[len(index) - len(shape) :], shape, strict=True))
+def _crossings(parts: Iterable[ir.Expr], lines: dict[ir.Expr, Line]) -> list[float] | None:
+    compared = [part.operands for part in parts if isinstance(part, ir.Apply) and part.operation in COMPARISONS]
+    if not all(side in lines for sides in compared for side in sides):
+        return None
+    pairs = [(lines[left], lines[right]) for left, right in compared]
+    return [(right[0] - left[0]) / (left[1] - right[1]) for left, right in pairs if left[1] != right[1]]
 
 
 def _ratio(terms: dict[ir.Expr, float], direction: dict[ir.Expr, float]) -> float:
+    if not terms:
+        return 0.0
     ratios = [terms[unknown] / weight for unknown, weight in direction.items() if unknown in terms]
     if not (terms.keys() == direction.keys() and all(math.isclose(ratios[0], r, rel_tol=1e-13) for r in ratios)):
         raise _NoClosedForm

@@ -1,5 +1,6 @@
 """Expressions read as linear in whatever they are linear in: through definitions, and multiplying out."""
 
+from collections.abc import Set
 from functools import partial
 from itertools import product as pairs
 
@@ -26,10 +27,11 @@ class LinearReader:
     """The linear forms of expressions of one model, which share their atoms.
 
     Given the axis `rows`, what doesn't run along it is an atom. Otherwise atoms are as small as they can be.
+    The variables and outcome columns that are `opaque` are atoms too, whatever their formulas or data.
     """
 
-    def __init__(self, model: Model, rows: str | None = None) -> None:
-        self.model, self.rows = model, rows
+    def __init__(self, model: Model, rows: str | None = None, opaque: Set[str] = frozenset()) -> None:
+        self.model, self.rows, self.opaque = model, rows, opaque
         any_values = {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}  # for shapes
         self._evaluate = Evaluator(model, any_values)
         self._unknown: set[Expr] = set()
@@ -73,7 +75,7 @@ class LinearReader:
 
     def _visit(self, node: Expr) -> Linear | None:
         if isinstance(node, Data | Ref):
-            unknown, along_rows = not self.model.is_known(node), self.rows in self.model.dims_of(node.name)
+            unknown, along_rows = self._is_unknown(node), self.rows in self.model.dims_of(node.name)
         else:
             unknown, along_rows = (
                 not flagged.isdisjoint(node.operands) for flagged in (self._unknown, self._along_rows)
@@ -83,8 +85,17 @@ class LinearReader:
         linear = self._take_apart(node) if unknown and (along_rows or self.rows is None) else None
         return linear if linear and len(linear.terms) <= MOST_TERMS else None
 
+    def _is_unknown(self, leaf: Data | Ref) -> bool:
+        if isinstance(leaf, Data):
+            return False
+        owner = self.model.owners[leaf.name]
+        reads_unknown = isinstance(owner, Definition) and owner.value in self._unknown
+        return leaf.name in self.opaque or reads_unknown or not self.model.is_known(leaf)
+
     def _take_apart(self, node: Expr) -> Linear | None:
         match node:
+            case Ref(name) if name in self.opaque:
+                return None
             case Ref(name) if isinstance(owner := self.model.owners[name], Definition):
                 value = self._linear(owner.value)
                 return Linear(self.shape(node), value.offset, value.terms)

@@ -74,6 +74,11 @@ class Linear:
         rows = slice(None) if kept.all() else kept
         return Linear(kept.shape, self.offset, self.terms).moved(lambda array: array[rows])
 
+    def element(self, index: tuple[int, ...]) -> tuple[float, list[tuple[Atom, int, float]]]:
+        """The offset of one element, and the atom, position and weight of each of its terms that isn't 0."""
+        terms = [(term.atom, int(_at(term.index, index)), float(_at(term.weight, index))) for term in self.terms]
+        return float(_at(self.offset, index)), [(atom, at, weight) for atom, at, weight in terms if weight]
+
     @property
     def is_finite(self) -> bool:
         return all(np.isfinite(array).all() for array in (self.offset, *(term.weight for term in self.terms)))
@@ -100,6 +105,16 @@ def multiply(left: Array, right: Array) -> Array:
         if not number.ndim and float(number) in (0, 1):
             return other if number else ZERO
     return np.asarray(left * right)
+
+
+def _at(array: NDArray, index: tuple[int, ...]) -> NDArray:
+    """The element of `array` that broadcasts to `index`."""
+    return array[within(index, array.shape)] if array.ndim else array
+
+
+def within(index: tuple[int, ...], shape: Shape) -> tuple[int, ...]:
+    """The position in an array of that `shape` which broadcasts to `index`."""
+    return tuple(0 if size == 1 else at for at, size in zip(index[len(index) - len(shape) :], shape, strict=True))
 
 
 def _collapsed(array: NDArray) -> NDArray:
