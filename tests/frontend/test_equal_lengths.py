@@ -70,6 +70,12 @@ def test_a_column_scales_the_rows_of_a_transposed_matrix(columns):
     assert np.array_equal(value_of(model_of(spec, y=[1, 2, 3], X=X, w=w), "M"), X.T * w)
 
 
+def test_a_vector_of_two_is_not_lined_up_with_a_longer_new_column():
+    model = model_of("y ~ Normal(b[1] + b[2] * x, 1); b ~ Normal(0, 1)", y=[1, 2, 3], x=[1, 2, 3])
+    with pytest.raises(SpecError, match="sizes don't match"):
+        analyse_query(model, "b * z", as_table({"z": [1, 2, 3, 4]}))
+
+
 def test_a_question_reads_a_vector_in_label_order_when_as_many_rows_are_left():
     spec = "y ~ Normal(a[g] + x, 1); a[g] ~ Normal(0, 1); d[g] = a + size / sum(size) + sum(x)"
     data = {"y": [1, 2, 3, 4], "g": list("cabb"), "x": [1, 1, 1, NAN], "size": [1, 3, 6]}

@@ -27,8 +27,10 @@ def residuals(request: Request) -> Figure:
     scores = ndtri(rng.uniform(below, upto + 1) / (len(simulated) + 1))
     scored = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
 
-    spare = {name: Predictor(name, one.values, one.levels, True) for name, one in sample.model.spare.items()}
-    columns = response.predictors | {name: one for name, one in spare.items() if len(one.values) == len(observed)}
+    columns = dict(response.predictors)
+    for name, spare in sample.model.spare.items():
+        if spare.dims == (response.axis,):
+            columns[name] = Predictor(name, spare.values, spare.levels, True)
     fitted = simulated.mean(axis=0) if response.is_whole else np.median(simulated, axis=0)
     against = [Predictor(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []
     against = [*against, *columns.values()] or [row_numbers(response)]

@@ -32,7 +32,8 @@ def models_with(model: ir.Model, columns: Mapping[str, Column]) -> list[ir.Model
     rows = [axis for axis in model.axes.values() if axis.kind == "rows"]
     loose = [axis for axis in rows if axis.name not in model.coupled]
     tied = [axis for axis in rows if axis.name in model.coupled]
-    own = ir.Axis(model.fresh_name("row"), "rows", np.arange(1, 3))  # two rows, so that they have an sd
+    length = max(len(np.atleast_1d(column.values)) for column in columns.values())
+    own = ir.Axis(model.fresh_name("row"), "rows", np.arange(1, max(length, 2) + 1))  # two rows have an sd
     return [_with_columns(model, columns, axis) for axis in (*loose, own, *tied)]
 
 
