@@ -100,7 +100,7 @@ def analyse(
 
 
 def _read_until_settled(request: _Request, selections: Selections) -> Scope:
-    """The first reading that gives no parameter a new size or new labels."""
+    """The first reading that adds nothing to what it assumed."""
     assumed = Assumptions(literal_sizes(request.spec))
     for _ in range(MOST_READINGS):
         scope = _read_once(request, selections, assumed)
@@ -133,4 +133,5 @@ def _finish(request: _Request, scope: Scope) -> ir.Model:
     columns = {name: read_column(scope.roles, request.table, name) for name in scope.given.columns}
     if request.weights is not None:
         columns = {request.weights: weights_column(request.table, request.weights), **columns}
-    return assemble(scope, ir.Inputs(columns, request.weights, request.dropna, learnt=scope.draft.learnt))
+    inputs = ir.Inputs(columns, request.weights, request.dropna, scope.draft.learnt, by_group=scope.assumed.by_group)
+    return assemble(scope, inputs)

@@ -31,10 +31,18 @@ class Given:
 
 @dataclass(frozen=True)
 class Assumptions:
-    """What a use says about a parameter that was read before it. A reading that adds to them must be made again."""
+    """What a use says about a line that was read before it. A reading that adds to them must be made again."""
 
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters
     shared_labels: Mapping[str, Mapping[str, Sequence[Label]]] = field(default_factory=dict)  # by index and column
+    by_group: Mapping[str, Mapping[str, NDArray]] = field(default_factory=dict)  # as in `ir.Inputs`
+
+    def with_group_values(self, text: str, indexes: str, values: NDArray) -> "Assumptions":
+        """A line with these `indexes` summarises `text`, which has these `values` for its labels."""
+        known = self.by_group.get(text, {})
+        if indexes in known and np.array_equal(known[indexes], values, equal_nan=True):
+            return self
+        return replace(self, by_group={**self.by_group, text: {**known, indexes: values}})
 
     def with_size(self, name: str, shape: tuple[int, ...]) -> "Assumptions":
         return replace(self, sizes={**self.sizes, name: shape})
@@ -64,7 +72,7 @@ class Context:
     star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
     outcome: Typed | None = None  # what `!Y` means
     in_custom: bool = False
-    in_row_definition: bool = False  # one that an `a[g]` line uses, and whose summaries stay those of the rows
+    in_row_definition: bool = False  # one that an `a[g]` line uses, and whose sums stay those of the rows
     bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
 
 

@@ -168,6 +168,7 @@ class Inputs:
 
     `learnt` holds the means, knots and so on that were taken from them, each by its place in the spec's text.
     The `weights` repeat the rows of `weighted_axis`.
+    `by_group` has what an `a[g]` line summarises, once for each label: by its text, and then by the line's indexes.
     """
 
     columns: Mapping[str, Column] = field(default_factory=dict)
@@ -175,6 +176,7 @@ class Inputs:
     dropna: bool = False
     learnt: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     weighted_axis: str | None = None
+    by_group: Mapping[str, Mapping[str, NDArray[np.float64]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

@@ -44,12 +44,39 @@ def test_a_groups_predictor_is_centred_over_the_groups():
         ("a[g] * u / sum(a[g] * u)", LEVELS**2 / 30),
         ("u - mean(x)", LEVELS - 21.5),  # `x` varies within a group, so it has only its rows
         ("u - mean(u, pooled = TRUE)", LEVELS - 10 / 44),
-        ("centred", LEVELS - 10 / 44),  # a name has one value, wherever it is used
+        ("centred", LEVELS - 2),
+        ("u - centre", LEVELS - 2),
     ],
 )
 def test_summaries_in_a_groups_line_count_each_group_once(formula, expected):
-    spec = f"y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1); twice = 2*u; centred = u - mean(u); v[g] = {formula}"
+    definitions = "twice = 2*u; centred = u - mean(u); half = mean(u) / 2; centre = 2*half"
+    spec = f"y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1); {definitions}; v[g] = {formula}"
     np.testing.assert_allclose(value_of("v", spec, GROUPED, {"a": LEVELS}), expected)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "a[g] ~ Normal(m + b*(u - mean(u)), 0.01)",
+        "c = m + b*(u - mean(u)); a[g] ~ Normal(c, 0.01)",
+        "z = standardize(u); a[g] ~ Normal(m + b*z*sqrt(2.5), 0.01)",
+    ],
+)
+def test_undoing_a_groups_centring_gives_the_intercept(lines):
+    found = fit(f"y ~ Normal(a[g], 0.01); {lines}; m, b ~ Normal(0, 10); a0 = m - b*mean(u)", GROUPED, method="quap")
+    assert found.summary()["mean"][["m", "a0"]].tolist() == pytest.approx([3, 1], abs=0.005)
+    assert found.estimate("m + b*(4 - mean(u))").mean == pytest.approx(5, abs=0.005)
+    assert found.estimate("sd(u)").mean == pytest.approx(np.sqrt(2.5))
+    assert found.estimate("mean(u, pooled = TRUE)").mean == pytest.approx(10 / 44)
+    assert found.estimate("sum(u)").mean == pytest.approx(10)
+
+
+def test_a_summary_that_two_kinds_of_group_disagree_on_is_refused_elsewhere():
+    data = {"g": [1, 2, 3, 4], "h": [1, 1, 1, 2], "u": [0, 0, 0, 4], "y": np.zeros(4)}
+    spec = "y ~ Normal(a[g] + c[h], 1); a[g] ~ Normal(mean(u), 1); c[h] ~ Normal(mean(u), 1)"
+    ms.Model(spec, data)
+    with pytest.raises(ms.SpecError, match="could be either"):
+        ms.Model(f"{spec}; centre = mean(u)", data)
 
 
 def test_group_sizes_do_not_move_a_groups_knots_or_centre():

@@ -1,6 +1,7 @@
 """Reading an expression: from the syntax tree to the IR, with its dimensions."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import pairwise
@@ -18,7 +19,7 @@ from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, broadcast, derived, elementwise
 from modelspec.functions.links import LINKS
-from modelspec.messages import listing, nearest
+from modelspec.messages import DataError, listing, nearest
 from modelspec.syntax import tree
 
 COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
@@ -67,6 +68,8 @@ class Reader(Scope):
                 return Typed(ir.const(CONSTANTS[name]))
             raise AlreadyReported
         typed = replace(self.symbols[name], node=node)
+        if self.context.grouping and not typed.dims and name in self.roles.definitions:
+            self._summarise_over_labels(name)
         if not is_per_row(self, typed):
             return in_label_order(self, typed)
         if typed.column is not None:
@@ -78,6 +81,20 @@ class Reader(Scope):
             with self.setting(in_row_definition=True):
                 self._readings[key] = read_value(self, self.roles.definitions[name])
         return self._readings[key]
+
+    def _summarise_over_labels(self, name: str) -> None:
+        """Read the summaries of data in a single number's definition as if they stood in this `a[g]` line."""
+        key = (name, self.context.grouping)
+        if key in self._readings:
+            return
+        self._readings[key] = self.symbols[name]
+        for part in tree.walk(self.roles.definitions[name].value):
+            names = {inner.id for inner in tree.walk(part) if isinstance(inner, tree.Name | tree.Bar)}
+            is_known = all(self.symbols[inner].known for inner in names & self.symbols.keys())
+            is_number = isinstance(part, tree.Name) and part.id in self.symbols and not self.symbols[part.id].dims
+            if is_number or (is_known and isinstance(part, tree.Call | tree.Bar)):
+                with self.setting(in_row_definition=True), suppress(DataError, Mistake):  # it varies within a label
+                    self.read(part)
 
 
 def read_value(scope: Scope, line: tree.Assign) -> Typed:

@@ -1,9 +1,11 @@
 """Functions of all of a column's values. What they take from the data is learnt once, and kept for new data."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
 from modelspec.frontend.expressions import matrices
@@ -13,10 +15,11 @@ from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, derived, elementwise
 from modelspec.functions.operations import OPERATIONS
-from modelspec.messages import DataError
-from modelspec.syntax import tree
+from modelspec.messages import DataError, listing
+from modelspec.syntax import to_text, tree
 
 MOST_SPLINE_COLUMNS = 500
+TOTALS = ("sum", "prod")  # outside an `a[g]` line, these are always of the rows
 
 
 def summary(operation: str, scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:
@@ -37,7 +40,9 @@ def summary(operation: str, scope: Scope, node: tree.Expr, pooled: bool = False)
     if _has_columns(scope, typed) and isinstance(typed.expr, ir.Apply) and typed.expr.operation == "stack":
         return _in_each_row(operation, scope, scope.number(node))  # `sum(c(a, b))`
     if typed.known:
-        return Typed(scope.learn(operation, node, lambda: _statistic(operation, typed, scope.value(typed))))
+        if operation in TOTALS:
+            return Typed(scope.learn(operation, node, lambda: _statistic(operation, typed, scope.value(typed))))
+        return Typed(_learn(scope, operation, node, pooled, partial(_statistic, operation, typed)))
     if typed.rank == 2 and typed.dims[0].along_rows:
         message = f"{typed.text} is {typed.describe()}, so its `{operation}` could be of each row, or of all of them."
         fix = f"Write `{operation}(m[i, ])` for each row of a matrix `m`, or `{operation}(to_vector(m))` for all of it."
@@ -104,6 +109,33 @@ def summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
         return by_row
 
 
+def _learn(
+    scope: Scope, statistic: str, node: tree.Expr, pooled: bool, compute: Callable[[NDArray], ArrayLike]
+) -> ir.Const:
+    """A statistic of data. What any `a[g]` line takes over its labels has that value throughout the spec."""
+    with scope.setting(in_row_definition=False):
+        typed = summarised(scope, node, pooled)
+    text, grouping = to_text(node), scope.context.grouping
+    by_group = {} if pooled else scope.assumed.by_group.get(text, {})
+    if grouping and not pooled and is_per_row(scope, summarised(scope, node, pooled=True)) and typed.dims[0].labelled:
+        indexes = ", ".join(dim.axis.column or "" for dim in grouping.dims if dim.axis)
+        by_group = {indexes: scope.value(typed)}
+        scope.assumed = scope.assumed.with_group_values(text, indexes, by_group[indexes])
+
+    def agreed() -> ArrayLike:
+        first, *others = map(compute, by_group.values() or [scope.value(typed)])
+        if not all(np.allclose(first, other, rtol=1e-12, atol=0) for other in others):
+            groups = listing([f"`{indexes}`" for indexes in by_group])
+            message = (
+                f"{quoted(node)} is summarised over the labels of {groups} in their lines, so here it could be either."
+            )
+            fix = "Write the summary in the group's own line, or write the number. For the rows, add `pooled = TRUE`."
+            raise Mistake("ambiguous-summary", message, node.span, fix)
+        return first
+
+    return scope.learn(statistic, node, agreed)
+
+
 def _has_columns(scope: Scope, typed: Typed) -> bool:
     """Whether there are several values for each row, or for each label or pair of labels of the line."""
     labels = scope.context.grouping.dims if scope.context.grouping else ()
@@ -126,11 +158,11 @@ def _of_each_column(operation: str, scope: Scope, node: tree.Expr, matrix: Typed
     if not matrix.known:
         return along_last(operation, scope, transposed(matrices.of_rank(matrix, 2)))
 
-    def statistics() -> list[float]:
-        columns = scope.value(matrix).reshape(-1, matrix.shape[-1]).T
+    def statistics(values: NDArray[np.float64]) -> list[float]:
+        columns = values.reshape(-1, matrix.shape[-1]).T
         return [_statistic(operation, matrix, column) for column in columns]
 
-    return Typed(scope.learn(operation, node, statistics), matrix.dims[-1:])
+    return Typed(_learn(scope, operation, node, False, statistics), matrix.dims[-1:])
 
 
 def standardize(scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:
@@ -154,8 +186,7 @@ def spline(scope: Scope, node: tree.Expr, columns: tree.Expr, pooled: bool = Fal
         message = f"`spline` needs a column of the data, and {column.text} is not one."
         raise Mistake("not-data", message, node.span, "Write `spline(x, 8) @ w`, with `x` a column.")
 
-    def quantiles() -> NDArray[np.float64]:
-        values = scope.value(summarised(scope, node, pooled))
+    def quantiles(values: NDArray[np.float64]) -> NDArray[np.float64]:
         values = values[np.isfinite(values)]
         distinct = np.unique(values)
         if count > MOST_SPLINE_COLUMNS or len(distinct) < 2:
@@ -167,5 +198,5 @@ def spline(scope: Scope, node: tree.Expr, columns: tree.Expr, pooled: bool = Fal
             return np.quantile(distinct, shares)
         return knots
 
-    knots, x = scope.learn("knots", node, quantiles).value, scope.number(node)
+    knots, x = _learn(scope, "knots", node, pooled, quantiles).value, scope.number(node)
     return derived(ir.apply("spline", x.expr, ir.const(np.pad(knots, 3, "edge"))), (*x.dims, Dim(count)), x)

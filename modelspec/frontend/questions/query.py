@@ -15,7 +15,7 @@ from modelspec.frontend.names.roles import Roles, assign_roles
 from modelspec.frontend.questions.extra_columns import columns_beyond, models_with
 from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, AskedTable, QueryReader, function_of
 from modelspec.frontend.shapes import Dim, TableRows, Typed
-from modelspec.frontend.state import Context, Draft, Given
+from modelspec.frontend.state import Assumptions, Context, Draft, Given
 from modelspec.messages import SpecError
 from modelspec.syntax import parse_expression, tree
 from modelspec.tables import Table
@@ -188,6 +188,7 @@ def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> Que
     asked = None if table is None else _asked_table(model, roles, table)
     context = Context(bare_labels=True)
     scope = QueryReader(given, roles, mistakes, context=context, draft=draft, dims_by_axis=dims_by_axis, table=asked)
+    scope.assumed = Assumptions(by_group=model.inputs.by_group)
     for name in (*roles.headers, *model.owners):
         owner, column = model.owners.get(name), model.data.get(name)
         if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):

@@ -27,12 +27,18 @@ def migrated(contents: Contents) -> Contents:
 
 def reworded(spec: tree.Spec, table: Table) -> tree.Spec:
     """The spec that means today what `spec` meant in the first edition."""
-    lines = []
+    lines, has_groups = [], any(_is_indexed(line, table) for line in spec.statements)
     for line in spec.statements:
-        subscripts = () if isinstance(line, tree.Expect) else line.target.subscripts
-        indexed = any(subscript != tree.Name("i") or "i" in table.names for subscript in subscripts)
+        indexed = _is_indexed(line, table) or (
+            has_groups and isinstance(line, tree.Assign)
+        )  # a group's line may use it
         lines.append(_rebuilt(line, partial(_as_meant, table, indexed)))
     return replace(spec, statements=tuple(lines), edition=EDITION)
+
+
+def _is_indexed(line: tree.Statement, table: Table) -> bool:
+    subscripts = () if isinstance(line, tree.Expect) else line.target.subscripts
+    return any(subscript != tree.Name("i") or "i" in table.names for subscript in subscripts)
 
 
 def _rebuilt[N: tree.Node](node: N, change: Callable) -> N:
