@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from modelspec import ir
-from modelspec.frontend.expressions.reader import is_condition
+from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.lines.definitions import read_definition, read_factor
 from modelspec.frontend.lines.elements import read_elements
 from modelspec.frontend.lines.left_side import names_element

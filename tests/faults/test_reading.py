@@ -326,3 +326,16 @@ def test_named_arguments_are_matched_first_as_in_r(call, arguments):
 
 def test_an_unnamed_argument_that_could_follow_a_named_one_is_refused():
     assert problem_in("y ~ Gamma(mean=2, 3)", ONES).code == "argument-names"
+
+
+@pytest.mark.parametrize("picked", ["mu[x > -100]", "mu[x > 20]", "mu[every]", "a[u > -1]", "mu[x > -1 & u > -1]"])
+def test_a_test_is_no_position(picked):
+    spec = f"y ~ Normal(mu, 1); mu = a[g] + x; a[g] ~ Normal(0, 1); every = x > -1; average = mean({picked})"
+    with pytest.raises(ms.SpecError, match="can't pick the elements that pass"):
+        ms.Model(spec, GROUPED)
+
+
+def test_a_test_picks_among_the_labels_0_and_1():
+    spec = "y ~ Normal(a[late], 1); a[late] ~ Normal(0, 1); v = a[x > 0]"
+    data = {"late": [0, 1, 1], "x": [1, -1, 1], "y": np.zeros(3)}
+    assert value_of("v", spec, data, {"a": [5, 7]}).tolist() == [7, 5, 7]

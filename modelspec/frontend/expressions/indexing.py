@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.expressions.labels import lookup, share_labels
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
@@ -137,6 +138,7 @@ def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typ
             raise Mistake("bad-index", "This range is empty.", subscript.span, "Put the smaller end first.")
         return Typed(ir.const(np.arange(first, last + 1)), (Dim(last + 1 - first),), node=subscript)
     key = scope.read(subscript)
+    _refuse_filter(scope, base, dim, key)
     if not key.known:
         message = f"{key.text} is not data, so it can't be an index."
         raise Mistake(
@@ -146,6 +148,21 @@ def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typ
         return Typed(ir.const(position_of(base, dim, float(key.expr.value), subscript)))
     share_labels(scope, dim, key)
     return lookup(scope, dim, key)
+
+
+def _refuse_filter(scope: Scope, base: Typed, dim: Dim, key: Typed) -> None:
+    """A test is 0 or 1, so it picks only among such labels. Where all rows pass, it would pick the first element."""
+    if dim.labelled and dim.axis and set(dim.axis.labels.tolist()) <= {0, 1}:
+        return
+    definition = scope.draft.variables.get(key.expr.name) if isinstance(key.expr, ir.Ref) else None
+    if is_condition(definition.value if isinstance(definition, ir.Definition) else key.expr):
+        name, test = base.text[1:-1], key.text[1:-1]
+        message = f"{key.text} is a test, and a subscript can't pick the elements that pass one."
+        fix = (
+            f"For their mean, write `sum({name} * ({test})) / sum({test})`. "
+            f"To choose between two values, write `ifelse({test}, a, b)`."
+        )
+        raise Mistake("bad-index", message, key.span, fix)
 
 
 def _is_bare_label(scope: Scope, dim: Dim, name: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.calls import read_call
+from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
 from modelspec.frontend.expressions.indexing import read_index
 from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
 from modelspec.frontend.expressions.summaries import summary
@@ -21,8 +22,6 @@ from modelspec.frontend.shapes import Typed, broadcast, derived, elementwise
 from modelspec.functions.links import LINKS
 from modelspec.messages import DataError, listing, nearest
 from modelspec.syntax import tree
-
-COMPARISONS = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
 @dataclass
@@ -189,18 +188,6 @@ def _join(conditions: list[Typed], operation: str) -> Typed:
         )
 
     return elementwise(formula, conditions)
-
-
-def is_condition(expression: ir.Expr) -> bool:
-    """Whether an expression is a comparison, or several joined by `&` and `|`."""
-    pending = [expression]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, ir.Apply) and node.operation in ("minimum", "maximum"):
-            pending += node.arguments
-        elif not (isinstance(node, ir.Apply) and node.operation in (*COMPARISONS.values(), "is_missing")):
-            return False
-    return True
 
 
 def _comparison(scope: Scope, nodes: tuple[tree.Expr, ...], operators: tuple[str, ...]) -> Typed:

@@ -7,7 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.assembly.model import AxisNames
-from modelspec.frontend.expressions.reader import COMPARISONS, is_condition
+from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
 from modelspec.frontend.lines.definitions import read_definition
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.headers import find_header
