@@ -8,6 +8,11 @@ import numpy as np
 from modelspec.functions.operations import Array
 
 TURN = 2 * math.pi
+ROUNDED_TURN = 0.1  # how far a range may be from a turn and still be meant as one, as `Uniform(-3.1, 3.1)` is
+
+
+def is_one_turn(width: Array | float) -> bool:
+    return bool(np.all(np.abs(width - TURN) < ROUNDED_TURN))
 
 
 @dataclass(frozen=True)

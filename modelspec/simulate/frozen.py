@@ -10,6 +10,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import distributions
+from modelspec.distributions.circles import is_one_turn
 from modelspec.distributions.constructions import special
 from modelspec.distributions.records import Family
 from modelspec.functions.operations import Array
@@ -17,6 +18,8 @@ from modelspec.simulate.errors import CannotSimulate
 
 type Shape = tuple[int, ...]
 type Mask = NDArray[np.bool_]
+
+BACKGROUND_POINTS = 32  # any number gives a flat density exactly 0
 
 
 class Frozen(ABC):
@@ -156,8 +159,17 @@ class FrozenMixture(Frozen):
         return self._average([component.mean() for component in self.components])
 
     def resultant(self) -> NDArray | None:
-        parts = [part for component in self.components if (part := component.resultant()) is not None]
-        return self._average(parts) if len(parts) == len(self.components) else None
+        found = [component.resultant() for component in self.components]
+        if all(part is None for part in found):
+            return None
+        parts = []
+        for component, part in zip(self.components, found, strict=True):
+            if part is None:
+                part = _background_resultant(component)
+            if part is None:
+                return None
+            parts.append(part)
+        return self._average(parts)
 
     def expected(self, function: Callable[[Array], Array], rank: int) -> Array:
         return self._average([component.expected(function, rank) for component in self.components])
@@ -174,6 +186,16 @@ class FrozenMixture(Frozen):
 
     def _per_value(self, array: NDArray) -> NDArray:
         return array.reshape(array.shape + (1,) * self.rank)
+
+
+def _background_resultant(component: Frozen) -> NDArray | None:
+    """That of a family over one turn, such as `Uniform(-pi, pi)`, by the midpoint rule over its quantiles."""
+    if not isinstance(component, FrozenFamily) or component.rank:
+        return None
+    if not is_one_turn(component.quantile(np.array(1.0)) - component.quantile(np.array(0.0))):
+        return None
+    shares = (np.arange(BACKGROUND_POINTS) + 0.5) / BACKGROUND_POINTS
+    return np.mean([np.exp(1j * component.quantile(share)) for share in shares], axis=0)
 
 
 def given_the_rest(frozen: Frozen, values: Array, given: Array) -> Array:

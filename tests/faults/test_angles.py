@@ -219,9 +219,26 @@ def test_a_mixture_of_directions_has_the_mean_direction_of_the_whole():
     assert found["y_mean"].iloc[0] == pytest.approx(np.angle(density @ np.exp(1j * GRID)), abs=0.005)
 
 
+def test_a_uniform_background_leaves_the_direction_as_it_is():
+    spec = "y ~ Mixture(w, VonMises(3.1, 10), Uniform(-pi, pi)); w ~ Beta(50000, 5000)"
+    row = ms.fit(spec, {"y": [3.0, -3.0]}, seed=1, checks=False, method="quap").predict().summary().iloc[0]
+    assert row["y_mean"] == pytest.approx(3.1)
+    assert [row["y_eti89_lb"], row["y_eti89_ub"]] == pytest.approx([2.42, 3.78], abs=0.3)
+
+
+def test_a_custom_density_of_angles_has_no_wall_at_the_wrap():
+    spec = f"y ~ custom(von_mises_lpdf(y | m, {KAPPA})); m ~ Uniform(-pi, pi)"
+    row = ms.fit(spec, {"y": Y}, seed=1, checks=False).summary().loc["m"]
+    assert [row["eti89_lb"], row["eti89_ub"]] == pytest.approx(ENDS, abs=0.4 * SD)
+
+
 @pytest.mark.parametrize(
     ("spec", "angles"),
     [
+        ("y ~ Mixture(w, VonMises(m, 1), Uniform(-pi, pi)); w ~ Beta(2, 2); m ~ Normal(0, 3)", {"y", "m"}),
+        ("y ~ Mixture(w, VonMises(0, 1), Uniform(-9, 9)); w ~ Beta(2, 2)", set()),
+        ("y ~ custom(von_mises_lpdf(y | m, 1)); m ~ Normal(0, 3)", {"m"}),
+        ("y ~ custom(von_mises_lpdf(y | m, exp(m))); m ~ Normal(0, 3)", set()),
         ("y ~ VonMises(mu, k); mu = a + 2*atan(b*x); a, b ~ Normal(0, 1); k ~ Exp(1)", {"y", "mu", "a"}),
         ("y ~ VonMises(m, 1); m ~ Uniform(0, 1)", {"y"}),
         ("y ~ VonMises(m/2, 1); m ~ Normal(0, 1)", {"y"}),

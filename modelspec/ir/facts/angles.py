@@ -8,15 +8,14 @@ from typing import TypeGuard
 from weakref import WeakKeyDictionary
 
 from modelspec import distributions
-from modelspec.distributions.circles import TURN, Circle
+from modelspec.distributions.circles import TURN, Circle, is_one_turn
 from modelspec.functions.operations import OPERATIONS
-from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated
+from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.evaluate import known_value
-from modelspec.ir.expressions import Apply, Const, Data, Expr, Ref, Take, fold, nodes
-from modelspec.ir.facts.structure import bounds_of
+from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Ref, Take, fold, nodes
+from modelspec.ir.facts.structure import bounds_of, static_bounds
 from modelspec.ir.model import Model, Parameter
 
-ROUNDED_TURN = 0.1  # how far a range may be from a turn and still be meant as one, as `Uniform(-3.1, 3.1)` is
 PERIODIC = ("sin", "cos", "tan")
 SUMS = ("add", "sub", "neg")
 SELECTIONS = ("where", "stack", "column", "concatenate")
@@ -46,12 +45,21 @@ def is_circular(distribution: Distribution) -> bool:
         return distributions.FAMILIES[distribution.family].circular
     if isinstance(distribution, Censored):
         return is_circular(distribution.base)
-    return isinstance(distribution, Mixture) and all(map(is_circular, distribution.components))
+    if not isinstance(distribution, Mixture):
+        return False
+    others = [component for component in distribution.components if not is_circular(component)]
+    return len(others) < len(distribution.components) and all(map(_is_background, others))
+
+
+def _is_background(component: Distribution) -> bool:
+    """Whether it covers one turn, as `Uniform(-pi, pi)` does."""
+    lower, upper = static_bounds(component)
+    return isinstance(component, Plain) and is_one_turn(upper - lower)
 
 
 def spans_one_turn(parameter: Parameter) -> bool:
     lower, upper = bounds_of(parameter)
-    return abs(upper - lower - TURN) < ROUNDED_TURN
+    return is_one_turn(upper - lower)
 
 
 def directions_of(distribution: Distribution) -> Iterator[Expr]:
@@ -63,6 +71,13 @@ def directions_of(distribution: Distribution) -> Iterator[Expr]:
     elif isinstance(distribution, Mixture):
         for component in distribution.components:
             yield from directions_of(component)
+    elif isinstance(distribution, Custom):
+        yield from (node.operands[1] for node in nodes(distribution.density) if _is_circular_density(node))
+
+
+def _is_circular_density(node: Expr) -> bool:
+    """Its operands are the value, the mean direction and the family's other arguments."""
+    return isinstance(node, LogDensity) and node.kind == "lpdf" and distributions.FAMILIES[node.family].circular
 
 
 def _find_circles(model: Model) -> dict[str, Circle]:
@@ -142,7 +157,10 @@ def _uses(model: Model, directions: list[Expr]) -> _Uses:
     for expression in read:
         turning = fold(expression, step)
         changing |= turning.changes
-        (pointing if expression in directions else changing).update(turning.turns)
+        if expression not in directions:
+            changing |= turning.turns
+    for direction in directions:
+        pointing |= fold(direction, step).turns
     return _Uses(model.ancestors(*read), changing, pointing)
 
 
@@ -154,6 +172,9 @@ def _turning_of_node(known: Mapping[str, _Turning], node: Expr, operands: list[_
     operation = node.operation if isinstance(node, Apply) else None
     if operation in PERIODIC:
         return _Turning(changes=changes)
+    if _is_circular_density(node):
+        value, _, *others = operands
+        return _Turning(changes=changes.union(value.turns, *(other.turns for other in others)))
     if operation == "where":
         return _Turning(turns, changes | operands[0].turns)
     if isinstance(node, Take) or operation in SUMS or operation in SELECTIONS or _is_whole_multiple(node):
