@@ -52,6 +52,26 @@ def test_the_fitted_diets_are_ranked_as_their_means_are(chicks, slopes):
     assert [line(figure, panel)[1][-1] for panel in range(4)] == pytest.approx([169, 209, 252, 233], abs=10)
 
 
+def test_chicks_with_no_hierarchy_are_averaged_within_their_diet(chicks):
+    text = GROWTH + "mu = a + (m[Diet] + u[Chick])*Time; u[Chick] ~ Normal(0, 3)"
+    diets = chicks.groupby("Chick")["Diet"].first()
+    effects = pd.Series(np.sin(np.arange(50.0)) + diets.to_numpy(), diets.index)
+    slopes = DIETS["m"] + effects.groupby(diets).mean().to_numpy()
+    fix = DIETS | {"u": effects.to_numpy()}
+    figure = curve(text, chicks, fix, x="Time", by="Diet")
+    assert [line(figure, panel)[1][-1] for panel in range(4)] == pytest.approx(30 + 21 * slopes)
+    assert "for a typical Chick" in words(figure)
+    assert line(curve(text, chicks, fix, x="Diet"))[1] == pytest.approx(30 + 10 * slopes)
+
+
+def test_a_coarsely_rounded_square_follows_its_source():
+    x = np.linspace(-2, 1.9, 60)
+    data = {"x": x, "x2": np.round(x**2, 1), "y": x**2}
+    text = "y ~ Normal(b*x + c*x2, 0.1); b, c ~ Normal(0, 1)"
+    along, mean = line(curve(text, data, {"b": 0, "c": 1}, x="x"))
+    assert mean == pytest.approx(along**2, abs=0.05)
+
+
 def test_the_labels_that_a_plot_shows_keep_their_own_effects(chicks):
     text = GROWTH.replace("Normal(8, 5)", "Normal(8, tau)") + SLOPES[0]
     fix = DIETS | {"u": 1}

@@ -14,6 +14,7 @@ from modelspec.display.plots.columns import Predictor
 # Errors are in standard deviations of the column. Noise of 1% is a correlation of 0.99995, which measurements of
 # different things don't reach, while a column that was rounded to three digits stays below it.
 EXACT = 0.01
+COARSEST_STEP = 0.25  # to which a column may have been rounded. What is let through correlates at 0.996 or more.
 # Where rows with one `x` agree exactly there is no noise to rule out, only a curve too jagged to interpolate.
 SMOOTH = 0.1
 CHANCE = 1e-4  # of steps so tidy in a column that has nothing to do with `x`
@@ -115,7 +116,7 @@ def _fitted(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predicto
     return {
         column.name: Relation(names, lambda *new, own=own: _design(terms, inputs, list(new)) @ own)
         for column, own, error in zip(columns, weights.T, errors, strict=True)
-        if error < EXACT * column.spread
+        if error < _tolerance(column)
     }
 
 
@@ -126,7 +127,14 @@ def _screened(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predic
     if not columns or not np.isfinite(design).all():
         return columns if np.isnan(inputs).any() else []
     errors = _least_squares(design, np.stack([column.values[:SCREENED_ROWS] for column in columns], axis=1))[1]
-    return [column for column, error in zip(columns, errors, strict=True) if not error > EXACT * column.spread]
+    return [column for column, error in zip(columns, errors, strict=True) if not error > _tolerance(column)]
+
+
+def _tolerance(column: Predictor) -> float:
+    """The root mean square error that a formula may leave. Rounding to a step leaves 0.29 of it on average."""
+    step = np.diff(column.distinct).min(initial=np.inf)
+    is_rounded = len(column.distinct) < len(column.values) and step < COARSEST_STEP * column.spread
+    return max(EXACT * column.spread, 0.35 * step if is_rounded else 0)
 
 
 def _least_squares(design: NDArray, values: NDArray) -> tuple[NDArray, NDArray]:

@@ -186,10 +186,40 @@ class _Design:
         indexes = {node.column for node in every if isinstance(node, ir.Lookup) and node.axis in axes}
         return [name for name in self.others if name in indexes - self.kept]
 
+    @cached_property
+    def nested(self) -> dict[str, Predictor]:
+        """For an index with no hierarchy, the labels in the plot that it lies within: a chick's diet."""
+        indexes = {axis.column for axis in self.response.model.axes.values()} - self.kept - set(self.typical)
+        shown = [column for column in (self.by, self.x) if column and column.is_label]
+        return {
+            name: outer
+            for name, inner in self.others.items()
+            for outer in shown
+            if name in indexes and is_settled_by(inner, outer)
+        }
+
+    @cached_property
+    def values(self) -> dict[str, NDArray]:
+        """The draws, with each nested effect at the mean of those that share its outer label."""
+        model, values = self.response.model, dict(self.sample.values)
+        for parameter in model.parameters:
+            for place, dim in enumerate(parameter.dims, start=1):
+                name = model.axes[dim].column
+                if name not in self.nested or parameter.name not in values:
+                    continue
+                outer = self.nested[name].values
+                positions = ir.known_value(model, ir.Lookup(dim, ir.Data(name, rank=1), name, rank=1))
+                effects = np.moveaxis(values[parameter.name], place, 0).copy()
+                for code in self.nested[name].distinct:
+                    members = np.unique(positions[(outer == code) & ~np.isnan(positions)]).astype(np.intp)
+                    effects[members] = effects[members].mean(axis=0)
+                values[parameter.name] = np.moveaxis(effects, 0, place)
+        return values
+
     @property
     def notes(self) -> list[str]:
         following = [label(name, 24) for name, relation in self.following.items() if self.x.name in relation.sources]
-        typical = [label(name, 24) for name in self.typical]
+        typical = [label(name, 24) for name in (*self.typical, *self.nested)]
         return [
             f"with {listing(following, 3)} following {label(self.x.name, 24)}" if following else "",
             f"for a typical {listing(typical, 3)}" if typical else "",
@@ -204,12 +234,15 @@ class _Design:
         else:
             index, held = np.full(len(grid), _middle_row(response, rows)), self._held(rows)
             columns = {name: np.full(len(grid), value) for name, value in held.items()} | {x.name: grid}
+            for name, outer in self.nested.items():
+                if outer is x:
+                    columns[name] = np.array([self.others[name].typical(rows & (x.values == at)) for at in grid])
             for name, relation in self.following.items():
                 columns[name] = relation.compute(*(columns[source] for source in relation.sources))
         evaluator = self._evaluator(index, columns)
         (swept,) = responses(evaluator.model, [response.outcome], response.name)
         unread = {name for name in self.typical if name not in _read_directly(swept) or _is_tied(response, name)}
-        held = {name: value for name, value in held.items() if name not in unread}
+        held = {name: value for name, value in held.items() if name not in unread and name not in self.nested}
         texts = {
             name: self.others[name].text(value) for name, value in held.items() if not self.by or name != self.by.name
         }
@@ -250,7 +283,7 @@ class _Design:
             for name, values in given.items()
         )
         model = replace(response.model, data={**response.model.data, **given}, inputs=ir.Inputs())
-        draws = Draws(sample.values, (1, sample.draws))
+        draws = Draws(self.values, (1, sample.draws))
         try:
             return evaluator_for(model, draws, response.name, table, groups="typical", kept=self.kept, seed=self.seed)
         except DataError as error:
