@@ -5,6 +5,7 @@ import pytest
 
 import modelspec as ms
 from modelspec import predict as prediction
+from modelspec.evaluate.scoring.observations import observations_of
 from modelspec.frontend import analyse_query
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.inference.posterior import Posterior
@@ -25,6 +26,13 @@ b, g ~ Normal(0, 1); Rho ~ LKJCorr(2); S ~ Exp(1)
 """
 ROWS = {"x": [1.0, 2, 4], "y": [0.5, 0, 1], "z": [0.0, 1, 2]}
 CONFOUNDED = {"b": 2, "g": 3, "Rho": [[1, 0.6], [0.6, 1]], "S": [1, 2]}
+
+
+def test_one_column_of_a_joint_line_is_not_scored_as_the_whole():
+    model = ms.Model(INSTRUMENT, ROWS).ir
+    assert observations_of(model).columns == observations_of(model, ["x", "y"]).columns == ["y", "x"]
+    with pytest.raises(ms.SpecError, match="`y` can't be scored apart from `x`"):
+        observations_of(model, "y")
 
 
 def test_a_held_column_of_a_joint_line_is_an_intervention():

@@ -124,6 +124,9 @@ def observations_of(model: ir.Model, choice: Choice = None) -> Observations:
         raise SpecError(Problem("bad-option", f"`outcome` must be a name or a list of names, but is {choice!r}."))
     chosen = {_outcome(model, name) for name in names}
     outcomes = tuple(sorted(chosen, key=lambda outcome: outcome.name))
+    for outcome in outcomes:
+        if outcome.name not in names or outcome.name in outcome.columns:
+            _require_whole_line(model, outcome, names)
     observations = Observations(model, outcomes, split_joint=True)
     if len(set(map(observations.dims_of, outcomes))) > 1:
         message = f"{quoted(names)} don't have the same rows, so they can't be scored together."
@@ -131,9 +134,22 @@ def observations_of(model: ir.Model, choice: Choice = None) -> Observations:
     return observations
 
 
+def _require_whole_line(model: ir.Model, outcome: ir.Outcome, names: Sequence[str]) -> None:
+    if left_out := [column for column in outcome.columns if column not in names]:
+        chosen = [column for column in outcome.columns if column in names]
+        message = f"{quoted(chosen)} can't be scored apart from {quoted(left_out)}, since they share a joint line."
+        fix = (
+            f"Score them together, with `outcome={list(outcome.columns)}`, against models that have them all. "
+            f"Or give `{chosen[0]}` a line of its own."
+        )
+        raise SpecError(Problem("joint-outcome", message, outcome.span, fix), model.spec.source)
+
+
 def final_columns(model: ir.Model) -> list[str]:
-    columns, upstream = [name for one in model.outcomes for name in one.columns], upstream_columns(model)
-    return [name for name in columns if name not in upstream] or columns
+    """Those of the lines that have a column which no other line uses."""
+    upstream = upstream_columns(model)
+    final = [outcome for outcome in model.outcomes if set(outcome.columns) - set(upstream)]
+    return [column for outcome in final or model.outcomes for column in outcome.columns]
 
 
 def require_several(observations: Observations) -> None:
