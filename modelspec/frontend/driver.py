@@ -12,6 +12,7 @@ from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
 from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
 from modelspec.frontend.data.imputation import declare_gaps, impute_outcomes
+from modelspec.frontend.data.lost_order import check_lost_orders
 from modelspec.frontend.data.missing import find_gaps
 from modelspec.frontend.data.row_selection import (
     Selections,
@@ -93,6 +94,7 @@ def analyse(
         selections = without_gaps(model, gaps, selections, scope)
         notes.append(dropped_rows_note(model, gaps))
     model = with_weighted_axis(model, scope)
+    check_lost_orders(model)
     notes += scope.draft.notes
     if checks:
         notes += [*check_data(model), *cautions(scope, model)]

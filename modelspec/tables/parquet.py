@@ -7,9 +7,8 @@ from typing import Any
 import pandas as pd
 import pyarrow.parquet
 
-from modelspec.tables.column import Unreadable
+from modelspec.tables.column import Column
 from modelspec.tables.frames import frame_entries, series_column
-from modelspec.tables.problems import refusal
 from modelspec.tables.table import Contents, as_name
 
 
@@ -40,14 +39,8 @@ def _arrow_contents(table: pyarrow.Table) -> Contents:
     return Contents(entries)
 
 
-def _categorical_again(name: str, series: Any, *, ordered: bool) -> object:
+def _categorical_again(name: str, series: Any, *, ordered: bool) -> Column:
     """Unless the categories are text, the file has only their values, and nothing says what their order was."""
     lost = f"Column `{name}` was a categorical, but Parquet keeps the order of categories only if they are text"
-    if ordered:
-        fix = (
-            "Pass the data frame itself. Or save the column after `.cat.rename_categories(str)`, "
-            "or as plain numbers if their order is that of their size."
-        )
-        return Unreadable(refusal("lost-order", f"{lost}, and this one was ordered.", fix))
     column = series_column(name, series.astype("category"))
-    return replace(column, notes=(f"{lost}, so they are sorted.",))
+    return replace(column, notes=(f"{lost}, so they are sorted.",), lost_order=ordered)

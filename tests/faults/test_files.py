@@ -139,10 +139,40 @@ def test_parquet_gives_what_polars_frame_gave(tmp_path):
 def test_an_order_that_parquet_has_lost_is_not_guessed(order, tmp_path):
     frame = pd.DataFrame({"y": pd.Categorical([1, 3, 1], order, ordered=True), "x": [1, 2, 3]})
     frame.to_parquet(tmp_path / "a.parquet")
-    table = as_table(tmp_path / "a.parquet")
-    assert (problem(table, "y").code, cells(table, "x")) == ("lost-order", [1, 2, 3])
+    with pytest.raises(ms.DataError, match="uses the order of `y`"):
+        ms.Model("y ~ OrderedLogistic(x, cuts); cuts ~ Normal(0, 1)", tmp_path / "a.parquet")
     frame.assign(y=frame["y"].cat.rename_categories(str)).to_parquet(tmp_path / "a.parquet")  # as the error advises
     assert as_table(tmp_path / "a.parquet").column("y").values.tolist() == frame["y"].cat.codes.tolist()
+
+
+@pytest.fixture
+def graded(tmp_path):
+    grades = pd.Categorical([1, 2, 3, 1], [3, 2, 1], ordered=True)
+    pd.DataFrame({"g": grades, "y": [10.0, 20, 30, 10]}).to_parquet(tmp_path / "a.parquet")
+    return tmp_path / "a.parquet"
+
+
+def test_labels_need_no_order(graded):
+    fit = ms.fit(
+        "y ~ Normal(a[g] + (g == 2), 0.01); a[g] ~ Normal(0, 100)", graded, seed=1, checks=False, method="quap"
+    )
+    assert fit.summary()["mean"][["a[1]", "a[2]", "a[3]"]].tolist() == pytest.approx([10, 19, 30], abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "mu = a * (g > 1); a ~ Normal(0, 1)",
+        "mu = sum(d[1:g]); vector[3]: d ~ Normal(0, 1)",
+        "mu = a[g]; a[g] ~ Normal(c(1, 2, 3), 1)",
+        "mu = a[g]; a[g] ~ Normal(m, 1); vector[3]: m ~ Normal(c(1, 2, 3), 1)",
+        "mu = a[g]; a = cumsum(d); d[g] ~ Normal(0, 1)",
+        "mu = a[g] - sum(a[1:2]); a[g] ~ Normal(0, 1)",
+    ],
+)
+def test_a_lost_order_is_refused_where_it_matters(graded, lines):
+    with pytest.raises(ms.DataError, match="uses the order of `g`"):
+        ms.Model(f"y ~ Normal(mu, 1); {lines}", graded)
 
 
 @pytest.fixture

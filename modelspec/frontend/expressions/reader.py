@@ -9,6 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from modelspec import ir
+from modelspec.frontend.data.lost_order import require_order
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.calls import read_call
 from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
@@ -206,6 +207,7 @@ def _compare(scope: Scope, left: tree.Expr, operator: str, right: tree.Expr) -> 
     else:
         column = scope.given.columns.get(labelled.column or "")
         if operator not in ("==", "!=") and not (column and column.ordered):
+            require_order(scope, labelled.column)
             raise Mistake(
                 "labels-as-number", f"The labels in {labelled.text} have no order.", labelled.span, "Use `==` or `!=`."
             )

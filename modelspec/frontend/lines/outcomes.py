@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.distributions.records import Family
+from modelspec.frontend.data.lost_order import require_order
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.family_arguments import Wanted
 from modelspec.frontend.expressions.reader import read_condition
@@ -124,6 +125,7 @@ def _coding(scope: Scope, line: tree.Tilde, left: Typed, parts: list[Typed]) -> 
                 raise _labels_as_outcome(scope, part, family)
         return 0, Wanted(left.dims[-1] if family and family.rank and left.dims else None)
     if left.levels is not None:
+        require_order(scope, left.column)
         _check_categories(scope, line, left, family)
         return 0, Wanted(categories=len(left.levels))
     values = scope.value(left)
