@@ -30,7 +30,7 @@ def _order_matters(model: ir.Model, name: str) -> bool:
     for variable in along.values():
         if isinstance(variable, ir.Parameter) and variable.ordered:
             return True
-        if any(map(_is_by_position, ir.nodes(*variable.expressions))) and variable.dims[-1] in axes:
+        if variable.dims[-1] in axes and any(_is_by_position(model, node) for node in ir.nodes(*variable.expressions)):
             return True
     parts = (*model.variables.values(), *model.factors)
     for node in ir.nodes(*(expression for part in parts for expression in part.expressions)):
@@ -44,7 +44,9 @@ def _order_matters(model: ir.Model, name: str) -> bool:
     return False
 
 
-def _is_by_position(node: ir.Expr) -> bool:
+def _is_by_position(model: ir.Model, node: ir.Expr) -> bool:
+    if isinstance(node, ir.Ref | ir.Data):
+        return any(model.axes[dim].kind == "positions" for dim in model.dims_of(node.name))
     if isinstance(node, ir.Const):
         return node.rank > 0
     return isinstance(node, ir.Apply) and node.operation in BY_POSITION
