@@ -132,8 +132,11 @@ def _screened(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predic
 
 def _tolerance(column: Predictor) -> float:
     """The root mean square error that a formula may leave. Rounding to a step leaves 0.29 of it on average."""
-    step = np.diff(column.distinct).min(initial=np.inf)
-    is_rounded = len(column.distinct) < len(column.values) and step < COARSEST_STEP * column.spread
+    gaps = np.diff(column.distinct)
+    step = gaps.min(initial=np.inf)
+    if len(column.distinct) == len(column.values) or not step < COARSEST_STEP * column.spread:
+        return EXACT * column.spread
+    is_rounded = np.allclose(gaps / step, np.round(gaps / step), rtol=0, atol=1e-3)
     return max(EXACT * column.spread, 0.35 * step if is_rounded else 0)
 
 
