@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -42,7 +41,7 @@ def summary(operation: str, scope: Scope, node: tree.Expr, pooled: bool = False)
     if typed.known:
         if operation in TOTALS:
             return Typed(scope.learn(operation, node, lambda: _statistic(operation, typed, scope.value(typed))))
-        return Typed(_learn(scope, operation, node, pooled, partial(_statistic, operation, typed)))
+        return Typed(_learn(scope, operation, node, pooled, lambda values: _statistic(operation, typed, values)))
     if typed.rank == 2 and typed.dims[0].along_rows:
         message = f"{typed.text} is {typed.describe()}, so its `{operation}` could be of each row, or of all of them."
         fix = f"Write `{operation}(m[i, ])` for each row of a matrix `m`, or `{operation}(to_vector(m))` for all of it."
