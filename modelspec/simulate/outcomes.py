@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.ties import leading_axis
 from modelspec.messages import SpecError
 from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
 from modelspec.simulate.causal_order import with_joint_lines_split
@@ -141,9 +142,10 @@ def share_met(model: ir.Model, expectation: ir.Expectation, pooled: Mapping[str,
     evaluator = ir.Evaluator(model, pooled)
     met = evaluator(expectation.condition) != 0
     counts = np.ones(met.shape, bool)
+    axis, rank = leading_axis(model, expectation.condition), expectation.condition.rank
     for name in model.ancestors(expectation.condition):
-        owner = model.owners.get(name)
-        if isinstance(owner, ir.Outcome) and model.shape(model.dims_of(name)) == met.shape[1:]:
+        owner, dims = model.owners.get(name), model.dims_of(name)
+        if isinstance(owner, ir.Outcome) and len(dims) == rank and (not dims or dims[0] == axis):
             counts = counts & _covered(owner, evaluator, met.ndim)
     return float(np.broadcast_to(met, counts.shape)[counts].mean()) if counts.any() else 1.0
 

@@ -5,7 +5,8 @@ import pytest
 
 from modelspec import ir
 from modelspec.frontend import analyse_query
-from modelspec.messages import SpecError
+from modelspec.messages import DataError, SpecError
+from modelspec.simulate import share_met
 from modelspec.tables import as_table
 from tests.models import model_of
 
@@ -82,3 +83,30 @@ def test_a_question_reads_a_vector_in_label_order_when_as_many_rows_are_left():
     model = model_of(spec.replace("sum(x)", "sum(x, pooled = TRUE)"), data, dropna=True)
     query = analyse_query(model, "d", as_table({"x": [1, 1, 1], "g": list("abc")}))
     assert value_of(query.model, query.name, a=[0, 0, 0]) == pytest.approx([3.1, 3.3, 3.6])
+
+
+@pytest.mark.parametrize("rows", [3, 4])
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "y | x > 1 ~ Normal(sum(b * log(c(k, 1, 2))), 1); vector[3]: b ~ Normal(0, 1)",
+        "y | x > 1 ~ Normal(a[g] + sum(a * log(u)), 1); a[g] ~ Normal(0, 1); u[g] = x - 1",
+        "y | x > 1 ~ Categorical(softmax(b * log(c(k, 1, 2)))); b ~ Normal(0, 1)",
+    ],
+)
+def test_a_condition_on_the_rows_hides_no_fault_in_another_vector(spec, rows):
+    with pytest.raises(DataError, match="must be finite"):
+        model_of(spec, y=[1, 2, 3, 1][:rows], x=[1, 2, 3, 3][:rows], g=list("abcc")[:rows], k=-1)
+
+
+def test_a_condition_on_the_rows_covers_a_vector_that_is_built_for_them():
+    model = model_of("y | x > 1 ~ Normal(a * log(c(0, x[1:2])), 1); a ~ Normal(0, 1)", y=[1, 2, 3], x=[1, 2, 3])
+    assert [note.code for note in model.notes] == ["uncovered-rows"]
+
+
+@pytest.mark.parametrize("rows", [3, 4])
+def test_an_expectation_of_labels_counts_every_label(rows):
+    spec = "y | x > 1 ~ Normal(a[g], 1); a[g] ~ Normal(0, 1); expect a > y[2]"
+    model = model_of(spec, y=np.zeros(rows), x=[1, 2, 3, 3][:rows], g=list("abcc")[:rows])
+    draws = {"a": np.array([[-1.0, 1, 1]]), "y": np.zeros((1, rows))}
+    assert share_met(model, model.expectations[0], draws) == pytest.approx(2 / 3)

@@ -14,6 +14,7 @@ from modelspec.ir.distributions import has_mass_at_zero
 from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.pinned_values import pinned_values
+from modelspec.ir.facts.ties import leading_axis
 from modelspec.messages import DataError, Finding, Problem, Span, counted, listing, rows_named
 
 type Mask = NDArray[np.bool_]
@@ -24,13 +25,27 @@ _GUARD_THE_DATA = "`ifelse` works out both its values. Keep parameters outside i
 
 @dataclass(frozen=True, eq=False)
 class Place:
-    """One line, and the elements that it applies to. `labels` are those of the first axis, if it runs along rows."""
+    """One line, and the elements that it `applies` to. An outcome's line has that outcome's first `axis`."""
 
     model: ir.Model
     evaluator: ir.Evaluator
     span: Span
     applies: Mask
-    labels: NDArray | None
+    axis: str | None = None
+    distribution: ir.Distribution | None = None
+
+    @property
+    def labels(self) -> NDArray | None:
+        return _row_labels(self.model, self.axis)
+
+    def seen_from(self, part: ir.Expr) -> "Place":
+        """The place of a `part` of the line. One that doesn't lie along the outcome bears on all of its rows."""
+        if not part.rank or not self.applies.ndim or self.distribution is None:
+            return self
+        axis = leading_axis(self.model, part)
+        if axis == self.axis or (axis is None and part in _parts_by_element(self.model, self.distribution)):
+            return self
+        return Place(self.model, self.evaluator, self.span, np.asarray(self.applies.any()))
 
     def known(self, expression: ir.Expr | None) -> NDArray[np.float64] | None:
         return self.evaluator(expression)[0] if expression is not None and self.model.is_known(expression) else None
@@ -68,17 +83,18 @@ def check_data(model: ir.Model) -> list[Finding]:
     for outcome in model.outcomes:
         count = np.zeros((), int)
         for case in outcome.cases:
-            place = Place(model, evaluator, case.span, covered_rows(model, outcome, case), _row_labels(model, outcome))
+            covered = covered_rows(model, outcome, case)
+            place = Place(model, evaluator, case.span, covered, next(iter(outcome.dims), None), case.distribution)
             problems += _overlaps(outcome, place, (count > 0) & place.applies)
             count = count + place.applies
             problems += _guarded(place, _outcome_faults(place, outcome, case, has_gaps))
         notes += _idle_rows(model, outcome, count > 0) if outcome.observed else []
     if not has_gaps and (parts := unconditional_parts(model)):
-        place = Place(model, evaluator, parts[0].span, np.array(True), None)
+        place = Place(model, evaluator, parts[0].span, np.array(True))
         problems += _computed_faults(place, [root for part in parts for root in part.expressions], ())
     priors = [(one.span, one.prior) for one in model.parameters]
     for span, distribution in [] if problems else priors + [(one.span, one.distribution) for one in model.factors]:
-        problems += _argument_faults(Place(model, evaluator, span, np.array(True), None), distribution)
+        problems += _argument_faults(Place(model, evaluator, span, np.array(True)), distribution)
     problems += _single_categories(model)
     if problems:
         raise DataError(problems, model.spec.source)
@@ -104,9 +120,27 @@ def _guarded(place: Place, faults: Iterator[Problem]) -> list[Problem]:
         return [replace(problem, span=place.span) for problem in error.problems]
 
 
-def _row_labels(model: ir.Model, outcome: ir.Outcome) -> NDArray | None:
-    axis = model.row_axis(outcome.dims[:1])
-    return model.axes[axis].labels if axis else None
+def _row_labels(model: ir.Model, axis: str | None) -> NDArray | None:
+    return model.axes[axis].labels if axis and model.row_axis([axis]) else None
+
+
+def _parts_by_element(model: ir.Model, distribution: ir.Distribution) -> set[ir.Expr]:
+    """The parts of a distribution whose elements go one to one with the outcome's rows."""
+    pending = ir.expressions_of(distribution)
+    for plain in ir.families_of(distribution):
+        for argument, expression in zip(plain.record.arguments, plain.arguments, strict=True):
+            if expression.rank <= argument.rank:  # all rows share it
+                pending.remove(expression)
+    found = set()
+    while pending:
+        if (part := pending.pop()) not in found:
+            found.add(part)
+            node = model.resolved(part)
+            if isinstance(node, ir.Apply) and (node.is_elementwise or node.operation in ("stack", "column")):
+                pending += [
+                    operand for operand in node.operands if operand.rank == node.rank or not node.is_elementwise
+                ]
+    return found
 
 
 def _rows(labels: NDArray | None, mask: Mask) -> str:
@@ -123,7 +157,7 @@ def _overlaps(outcome: ir.Outcome, place: Place, twice: Mask) -> Iterator[Proble
 
 
 def _idle_rows(model: ir.Model, outcome: ir.Outcome, covered: Mask) -> Iterator[Finding]:
-    labels, line = _row_labels(model, outcome), outcome.span.line
+    labels, line = _row_labels(model, next(iter(outcome.dims), None)), outcome.span.line
     if not covered.all():
         count = counted(int((~covered).sum()), "value")
         message = (
@@ -211,7 +245,9 @@ def _not_finite(place: Place, part: ir.Expr, may_be_infinite: bool) -> Iterator[
     if (wrong := np.isnan(value) if may_be_infinite else ~np.isfinite(value)).any():
         name = place.named(part)
         fix = "Look for a log or square root of 0 or less, a division by 0, or a gap in the data."
-        yield from place.report(wrong, value, "not-finite", name[0].upper() + name[1:], "it must be finite", fix)
+        yield from place.seen_from(part).report(
+            wrong, value, "not-finite", name[0].upper() + name[1:], "it must be finite", fix
+        )
 
 
 def _line_holding(model: ir.Model, part: ir.Expr) -> Span | None:
@@ -230,7 +266,9 @@ def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Pr
                 subject = f"The {argument.name} of {family.name}, {place.named(expression)},"
                 wrong = ~argument.range.holds(value) | ~argument.range.has_structure(value)
                 why = f"it must be {argument.range.words}"
-                yield from place.report(wrong, value, "impossible-argument", subject, why, "Correct the data.")
+                if wrong.any():
+                    own = place.seen_from(expression)
+                    yield from own.report(wrong, value, "impossible-argument", subject, why, "Correct the data.")
 
 
 def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:

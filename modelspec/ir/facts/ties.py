@@ -50,6 +50,12 @@ def ties_of(model: Model) -> Ties:
     return _known[model]
 
 
+def leading_axis(model: Model, expression: Expr) -> str | None:
+    """The name of an expression's first axis. None for a single value, and for an axis that a constant brings."""
+    dims = _AxisTracer(model).dims(expression)
+    return (dims[0] or None) if dims else None
+
+
 def _find_ties(model: Model) -> Ties:
     lines: list[Line] = [*model.variables.values(), *model.factors]
     by_line = {line: axes for line in lines if (axes := _tied_by(model, line))}
