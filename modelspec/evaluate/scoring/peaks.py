@@ -1,7 +1,8 @@
 """Many small integrals of a likelihood against a standard Normal, by importance sampling round its peaks.
 
 There is an integral for each draw and observation, and a point is an array of (draws, observations, dimensions).
-The estimates are unbiased wherever the search for a peak ends; a poor search only makes them noisy.
+The estimates are unbiased wherever the search for a peak ends, but a narrow peak that no search found is so seldom
+drawn that the result is too low and looks precise. So one more search starts at random, and looks for such peaks.
 """
 
 import math
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from modelspec.evaluate.scoring.averages import log_mean
 from modelspec.functions.operations import Array
 
 type LogFunction = Callable[[Array], Array]
@@ -23,6 +25,9 @@ LONGEST_STEP = 3.0
 RETRIES = 3  # of a step that goes downhill, each a quarter as long
 CURVATURES = (1 / 16, 1e4)  # a step widens a proposal at most 4 times, and narrows it at most 100 times
 SETTLED = 0.98  # the share of an observation's draws whose searches must have ended
+FARTHEST_COVERED = math.log(20)  # where the proposals are this much less dense than a peak's own, it is rarely drawn
+MOST_MISSED = 0.01  # of an integral, in peaks that the search from a random start finds; well under its error of 3%
+PLAIN_SAMPLES = 256  # for each draw, where peaks are too many to follow; a few times the work of the searches
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class Peak:
     def draw(self, rng: Generator) -> Array:
         spread = np.sqrt(DEGREES_OF_FREEDOM / rng.chisquare(DEGREES_OF_FREEDOM, (*self.log_volume.shape, 1)))
         return self.centre + _times(self.axes, spread * rng.standard_normal(self.centre.shape))
+
+    def log_mass(self, log_integrand: LogFunction) -> Array:
+        """The log integral under the peak, were it Normal."""
+        return log_integrand(self.centre) + self.log_volume + self.centre.shape[-1] / 2 * math.log(2 * math.pi)
 
     def log_density(self, point: Array) -> Array:
         size, nu = point.shape[-1], DEGREES_OF_FREEDOM
@@ -90,18 +99,35 @@ def integrate_round_peak(likelihood: Likelihood, shape: tuple[int, ...], rng: Ge
 
 
 def _integrate(likelihood: Likelihood, starts: list[Array], rng: Generator) -> Array:
-    log_integrand = _with_normal(likelihood.log)
+    log_integrand, shape = _with_normal(likelihood.log), starts[0].shape
+    starts = [*starts, rng.standard_normal(shape)]
     if nearness := likelihood.nearness:
-        inside = _climb(lambda point: np.fmax(nearness(point), -np.inf), np.zeros(starts[0].shape)).centre
+        inside = _climb(lambda point: np.fmax(nearness(point), -np.inf), np.zeros(shape)).centre
         starts = [np.where(np.isneginf(log_integrand(start))[..., None], inside, start) for start in starts]
-    peaks = [_climb(log_integrand, start) for start in starts]
-    peaks += [_climb(_with_normal(part), np.zeros(starts[0].shape)) for part in likelihood.components]
-    points = [rng.standard_normal(starts[0].shape), *(peak.draw(rng) for peak in peaks for _ in range(SAMPLES))]
-    total = np.full(starts[0].shape[:-1], -np.inf)
-    for point in points:
-        proposals = [_log_normal(point), *(math.log(SAMPLES) + peak.log_density(point) for peak in peaks)]
-        total = np.logaddexp(total, log_integrand(point) - np.logaddexp.reduce(proposals))
+    *peaks, scout = [_climb(log_integrand, start) for start in starts]
+    peaks += [_climb(_with_normal(part), np.zeros(shape)) for part in likelihood.components]
+    total = np.full(shape[:-1], -np.inf)
+    for point in [rng.standard_normal(shape), *(peak.draw(rng) for peak in peaks for _ in range(SAMPLES))]:
+        total = np.logaddexp(total, log_integrand(point) - _log_proposals(peaks, point))
+    is_missed = scout.log_density(scout.centre) - _log_proposals(peaks, scout.centre) > FARTHEST_COVERED
+    missed = np.where(is_missed, scout.log_mass(log_integrand), -np.inf)
+    has_more_peaks = log_mean(missed) > log_mean(total) + math.log(MOST_MISSED)
+    if has_more_peaks.any():
+        total[:, has_more_peaks] = _by_plain_draws(likelihood.log, shape, rng)[:, has_more_peaks]
     return total
+
+
+def _log_proposals(peaks: list[Peak], point: Array) -> Array:
+    """The log of the number of samples that are expected at `point`, for each unit of volume."""
+    return np.logaddexp.reduce([_log_normal(point), *(math.log(SAMPLES) + peak.log_density(point) for peak in peaks)])
+
+
+def _by_plain_draws(log_likelihood: LogFunction, shape: tuple[int, ...], rng: Generator) -> Array:
+    """The log integrals from draws of the Normal itself. They favour no peak, so their spread shows their error."""
+    total = np.full(shape[:-1], -np.inf)
+    for _ in range(PLAIN_SAMPLES):
+        total = np.logaddexp(total, np.fmax(log_likelihood(rng.standard_normal(shape)), -np.inf))
+    return total - math.log(PLAIN_SAMPLES)
 
 
 def _with_normal(log_likelihood: LogFunction) -> LogFunction:
