@@ -64,6 +64,11 @@ def _reduction(name: str, **options: Any) -> Operation:
     )
 
 
+def _softplus(x: Array) -> Array:
+    """log(1 + exp(x)). `np.logaddexp` works on one element at a time, and takes several times as long."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
+
+
 def _cholesky(matrices: Array) -> Array:
     """NaN for a draw whose matrix is not positive definite."""
     try:
@@ -153,7 +158,7 @@ OPERATIONS: dict[str, Operation] = {
     "is_missing": Operation(lambda x: np.isnan(x).astype(float), None),
     "inv_logit": Operation(_special("expit"), "sigmoid"),
     "logit": Operation(_special("logit"), lambda pt, p: pt.log(p) - pt.log1p(-p)),
-    "softplus": Operation(lambda x: np.logaddexp(0, x), "softplus"),
+    "softplus": Operation(_softplus, "softplus"),
     "normal_cdf": Operation(_special("ndtr"), lambda pt, x: 0.5 * pt.erfc(x * -(0.5**0.5))),
     "normal_quantile": Operation(_special("ndtri"), lambda pt, p: pt.erfcinv(2 * p) * -(2**0.5)),
     "erf": Operation(_special("erf"), "erf"),

@@ -1,6 +1,9 @@
-"""The pointwise log-likelihood: the density that the sampler sums, evaluated in NumPy for many draws at once."""
+"""The pointwise log-likelihood: the density that the sampler sums, evaluated for many draws at once."""
 
+import math
+import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +19,8 @@ from modelspec.simulate.blocks import count_draws
 
 type Pooled = Mapping[str, NDArray]
 
+# Draws times rows. The tape takes a third of NumPy's time for a cell, which from here on repays recording it.
+FEWEST_CELLS_ON_TAPE = 1_000_000
 BLOCK_CELLS = 60_000  # draws times rows worked on at once, so that they stay in cache
 FEWEST_DRAWS = 50  # in a block, since each block works out afresh what the data alone settle
 
@@ -26,7 +31,33 @@ def pointwise(model: ir.Model, pooled: Pooled, outcome_name: str) -> Array:
 
 
 def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
-    """`pointwise`, built once for use on many sets of draws."""
+    """`pointwise`, built once for use on many sets of draws.
+
+    A large job runs on the sampler's tape once a fit has loaded PyMC, whose import would take longer than the job.
+    The results are NumPy's, to rounding.
+    """
+    outcome = _outcome(model, outcome_name)
+    cells = math.prod(model.shape(outcome.dims))
+
+    @cache
+    def in_numpy() -> Callable[[Pooled], Array]:
+        return _in_numpy(model, outcome_name)
+
+    @cache
+    def recorded() -> Callable[[Pooled], Array]:
+        from modelspec.inference.log_likelihood_on_tape import on_tape
+
+        return on_tape(model, outcome)
+
+    def evaluate(pooled: Pooled) -> Array:
+        if count_draws(pooled) * cells >= FEWEST_CELLS_ON_TAPE and "pymc" in sys.modules:
+            return recorded()(pooled)
+        return in_numpy()(pooled)
+
+    return evaluate
+
+
+def _in_numpy(model: ir.Model, outcome_name: str) -> Callable[[Pooled], Array]:
     scored, parts = observed_rows(model, _outcome(model, outcome_name)), part_densities(model, outcome_name)
     step = max(FEWEST_DRAWS, BLOCK_CELLS // max(scored.size, 1))
     is_whole = len(parts) == 1 and scored.all()

@@ -20,7 +20,7 @@ from modelspec.pymc_backend.helpers import given_density
 from modelspec.pymc_backend.tensors import Tensors
 
 
-def _on_own_rows(tensors: Tensors, term: LikelihoodTerm, density: ir.Expr | None = None) -> Tensor:
+def density_on_own_rows(tensors: Tensors, term: LikelihoodTerm, density: ir.Expr | None = None) -> Tensor:
     """The log density of each of the term's rows."""
     density = density or term_density(tensors.facts, term)
     return tensors.spread(tensors.argument(Argument(density), term.rows, term.mask.ndim), term.kept.shape)
@@ -48,7 +48,7 @@ def _add_potential(building: Building, outcome: ir.Outcome, term: LikelihoodTerm
         for _ in term.mask.shape[1:]:
             counts = ir.apply("column", counts)
         density = density * counts
-    building.potential(name, _on_own_rows(building.tensors, term, density))
+    building.potential(name, density_on_own_rows(building.tensors, term, density))
 
 
 def _observed_apart(building: Building, outcome: ir.Outcome, terms: list[LikelihoodTerm]) -> list[LikelihoodTerm]:
@@ -83,7 +83,7 @@ def _add_observed(building: Building, outcome: ir.Outcome, term: LikelihoodTerm,
     if not call:
         return _add_custom(building, term, name, options)
     if term.log_slope:
-        building.potential(building.fresh(f"{name}_jacobian"), _on_own_rows(tensors, term, term.log_slope))
+        building.potential(building.fresh(f"{name}_jacobian"), density_on_own_rows(tensors, term, term.log_slope))
         name = building.fresh(label)
     building.random(name, call, term.mask.ndim, term.rows, **options)
     return None
@@ -99,7 +99,7 @@ def _on_own_scale(building: Building, outcome: ir.Outcome, term: LikelihoodTerm)
 
 def _add_custom(building: Building, term: LikelihoodTerm, name: str, options: dict[str, Any]) -> None:
     backend, tensors = building.backend, building.tensors
-    density = backend.named(_on_own_rows(tensors, term), f"{name}_logp")
+    density = backend.named(density_on_own_rows(tensors, term), f"{name}_logp")
     arguments, sampler = [], {}
     if isinstance(plain := term.distribution, ir.Plain) and not term.log_slope:
         family = distributions.FAMILIES[plain.family]

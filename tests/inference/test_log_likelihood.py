@@ -1,12 +1,22 @@
 import numpy as np
+import pytest
 from scipy import stats
 
+from modelspec.inference import log_likelihood
 from modelspec.inference.log_likelihood import pointwise, pointwise_function
 from modelspec.ir.facts.outcome_rows import observed_rows
 from tests.models import model_of
 
 NA = np.nan
 normal = stats.norm.logpdf
+
+
+@pytest.fixture(autouse=True, params=["numpy", "tape"])
+def evaluated_in(request, monkeypatch):
+    if request.param == "tape":
+        import pymc  # noqa: F401
+
+        monkeypatch.setattr(log_likelihood, "FEWEST_CELLS_ON_TAPE", 0)
 
 
 def test_a_row_for_each_draw():
