@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from modelspec import ir
+from modelspec.checks.missed_mass import check_missed_mass
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, counted, names, none_fails
 from modelspec.messages.numbers import percent
@@ -25,16 +26,19 @@ BY_CHANCE = 0.002  # how often chains that agree may get a warning on R-hat
 
 def check_sampler(posterior: Posterior) -> tuple[Finding, ...]:
     """A failure means that the draws can't be trusted."""
-    if posterior.method != "nuts":
-        source = "exact posterior" if posterior.method == "exact" else "quadratic approximation"
+    missed = tuple(check_missed_mass(posterior.missed))
+    if not posterior.method.has_chains:
+        source = posterior.method.source
         message = f"The draws are independent, straight from the {source}, so there are no chains to diagnose."
-        return (Finding("sampler-independent", "pass", message),)
+        return (*missed, Finding("sampler-independent", "pass", message))
     table = convergence(posterior)
     mixing = [*_stuck(posterior)] or [*_agreement(posterior, table)] or [*_effective_draws(posterior, table)]
     found = [*mixing, *_divergences(posterior), *_tree_depth(posterior), *_energy(posterior)]
     if any(finding.severity != "note" for finding in found):
-        return (*found, *_jumps(posterior.model))
-    return (_all_clear(posterior, table), *found) if none_fails(posterior.notes) else tuple(found)
+        return (*missed, *found, *_jumps(posterior.model))
+    if none_fails([*posterior.notes, *missed]):
+        return (_all_clear(posterior, table), *found)
+    return (*missed, *found)
 
 
 def can_be_trusted(posterior: Posterior) -> bool:

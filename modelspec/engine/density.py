@@ -1,6 +1,6 @@
 """A PyMC model's log density and gradient, as functions of one unconstrained vector."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property, reduce
 from math import prod
 
@@ -10,7 +10,6 @@ import pytensor
 from numpy.typing import NDArray
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
-from pytensor.graph.traversal import ancestors
 
 from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, traced_inputs
 from modelspec.engine.graphs import graph_work
@@ -70,12 +69,10 @@ class Density:
         """All the coordinates, from those of the smallest variable up."""
         return np.concatenate(sorted(self.coordinates.values(), key=len))
 
-    def top_level(self, most: int) -> list[Coordinates]:
-        """The variables whose priors depend on no other, from the smallest up, to `most` coordinates in all."""
-        free = set(self.model.free_RVs)
-        roots = [rv for rv in self.model.free_RVs if free.isdisjoint(ancestors(rv.owner.inputs))]
-        top = sorted((self.coordinates[rv.name] for rv in roots), key=len)
-        return top[: np.searchsorted(np.cumsum([own.size for own in top]), most, side="right")]
+    def smallest_of(self, names: Collection[str], most: int) -> list[Coordinates]:
+        """The coordinates of the variables with these names, from the smallest up, to `most` in all."""
+        named = sorted((own for name, own in self.coordinates.items() if name in names), key=len)
+        return named[: np.searchsorted(np.cumsum([own.size for own in named]), most, side="right")]
 
     def value_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         values, gradients = self.values_and_gradients(np.reshape(point, (1, -1)))

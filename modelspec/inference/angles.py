@@ -1,7 +1,7 @@
 """Fitting a model that has angles: they are found on rings, and given back as the user wrote them."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -10,22 +10,20 @@ from modelspec import ir
 from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Gaussian
-from modelspec.inference.labelled_draws import by_chain
+from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.rewrites import recover
-from modelspec.rewrites.reparameterise.rings import Rings, Turns, on_rings
+from modelspec.rewrites.reparameterise.rings import Rings, Turns
 from modelspec.stats.random_streams import generator
 
 NUDGE = 1e-5  # a share of the way from the mode, for the slope of an angle
 DRAWS_AT_ONCE = 50  # each has a value for every element and turn
 
 
-def fit_round_circles(model: ir.Model, fit: Callable[[ir.Model], Posterior]) -> Posterior:
-    """What `fit` gives, with nothing in its way where an angle wraps round."""
-    rings = on_rings(model)
+def as_written(model: ir.Model, rings: Rings, posterior: Posterior) -> Posterior:
+    """The posterior of `model`, from that of `rings.model`."""
     if not rings.angles:
-        return fit(model)
-    posterior = fit(rings.model)
+        return replace(posterior, model=model)
     pooled, gaussian = recover(model, rings.model, posterior.pooled), posterior.analytic
     if isinstance(gaussian, Gaussian):
         gaussian, angles = _linearised(model, rings, gaussian, posterior.pooled)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.labels import in_users_coding
 
@@ -35,15 +36,6 @@ def unwrapped(model: ir.Model, name: str, pooled: NDArray) -> NDArray:
     """An angle's draws on a line through their mean direction. Those of any other variable are unchanged."""
     circle = ir.circles_of(model).get(name)
     return circle.unwrapped(pooled, axis=0) if circle else pooled
-
-
-def by_chain(pooled: Mapping[str, NDArray], shape: tuple[int, int]) -> dict[str, NDArray]:
-    """Split pooled draws into chains. A value that doesn't vary is repeated."""
-    total = shape[0] * shape[1]
-    return {
-        name: (value if len(value) == total else value.repeat(total, axis=0)).reshape(*shape, *value.shape[1:])
-        for name, value in pooled.items()
-    }
 
 
 def dataset(

@@ -1,65 +1,123 @@
-"""Choosing a method, and running it."""
+"""The methods, and the choice between them. Each imports what it needs only when it runs."""
 
 import math
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 from modelspec import ir
-from modelspec.inference.posterior import Posterior
+from modelspec.inference.posterior import Method, Posterior, Stored
 from modelspec.inference.settings import Settings
-from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.messages import Problem, SpecError, listing, nearest
 
-METHODS = ("auto", "nuts", "quap", "exact")
 MOST_NUMBERS_DRAWN = 250_000_000
 
 
-def fit_posterior(model: ir.Model, settings: Settings, method: str = "auto", optimize: bool = True) -> Posterior:
-    """With `optimize` off, "auto" means NUTS. Each method imports only what it needs."""
-    check_method(method)
-    check_draws(model, settings.chains * settings.draws)
-    if method == "exact" or (method == "auto" and optimize):
-        from modelspec.inference.conjugate import fit_exact
+@dataclass(frozen=True)
+class Nuts:
+    """Without `optimize`, PyMC samples the model as written."""
 
-        if posterior := fit_exact(model, settings):
-            return posterior
-        if method == "exact":
-            message = (
-                "This model has no exact posterior. Those that do: Beta with Binomial or Bernoulli, "
-                "Gamma with Poisson or Exponential, and Normal with a Normal of known sd."
-            )
-            raise SpecError(Problem("not-conjugate", message, fix="Leave out `method`, and it will be sampled."))
-    from modelspec.inference.angles import fit_round_circles
+    optimize: bool = True
 
-    if method == "quap":
+    name: ClassVar[str] = "nuts"
+    title: ClassVar[str] = "Sampled by NUTS"
+    source: ClassVar[str] = "posterior"
+    has_chains: ClassVar[bool] = True
+    is_approximate: ClassVar[bool] = False
+
+    def fit(self, model: ir.Model, settings: Settings) -> Posterior:
+        from modelspec.inference.nuts.driver import sample_as_written, sample_nuts
+
+        sample = sample_nuts if self.optimize else sample_as_written
+        return sample(model, settings, self)
+
+    def stored(self, analytic: None, parameter: str) -> Stored:
+        return {}
+
+    def restored(self, model: ir.Model, stored: Mapping[str, Stored]) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class Quap:
+    name: ClassVar[str] = "quap"
+    title: ClassVar[str] = "Quadratic approximation at the mode"
+    source: ClassVar[str] = "quadratic approximation"
+    has_chains: ClassVar[bool] = False
+    is_approximate: ClassVar[bool] = True
+
+    def fit(self, model: ir.Model, settings: Settings) -> Posterior:
         from modelspec.inference.quap import fit_quap
 
-        return fit_round_circles(model, lambda rewritten: _with_tails_checked(fit_quap(rewritten, settings)))
-    from modelspec.inference.nuts import sample_nuts
-    from modelspec.rewrites.support_bounds_from_data import within_data
+        return fit_quap(model, settings, self)
 
-    def sample(rewritten: ir.Model) -> Posterior:
-        return _with_tails_checked(sample_nuts(rewritten, settings, optimize))
+    def stored(self, analytic: Any, parameter: str) -> Stored:
+        return {"mode": analytic.modes[parameter], "loadings": analytic.loadings[parameter]}
 
-    return replace(fit_round_circles(within_data(model) if optimize else model, sample), model=model)
+    def restored(self, model: ir.Model, stored: Mapping[str, Stored]) -> Any:
+        from modelspec.inference.analytic import Gaussian
+
+        modes = {name: arrays["mode"] for name, arrays in stored.items()}
+        return Gaussian(modes, {name: arrays["loadings"] for name, arrays in stored.items()})
 
 
-def _with_tails_checked(posterior: Posterior) -> Posterior:
-    """With a failure among its notes if a flat prior leaves it improper, which neither draws nor a mode need show."""
-    if not any(map(may_be_improper, posterior.model.parameters)):
+@dataclass(frozen=True)
+class Exact:
+    name: ClassVar[str] = "exact"
+    title: ClassVar[str] = "Exact posterior"
+    source: ClassVar[str] = "exact posterior"
+    has_chains: ClassVar[bool] = False
+    is_approximate: ClassVar[bool] = False
+
+    def fit(self, model: ir.Model, settings: Settings) -> Posterior:
+        if posterior := self.fit_if_conjugate(model, settings):
+            return posterior
+        message = (
+            "This model has no exact posterior. Those that do: Beta with Binomial or Bernoulli, "
+            "Gamma with Poisson or Exponential, and Normal with a Normal of known sd."
+        )
+        raise SpecError(Problem("not-conjugate", message, fix="Leave out `method`, and it will be sampled."))
+
+    def fit_if_conjugate(self, model: ir.Model, settings: Settings) -> Posterior | None:
+        from modelspec.inference.conjugate import fit_exact
+
+        return fit_exact(model, settings, self)
+
+    def stored(self, analytic: Any, parameter: str) -> Stored:
+        """A closed form follows from the model."""
+        return {}
+
+    def restored(self, model: ir.Model, stored: Mapping[str, Stored]) -> Any:
+        posterior = self.fit_if_conjugate(model, Settings(draws=1, chains=1))
+        return None if posterior is None else posterior.analytic
+
+
+NUTS, QUAP, EXACT = Nuts(), Quap(), Exact()
+METHODS: dict[str, Method] = {NUTS.name: NUTS, QUAP.name: QUAP, EXACT.name: EXACT}
+AUTOMATIC = "auto"
+
+
+def fit_posterior(model: ir.Model, settings: Settings, method: str = AUTOMATIC, optimize: bool = True) -> Posterior:
+    """The posterior by the method of that name. "auto" is exact where it can be, unless `optimize` is off."""
+    check_method(method)
+    check_draws(model, settings.chains * settings.draws)
+    if method == AUTOMATIC and optimize and (posterior := EXACT.fit_if_conjugate(model, settings)):
         return posterior
-    from modelspec.engine.density import Density
-    from modelspec.inference.missed_mass import check_tails
-    from modelspec.inference.nuts.runs import lowered
-    from modelspec.rewrites import compress
+    if method in (AUTOMATIC, NUTS.name):
+        return Nuts(optimize).fit(model, settings)
+    return METHODS[method].fit(model, settings)
 
-    density = Density(lowered(compress(posterior.model)))
-    return replace(posterior, notes=(*posterior.notes, *check_tails(posterior, density)))
+
+def method_for_refits(method: Method) -> str:
+    """The name of the method for the same model on other rows. An approximation is judged as itself."""
+    return method.name if method.is_approximate else AUTOMATIC
 
 
 def check_method(method: str) -> None:
-    if method not in METHODS:
-        guess = nearest(str(method), METHODS)
-        fix = f'Did you mean "{guess}"?' if guess else f"Use {listing(METHODS, last='or')}."
+    choices = (AUTOMATIC, *METHODS)
+    if method not in choices:
+        guess = nearest(str(method), choices)
+        fix = f'Did you mean "{guess}"?' if guess else f"Use {listing(choices, last='or')}."
         raise SpecError(Problem("bad-option", f"There is no method called {method!r}.", fix=fix))
 
 

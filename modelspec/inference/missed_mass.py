@@ -1,62 +1,56 @@
 """Whether the posterior has mass that its draws don't show: in another mode, or without end along a flat prior.
 
-These checks need the density, so they run as part of a fit, and their findings are kept with the posterior.
+These searches need the density, so they run as part of a fit. `checks/missed_mass.py` judges what they find.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from modelspec import ir
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.labelled_draws import element_names
+from modelspec.inference.layout import pool
+from modelspec.inference.lowering import lowered
 from modelspec.inference.modes.landmarks import component_centres, overlaid, step_grids
 from modelspec.inference.modes.missed import Leads, missed_share
 from modelspec.inference.modes.tails import never_falls
-from modelspec.inference.posterior import Posterior
-from modelspec.inference.settings import Draws
+from modelspec.inference.sampler_draws import Draws
 from modelspec.ir.facts.parameter_roles import may_be_improper
-from modelspec.messages import Finding, listing
+from modelspec.rewrites import compress
 from modelspec.stats.random_streams import generator
 
-type Values = Mapping[str, Floats]
-
-MOST_MISSED = 0.02
 FEWEST_DRAWS = 40  # fewer say too little of where they lie, and fail the check on ESS anyway
 MOST_SIGHTINGS = 6
 FAR = 1.0  # sds beyond every draw that was kept, which chance all but never gives
+DRAWS_FOR_TAILS = 200  # they give only a start and a first stride
 MOST_ELEMENTS_FOLLOWED = 4  # of one parameter: the widest
 
 
 @np.errstate(all="ignore")
-def check_modes(model: ir.Model, density: Density, draws: Draws, seen: Sequence[Values], seed: int) -> list[Finding]:
-    """`draws` are from `density`, which is that of `model`. `seen` holds places that any run reached, kept or not."""
+def missed_mode_share(
+    model: ir.Model | None, density: Density, draws: Draws, leads: Leads, seen: Sequence[ir.Pooled], seed: int
+) -> float:
+    """The share of the posterior that `draws` misplace. NaN if they miss a mode that can't be weighed.
+
+    They are from `density`, which is that of `model`, if there is one. `seen` holds places that any run reached.
+    """
     points, rng = draws.points.reshape(-1, density.size), generator(seed, "missed modes")
     if len(points) < FEWEST_DRAWS:
-        return []
-    leads = Leads(
-        modes=draws.modes,
-        searched=draws.searched,
-        sightings=_sightings(density, draws, seen),
-        centres=component_centres(model, density, points[-1], rng),
-        grids=step_grids(model, density, points[-1], rng),
-    )
-    share = missed_share(density, points, leads, rng)
-    if share <= MOST_MISSED:
-        return []
-    missed = "one that an earlier run had reached" if np.isnan(share) else f"about {share:.0%} of it"
-    message = (
-        f"The posterior has separate modes, and the chains missed {missed}, so the draws can't be trusted. "
-        "Choose priors that keep to one mode, or fit each alternative as a model of its own."
-    )
-    return [Finding("sampler-missed-mode", "fail", message)]
+        return 0.0
+    leads = replace(leads, sightings=_sightings(density, draws, seen))
+    if model is not None:
+        centres = component_centres(model, density, points[-1], rng)
+        leads = replace(leads, centres=centres, grids=step_grids(model, density, points[-1], rng))
+    return missed_share(density, points, leads, rng)
 
 
-def _sightings(density: Density, draws: Draws, seen: Sequence[Values]) -> list[Floats]:
+def _sightings(density: Density, draws: Draws, seen: Sequence[ir.Pooled]) -> list[Floats]:
     """The places in `seen` that lie furthest outside the draws. Another form of a model shares only some variables."""
-    kept = {name: values.reshape(-1, *values.shape[2:]) for name, values in draws.values.items() if values.size}
+    kept = {name: values for name, values in pool(draws.values).items() if values.size}
     ranges = {name: (values.min(axis=0), values.max(axis=0), values.std(axis=0)) for name, values in kept.items()}
-    far: list[tuple[float, Values]] = []
+    far: list[tuple[float, ir.Pooled]] = []
     for places in seen:
         shared = {
             name: rows for name, rows in places.items() if name in kept and rows.shape[1:] == kept[name].shape[1:]
@@ -79,24 +73,18 @@ def _sds_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> 
 
 
 @np.errstate(all="ignore")
-def check_tails(posterior: Posterior, density: Density) -> list[Finding]:
-    """`density` is that of the posterior's model, with the Jacobian."""
-    model = posterior.model
-    stride = 1 + int(np.prod(posterior.chains_and_draws)) // 200
-    points = density.unconstrain({ir.stored_name(name): values[::stride] for name, values in posterior.pooled.items()})
+def endless_elements(model: ir.Model, pooled: ir.Pooled) -> dict[str, int]:
+    """The elements that a flat prior leaves with infinite mass in a tail, each with the line of that prior."""
+    if not any(map(may_be_improper, model.parameters)):
+        return {}
+    density = Density(lowered(compress(model)))
+    some = {ir.stored_name(name): values[:: 1 + len(values) // DRAWS_FOR_TAILS] for name, values in pooled.items()}
+    points = density.unconstrain(some)
     points = points[np.isfinite(points).all(axis=1)]
-    endless = dict(_endless(model, density, points)) if len(points) else {}
-    if not endless:
-        return []
-    message = (
-        f"There is no posterior, so the figures mean nothing: the data don't stop {listing([*endless], 4)} from "
-        "running off without limit, and nor does a flat prior. Use a proper prior, such as a Normal or Exponential."
-    )
-    return [Finding("posterior-improper", "fail", message, next(iter(endless.values())).span.line)]
+    return dict(_endless(model, density, points)) if len(points) else {}
 
 
-def _endless(model: ir.Model, density: Density, points: Floats) -> Iterator[tuple[str, ir.Parameter]]:
-    """The elements with infinite mass in a tail, named for a message, each with its parameter."""
+def _endless(model: ir.Model, density: Density, points: Floats) -> Iterator[tuple[str, int]]:
     start = points[np.abs(points).sum(axis=1).argmin()]  # chains may have run far out already
     for parameter in filter(may_be_improper, model.parameters):
         own, names = density.coordinates[ir.stored_name(parameter.name)], element_names(model, parameter.name)
@@ -105,5 +93,5 @@ def _endless(model: ir.Model, density: Density, points: Floats) -> Iterator[tupl
             is_log = np.isfinite(ir.bounds_of(parameter)).any() or (parameter.ordered and element > 0)
             move = abs(start[own[element]]) + min(sds[element], abs(start[own[element]]) + 1) or 1.0
             if any(never_falls(density, start, own[element], sign * move, bool(is_log)) for sign in (1, -1)):
-                yield f"`{names[element]}`", parameter
+                yield names[element], parameter.span.line
                 break

@@ -18,7 +18,7 @@ from modelspec.ir.distributions import (
     normal,
     untruncated,
 )
-from modelspec.ir.evaluate import Evaluator, aligned, known_value, raise_rank
+from modelspec.ir.evaluate import Evaluator, Pooled, aligned, known_value, raise_rank
 from modelspec.ir.expressions import (
     Apply,
     Const,
@@ -79,6 +79,7 @@ __all__ = [
     "Outcome",
     "Parameter",
     "Plain",
+    "Pooled",
     "Ref",
     "Take",
     "Truncated",

@@ -13,6 +13,8 @@ from modelspec.ir.model import Definition, Model, Outcome
 from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
 from modelspec.messages import DataError, Problem, listing
 
+type Pooled = dict[str, Array]  # draws by name, each with one leading axis, on which any chains are end to end
+
 
 class Evaluator:
     """Every array, given or returned, has one leading axis of draws, of length 1 where it doesn't vary.

@@ -8,7 +8,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.inference.labelled_draws import by_chain, dataset, shown_draws, shown_values
+from modelspec.inference.labelled_draws import dataset, shown_draws, shown_values
+from modelspec.inference.layout import by_chain
 from modelspec.inference.methods import MOST_NUMBERS_DRAWN
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.outcome_rows import observed_rows, row_dims

@@ -1,6 +1,6 @@
 """Pure passes from IR to IR, which make a model quicker to sample and leave its posterior as it is."""
 
-from modelspec.rewrites.passes import Form, can_learn, compress, forms, learnt_form
+from modelspec.rewrites.passes import Form, can_learn, compress, forms, learnt_form, prepared
 from modelspec.rewrites.recovery import recover
 
-__all__ = ["Form", "can_learn", "compress", "forms", "learnt_form", "recover"]
+__all__ = ["Form", "can_learn", "compress", "forms", "learnt_form", "prepared", "recover"]

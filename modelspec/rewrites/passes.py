@@ -1,4 +1,16 @@
-"""The passes, in order, and the forms of a model that they give."""
+"""Every rewrite, in order, and the forms of a model that they give.
+
+| stage      | rewrite               | what it does                                                     |
+|------------|-----------------------|------------------------------------------------------------------|
+| `prepared` | `within_data`         | bounds a parameter that is an end of the outcome's support       |
+|            | `on_rings`            | takes away the place where an angle wraps round                  |
+| `forms`    | `non_centre`          | writes effects as a scale times standard values                  |
+|            | `move_intercepts`     | takes intercepts to where the data are                           |
+|            | `standardise`         | scales each effect by what the data say of it                    |
+| `compress` | `pruned`              | drops what the density doesn't read                              |
+|            | `reduce_normal_rows`  | replaces the rows of a Normal regression by their least squares  |
+|            | `merge_repeated_rows` | counts equal rows once, with a weight                            |
+"""
 
 import math
 from collections.abc import Collection, Iterator
@@ -23,7 +35,9 @@ from modelspec.rewrites.reparameterise.non_centring import (
 )
 from modelspec.rewrites.reparameterise.predictors import Predictor, find_predictors
 from modelspec.rewrites.reparameterise.probing import Pooled, RowScorer, find_probes, measure
+from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
+from modelspec.rewrites.support_bounds_from_data import within_data
 
 RICH = 20  # rows for each group, from which an effect that isn't standardised stays centred
 
@@ -56,6 +70,11 @@ class Form:
             return pooled
         shape = len(next(iter(pooled.values()))), *self.model.shape(self.model.dims_of(self.independent))
         return {**pooled, self.independent: rng.standard_normal(shape)}
+
+
+def prepared(model: ir.Model) -> Rings:
+    """The same posterior, with no edge for a sampler to fall off or stop at."""
+    return on_rings(within_data(model))
 
 
 def compress(model: ir.Model) -> ir.Model:

@@ -1,16 +1,21 @@
 """Fits whose posterior has mass that the draws may not show: each is right, or fails its checks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
 
 import modelspec as ms
-from modelspec.checks.sampler import can_be_trusted
+from modelspec.checks.sampler import can_be_trusted, check_sampler
 from modelspec.engine.density import Density
+from modelspec.inference.lowering import lowered, top_level_names
 from modelspec.inference.methods import fit_posterior
-from modelspec.inference.missed_mass import check_modes
-from modelspec.inference.nuts import runs
-from modelspec.inference.settings import Draws, Settings
+from modelspec.inference.missed_mass import missed_mode_share
+from modelspec.inference.modes.missed import Leads
+from modelspec.inference.nuts.controller import Controller
+from modelspec.inference.sampler_draws import Draws
+from modelspec.inference.settings import Settings
 from tests.models import model_of
 
 slow = pytest.mark.slow
@@ -21,7 +26,7 @@ def fitted(text, data, seed=0, method="nuts", optimize=True, **settings):
 
 
 def codes(posterior):
-    return {note.code: note for note in posterior.notes}
+    return {note.code: note for note in (*posterior.notes, *check_sampler(posterior))}
 
 
 def assert_right_or_failed(posterior, happened, probability):
@@ -192,12 +197,12 @@ def test_chains_kept_to_the_lesser_change_point_fail():
     """The draws are exact for a change after row 99, so no diagnostic of chains could fault them."""
     data, rng = two_changes(90), np.random.default_rng(0)
     model = model_of(CHANGE, data)
-    density = Density(runs.lowered(model))
+    density = Density(lowered(model))
     rates = [rng.gamma(1 + half.sum(), 1 / 100.05, 400) for half in np.split(data["y"], 2)]
     points = density.unconstrain({"c": rng.uniform(99, 100, 400), "e": rates[0], "l": rates[1]})
     values = {name: draws[None] for name, draws in density.constrain(points).items()}
-    (finding,) = check_modes(model, density, Draws(values, {}, points[None]), [], seed=0)
-    assert early_change(data["y"]) > 0.999 and "about 100%" in finding.message
+    draws, leads = Draws(values, {}, points[None]), Leads(top_level_names(model))
+    assert early_change(data["y"]) > 0.999 and missed_mode_share(model, density, draws, leads, [], seed=0) > 0.995
 
 
 def test_a_single_change_point_misses_nothing():
@@ -207,14 +212,13 @@ def test_a_single_change_point_misses_nothing():
 def test_a_mode_that_only_a_discarded_run_saw_is_weighed(monkeypatch):
     """No slope, mirror or start leads to the narrow mode at 40, which holds half of the posterior."""
     text = "y ~ Mixture(0.5, Normal(b, 1), Normal(b - 40, 0.001)); b ~ Normal(0, 1000)"
-    sample = runs.sample
+    record = Controller.record
 
-    def after_a_glimpse(density, settings):
-        draws = sample(density, settings)
-        draws.seen["b"][0] = 40.0005
-        return draws
+    def after_a_glimpse(controller, kept):
+        made = record(controller, kept)
+        return replace(made, runs=(replace(made.kept, places={"b": np.array([40.0005])}), *made.runs))
 
-    monkeypatch.setattr(runs, "sample", after_a_glimpse)
+    monkeypatch.setattr(Controller, "record", after_a_glimpse)
     assert "about 50%" in codes(fitted(text, {"y": [0.0]}))["sampler-missed-mode"].message
 
 

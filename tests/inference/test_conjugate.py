@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from modelspec.inference.conjugate import fit_exact
-from modelspec.inference.nuts.runs import lowered
+from modelspec.inference.lowering import lowered
 from modelspec.inference.settings import Settings
 from modelspec.messages import DataError, SpecError
 from tests.models import model_of

@@ -14,13 +14,13 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.special import softmax
 
+from modelspec.api.pymc_models import sample
 from modelspec.engine.chains import STATS
 from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import FIRST_USE
 from modelspec.inference.modes.polishing import polished
 from modelspec.inference.modes.search import find_peaks, scattered
 from modelspec.inference.nuts.reference import sample_with_pymc
-from modelspec.inference.nuts.sampling import sample
 from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 
@@ -153,6 +153,13 @@ def test_chains_keep_to_different_modes_so_that_r_hat_can_tell():
     for seed in range(30):
         means = sample(density, replace(SHORT, seed=seed)).values["a"].mean(axis=1)
         assert set(means.round()) == {-2.0, 2.0}
+
+
+def test_a_mode_that_no_chain_was_left_for_is_reported():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("a", 0.0, 3.0) ** 2, 0.1, observed=4.0)
+    (note,) = sample(model, replace(SHORT, chains=1)).notes
+    assert (note.code, note.severity) == ("sampler-missed-mode", "fail") and "about 50%" in note.message
 
 
 @pytest.mark.parametrize("build", [lambda: awkward_regression()[0], hierarchy])
@@ -309,7 +316,7 @@ import numpy as np, pymc as pm, pytensor.tensor as pt
 from numba.core import event
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.loading import load_machine
-from modelspec.inference.nuts.sampling import sample
+from modelspec.api.pymc_models import sample
 from modelspec.inference.settings import Settings
 
 load_machine(print)

@@ -10,7 +10,8 @@ from modelspec import ir
 from modelspec.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.subject import Subject
-from modelspec.inference.labelled_draws import by_chain, element_names, unwrapped
+from modelspec.inference.labelled_draws import element_names, unwrapped
+from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.results.summary import convergence

@@ -3,7 +3,7 @@
 From one draw, it moves a few coordinates at a time and holds the rest, so it needs no mode of the whole density.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -31,11 +31,13 @@ _DRAWS_ON_A_GRID = 32
 class Leads:
     """What is known of where modes may be, besides what the draws show.
 
+    `top_level` names the variables whose priors depend on no other.
     `modes` were found before the run, and `searched` says that this search was whole and found the density near normal.
     `sightings` are points that other runs reached. `centres` are, for some coordinates, values that a narrow mode may
     have, and `grids` the values worth trying for those that the density jumps in.
     """
 
+    top_level: Collection[str]
     modes: Sequence[Peak] = ()
     searched: bool = False
     sightings: Sequence[Floats] = ()
@@ -106,7 +108,7 @@ class _Explorer:
 
     def _top_level(self) -> Coordinates:
         """The smooth coordinates of the smallest variables whose priors depend on no other."""
-        block = np.concatenate([np.arange(0), *self.density.top_level(MOST_RAYS)])
+        block = np.concatenate([np.arange(0), *self.density.smallest_of(self.leads.top_level, MOST_RAYS)])
         return block[~np.isin(block, list(self.leads.grids))]
 
     def _home(self, section: Section) -> Peak:

@@ -1,5 +1,1 @@
 """Draws by NUTS: from the form of the model that should sample best, and from others if it doesn't."""
-
-from modelspec.inference.nuts.driver import sample_nuts
-
-__all__ = ["sample_nuts"]

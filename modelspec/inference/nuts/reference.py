@@ -14,7 +14,8 @@ from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.loading import load_machine
 from modelspec.inference.modes.starts import find_starts
-from modelspec.inference.settings import Draws, Settings
+from modelspec.inference.sampler_draws import Draws
+from modelspec.inference.settings import Settings
 
 _TUNE = 1000
 

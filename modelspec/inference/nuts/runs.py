@@ -1,86 +1,134 @@
-"""One run of the sampler on one form of a model, and how well it went."""
+"""The step that the controller repeats: run some chains, and give back their draws with a record of them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modelspec import ir, rewrites
-from modelspec.engine.density import Density
-from modelspec.engine.graphs import graph_work
-from modelspec.inference.nuts.sampling import sample
-from modelspec.inference.settings import Draws, Settings
-from modelspec.pymc_backend import lower
+from modelspec.engine.chains import Length, Trace, compiled_callbacks, run_chains, tape_callbacks
+from modelspec.engine.density import Density, Floats
+from modelspec.inference.layout import by_chain, pool
+from modelspec.inference.missed_mass import missed_mode_share
+from modelspec.inference.modes.missed import Leads
+from modelspec.inference.nuts.planning.plans import Plan
+from modelspec.inference.nuts.record import Attempt, Record, RunRecord
+from modelspec.inference.sampler_draws import Draws
+from modelspec.inference.settings import Settings
+from modelspec.messages import Finding
 from modelspec.stats.random_streams import generator
 
-type Record = list[Mapping[str, NDArray[np.float64]]]  # `Draws.seen` of every run so far, kept or not
-
 BATCHES = 10  # of each chain, for a quick estimate of its efficiency
+PLACES = 10  # draws of each chain that go in the record: enough to show a mode that it stayed in
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A density to sample. `top_level` names the variables whose priors depend on no other.
+
+    `form` is what it was lowered from. A model that was written in PyMC has none.
+    """
+
+    density: Density
+    top_level: Collection[str]
+    form: rewrites.Form | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """`draws` are one in every `thinning` of those made. All the runs of a fit add to one `record`."""
+    """Draws, their record, and what it takes to make more."""
 
-    form: rewrites.Form
-    density: Density
-    settings: Settings
     draws: Draws
-    record: Record
-    thinning: int = 1
-
-    @cached_property
-    def divergences(self) -> int:
-        return int(self.draws.stats["diverging"].sum())
+    record: RunRecord
+    plan: Plan
+    sampler: "Sampler"
 
     @property
-    def divergent_share(self) -> float:
-        return self.divergences / self.draws.stats["diverging"].size
+    def density(self) -> Density:
+        return self.sampler.traced.density
 
-    @cached_property
-    def efficiency(self) -> float:
-        """Effective draws for each draw, of the element that has fewest."""
-        return min(map(_efficiency, self.draws.values.values()))
+    @property
+    def form(self) -> rewrites.Form:
+        assert self.sampler.traced.form is not None
+        return self.sampler.traced.form
 
-    def again(self, thinning: int, target_accept: float | None) -> "Run":
-        """A draw that is kept counts as divergent if any that it stands for was."""
-        settings = replace(self.settings, target_accept=target_accept)
-        made = sample(self.density, replace(settings, draws=settings.draws * thinning))
-        self.record.append(made.seen)
-        values = {name: np.ascontiguousarray(one[:, ::thinning]) for name, one in made.values.items()}
-        stats = {name: one[:, ::thinning] for name, one in made.stats.items()}
-        stats["diverging"] = made.stats["diverging"].reshape(settings.chains, -1, thinning).any(axis=-1)
-        kept = replace(made, values=values, stats=stats, points=made.points[:, ::thinning].copy())
-        return Run(self.form, self.density, settings, kept, self.record, thinning)
+    def recovered(self, model: ir.Model) -> ir.Pooled:
+        """The draws of the parameters of `model`, of which the run sampled one form."""
+        sampled = pool(self.draws.of_parameters(self.form.sampled))
+        completed = self.form.completed(sampled, generator(self.sampler.settings.seed, "effects"))
+        return rewrites.recover(model, self.form.model, completed)
 
-    def pooled(self, written: ir.Model) -> dict[str, NDArray[np.float64]]:
-        """The draws of the written model's parameters."""
-        drawn = {name: one.reshape(-1, *one.shape[2:]) for name, one in by_name(self.form.sampled, self.draws).items()}
-        completed = self.form.completed(drawn, generator(self.settings.seed, "effects"))
-        return rewrites.recover(written, self.form.model, completed)
+    def missed_mode_share(self, record: Record) -> float:
+        """The share of the posterior that the draws misplace, by a search that starts from every run of the fit."""
+        traced, seen = self.sampler.traced, [run.places for run in record.runs]
+        leads = Leads(traced.top_level, self.plan.modes, searched=self.plan.near_normal)
+        model = traced.form.sampled if traced.form else None
+        return missed_mode_share(model, self.density, self.draws, leads, seen, self.sampler.settings.seed)
 
 
-def run(form: rewrites.Form, settings: Settings, record: Record) -> Run:
-    density = Density(lowered(form.sampled))
-    draws = sample(density, settings)
-    record.append(draws.seen)
-    return Run(form, density, settings, draws, record)
+class Sampler:
+    """Runs chains on one density, from one stream of random numbers. It makes no choices."""
+
+    def __init__(self, traced: Traced, settings: Settings) -> None:
+        self.traced, self.settings = traced, settings
+        self.rng = np.random.default_rng(settings.seed)
+        self._reported = 0
+        self._notes: tuple[Finding, ...] = ()
+        density = traced.density
+        if density.program is not None:
+            self._new_callback = tape_callbacks(density.program)
+            return
+        why = f"This model has to be compiled, which is slower, because the fast engine lacks {density.lacks}."
+        self._notes = (Finding("engine-compiled", "note", why),)
+        if settings.announce is not None:
+            settings.announce(why)
+        self._new_callback = compiled_callbacks(density.model)
+
+    @np.errstate(all="ignore")
+    def run(self, plan: Plan, length: Length, attempt: Attempt, still_to_come: int = 0) -> Run:
+        """`still_to_come` is how many draws of each chain will follow a pilot, so that progress is shown as a whole."""
+        before, chains = self._reported, len(plan.chains)
+        after = before + chains * (length.tune + length.draws)
+        self._reported = after if still_to_come else 0
+
+        def report(done: int) -> None:
+            if self.settings.progress is not None:
+                self.settings.progress(before + done, after + chains * still_to_come)
+
+        trace = run_chains(plan.chains, self._new_callback, length, self.rng, self.settings.cores, report)
+        trace = _thinned(trace, attempt.thinning)
+        density = self.traced.density
+        values = by_chain(density.constrain(trace.points.reshape(-1, density.size)), trace.points.shape[:2])
+        draws = Draws(values, trace.stats, trace.points, self._notes)
+        return Run(draws, _record(self.traced, plan, length, attempt, draws), plan, self)
 
 
-def lowered(model: ir.Model, idiomatic: bool = False) -> Any:
-    with graph_work():
-        return lower(model, deterministics=idiomatic).pymc
+def _thinned(trace: Trace, thinning: int) -> Trace:
+    """A draw that is kept counts as divergent if any that it stands for was."""
+    stats = {name: values[:, ::thinning] for name, values in trace.stats.items()}
+    stats["diverging"] = trace.stats["diverging"].reshape(len(trace.points), -1, thinning).any(axis=-1)
+    return Trace(np.ascontiguousarray(trace.points[:, ::thinning]), stats)
 
 
-def by_name(model: ir.Model, draws: Draws) -> dict[str, NDArray[np.float64]]:
-    return {parameter.name: draws.values[ir.stored_name(parameter.name)] for parameter in model.parameters}
+def _record(traced: Traced, plan: Plan, length: Length, attempt: Attempt, draws: Draws) -> RunRecord:
+    visited = np.concatenate(draws.points[:, :: 1 + draws.points.shape[1] // PLACES])
+    return RunRecord(
+        attempt,
+        standardised=traced.form.standardised if traced.form else frozenset(),
+        non_centred=traced.form.non_centred if traced.form else frozenset(),
+        tune=length.tune,
+        target_accept=length.target_accept,
+        draws=draws.stats["diverging"].size,
+        divergences=int(draws.stats["diverging"].sum()),
+        efficiency=min(map(_efficiency, draws.values.values())),
+        mean_steps=float(draws.stats["n_steps"].mean()),
+        share_at_depth_limit=float(draws.stats["reached_max_treedepth"].mean()),
+        places=traced.density.constrain(np.vstack([visited, *(mode.point for mode in plan.modes)])),
+    )
 
 
-def _efficiency(draws: NDArray[np.float64]) -> float:
-    """From the means of batches of draws, which also differ if chains do."""
+def _efficiency(draws: Floats) -> float:
+    """Effective draws for each draw, from the means of batches of draws, which also differ if chains do."""
     chains, length = len(draws), draws.shape[1] // BATCHES
     if length < 2:
         return 1.0

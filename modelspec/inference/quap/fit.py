@@ -14,23 +14,28 @@ from modelspec.engine.density import Density
 from modelspec.engine.machine.loading import load_machine
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Gaussian
-from modelspec.inference.labelled_draws import by_chain
-from modelspec.inference.posterior import Posterior
+from modelspec.inference.angles import as_written
+from modelspec.inference.layout import by_chain
+from modelspec.inference.lowering import lowered
+from modelspec.inference.missed_mass import endless_elements
+from modelspec.inference.posterior import Method, MissedMass, Posterior
 from modelspec.inference.quap.cautions import cautions
 from modelspec.inference.quap.draws import correlation_behind, draw_within_bounds
 from modelspec.inference.quap.modes import chosen_mode
 from modelspec.inference.quap.peak import Peak, sound_peak
 from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError
-from modelspec.pymc_backend import lower
 from modelspec.rewrites import compress
+from modelspec.rewrites.reparameterise.rings import on_rings
 from modelspec.stats.random_streams import generator
 
 MOST_PARAMETERS = 3000
 NUDGE = 1e-4  # sds, for the slope of the map to the parameters' own scale
 
 
-def fit_quap(model: ir.Model, settings: Settings) -> Posterior:
+def fit_quap(written: ir.Model, settings: Settings, method: Method) -> Posterior:
+    rings = on_rings(written)
+    model = rings.model
     size = sum(math.prod(model.shape(parameter.dims)) for parameter in model.parameters)
     if size > MOST_PARAMETERS:
         message = (
@@ -38,13 +43,15 @@ def fit_quap(model: ir.Model, settings: Settings) -> Posterior:
         )
         raise SpecError(Problem("too-large", message, fix='Use `method="nuts"`.'))
     load_machine(settings.announce)
-    density = Density(lower(_on_own_scale(compress(model))).pymc, jacobian=False)
+    density = Density(lowered(_on_own_scale(compress(model))), jacobian=False)
     mode, on_modes = chosen_mode(model, density, settings.seed)
     peak = sound_peak(model, density, mode)
     gaussian, shape = _gaussian(peak), (settings.chains, settings.draws)
     pooled, on_bounds = draw_within_bounds(peak, gaussian, math.prod(shape), generator(settings.seed, "quap"))
     notes = (*cautions(model), *on_modes, *on_bounds)
-    return Posterior(model, "quap", by_chain(pooled, shape), settings.seed, notes=notes, analytic=gaussian)
+    values, missed = by_chain(pooled, shape), MissedMass(endless=endless_elements(model, pooled))
+    posterior = Posterior(model, method, values, settings.seed, notes=notes, analytic=gaussian, missed=missed)
+    return as_written(written, rings, posterior)
 
 
 def _on_own_scale(model: ir.Model) -> ir.Model:

@@ -97,6 +97,11 @@ def steps(model: Model) -> dict[str, list[Expr]]:
     return found
 
 
+def is_top_level(model: Model, parameter: Parameter) -> bool:
+    """Whether its prior depends on no other parameter."""
+    return not any(isinstance(model.variables.get(name), Parameter) for name in model.ancestors(*parameter.expressions))
+
+
 def may_be_improper(parameter: Parameter) -> bool:
     """Whether the user's prior for it is flat or `custom`, over a range with no end."""
     flat = any(not distributions.FAMILIES[plain.family].proper for plain in families_of(parameter.prior))

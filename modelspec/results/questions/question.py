@@ -16,7 +16,7 @@ from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Independent
 from modelspec.inference.analytic.reduction import Reduced, Reducer
 from modelspec.inference.conjugate.predictive import Predictor
-from modelspec.inference.labelled_draws import by_chain
+from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.angles import circle_of
 from modelspec.messages import Problem, SpecError

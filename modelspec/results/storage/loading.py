@@ -8,11 +8,9 @@ import xarray as xr
 
 from modelspec import ir, syntax
 from modelspec.frontend import analyse
-from modelspec.inference.analytic import Gaussian
-from modelspec.inference.conjugate import fit_exact
 from modelspec.inference.labelled_draws import shown_values
+from modelspec.inference.methods import METHODS
 from modelspec.inference.posterior import Posterior
-from modelspec.inference.settings import Settings
 from modelspec.messages import DataError, Finding, ModelspecError, Problem
 from modelspec.results.storage import format1
 from modelspec.results.storage.container import Contents, FilePath, as_written, read
@@ -97,18 +95,12 @@ def _posterior(contents: Contents, model: ir.Model) -> Posterior:
         if value.shape[2:] != model.shape(model.dims_of(name)):
             raise Mismatch(f"The parameter {keys[name]} differs in size.")
     stats = {name: contents.idata["sample_stats"].dataset[name].values for name in manifest["statistics"]}
-    notes, analytic = tuple(_findings(manifest["method_notes"])), _analytic(manifest["method"], model, parts)
-    posterior = Posterior(model, manifest["method"], values, manifest["seed"], stats, notes, analytic)
+    if manifest["method"] not in METHODS:
+        raise Mismatch(f"There is no method called {manifest['method']!r}.")
+    method, notes = METHODS[manifest["method"]], tuple(_findings(manifest["method_notes"]))
+    posterior = Posterior(model, method, values, manifest["seed"], stats, notes, method.restored(model, parts))
     _check_shown(posterior, shown)
     return posterior
-
-
-def _analytic(method: str, model: ir.Model, parts: dict[str, dict[str, Any]]) -> Any:
-    """A closed form follows from the model, and so is not in the file."""
-    if method == "quap":
-        return Gaussian(*({name: own[kind] for name, own in parts.items()} for kind in ("mode", "loadings")))
-    exact = fit_exact(model, Settings(draws=1, chains=1)) if method == "exact" else None
-    return exact and exact.analytic
 
 
 def _check_shown(posterior: Posterior, saved: dict[str, xr.DataArray]) -> None:

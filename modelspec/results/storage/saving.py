@@ -7,7 +7,6 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.inference.analytic import Gaussian
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding
 from modelspec.results.data_tree import draws_groups
@@ -36,7 +35,7 @@ def save(
         "data": [_column(name, column, arrays) for name, column in model.inputs.columns.items()],
         "weights": model.inputs.weights,
         "dropna": bool(model.inputs.dropna),
-        "method": posterior.method,
+        "method": posterior.method.name,
         "seed": posterior.seed,
         "variables": {variable.name: ir.stored_name(variable.name) for variable in model.shown},
         "parameters": {key: _parameter(posterior, name, arrays) for name, key in identities(model).items()},
@@ -63,8 +62,7 @@ def _column(name: str, column: Column, arrays: Arrays) -> dict[str, Any]:
 
 def _parameter(posterior: Posterior, name: str, arrays: Arrays) -> dict[str, str]:
     entry = {} if name in {one.name for one in posterior.model.shown} else {"draws": posterior.values[name]}
-    if isinstance(gaussian := posterior.analytic, Gaussian):
-        entry |= {"mode": gaussian.modes[name], "loadings": gaussian.loadings[name]}
+    entry |= posterior.method.stored(posterior.analytic, name)
     return {kind: arrays.add(kind, array) for kind, array in entry.items()}
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.engine.density import Density
-from modelspec.engine.whitening import cheapest
 from modelspec.inference.modes.climbing import Peak, usable_basis
+from modelspec.inference.nuts.planning.cheapest_whitening import cheapest
 from modelspec.inference.nuts.planning.plans import NEAR_NORMAL, Plan, chain_near_centre, mismatches, step_cost
 
 _NORMAL, _SKEWED = 0.3, 2.0  # the worst of `mismatches`
@@ -26,7 +26,7 @@ def from_modes(density: Density, peaks: list[Peak], count: int, rng: Generator) 
             return None
         whitenings.append(cheapest(peak.point, basis, step_cost(density)))
         worst = max(worst, errors.max())
-    chains = [chain_near_centre(target, one, np.ones(density.size), rng) for one in islice(cycle(whitenings), count)]
+    chains = [chain_near_centre(target, own, np.ones(density.size), rng) for own in islice(cycle(whitenings), count)]
     if worst < _NORMAL:  # Nothing is left to adapt but the step, and a long one is safe.
         return Plan(chains, tune=100, target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8)
     return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9)

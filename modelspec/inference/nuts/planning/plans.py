@@ -13,6 +13,7 @@ from modelspec.inference.modes.curvature import Target
 
 MOST_WHITENED = 300  # coordinates. Past this, factoring Hessians costs more than it saves, unless a pilot struggles.
 NEAR_NORMAL = 0.5  # the median of `mismatches`
+LONGEST_TUNING = 300
 _PROBES = 32
 
 
@@ -32,6 +33,14 @@ def as_they_are(starts: Floats) -> Plan:
 def across_jumps(starts: Floats) -> Plan:
     """A jump rejects a step however short, so the usual acceptance rate would shrink the step to nothing."""
     return replace(as_they_are(starts), tune=1000, target_accept=0.3)
+
+
+def far_from_normal(chains: list[Chain]) -> Plan:
+    """For chains that go on from a pilot."""
+    if chains[0].start.size > MOST_WHITENED:
+        return Plan(chains, tune=150, target_accept=0.8)
+    # A model this small needed a pilot only because of its shape. A short step now costs less than a second run.
+    return Plan(chains, tune=LONGEST_TUNING, target_accept=0.9)
 
 
 def step_cost(density: Density) -> int:

@@ -3,6 +3,8 @@
 This takes out the units of the data and the correlation of uncentred predictors.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 from numpy.random import Generator
 
@@ -16,8 +18,8 @@ from modelspec.inference.nuts.planning.plans import NEAR_NORMAL, chain_near_cent
 _LARGEST_BLOCK = 60
 
 
-def from_top_level(density: Density, starts: Floats, rng: Generator) -> list[Chain]:
-    variables, chains = density.top_level(_LARGEST_BLOCK), []
+def from_top_level(density: Density, top_level: Collection[str], starts: Floats, rng: Generator) -> list[Chain]:
+    variables, chains = density.smallest_of(top_level, _LARGEST_BLOCK), []
     for start in starts:
         while (chain := _whitened(density, start, variables, rng)) is None and _has_vector(variables):
             variables.pop()  # such as a non-centred effect, which has a misleading mode together with its scale
