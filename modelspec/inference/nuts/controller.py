@@ -125,7 +125,7 @@ class Controller:
         return replace(plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points)), modes=modes)
 
     def _best_pilot(self, sampler: Sampler, chains: list[Chain]) -> Run:
-        """If a pilot struggles, whiten by the mean curvature at its draws, and keep that unless it does plainly worse."""
+        """If a pilot struggles, whiten by the mean curvature at its draws, unless that does plainly worse."""
         best = self._pilot(sampler, chains)
         if best.density.size > MOST_REWHITENED:
             return best

@@ -24,7 +24,7 @@ class RunRecord:
     """One run of a set of chains.
 
     `standardised` and `non_centred` name the parameters that were not sampled as written. `efficiency` is the effective
-    draws for each draw, of the element that has fewest. `places` are some draws of each chain, and the modes found first.
+    draws for each draw, of the element that has fewest. `places` are some draws of each chain, and any modes.
     """
 
     attempt: Attempt
