@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
 from modelspec.engine.density import Floats
 from modelspec.inference.modes.curvature import Target, hessian_in, improved, settled
@@ -16,6 +17,8 @@ _LEVEL = 1e-3  # the squared distance left to the top, in standard deviations, t
 _RUNAWAY = 1e3  # a standard deviation this many times the size of the point is no real one
 _SHORTER = (4.0 ** -np.arange(1, 4), 4.0 ** -np.arange(4, 20, 1.5))
 _LONGER = 2.0 ** np.arange(1, 7, 1.5)
+_FREE_STEPS = 3  # in which a climb can settle on a ridge of its own, before it is asked whether it is coming home
+_ALONG_THE_WAY = expit(np.linspace(-5, 5, 11))  # closer at the ends, where a narrow peak has its valley
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +49,22 @@ class Peak:
         return bool(squared < self.point.size + 2 and abs(self.value - other.value - squared / 2) < 0.5 + squared / 4)
 
 
-def climb_from_each(target: Target, starts: Floats, earlier: Sequence[Peak] = ()) -> list[Peak]:
+def climb_from_each(target: Target, starts: Floats, earlier: Sequence[Peak] = (), home: Peak | None = None) -> list[Peak]:
     """The earlier peaks, and then one for each start. Climbs that meet share one."""
     peaks = list(earlier)
     for start in starts:
-        peaks.append(climb(target, start, [peak for peak in dict.fromkeys(peaks) if peak.reached]))
+        peaks.append(climb(target, start, [peak for peak in dict.fromkeys(peaks) if peak.reached], home))
     return peaks
 
 
-def climb(target: Target, start: Floats, known: Sequence[Peak] = ()) -> Peak:
-    """Ends early on one of the `known` peaks, whose curvature also guides the first steps."""
+def climb(target: Target, start: Floats, known: Sequence[Peak] = (), home: Peak | None = None) -> Peak:
+    """Ends early on one of the `known` peaks, whose curvature also guides the first steps.
+
+    A climb from far out takes many steps, and mostly comes `home`. It ends there once the straight way is all uphill.
+    """
     values, gradients = target(start[None])
     here = Peak(start, values[0], gradients[0], known[0].basis if known else np.eye(start.size))
-    steps_between = 1 + start.size // 4
+    steps_between, steps = 1 + start.size // 4, 0
     for round_ in range(max(12, _MOST_HESSIANS - start.size // 4)):
         distance = np.inf
         if round_ or not known:
@@ -74,9 +80,11 @@ def climb(target: Target, start: Floats, known: Sequence[Peak] = ()) -> Peak:
                 if step == 0 and round_ > 4:
                     return here
                 break
-            here = moved
+            here, steps = moved, steps + 1
             if met := next((peak for peak in known if peak.covers(here)), None):
                 return met
+            if home and steps >= _FREE_STEPS and _is_all_uphill(target, here, home):
+                return home
             if _is_level(here):
                 break
     return here
@@ -88,6 +96,14 @@ def usable_basis(target: Target, peak: Peak) -> Floats | None:
         return peak.basis
     basis, is_settled = settled(peak.basis, target, peak.point, 1.0, 4.0)
     return basis if is_settled else None
+
+
+def _is_all_uphill(target: Target, here: Peak, peak: Peak) -> bool:
+    way = peak.point - here.point
+    if not here.gradient @ way > 0:
+        return False
+    values, gradients = target(here.point + _ALONG_THE_WAY[:, None] * way)
+    return bool((gradients @ way > 0).all() and (np.diff([here.value, *values, peak.value]) > 0).all())
 
 
 def _is_level(here: Peak) -> bool:

@@ -21,7 +21,7 @@ def find_peaks(surface: Density | Section, starts: Floats, rng: Generator, known
     target = surface.values_and_gradients
     peaks = climb_from_each(target, starts, known)
     if (top := max(peaks, key=lambda peak: peak.value)).reached:
-        others = climb_from_each(target, leads_from(surface, top), peaks)[len(peaks) :]
+        others = climb_from_each(target, leads_from(surface, top), peaks, home=top)[len(peaks) :]
         peaks += [peak for peak in others if peak.reached]
     if sum(peak.reached for peak in set(peaks)) > 1:
         peaks = climb_from_each(target, scattered(surface, _MORE_STARTS, rng), peaks)
