@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +52,7 @@ class Fit:
     @property
     def method(self) -> str:
         """`"nuts"`, `"quap"` or `"exact"`."""
-        return self.posterior.method
+        return self.posterior.method.name
 
     @property
     def seed(self) -> int:
@@ -135,7 +136,8 @@ class Fit:
         from modelspec.results.summary import summarise
 
         summary = summarise(self.posterior, for_display=True)
-        return terminal.fit_text(self.posterior, contents.summary_grid(summary, self.method), self.findings)
+        grid = contents.summary_grid(summary, self.posterior.method)
+        return terminal.fit_text(self.posterior, grid, self.findings)
 
     def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
         """Point estimates and intervals for an expression in the spec's language."""
@@ -204,9 +206,11 @@ class Fit:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One netCDF file with the spec, the columns that it uses, the draws and the findings, for `ms.load`."""
+        from modelspec.checks.missed_mass import check_missed_mass
         from modelspec.results import storage
 
-        storage.save(path, self.posterior, self.idata, self.findings if self.has_checks else None, __version__)
+        noted = replace(self.posterior, notes=(*self.posterior.notes, *check_missed_mass(self.posterior.missed)))
+        storage.save(path, noted, self.idata, self.findings if self.has_checks else None, __version__)
 
 
 def _optional_table(data: object) -> Table | None:

@@ -69,7 +69,7 @@ class Questions:
         summary = summarise(fit.posterior, self.var_names, self.ci_prob, self.ci_kind, for_display=True)
         most = None if self.all_rows or self.var_names else contents.MOST_ROWS
         answers = self.answers(fit)
-        grid = contents.summary_grid(summary, fit.method, most)
+        grid = contents.summary_grid(summary, fit.posterior.method, most)
         return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
 
     def answers(self, fit: Fit) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from modelspec import ir
-from modelspec.inference.posterior import Posterior
+from modelspec.inference.posterior import Method, Posterior
 from modelspec.messages import Finding, counted, listing
 from modelspec.messages.numbers import figure, spread_of
 
@@ -57,11 +57,10 @@ def overall(findings: Sequence[Finding]) -> str:
 
 def method_line(posterior: Posterior) -> str:
     chains, draws = posterior.chains_and_draws
-    how = {
-        "nuts": f"Sampled by NUTS: {counted(chains, 'chain')} of {counted(draws, 'draw')}",
-        "exact": f"Exact posterior, with {counted(chains * draws, 'independent draw')}",
-        "quap": f"Quadratic approximation at the mode, with {counted(chains * draws, 'independent draw')}",
-    }[posterior.method]
+    if posterior.method.has_chains:
+        how = f"{posterior.method.title}: {counted(chains, 'chain')} of {counted(draws, 'draw')}"
+    else:
+        how = f"{posterior.method.title}, with {counted(chains * draws, 'independent draw')}"
     return f"{how} (seed {posterior.seed})."
 
 
@@ -88,11 +87,11 @@ def _size(model: ir.Model, name: str) -> str:
     return f" ({' x '.join(f'{size:,}' for size in model.shape(dims))})" if dims else ""
 
 
-def summary_grid(summary: "pd.DataFrame", method: str, most_rows: int | None = MOST_ROWS) -> Grid:
+def summary_grid(summary: "pd.DataFrame", method: Method, most_rows: int | None = MOST_ROWS) -> Grid:
     """`summary` is `Fit.summary()`'s. Independent draws need no diagnostics, and exact figures earn more digits."""
     interval = summary.columns[2].removesuffix("_lb")
     header = ["", "mean", "sd", f"{interval[3:]}% {INTERVALS[interval[:3]]}"]
-    header += ["ess_bulk", "ess_tail", "r_hat"] if method == "nuts" else []
+    header += ["ess_bulk", "ess_tail", "r_hat"] if method.has_chains else []
     names, values, rows = summary.index.tolist(), summary.to_numpy(), []
     for run in _runs_shown(names, most_rows):
         if isinstance(run, str):
@@ -103,9 +102,10 @@ def summary_grid(summary: "pd.DataFrame", method: str, most_rows: int | None = M
     return Grid(header, rows)
 
 
-def _figures(values: list[float], method: str) -> list[str]:
+def _figures(values: list[float], method: Method) -> list[str]:
     mean, sd, lower, upper, bulk, tail, r_hat = values[:7]
-    spread, digits = spread_of(sd, lower, upper), 3 if method == "exact" else 2
+    is_exact = not (method.has_chains or method.is_approximate)
+    spread, digits = spread_of(sd, lower, upper), 3 if is_exact else 2
     if sd < ROUNDING * abs(mean):  # a constant, such as the diagonal of a correlation matrix
         sd, spread, bulk, tail, r_hat = 0, 0, math.nan, math.nan, math.nan
     mean_text, lower_text, upper_text = (figure(value, spread, digits) for value in (mean, lower, upper))

@@ -80,5 +80,5 @@ def _usual(subject: Subject) -> list[str]:
     if subject.posterior is None:
         return ["prior_predictive", "prior_lines", "prior", "graph"]
     forest = ["forest"] if any(variable.dims for variable in subject.model.shown) else []
-    trace = ["trace"] if subject.posterior.method == "nuts" else []
+    trace = ["trace"] if subject.posterior.method.has_chains else []
     return ["curve", "posterior_predictive", "prior_posterior", *forest, *trace, "graph"]

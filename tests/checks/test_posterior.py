@@ -9,6 +9,7 @@ import pytest
 import modelspec as ms
 from benchmarks import fault_study
 from modelspec.checks.posterior import check_posterior
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from tests.models import model_of
 
@@ -137,7 +138,7 @@ def test_components_that_swap_places():
     sides = np.repeat([1.0, -1.0], 2)[:, None]
     draws = {name: RNG.normal(mean, 0.1, (4, 500)) for name, mean in (("m1", 3 * sides), ("m2", -3 * sides))}
     model = model_of(MIXTURE, y=Z + 6 * (G % 2) - 3)
-    found = check_posterior(Posterior(model, "nuts", {**draws, "w": RNG.beta(60, 60, (4, 500))}, 0)).findings
+    found = check_posterior(Posterior(model, NUTS, {**draws, "w": RNG.beta(60, 60, (4, 500))}, 0)).findings
     assert any("swap places" in finding.message for finding in found)
 
 
@@ -190,7 +191,7 @@ def test_a_million_rows_take_little_memory_and_the_fault_is_still_found():
     model = model_of(LINE, x=x, y=RNG.normal(0.3 * x**2))
     draws = {name: RNG.normal(mean, 0.001, (4, 1000)) for name, mean in (("a", 0.3), ("b", 0), ("s", 1.086))}
     tracemalloc.start()
-    found = check_posterior(Posterior(model, "nuts", draws, 0)).findings
+    found = check_posterior(Posterior(model, NUTS, draws, 0)).findings
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 150e6

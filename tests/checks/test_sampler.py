@@ -3,6 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 
 from modelspec.checks.sampler import check_sampler, energy_fractions
+from modelspec.inference.methods import METHODS, NUTS
 from modelspec.inference.posterior import Posterior
 from tests.models import model_of
 
@@ -19,7 +20,7 @@ def noise(seed, correlation=0.0, shape=SHAPE):
 
 def verdicts(a=None, method="nuts", **stats):
     a = noise(0) if a is None else a
-    posterior = Posterior(MODEL, method, {"a": a, "s": np.exp(noise(1, shape=a.shape))}, 0, stats)
+    posterior = Posterior(MODEL, METHODS[method], {"a": a, "s": np.exp(noise(1, shape=a.shape))}, 0, stats)
     return {finding.code: finding for finding in check_sampler(posterior)}
 
 
@@ -52,7 +53,7 @@ def test_few_effective_draws():
 def test_a_stuck_chain_fails():
     values = {"a": noise(0), "s": np.exp(noise(1))}
     values["a"][2], values["s"][2] = 0.0, 1.0
-    (finding,) = check_sampler(Posterior(MODEL, "nuts", values, 0))
+    (finding,) = check_sampler(Posterior(MODEL, NUTS, values, 0))
     assert (finding.code, finding.severity) == ("sampler-stuck", "fail")
 
 
@@ -75,11 +76,11 @@ def test_energy_fractions_equal_arviz():
 def test_many_elements_raise_no_alarm_by_chance():
     model = model_of("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1)", y=np.zeros(400), g=np.arange(400))
     draws = np.moveaxis(noise(6, 0.55, (1600, 1000)).reshape(4, 400, 1000), 1, 2)
-    assert [finding.severity for finding in check_sampler(Posterior(model, "nuts", {"a": draws}, 0))] == ["pass"]
+    assert [finding.severity for finding in check_sampler(Posterior(model, NUTS, {"a": draws}, 0))] == ["pass"]
 
 
 @pytest.mark.parametrize(("mean", "gap", "named"), [("x > a", 2, True), ("x > a", 0, False), ("a * (x > 0)", 2, False)])
 def test_a_step_in_a_parameter_is_named_where_there_is_trouble(mean, gap, named):
     model = model_of(f"y ~ Normal({mean}, 1)\na ~ Normal(0, 1)", y=[1.0, 2.0], x=[0.0, 1.0])
-    posterior = Posterior(model, "nuts", {"a": noise(0) + gap * np.arange(4)[:, None]}, 0)
+    posterior = Posterior(model, NUTS, {"a": noise(0) + gap * np.arange(4)[:, None]}, 0)
     assert ("sampler-jump" in [finding.code for finding in check_sampler(posterior)]) == named

@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import modelspec as ms
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
 from tests.models import model_of
@@ -35,7 +36,7 @@ def fitted(text, data, **options):
 def with_draws(text, draws, **data):
     """A posterior in which each parameter has the given value or values, with no closed form."""
     values = {name: np.resize(np.asarray(value, float), (4, 100)) for name, value in draws.items()}
-    return Posterior(model_of(text, **data), "nuts", values, seed=1)
+    return Posterior(model_of(text, **data), NUTS, values, seed=1)
 
 
 def table(**columns):
@@ -278,7 +279,7 @@ def test_a_rare_prior_event_has_its_exact_probability(prior, condition, expected
 def test_the_prior_of_each_element_and_of_a_restricted_parameter():
     values = {"a": np.ones((4, 10, 2)), "s": np.ones((4, 10))}
     model = model_of("y ~ Normal(a[g], s); a[g] ~ Cauchy(0, u); s ~ Cauchy(0, 1000)", y=[1, 2], g=[1, 2], u=[1, 1e4])
-    posterior = Posterior(model, "nuts", values, seed=1)
+    posterior = Posterior(model, NUTS, values, seed=1)
     assert probability(posterior, "abs(a) < 1").prior.tolist() == pytest.approx([0.5, 2 * np.arctan(1e-4) / np.pi])
     assert probability(posterior, "s < 0.1").prior == pytest.approx(2 * np.arctan(1e-4) / np.pi)
 

@@ -13,6 +13,7 @@ from modelspec.evaluate.scoring.new_data import score
 from modelspec.evaluate.scoring.observations import observations_of
 from modelspec.evaluate.scoring.support_edges import at_edges
 from modelspec.inference.log_likelihood import pointwise
+from modelspec.inference.methods import EXACT
 from modelspec.inference.posterior import Posterior
 from modelspec.tables import as_table
 from tests.models import model_of
@@ -132,7 +133,7 @@ def score_of_prior(lines, new, **data):
     """The new groups' hierarchy has no unknowns, so any draws will do for those of a fit."""
     model = model_of(lines, {"g": [0, 1], "h": [0, 1], "x": [0.5, 1], "y": [1, 2], **data})
     values = {parameter.name: np.ones((4, 250, *model.shape(parameter.dims))) for parameter in model.parameters}
-    return score(Posterior(model, "exact", values, 1), as_table(new), None, True, None)
+    return score(Posterior(model, EXACT, values, 1), as_table(new), None, True, None)
 
 
 NARROW = {

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from modelspec.inference.conjugate import fit_exact
 from modelspec.inference.lowering import lowered
+from modelspec.inference.methods import EXACT
 from modelspec.inference.settings import Settings
 from modelspec.messages import DataError, SpecError
 from tests.models import model_of
@@ -17,7 +17,7 @@ TRIALS = {"y": [1, 0, 1, 1], "n": [2, 3, 4, 5], "g": ["b", "a", "b", "c"], "x": 
 
 
 def exact(text, data=TRIALS, **options):
-    return fit_exact(model_of(text, data, **options), Settings(seed=1))
+    return EXACT.fit_if_conjugate(model_of(text, data, **options), Settings(seed=1))
 
 
 def laws(posterior):

@@ -11,6 +11,7 @@ import modelspec as ms
 from modelspec import predict as prediction
 from modelspec.frontend import analyse_query
 from modelspec.inference.log_likelihood import pointwise
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.simulate import draw_prior
 from modelspec.tables import as_table
@@ -25,7 +26,7 @@ def posterior_of(text, data, **fix):
     model = model_of(text, data)
     drawn = draw_prior(model, DRAWS, np.random.default_rng(0), fix)
     values = {one.name: np.array(drawn[one.name]).reshape(4, -1, *model.shape(one.dims)) for one in model.parameters}
-    return Posterior(model, "nuts", values, 1)
+    return Posterior(model, NUTS, values, 1)
 
 
 def predict(posterior, data=None, **options):
@@ -440,7 +441,7 @@ def test_held_out_rows_with_gaps_and_impossible_outcomes():
 def test_a_query_over_the_new_rows():
     posterior = posterior_of("y ~ Normal(mu, 1); mu = b * x; b ~ Normal(0, 1)", GROUPS, b=2)
     query = analyse_query(posterior.model, "mean(mu) + mean(x)")
-    asked = Posterior(query.model, "nuts", posterior.values, 1)
+    asked = Posterior(query.model, NUTS, posterior.values, 1)
     assert prediction.draws_for(asked, [query.name], as_table({"x": [10, 20]}))[1][query.name] == pytest.approx(31)
 
 

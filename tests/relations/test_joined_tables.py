@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import modelspec as ms
+from modelspec.inference.methods import EXACT
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
 from modelspec.simulate import draw_prior
@@ -23,7 +24,7 @@ def prior_as_posterior(spec, data, **options):
     model = ms.Model(spec, data, **options).fittable()
     pooled = draw_prior(model, 200, generator(1, "test"))
     values = {one.name: pooled[one.name].reshape(2, 100, *model.shape(one.dims)) for one in model.parameters}
-    return Posterior(model, "exact", values, seed=1)
+    return Posterior(model, EXACT, values, seed=1)
 
 
 def rows(count, seed):

@@ -5,6 +5,7 @@ from arviz_stats.base import array_stats
 from scipy import optimize, stats
 
 import modelspec as ms
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
 from modelspec.tables import as_table
@@ -23,7 +24,7 @@ def fitted(text, **data):
 def with_draws(text, draws, **data):
     """A posterior with the given independent draws, and no closed form."""
     values = {name: np.reshape(value, (4, -1, *np.shape(value)[1:])) for name, value in draws.items()}
-    return Posterior(model_of(text, **data), "nuts", values, seed=1)
+    return Posterior(model_of(text, **data), NUTS, values, seed=1)
 
 
 def of_draws(draws):

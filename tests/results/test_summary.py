@@ -6,6 +6,7 @@ from scipy import stats
 
 import modelspec as ms
 from modelspec.inference.labelled_draws import dataset, shown_draws
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.results.summary import convergence, summarise
 from tests.models import model_of
@@ -31,7 +32,7 @@ def posterior():
         "a": rng.normal(size=(4, 200, 2)).cumsum(axis=1),
         "M": rng.normal(np.array([[1, 2], [3, 4]]), size=(4, 200, 2, 2)),
     }
-    return Posterior(model_of(SPEC, y=[1, 2, 3], wood=["oak", "ash", "oak"]), "nuts", values, seed=0)
+    return Posterior(model_of(SPEC, y=[1, 2, 3], wood=["oak", "ash", "oak"]), NUTS, values, seed=0)
 
 
 @pytest.mark.parametrize(("prob", "kind"), [(0.89, "eti"), (0.5, "hdi")])
@@ -86,9 +87,9 @@ def test_the_header_states_the_probability_unrounded(posterior, prob, label):
 def test_a_constant_and_a_single_draw_cause_no_warning():
     model = model_of("y ~ Normal(a, 1); one = a / a; a ~ Normal(0, 1)", y=[1])
     draws = np.random.default_rng(0).normal(size=(4, 50))
-    one = summarise(Posterior(model, "nuts", {"a": draws}, seed=0)).loc["one"]
+    one = summarise(Posterior(model, NUTS, {"a": draws}, seed=0)).loc["one"]
     assert (one["mean"], one.sd, one.ess_bulk, one.mcse_mean) == (1, 0, 200, 0)
-    assert summarise(Posterior(model, "nuts", {"a": draws[:1, :1]}, seed=0))["mean"]["a"] == draws[0, 0]
+    assert summarise(Posterior(model, NUTS, {"a": draws[:1, :1]}, seed=0))["mean"]["a"] == draws[0, 0]
 
 
 def test_an_exact_fit_has_analytic_figures():

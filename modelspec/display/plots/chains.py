@@ -147,7 +147,7 @@ def _diverging(request: Request) -> NDArray:
 
 
 def _chains_note(request: Request) -> str:
-    if request.posterior.method != "nuts":
+    if not request.posterior.method.has_chains:
         return "the draws are independent, so the chains always agree"
     chains = request.posterior.chains_and_draws[0]
     return f"{len(SERIES)} of {chains} chains" if chains > len(SERIES) else ""

@@ -23,6 +23,7 @@ from modelspec.display.plots.canvas import (
 from modelspec.display.plots.request import Element, Request
 from modelspec.display.plots.shapes import Limits
 from modelspec.functions.operations import Array
+from modelspec.inference.methods import EXACT
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions.before_data import prior_for
 from modelspec.simulate import CannotSimulate, distribution_cdf
@@ -140,7 +141,7 @@ def _priors(request: Request, elements: list[Element]) -> list[_Marginal | None]
 
     @cache
     def draws_of(variable: str) -> Array | None:
-        blank = Posterior(model, "exact", {}, request.subject.seed)
+        blank = Posterior(model, EXACT, {}, request.subject.seed)
         try:
             found = prior_for(blank, variable, math.prod(model.shape(model.dims_of(variable))))
         except CannotSimulate:

@@ -101,7 +101,7 @@ class Request:
         if len(every) <= most:
             return every, ""
         chosen, which = sorted(every, key=turns.__getitem__), ""
-        if worst_mixed and self.posterior.method == "nuts":
+        if worst_mixed and self.posterior.method.has_chains:
             effective = convergence(self.posterior)["ess_bulk"].fillna(np.inf).to_dict()
             chosen, which = sorted(chosen, key=lambda one: effective[one.name]), " with the fewest effective draws"
         kept = set(chosen[:most])

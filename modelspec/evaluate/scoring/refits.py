@@ -21,7 +21,7 @@ from modelspec.evaluate.scoring.new_effects import unread_effects
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.evaluate.scoring.stepping import by_steps, can_step
 from modelspec.evaluate.scoring.terms import Terms
-from modelspec.inference.methods import fit_posterior
+from modelspec.inference.methods import fit_posterior, method_for_refits
 from modelspec.inference.posterior import Posterior
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding, ModelspecError
@@ -48,7 +48,7 @@ def refit_without(
     chains, draws = posterior.chains_and_draws
     seeds = generator(seed, "refits").integers(2**32, size=len(folds)).tolist()
     settings = Settings(draws=draws, chains=chains, cores=1, progress=stop_if_abandoned)
-    work = partial(_refit, observations, "quap" if posterior.method == "quap" else "auto", settings)
+    work = partial(_refit, observations, method_for_refits(posterior.method), settings)
     return run_all(work, zip(folds, seeds, strict=True), executor)
 
 

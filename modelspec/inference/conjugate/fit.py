@@ -9,7 +9,7 @@ from modelspec.inference.analytic import Independent
 from modelspec.inference.analytic.reduction import Reducer
 from modelspec.inference.conjugate.conjugacy import conjugate_updates
 from modelspec.inference.labelled_draws import element_names
-from modelspec.inference.posterior import Posterior
+from modelspec.inference.posterior import Method, Posterior
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding, Problem, SpecError, listing
 from modelspec.stats.random_streams import generator
@@ -17,7 +17,7 @@ from modelspec.stats.random_streams import generator
 MOST_NAMED = 8
 
 
-def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
+def fit_exact(model: ir.Model, settings: Settings, method: Method) -> Posterior | None:
     """None where the model has no closed form that we know."""
     updates = conjugate_updates(model)
     if updates is None:
@@ -35,7 +35,7 @@ def fit_exact(model: ir.Model, settings: Settings) -> Posterior | None:
     }
     joint = Independent(marginals)
     notes = tuple(_naming(Reducer(model, joint), variable) for variable in model.users_parameters)
-    return Posterior(model, "exact", values, settings.seed, notes=notes, analytic=joint)
+    return Posterior(model, method, values, settings.seed, notes=notes, analytic=joint)
 
 
 def _naming(reducer: Reducer, variable: ir.Parameter | ir.Definition) -> Finding:

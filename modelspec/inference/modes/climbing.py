@@ -49,7 +49,9 @@ class Peak:
         return bool(squared < self.point.size + 2 and abs(self.value - other.value - squared / 2) < 0.5 + squared / 4)
 
 
-def climb_from_each(target: Target, starts: Floats, earlier: Sequence[Peak] = (), home: Peak | None = None) -> list[Peak]:
+def climb_from_each(
+    target: Target, starts: Floats, earlier: Sequence[Peak] = (), home: Peak | None = None
+) -> list[Peak]:
     """The earlier peaks, and then one for each start. Climbs that meet share one."""
     peaks = list(earlier)
     for start in starts:

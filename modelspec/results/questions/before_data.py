@@ -8,6 +8,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.inference.analytic import Independent
 from modelspec.inference.conjugate.conjugacy import conjugate_priors
+from modelspec.inference.methods import EXACT
 from modelspec.inference.posterior import Posterior
 from modelspec.simulate import draw_prior
 from modelspec.stats.random_streams import generator
@@ -29,7 +30,7 @@ def prior_for(posterior: Posterior, name: str, width: int = 0) -> Posterior:
     pooled = draw_prior(model, count, generator(posterior.seed, "prior of a query"))
     values = {parameter.name: pooled[parameter.name][None] for parameter in model.parameters}
     laws = conjugate_priors(model)
-    return Posterior(model, "exact", values, posterior.seed, analytic=Independent(laws) if laws else None)
+    return Posterior(model, EXACT, values, posterior.seed, analytic=Independent(laws) if laws else None)
 
 
 def _only_for(model: ir.Model, name: str) -> ir.Model:

@@ -107,7 +107,7 @@ def estimate(posterior: Posterior, text: str, table: Table | None = None, new_gr
     with np.errstate(all="ignore"):
         if circle:
             draws = circle.unwrapped(draws.reshape(len(draws), -1)).reshape(draws.shape)
-        errors = monte_carlo_errors(draws.mean(axis=-1), independent=posterior.method != "nuts")[:, 0]
+        errors = monte_carlo_errors(draws.mean(axis=-1), independent=not posterior.method.has_chains)[:, 0]
     sampled = partial(SampledAngle, circle=circle) if circle else Sampled
     return Estimate(question, [sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)], analytic=False)
 

@@ -173,7 +173,7 @@ def _chances_of(question: Question) -> _Chances:
     question.require_defined(draws)
     shares = draws.mean(axis=-1)
     met = shares.mean(axis=(1, 2))
-    errors = monte_carlo_errors(shares, independent=question.posterior.method != "nuts")[:, 0]
+    errors = monte_carlo_errors(shares, independent=not question.posterior.method.has_chains)[:, 0]
     if question.is_settled:
         return _Chances(met, 1 - met, errors, analytic=False)
     count = shares[0].size

@@ -7,7 +7,7 @@ from modelspec.results.questions.question import Question
 
 def source(question: Question, analytic: bool) -> str:
     posterior = question.posterior
-    approximation = "the quadratic approximation" if posterior.method == "quap" else ""
+    approximation = f"the {posterior.method.source}" if posterior.method.is_approximate else ""
     if question.is_settled:
         return "from the data alone"
     if analytic:

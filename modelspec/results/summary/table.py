@@ -40,7 +40,7 @@ def summarise(
     kind = intervals.interval_kind(ci_kind)
     chosen = choose_rows(posterior.model, var_names)
     names = list(chosen)
-    if posterior.method == "nuts" and not for_display and sum(_sizes(posterior.model, names)) <= MOST_FOR_ARVIZ:
+    if posterior.method.has_chains and not for_display and sum(_sizes(posterior.model, names)) <= MOST_FOR_ARVIZ:
         draws = _draws(posterior, names)
         table = np.hstack([_of_draws(posterior.model, names, draws, ci_prob, kind), diagnostics.by_arviz(draws)])
     else:
@@ -77,7 +77,7 @@ def _draws(posterior: Posterior, names: list[str]) -> Array:
 
 
 def _mixing(posterior: Posterior, names: list[str]) -> Array:
-    if posterior.method != "nuts":  # the draws are independent
+    if not posterior.method.has_chains:  # the draws are independent
         count = np.prod(posterior.chains_and_draws)
         return np.tile([count, count, 1.0], (sum(_sizes(posterior.model, names)), 1))
     known = _mixing_of.setdefault(posterior, {})
@@ -104,7 +104,7 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
     if sampled := [name for name in names if name not in found]:
         draws = _draws(posterior, sampled)
         with np.errstate(all="ignore"):
-            errors = diagnostics.monte_carlo_errors(draws, independent=posterior.method != "nuts")
+            errors = diagnostics.monte_carlo_errors(draws, independent=not posterior.method.has_chains)
         estimates = _of_draws(posterior.model, sampled, draws, prob, kind)
         found |= _by_name(posterior.model, sampled, np.hstack([estimates, errors]))
     return np.concatenate([found[name] for name in names])
