@@ -22,7 +22,7 @@ def names_a_method(node):
 
 def parts_tested(node):
     match node:
-        case ast.Compare():
+        case ast.Compare(ops=[ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() | ast.In() | ast.NotIn()]):
             return [node.left, *node.comparators]
         case ast.Dict():
             return node.keys

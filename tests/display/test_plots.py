@@ -11,6 +11,7 @@ import modelspec as ms
 from modelspec.display.plots import plot
 from modelspec.display.plots.kinds import KINDS
 from modelspec.display.subject import Subject
+from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -164,7 +165,7 @@ def test_a_forest_shows_the_summarys_intervals(height):
 
 def of_draws(spec, **values):
     model = ms.Model(f"y ~ Normal(a, 1); {spec}", {"y": [1.0]}).ir
-    return Subject(model, 1, Posterior(model, "nuts", values, seed=1))
+    return Subject(model, 1, Posterior(model, NUTS, values, seed=1))
 
 
 def test_a_forest_keeps_slopes_spreads_and_correlations_apart():
