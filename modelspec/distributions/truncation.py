@@ -8,6 +8,7 @@ from functools import cached_property
 from modelspec.distributions.algebra import Algebra, Term
 
 LOG_HALF = math.log(0.5)
+FAR_TAIL = 1e-6  # with more than this above a point, a difference of lower tails there keeps ten digits
 
 
 @dataclass
@@ -38,10 +39,23 @@ def point_before(f: Algebra, lower: Term, whole: bool, has_mass_at_zero: bool) -
 
 def log_between(f: Algebra, start: Tails, end: Tails) -> Term:
     """The log probability above `start` and up to `end`, from the smaller tails, which keep their digits."""
-    is_high = f("gt", start.below, LOG_HALF)
-    if f.known(is_high) and f.value(is_high).all():
+    if not f.known(start.below):
+        return _log_between_unknown(f, start, end)
+    is_high = f.value(start.below) > LOG_HALF
+    if is_high.all():
         return f.log_difference(start.above, end.above)
-    if f.known(is_high) and not f.value(is_high).any():
+    if not is_high.any():
         return f.log_difference(end.below, start.below)
-    larger, smaller = f("where", is_high, start.above, end.below), f("where", is_high, end.above, start.below)
+    return _either(f, f("gt", start.below, LOG_HALF), start, end.below, end.above)
+
+
+def _log_between_unknown(f: Algebra, start: Tails, end: Tails) -> Term:
+    """The upper tail at a distant `end` rounds to 0 and has no gradient, so it is read only where it is needed."""
+    is_far = f("gt", start.below, -FAR_TAIL)
+    end_above = end.log_tail("lccdf", f("where", is_far, end.point, start.point))
+    return _either(f, is_far, start, end.below, end_above)
+
+
+def _either(f: Algebra, from_above: Term, start: Tails, end_below: Term, end_above: Term) -> Term:
+    larger, smaller = f("where", from_above, start.above, end_below), f("where", from_above, end_above, start.below)
     return f.log_difference(larger, smaller)

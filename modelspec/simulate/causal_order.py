@@ -25,7 +25,7 @@ def with_joint_lines_split(model: ir.Model, held: Collection[str] = (), with_gap
 
 def causes_within(model: ir.Model, outcome: ir.Outcome) -> list[str]:
     """The columns of a joint Normal line that its own arguments read."""
-    if len(outcome.columns) == 1 or not all(_is_joint_normal(case.distribution) for case in outcome.cases):
+    if len(outcome.columns) == 1 or not all(ir.is_multivariate_normal(case.distribution) for case in outcome.cases):
         return []
     read = model.ancestors(*(part for case in outcome.cases for part in ir.expressions_of(case.distribution)))
     return [column for column in outcome.columns if column in read]
@@ -53,10 +53,6 @@ def with_simulated_causes(model: ir.Model) -> ir.Model:
         variables[name] = variable
     is_same = all(variable.expressions == model.variables[name].expressions for name, variable in variables.items())
     return model if is_same else _in_order(replace(model, variables=variables))
-
-
-def _is_joint_normal(distribution: ir.Distribution) -> bool:
-    return isinstance(distribution, ir.Plain) and distribution.family == "MvNormal"
 
 
 def _as_drawn(expression: ir.Expr, columns: Collection[str]) -> ir.Expr:
@@ -148,13 +144,13 @@ class _Conditionals:
 
     def of(self, columns: tuple[str, ...]) -> ir.Distribution:
         if columns[0] not in self.means:
-            return ir.Plain("Flat")  # it is held in every row, and so never drawn
+            return ir.FLAT  # it is held in every row, and so never drawn
         means = self._means_given(self.order[: self.order.index(columns[0])])
         if len(columns) == 1:
-            return ir.Plain("Normal", (means[columns[0]], self.factor[columns[0], columns[0]]))
+            return ir.normal(means[columns[0]], self.factor[columns[0], columns[0]])
         by_column = [ir.apply("stack", *(self.factor.get((row, column), 0) for row in columns)) for column in columns]
-        return ir.Plain(
-            "MvNormal", (ir.apply("stack", *map(means.__getitem__, columns)), ir.apply("stack", *by_column))
+        return ir.multivariate_normal(
+            ir.apply("stack", *map(means.__getitem__, columns)), ir.apply("stack", *by_column)
         )
 
     def _means_given(self, known: Iterable[str]) -> dict[str, ir.Expr]:

@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from modelspec.distributions.algebra import ArrayAlgebra
 from modelspec.distributions.families.bounded import UNIFORM
-from modelspec.distributions.truncation import LOG_HALF, Tails, log_between, point_before
+from modelspec.distributions.truncation import FAR_TAIL, LOG_HALF, Tails, log_between, point_before
 from modelspec.functions.operations import Array
 from modelspec.simulate.frozen import Frozen, FrozenFamily, Mask, Shape, elements_at
 
-LOG_FAR_TAIL = np.log(1e-6)  # a range with less probability is inverted on the log scale
+LOG_FAR_TAIL = np.log(FAR_TAIL)  # a range with less probability is inverted on the log scale
 MOST_TERMS = 2000  # in the sum for a truncated count's mean
 
 _ARRAYS = ArrayAlgebra()

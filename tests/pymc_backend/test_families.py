@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from modelspec import distributions
+from modelspec import distributions, ir
 from modelspec.distributions import FAMILIES
 from modelspec.engine.density import Density
 from modelspec.engine.graphs import graph_work
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.pymc_backend import lower
+from modelspec.simulate.freezing import distribution_log_density
 from tests.distributions.examples import (
     CORRELATION,
     COVARIANCE,
@@ -132,6 +133,52 @@ def test_tails_and_their_gradients(name, kind):
     centre = np.concatenate([np.ravel(point[parameter.name]) for parameter in model.parameters])
     values = [density.value_and_gradient(centre + step)[0] for step in np.kron(np.eye(len(centre)), [[1e-6], [-1e-6]])]
     np.testing.assert_allclose(density.value_and_gradient(centre)[1], -np.diff(values)[::2] / 2e-6, 1e-5, 1e-6)
+
+
+def assert_truncated_density(name, y, least, most, log_mass):
+    """The sampler's density and its gradient, and the density that simulation uses."""
+    arguments, priors, point = with_unknowns(name, linked=True)
+    model = model_of(f"y ~ {name}({arguments}) T[{least}, {most}]\n{priors}", y=y)
+    expected = log_density(UNIVARIATE[name][1], y) - log_mass
+    evaluator = ir.Evaluator(model, one_draw(point))
+    simulated = distribution_log_density(model.outcomes[0].cases[0].distribution, evaluator, y[None])
+    np.testing.assert_allclose(simulated[0], expected, rtol=1e-7)
+
+    with graph_work():
+        density = Density(lower(model).pymc)
+    centre = np.concatenate([np.ravel(point[parameter.name]) for parameter in model.parameters])
+    value, gradient = density.value_and_gradient(centre)
+    np.testing.assert_allclose(value, expected.sum(), rtol=1e-7)
+    values = [density.value_and_gradient(centre + step)[0] for step in np.kron(np.eye(len(centre)), [[1e-5], [-1e-5]])]
+    np.testing.assert_allclose(gradient, -np.diff(values)[::2] / 2e-5, 1e-4, 1e-5)
+
+
+@pytest.mark.parametrize("name", family_cases(name for name in UNIVARIATE if FAMILIES[name].categories is None))
+def test_truncated_at_both_ends(name):
+    reference = UNIVARIATE[name][1]
+    y = typical(reference)[1:4]
+    mass = reference.cdf(y[-1]) - reference.cdf(y[0] - 1e-12)
+    assert_truncated_density(name, y, y[0], y[-1], np.log(mass))
+
+
+@pytest.mark.parametrize(
+    ("name", "least", "most"), [("Poisson", 40, 45), ("Gamma", 30, 32), ("StudentT", 2000, 3000), ("Laplace", 99, 101)]
+)
+def test_truncated_to_a_range_far_in_the_upper_tail(name, least, most):
+    reference = UNIVARIATE[name][1]
+    mass = reference.sf(least - 1e-12) - reference.sf(most)
+    assert mass < 1e-16
+    assert_truncated_density(name, np.array([least, most], float), least, most, np.log(mass))
+
+
+@pytest.mark.parametrize(("call", "least"), [("Poisson(exp(a))", 3), ("Gamma(2, exp(a))", 0.1), ("Laplace(a, 1)", -1)])
+def test_a_distant_upper_bound_changes_neither_the_density_nor_its_gradient(call, least):
+    found = []
+    for most in (5000, ""):
+        with graph_work():
+            lean = lower(model_of(f"y ~ {call} T[{least}, {most}]\na ~ Flat()", y=[3, 4])).pymc
+        found.append(np.hstack(logp_at(lean, {"a": 0.3}, gradient=True)))
+    np.testing.assert_allclose(*found, rtol=1e-9, equal_nan=False)
 
 
 @pytest.mark.parametrize(

@@ -226,7 +226,7 @@ def _poisson_formula(f: SymbolicAlgebra, k: Term, rate: Term) -> Term | None:
 
 
 def _poisson_tail(f: SymbolicAlgebra, side: float, k: Term, rate: Term) -> Term | None:
-    return f.density("lcdf", "Gamma", rate, f("floor", k) + 1, 1.0) if side < 0 else None
+    return f.density("lcdf", "Gamma", rate, f("maximum", f("floor", k), 0.0) + 1, 1.0) if side < 0 else None
 
 
 POISSON = Family(

@@ -193,6 +193,14 @@ CAUCHY = Family(
     spellings=(Spelling("dcauchy", defaults=(0, 1)),),
 )
 
+
+def _laplace_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale: Term) -> Term:
+    """PyMC's has no gradient far below the location."""
+    z = side * (x - location) / scale
+    is_below = f("lt", z, 0.0)
+    return f("where", is_below, z - math.log(2), f("log1p", -0.5 * f("exp", f("where", is_below, 0.0, -z))))
+
+
 LAPLACE = Family(
     "Laplace",
     (argument("location mu loc mean"), argument("scale b sigma", POSITIVE)),
@@ -203,6 +211,7 @@ LAPLACE = Family(
     scale=1,
     symmetric=True,
     link=glm.IdentityLink(),
+    formulas=Formulas(tail=_laplace_tail),
     aliases="DoubleExponential",
     spellings=(Spelling("dlaplace", (Form((LOCATION, argument("scale lambda", POSITIVE))),), defaults=(0, 1)),),
 )
