@@ -249,6 +249,11 @@ GAMMA = Family(
     ),
 )
 
+
+def _inverse_gamma_tail(f: SymbolicAlgebra, side: float, x: Term, shape: Term, scale: Term) -> Term | None:
+    return f.density("lcdf", "Gamma", 1 / x, shape, scale) if side < 0 else None
+
+
 INVERSE_GAMMA = Family(
     "InverseGamma",
     (argument("shape alpha a", POSITIVE), argument("scale beta b", POSITIVE)),
@@ -258,10 +263,16 @@ INVERSE_GAMMA = Family(
     POSITIVE,
     scale=1,
     heavy_tailed=True,
+    formulas=Formulas(tail=_inverse_gamma_tail),
     aliases="InvGamma",
     spellings=(Spelling("dinvgamma"),),
     forms=(Form((_MEAN, _SD), lambda mean, sd: ((mean / sd) ** 2 + 2, mean * ((mean / sd) ** 2 + 1))),),
 )
+
+
+def _chi_squared_tail(f: SymbolicAlgebra, side: float, x: Term, df: Term) -> Term | None:
+    return f.density("lccdf", "Gamma", x, df / 2, 0.5) if side < 0 else None
+
 
 CHI_SQUARED = Family(
     "ChiSquared",
@@ -271,6 +282,7 @@ CHI_SQUARED = Family(
     InPyMC("ChiSquared", "nu"),
     POSITIVE,
     as_prior=ConjugatePrior(Kernel.GAMMA, lambda df: (df / 2, 0.5)),
+    formulas=Formulas(tail=_chi_squared_tail),
     aliases="ChiSquare ChiSq Chi2",
     spellings=(Spelling("dchisq"),),
 )
