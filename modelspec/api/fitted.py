@@ -31,7 +31,15 @@ if TYPE_CHECKING:
 
 
 class Fit:
-    """A model's posterior, and what can be asked of it."""
+    """A model's posterior, and what can be asked of it. `fit` and `load` make one.
+
+    Printed, it shows its summary and findings. `.model` is the `Model` that was fitted.
+
+    Example:
+        >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+        >>> round(fit.prob("p > 0.5").value, 3)
+        0.887
+    """
 
     def __init__(self, model: Model, posterior: Posterior, prior: "Checked | None" = None) -> None:
         """`prior` is the prior check, if the fit is to come with its checks."""
@@ -79,19 +87,45 @@ class Fit:
         return posterior_tree(self.posterior, (self.prior_check, self.posterior_check) if self.has_checks else None)
 
     def fill_idata(self, *groups: str) -> "xr.DataTree":
-        """Add groups that `.idata` left out, such as `log_likelihood` or `posterior_predictive`; by default all."""
+        """Add to `.idata` the groups that it left out for their size, and return it.
+
+        Args:
+            groups: Names such as `"log_likelihood"` or `"posterior_predictive"`. By default, all of them.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> "log_likelihood" in fit.fill_idata("log_likelihood").children
+            True
+        """
         from modelspec.results.data_tree import add_large_groups
 
         return add_large_groups(self.idata, self.posterior, self.prior_check, groups)
 
     def summary(self, var_names: Any = None, ci_prob: float = 0.89, ci_kind: str = "eti") -> "pd.DataFrame":
-        """A row for each parameter, with an equal-tailed (`"eti"`) or highest-density (`"hdi"`) interval."""
+        """ArviZ's table, unrounded, with a row for each element of each parameter.
+
+        Args:
+            var_names: A name or a list of names, of variables (`"a"`) or rows (`"a[oak]"`). `"~a"` leaves one out.
+            ci_prob: The probability in each interval.
+            ci_kind: `"eti"` for equal tails, or `"hdi"` for the shortest single interval.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> list(fit.summary(ci_prob=0.95).columns[:4])
+            ['mean', 'sd', 'eti95_lb', 'eti95_ub']
+        """
         from modelspec.results.summary import summarise
 
         return summarise(self.posterior, var_names, ci_prob, ci_kind)
 
     def check(self) -> Report:
-        """The verdicts on the prior, the sampler and the posterior."""
+        """The verdicts on the prior, the sampler and the posterior.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> fit.check().ok
+            True
+        """
         return self._report
 
     @property
@@ -118,10 +152,16 @@ class Fit:
         return Subject(self.posterior.model, self.seed, self.posterior)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """`"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"posterior_predictive"`,
-        `"curve"`, `"residuals"`, `"prior"`, `"prior_predictive"`, `"prior_lines"` or `"graph"`.
+        """A Matplotlib figure of the fit.
 
-        The options, where they apply, are `var_names`, `outcome`, `x`, `by` and `ci_prob`.
+        Args:
+            kind: `"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"curve"`,
+                `"posterior_predictive"`, `"residuals"`, `"prior"`, `"prior_predictive"`, `"prior_lines"` or `"graph"`.
+            options: Where they apply, `var_names`, `outcome`, `x`, `by` and `ci_prob`.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> fit.plot("prior_posterior").savefig("coin.png")
         """
         from modelspec.display.plots import plot
 
@@ -140,25 +180,69 @@ class Fit:
         return terminal.fit_text(self.posterior, grid, self.findings)
 
     def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
-        """Point estimates and intervals for an expression in the spec's language."""
+        """Point estimates and intervals for an expression.
+
+        Args:
+            expr: An expression in the spec's language. An outcome's name stands for a new observation.
+            data: The rows to ask about, which may have columns that the model lacks. By default, the fitted rows.
+            new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> round(fit.estimate("rate * hours", {"hours": 16}).mean, 1)
+            46.0
+        """
         from modelspec.results.questions import estimate
 
         return estimate(self.posterior, expr, _optional_table(data), new_groups)
 
     def prob(self, condition: str, data: object = None, *, new_groups: bool = False) -> "Probability":
-        """The posterior probability of a condition. An outcome in it stands for a new observation."""
+        """The probability and odds of a condition, after the data and before.
+
+        Args:
+            condition: A comparison in the spec's language. An outcome's name stands for a new observation.
+            data: The rows to ask about, as in `estimate`.
+            new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> fair = fit.prob("p > 0.5")
+            >>> round(fair.prior, 3), round(fair.value, 3)
+            (0.5, 0.887)
+        """
         from modelspec.results.questions import probability
 
         return probability(self.posterior, condition, _optional_table(data), new_groups)
 
     def shrinkage(self) -> "pd.DataFrame":
-        """How far each parameter's prior pulls its estimate from what the data alone say."""
+        """A table of how far each parameter's prior pulls its estimate from what the data alone say.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> print(round(fit.shrinkage().loc["p", "weight"], 3))
+            0.167
+        """
         from modelspec.results.shrinkage import shrinkage
 
         return shrinkage(self.posterior)
 
     def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
-        """Outcomes and per-row definitions for the rows of `data`, or for the fitted rows."""
+        """Outcomes and per-row definitions for other rows, or for the fitted ones.
+
+        Args:
+            data: The rows, with the columns that the prediction reads. A single value stands for every row.
+            new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
+            seed: For new observations. By default it follows from the fit's seed and the rows.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> fit.predict({"hours": [10, 20]}).draws["calls"].shape
+            (4, 1000, 2)
+        """
         from modelspec.predict import predict
 
         seed = None if seed is None else options.seed_or_random(seed)
@@ -168,7 +252,23 @@ class Fit:
     def loo(
         self, outcome: str | Sequence[str] | None = None, *, refit: bool = False, executor: Executor | None = None
     ) -> "Loo":
-        """PSIS-LOO, as ArviZ's result. With `refit`, the model is fitted again without each row that it fails for."""
+        """The score of each row as predicted from the others, by Pareto-smoothed importance sampling.
+
+        Args:
+            outcome: The outcome to score, or several. By default, those that no other line uses.
+            refit: Fit the model again without each row whose Pareto k is too high.
+            executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
+
+        Returns:
+            ArviZ's result, with `.elpd`, `.se`, `.elpd_i` and `.pareto_k`.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> fit.loo().elpd_i.size
+            4
+        """
         from modelspec.evaluate.scoring.loo import loo
 
         return loo(self.posterior, outcome, math.inf if refit else 0, executor)
@@ -181,7 +281,24 @@ class Fit:
         new_groups: bool = False,
         seed: int | None = None,
     ) -> "Score":
-        """The log predictive density of new data: `.elpd` in all, and `.elpd_i` by row."""
+        """The log predictive density of rows that the fit has not seen.
+
+        Args:
+            test_data: The rows, with their outcomes.
+            outcome: The outcome to score, or several. By default, those that no other line uses.
+            new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
+            seed: For the effects of new groups.
+
+        Returns:
+            ArviZ's result, with `.elpd`, `.se`, `.elpd_i` and the Monte Carlo error `.mcse`.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> round(fit.score({"hours": [1], "calls": [3]}).elpd, 1)
+            -1.5
+        """
         from modelspec.evaluate.scoring.new_data import score
 
         seed = None if seed is None else options.seed_or_random(seed)
@@ -196,7 +313,22 @@ class Fit:
         outcome: str | Sequence[str] | None = None,
         seed: int = 0,
     ) -> "KFold":
-        """Cross-validation by `k` refits. With `by`, a column or a label for each row, groups are left out whole."""
+        """The score of each row as predicted by a refit without its fold.
+
+        Args:
+            k: The number of folds.
+            executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
+            by: Leave out whole groups: a column's name, or a label for each row.
+            outcome: The outcome to score, or several. By default, those that no other line uses.
+            seed: For the folds.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> fit.kfold(2).elpd_i.size
+            4
+        """
         from modelspec.evaluate.scoring.kfold import groups_of, kfold
         from modelspec.evaluate.scoring.observations import observations_of
 
@@ -205,7 +337,15 @@ class Fit:
         return kfold(self.posterior, outcome, k, groups, seed, executor)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """One netCDF file with the spec, the columns that it uses, the draws and the findings, for `ms.load`."""
+        """Write one netCDF file with the spec, the columns that it uses, the draws and the findings.
+
+        Args:
+            path: The file, for `load` or for ArviZ. If the write fails, an earlier file stays whole.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> fit.save("coin.nc")
+        """
         from modelspec.checks.missed_mass import check_missed_mass
         from modelspec.results import storage
 

@@ -39,7 +39,16 @@ class Report:
         return self._make_idata()
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
-        """As `Fit.plot`. A prior check has `"prior_predictive"`, `"prior_lines"`, `"prior"` and `"graph"`."""
+        """A Matplotlib figure of what was checked.
+
+        Args:
+            kind: As in `Fit.plot`. A prior check has `"prior_predictive"`, `"prior_lines"`, `"prior"` and `"graph"`.
+            options: As in `Fit.plot`.
+
+        Example:
+            >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
+            >>> report.plot("prior_predictive").savefig("prior.png")
+        """
         from modelspec.display.plots import plot
 
         return plot(self.subject, kind, **options)

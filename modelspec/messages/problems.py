@@ -41,7 +41,19 @@ class Problem:
 
 @dataclass(frozen=True)
 class Finding:
-    """One verdict of a check, or one note on what was done, in a plain sentence."""
+    """One verdict of a check, or one note on what was done, in a plain sentence.
+
+    Args:
+        code: Its kind, such as `"prior-expect"`. The manual lists them.
+        severity: `"pass"`, `"note"`, `"warning"` or `"fail"`.
+        message: The sentence, with what to try.
+        line: The line of the spec that it is about, from 1.
+
+    Example:
+        >>> findings = ms.check("x ~ Normal(0, 1); expect x > 0", seed=1).findings
+        >>> [finding.code for finding in findings if finding.severity == "fail"]
+        ['prior-expect']
+    """
 
     code: str
     severity: Severity
@@ -54,7 +66,19 @@ def none_fails(findings: Iterable[Finding]) -> bool:
 
 
 class ModelspecError(Exception):
-    """A user's mistake. `source` is the text that the problems' spans point into."""
+    """A user's mistake. Its text has every problem that was found, each with its place and a fix.
+
+    Args:
+        problems: The mistakes, each with a `code`, `message`, `span` and `fix`. They are kept as `.problems`.
+        source: The text that their spans point into.
+
+    Example:
+        >>> try:
+        ...     ms.Model("x ~ Normal(0, -1)")
+        ... except ms.ModelspecError as error:
+        ...     print(error.problems[0].span.line)
+        1
+    """
 
     def __init__(self, problems: Problem | Iterable[Problem], source: str = "") -> None:
         found = [problems] if isinstance(problems, Problem) else dict.fromkeys(problems)
@@ -69,11 +93,27 @@ class ModelspecError(Exception):
 
 
 class SpecError(ModelspecError):
-    """A mistake in the model's text, or in what was asked of it."""
+    """A mistake in the model's text, or in what was asked of it.
+
+    Example:
+        >>> try:
+        ...     ms.Model("x ~ Nromal(0, 1)")
+        ... except ms.SpecError as error:
+        ...     print("`Normal`" in error.problems[0].fix)
+        True
+    """
 
 
 class DataError(ModelspecError):
-    """A mistake in the data."""
+    """A mistake in the data, or in a file.
+
+    Example:
+        >>> try:
+        ...     ms.fit("y ~ Poisson(r); r ~ Exp(1)", {"y": [2, -1]})
+        ... except ms.DataError as error:
+        ...     print("row 2" in str(error))
+        True
+    """
 
 
 def _excerpt(source: str, span: Span) -> list[str]:

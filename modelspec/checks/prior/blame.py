@@ -200,13 +200,9 @@ def _changed_arguments(trials: Trials, remedy: Remedy, prior: ir.Plain) -> list[
     if len(values) < len(prior.arguments):
         return None
     scales = remedy.parameter.name in trials.scales
-    factor = change.width * math.exp(change.shift) if scales else math.exp(change.shift) if change.width == 1 else None
-    if prior.family == "Exponential" and factor:
-        values[0] /= factor
-    elif prior.family.startswith("Half") and family.scale is not None and factor:
-        values[family.scale] *= factor
-    elif prior.family == "Uniform" and scales and factor:
-        values = [value * factor for value in values]
+    is_stretched = scales or (change.width == 1 and family.support.lower == 0)
+    if family.rescaled and is_stretched:
+        values = list(family.rescaled(change.width * math.exp(change.shift), *values))
     elif (
         family.location is not None
         and family.scale is not None

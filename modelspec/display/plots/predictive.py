@@ -20,7 +20,7 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
-from modelspec.functions.operations import COMPARISONS
+from modelspec.ir.facts.expected_bounds import bounds_of
 from modelspec.simulate import simulate_outcomes
 
 DATA_SETS = 40
@@ -225,10 +225,6 @@ def _needs_log_scale(values: NDArray, observed: NDArray, is_count: bool) -> bool
 
 
 def _expected_bounds(model: ir.Model, name: str) -> list[float]:
-    bounds = []
-    for node in ir.nodes(*(expectation.condition for expectation in model.expectations)):
-        if isinstance(node, ir.Apply) and node.operation in COMPARISONS:
-            for one, other in (node.arguments, node.arguments[::-1]):
-                if isinstance(one, ir.Ref) and one.name == name and isinstance(other, ir.Const) and not other.rank:
-                    bounds.append(float(other.value))
-    return [bound for bound in bounds if np.isfinite(bound)]
+    return [
+        bound.limit for bound in bounds_of(model) if isinstance(bound.quantity, ir.Ref) and bound.quantity.name == name
+    ]
