@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from modelspec import distributions, ir
+from modelspec.distributions.families.positive import LOG_NORMAL
 from modelspec.functions.links import LINKS
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.facts.likelihood_terms import LikelihoodTerm, likelihood_terms
@@ -91,8 +92,8 @@ def _add_observed(building: Building, outcome: ir.Outcome, term: LikelihoodTerm,
 
 def _on_own_scale(building: Building, outcome: ir.Outcome, term: LikelihoodTerm) -> LikelihoodTerm:
     """`log(y) ~ Normal` is `y ~ LogNormal`."""
-    if outcome.transform == "log" and isinstance(term.distribution, ir.Plain) and term.distribution.family == "Normal":
-        distribution = replace(term.distribution, family="LogNormal")
+    if outcome.transform == "log" and ir.is_normal(term.distribution):
+        distribution = replace(term.distribution, family=LOG_NORMAL.name)
         return replace(term, distribution=distribution, value=term.value.operands[0], log_slope=None)
     return term
 
