@@ -58,6 +58,12 @@ def test_draws_keep_an_argument_within_its_range():
     assert "`y`" in codes(fit)["quap-bounds"].message
 
 
+def test_an_exponential_given_as_a_probability_is_kept_below_one():
+    fit = quap("y ~ Binomial(10, exp(a)); a ~ Normal(-1, 1)", {"y": [9]})
+    assert fit.posterior.values["a"].max() <= 0
+    assert "`y`" in codes(fit)["quap-bounds"].message
+
+
 def test_many_bounds_at_once_still_give_draws():
     fit = quap("y ~ Binomial(12, p[g]); p[g] ~ Uniform(0, 1)", {"y": [1] * 40, "g": np.arange(40)})
     assert 0 < fit.posterior.values["p"].min() < fit.posterior.values["p"].max() < 1
