@@ -1,47 +1,48 @@
-"""The rows and values that one `~` line of an outcome scores."""
+"""The terms of the likelihood that have one plain family, with their observations as numbers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.censoring import Mask
+from modelspec.ir.facts.likelihood_terms import LikelihoodTerm, likelihood_terms
+from modelspec.ir.facts.outcome_rows import observed_rows, value_rank
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class PlainObservations:
     """`values` are those of the `kept` rows, on the scale of `plain`. `log_slope` is that of getting them there."""
 
     outcome: ir.Outcome
     case: ir.Case
     plain: ir.Plain
-    kept: NDArray[np.bool_]
+    kept: Mask
     values: Array
     log_slope: float
 
 
-def plain_observations(model: ir.Model) -> Iterator[Observations]:
+def plain_observations(model: ir.Model) -> Iterator[PlainObservations]:
     """Each line that gives a column a plain family. A LogNormal comes as the Normal of its logarithm."""
     for outcome in model.outcomes:
-        if len(outcome.dims) == 1 and outcome.columns == (outcome.name,) and outcome.observed and not outcome.counts:
-            found = (_observations(model, outcome, case) for case in outcome.cases)
-            yield from (one for one in found if one and len(one.values))
+        if len(outcome.dims) != 1 or outcome.columns != (outcome.name,) or not outcome.observed or outcome.counts:
+            continue
+        for term in likelihood_terms(model, outcome):
+            kept = observed_rows(model, outcome, term.case)
+            if isinstance(term.distribution, ir.Plain) and not value_rank(outcome) and kept.any():
+                yield _evaluated(model, outcome, term, term.distribution, kept)
 
 
-def _observations(model: ir.Model, outcome: ir.Outcome, case: ir.Case) -> Observations | None:
-    plain, column = case.distribution, model.data[outcome.name].values
-    if not isinstance(plain, ir.Plain):
-        return None
-    kept = ~np.isnan(column) & covered_rows(model, outcome, case)
-    values, log_slope, links = column[kept] - outcome.first_category, 0.0, [outcome.transform]
+def _evaluated(
+    model: ir.Model, outcome: ir.Outcome, term: LikelihoodTerm, plain: ir.Plain, kept: Mask
+) -> PlainObservations:
+    values, log_slope = ir.known_value(model, term.value)[kept], 0.0
+    if term.log_slope:
+        log_slope = np.broadcast_to(ir.known_value(model, term.log_slope), kept.shape)[kept].sum()
     if plain.record.is_normal_on == "log":
-        plain, links = ir.normal(*plain.arguments), [*links, "log"]
-    with np.errstate(all="ignore"):
-        for link in (LINKS[name] for name in links if name):
-            assert link.log_slope is not None
-            values, log_slope = link.forward(in_numpy, values), log_slope + link.log_slope(in_numpy, values).sum()
-    return Observations(outcome, case, plain, kept, values, log_slope)
+        with np.errstate(all="ignore"):
+            plain, values = ir.normal(*plain.arguments), np.log(values)
+            log_slope -= values.sum()
+    return PlainObservations(outcome, term.case, plain, kept, values, log_slope)

@@ -12,6 +12,7 @@ from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import ranks
 from modelspec.checks.roles import Roles
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.labels import label_text
 
 MOST_PREDICTORS = 30
@@ -56,7 +57,7 @@ def columns_for(series: Series, roles: Roles) -> tuple[list[Predictor], list[Gro
     model, axis = series.model, series.axis
     if axis is None:
         return [], []
-    roots = [one for case in series.outcome.cases for one in ir.expressions_of(_uncensored(case.distribution))]
+    roots = [one for case in series.outcome.cases for one in ir.expressions_of(uncensored(case.distribution))]
     read, own = model.ancestors(*roots), set(series.outcome.columns)
     parts = [model.ancestors(part) for part in ir.known_parts(model, roots)]
     barred = own.union(*(names for names in parts if names & own), _censoring_columns(series) - read)
@@ -74,10 +75,6 @@ def columns_for(series: Series, roles: Roles) -> tuple[list[Predictor], list[Gro
         elif name in read:
             predictors += _numbers(name, values, slopes.get(name))
     return predictors[:MOST_PREDICTORS], [one for one in groupings if 1 < len(one.labels) < len(one.codes)]
-
-
-def _uncensored(distribution: ir.Distribution) -> ir.Distribution:
-    return distribution.base if isinstance(distribution, ir.Censored) else distribution
 
 
 def _censoring_columns(series: Series) -> set[str]:

@@ -13,7 +13,7 @@ from modelspec.rewrites.compress.cells import FEWEST_ROWS, MOST_KEPT, at_distinc
 from modelspec.rewrites.compress.qr import by_cell, triangle
 from modelspec.rewrites.design import GATHER_COST, Columns
 from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
-from modelspec.rewrites.observations import Observations, plain_observations
+from modelspec.rewrites.observations import PlainObservations, plain_observations
 
 ROW_COST = 6  # of a residual and its square, in entries of a dense matrix
 MOST_DENSE_WORK = 3e10  # rows times columns squared
@@ -48,7 +48,7 @@ def reduce_normal_rows(model: ir.Model) -> ir.Model:
     return without_empty_outcomes(with_variables(model, *left, factors=factors))
 
 
-def _log_density(read: LinearReader, line: Observations) -> ir.Expr | None:
+def _log_density(read: LinearReader, line: PlainObservations) -> ir.Expr | None:
     mean, sd = line.plain.arguments
     rows, (known_sd, scale) = len(line.values), split_scale(read, sd, line.kept)
     residual = add([read(mean).on_rows(line.kept), Linear((rows,), -line.values)]).times(np.asarray(1 / known_sd))

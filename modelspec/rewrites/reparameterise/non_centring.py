@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.functions.ranges import CORRELATION_FACTOR
+from modelspec.functions.ranges import POSITIVE
 from modelspec.ir.facts.parameter_roles import is_location_scale
+from modelspec.ir.facts.value_range import has_positive_diagonal, value_range
 from modelspec.rewrites.algebra import is_number, ref, total
 from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
 
@@ -55,7 +56,7 @@ def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
         standard = ir.Parameter(name, parameter.dims, _standard_prior(prior), parameter.span, hidden=True)
         value = _rebuilt(prior, scale, ref(standard))
         variables += [standard, ir.Definition(parameter.name, parameter.dims, value, parameter.span)]
-        if not _is_positive(model, scale):
+        if not _is_positive(model, prior, scale):
             factors.append(log_term(_positive_check(model, parameter, scale), parameter.span))
     return with_variables(model, *variables, factors=factors) if variables else model
 
@@ -93,21 +94,10 @@ def _rebuilt(prior: ir.Plain, scale: ir.Expr, standard: ir.Expr) -> ir.Expr:
     return total([location, ir.apply("matmul", standard, ir.apply("transpose", scale))])
 
 
-def _is_positive(model: ir.Model, scale: ir.Expr) -> bool:
-    """Whether a scale, or the diagonal of a Cholesky factor, plainly can't be negative."""
-    match model.resolved(scale):
-        case ir.Const(value):
-            return bool((value > 0).all())
-        case ir.Ref(name) if isinstance(owner := model.owners[name], ir.Parameter):
-            support = (owner.prior if isinstance(owner.prior, ir.Plain) else ir.FLAT).record.support
-            return max(owner.lower, support.lower) >= 0 or support is CORRELATION_FACTOR
-        case ir.Take(base):
-            return base.rank == 1 and _is_positive(model, base)
-        case ir.Apply("mul" | "div" | "add" | "column" | "stack", operands):
-            return all(_is_positive(model, operand) for operand in operands)
-        case ir.Apply("exp" | "sqrt" | "cholesky"):
-            return True
-    return False
+def _is_positive(model: ir.Model, prior: ir.Plain, scale: ir.Expr) -> bool:
+    if prior.record.is_multivariate_normal:
+        return has_positive_diagonal(model, scale)
+    return value_range(model, scale).is_within(POSITIVE)
 
 
 def _positive_check(model: ir.Model, parameter: ir.Parameter, scale: ir.Expr) -> ir.Expr:

@@ -18,7 +18,7 @@ from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import ONE, Linear
 from modelspec.rewrites.algebra import logarithm, total
 from modelspec.rewrites.compress.least_squares import split_scale
-from modelspec.rewrites.observations import Observations, plain_observations
+from modelspec.rewrites.observations import PlainObservations, plain_observations
 
 type Scoring = Callable[[Array], tuple[Array, Array]]
 
@@ -39,7 +39,7 @@ class Predictor:
     dispersed: bool
     sigma: ir.Expr | None = None
     heavy_tails: bool = False
-    normal: Observations | None = None
+    normal: PlainObservations | None = None
 
 
 def find_predictors(read: LinearReader) -> list[Predictor]:
@@ -48,7 +48,7 @@ def find_predictors(read: LinearReader) -> list[Predictor]:
     return [one for one in found if one and one.linear.is_finite and np.isfinite(one.start).all()]
 
 
-def _predictor(read: LinearReader, line: Observations) -> Predictor | None:
+def _predictor(read: LinearReader, line: PlainObservations) -> Predictor | None:
     match link := line.plain.record.link:
         case glm.IdentityLink():
             return _located(read, line)
@@ -63,7 +63,7 @@ def _predictor(read: LinearReader, line: Observations) -> Predictor | None:
     assert_never(link)
 
 
-def _located(read: LinearReader, line: Observations) -> Predictor:
+def _located(read: LinearReader, line: PlainObservations) -> Predictor:
     family = line.plain.record
     assert family.location is not None and family.scale is not None
     location, scale = line.plain.arguments[family.location], line.plain.arguments[family.scale]
@@ -85,7 +85,7 @@ def normal_scoring(information: Array, values: Array, eta: Array) -> tuple[Array
     return information, values - eta
 
 
-def _logged(read: LinearReader, line: Observations, link: glm.LogLink) -> Predictor:
+def _logged(read: LinearReader, line: PlainObservations, link: glm.LogLink) -> Predictor:
     values = line.values
     factors = zip(link.powers, line.plain.arguments, strict=True)
     log_mean = total(power * logarithm(read.model, argument) for power, argument in factors if power)
@@ -100,7 +100,7 @@ def _logged(read: LinearReader, line: Observations, link: glm.LogLink) -> Predic
     return Predictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=link.dispersed)
 
 
-def _proportion(read: LinearReader, line: Observations, link: glm.BinomialLink) -> Predictor | None:
+def _proportion(read: LinearReader, line: PlainObservations, link: glm.BinomialLink) -> Predictor | None:
     model, arguments, has_trials = read.model, line.plain.arguments, link.has_trials
     chance = model.resolved(arguments[has_trials])
     if link.dispersed and isinstance(chance, ir.Apply) and chance.operation == "mul":  # mean times concentration
@@ -114,7 +114,7 @@ def _proportion(read: LinearReader, line: Observations, link: glm.BinomialLink) 
     return _binomial(linear, line.values, trials, chance.operation == "normal_cdf", dispersed=link.dispersed)
 
 
-def _split_at_median(read: LinearReader, line: Observations, link: glm.CumulativeLink) -> Predictor | None:
+def _split_at_median(read: LinearReader, line: PlainObservations, link: glm.CumulativeLink) -> Predictor | None:
     """Whether an ordinal value is above its middle cutpoint holds most of what it says."""
     eta, cutpoints = line.plain.arguments
     if cutpoints.rank != 1:
