@@ -9,7 +9,6 @@ from modelspec.inference.modes.climbing import Peak, climb
 from modelspec.inference.modes.landmarks import component_centres
 from modelspec.inference.modes.polishing import Mode, polished
 from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
-from modelspec.ir.facts.parameter_roles import group_scales
 from modelspec.messages import Finding
 from modelspec.stats.random_streams import generator
 
@@ -30,8 +29,6 @@ def chosen_mode(model: ir.Model, density: Density, seed: int) -> tuple[Mode, lis
         peaks = find_peaks(density, scattered(density, STARTS, rng), rng)
         highest = polished(density, max(peaks, key=lambda peak: peak.value))
         if highest.sound and len(peaks) == 1 and not _mixes(model):
-            return highest, []
-        if not highest.sound and group_scales(model):
             return highest, []
         starts = [*(peak.point for peak in peaks if peak.reached), *scattered(density, RESTARTS, rng)]
         parts = _weighty_parts(model, Density(density.model), np.array(starts), rng)
