@@ -171,6 +171,11 @@ def test_each_row_of_a_table_is_cut_opposite_its_own_direction():
     assert found.tolist() == pytest.approx([stats.vonmises(KAPPA).cdf(0.4), 0.5, 0.5], abs=0.03)
 
 
+def test_an_angle_with_no_direction_is_cut_at_the_ends_of_its_range():
+    found = either_side_of_the_wrap().prob("m[g] > 2", {"g": ["c"]}, new_groups=True)
+    assert found.value == pytest.approx((np.pi - 2) / (2 * np.pi), abs=0.035)
+
+
 @pytest.mark.parametrize("name", ["m", "y"])
 def test_an_interval_holds_its_probability(name):
     fit = fit_with("VonMises(0, 0.01)")

@@ -15,6 +15,7 @@ from modelspec.messages import Problem, SpecError
 
 # Of a turn. A limit this near the mean direction is meant to be near it, on whichever side of the wrap it is written.
 NEAR = 1 / 8
+WIDEST_SD = 1 / 3  # of a turn. The mean of the unit vectors is then 0.11 long, and its direction is mostly noise.
 INEQUALITIES = ("lt", "le", "gt", "ge")
 
 
@@ -66,8 +67,15 @@ class _Rewriter:
     def _as_summarised(self, operand: OnCircle) -> ir.Expr:
         if operand.circle is None:
             return operand.value
-        centre = operand.circle.mean(self.draws_of(operand.value), axis=0)
+        centre = self._centre(operand.value, operand.circle)
         return _nearest(operand.circle, operand.value, ir.const(centre))
+
+    def _centre(self, angle: ir.Expr, circle: Circle) -> Array:
+        """The mean direction, or the middle of the angle's range where it has none to speak of."""
+        draws = self.draws_of(angle)
+        with np.errstate(all="ignore"):
+            is_diffuse = circle.sd(draws, axis=0) > WIDEST_SD * circle.period
+        return np.where(is_diffuse, circle.middle, circle.mean(draws, axis=0))
 
     def _inequality(self, operation: str, left: OnCircle, right: OnCircle) -> ir.Expr:
         """Two angles are compared the short way round, and an angle with a number as its summary would be."""
@@ -81,7 +89,7 @@ class _Rewriter:
 
     def _beside(self, angle: ir.Expr, circle: Circle, limit: ir.Expr) -> ir.Expr:
         """The angle on the turn of its summary, or on that of a `limit` just across the wrap."""
-        centre = circle.mean(self.draws_of(angle), axis=0)
+        centre = self._centre(angle, circle)
         usual_limit = self.draws_of(limit).mean(axis=0)
         moved = circle.nearest(centre, usual_limit)
         is_near = abs(moved - usual_limit) < NEAR * circle.period
