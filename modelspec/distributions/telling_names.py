@@ -23,6 +23,17 @@ _INSTEAD_OF_A_SCALE = (
     (records.argument("variance var"), "sqrt({})"),
     (records.argument("precision prec"), "1 / sqrt({})"),
 )
+_MEANINGS = {
+    "psi": "the share that is not an extra zero",
+    "p": "a probability",
+    "logit_p": "log odds",
+    "log_rate": "the log of a rate",
+    **dict.fromkeys(("mean", "mu"), "a mean"),
+    **dict.fromkeys(("sd", "sigma"), "a standard deviation"),
+    **dict.fromkeys(("var", "variance"), "a variance"),
+    "precision": "a precision, which is 1 / variance",
+    **{name: f"a {name}" for name in ("mode", "scale", "rate", "shape")},
+}
 _INVERTING = {"inv", "inverse", "recip", "not", "c", "comp"}  # as in `mu_inv` and `psi_c`
 
 
@@ -50,7 +61,8 @@ def other_reading(call: tree.Call, binding: Binding, numbered_sigmas: bool = Fal
 
 def _refusal(call: tree.Call, binding: Binding, place: int, suggested: str, as_meant: str) -> Problem:
     written, own = to_text(binding.values[place]), binding.form.arguments[place]
-    message = f"`{call.function.id}` takes `{own.name}` here, but the name `{written}` suggests `{suggested}`."
+    meaning = _MEANINGS.get(suggested, f"its `{suggested}`")
+    message = f"`{call.function.id}` takes `{own.name}` here, but the name `{written}` suggests {meaning}."
     as_placed = with_names(call.function.id, binding.form, binding.values)
     fix = f"Name the arguments: `{as_meant}` if that is what it is, or `{as_placed}` if it is not."
     return Problem("ambiguous-distribution", message, binding.values[place].span, fix)

@@ -83,6 +83,8 @@ def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:
         fix = f"Did you mean `{guess}`?" if guess else f"Add the column, or correct the name.{have}"
         if (stem := name.rpartition("_")[0]) in idle:
             fix = f"For the column `{stem}`, write `{stem}` or `{stem}_i`: the subscript for a row is `i`."
+        if not something_observed and model.spec.data and not model.inputs.columns:
+            fix += " To sample the prior, leave `data=` out of the call."
         if not something_observed:
             yield Problem("nothing-observed", f"Nothing is observed: `{name}` is not in the data.", outcome.span, fix)
         elif not are_continuous(families_in(outcome.cases[0].distribution)):

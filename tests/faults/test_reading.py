@@ -339,3 +339,21 @@ def test_a_test_picks_among_the_labels_0_and_1():
     spec = "y ~ Normal(a[late], 1); a[late] ~ Normal(0, 1); v = a[x > 0]"
     data = {"late": [0, 1, 1], "x": [1, -1, 1], "y": np.zeros(3)}
     assert value_of("v", spec, data, {"a": [5, 7]}).tolist() == [7, 5, 7]
+
+
+@pytest.mark.parametrize(
+    ("line", "meaning"),
+    [
+        ("BetaBinomial(9, p, k); p ~ Beta(1, 1)", "a probability"),
+        ("ZeroInflatedPoisson(psi, k); psi ~ Beta(1, 1)", "the share that is not an extra zero"),
+        ("Normal(k, var); var ~ Exp(1)", "a variance"),
+    ],
+)
+def test_a_refusal_says_what_a_telling_name_means(line, meaning):
+    with pytest.raises(ms.SpecError, match=f"suggests {meaning}"):
+        ms.Model(f"y ~ {line}; k ~ Exp(1)", {"y": [1, 2]})
+
+
+def test_a_pasted_call_with_dummy_data_is_told_how_to_sample_its_prior():
+    with pytest.raises(ms.SpecError, match="leave `data=` out"):
+        ms.fit("ulam(alist(v ~ normal(0,3), x ~ normal(0,exp(v))), data=list(N=1), chains=4)", None)
