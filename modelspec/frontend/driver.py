@@ -12,7 +12,6 @@ from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
 from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
 from modelspec.frontend.data.imputation import declare_gaps, impute_outcomes
-from modelspec.frontend.data.lost_order import check_lost_orders
 from modelspec.frontend.data.missing import find_gaps
 from modelspec.frontend.data.row_selection import (
     Selections,
@@ -23,6 +22,7 @@ from modelspec.frontend.data.row_selection import (
     without_gaps,
 )
 from modelspec.frontend.data.validation import check_data
+from modelspec.frontend.expressions.lost_order import check_lost_orders
 from modelspec.frontend.expressions.reader import Reader
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.literal_sizes import literal_sizes

@@ -9,12 +9,12 @@ from itertools import pairwise
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.data.lost_order import require_order
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.calls import read_call
 from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
 from modelspec.frontend.expressions.indexing import read_index
 from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
+from modelspec.frontend.expressions.lost_order import require_order
 from modelspec.frontend.expressions.summaries import summary
 from modelspec.frontend.mistakes import AlreadyReported, Mistake, quoted
 from modelspec.frontend.names.unknown_names import CONSTANTS

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.distributions.records import Family
-from modelspec.frontend.data.lost_order import require_order
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.family_arguments import Wanted
+from modelspec.frontend.expressions.lost_order import require_order
 from modelspec.frontend.expressions.reader import read_condition
 from modelspec.frontend.lines.left_side import is_plain, read_target
 from modelspec.frontend.lines.right_side import families_in, family_of, read_side
