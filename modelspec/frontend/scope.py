@@ -159,10 +159,6 @@ class Scope(ABC):
                 return Typed(ir.Ref(node.id, rank=len(dims)), dims, known=False, node=node)
         return self.number(node)
 
-    def couple(self, *dims: Dim) -> None:
-        """Record that an operation mixes the elements along `dims`."""
-        self.uses.couplings.extend((self.context.defining, dim) for dim in dims)
-
     def fresh_name(self, wanted: str) -> str:
         """`wanted`, or a name like it that nothing else has."""
         name = ir.stored_name(wanted)

@@ -107,5 +107,4 @@ class Uses:
     """How the lines use their values. Nothing reads these until every line has been read."""
 
     in_ranges: list[DirectUse] = field(default_factory=list)
-    couplings: list[tuple[str | None, Dim]] = field(default_factory=list)  # a line's name, and a dimension it mixes
     by_position: set[str] = field(default_factory=set)  # columns that are indexed by position

@@ -184,9 +184,7 @@ class Model:
     """`variables` come after those they use. `spec.source` is the text that the spans point into.
     The spec's tree is kept only to be printed: `lines` says how it was written.
 
-    `coupled` names the axes along which rows or labels can't be dropped, reordered or added, as in a Gaussian
-    process, and `coupled_by` the lines that make each so. `spare` holds label columns that the spec doesn't name,
-    for the check on groups left out.
+    `spare` holds label columns that the spec doesn't name, for the check on groups left out.
     """
 
     spec: Spec
@@ -195,12 +193,10 @@ class Model:
     variables: Mapping[str, Variable]
     factors: tuple[Factor, ...] = ()
     expectations: tuple[Expectation, ...] = ()
-    coupled: frozenset[str] = frozenset()
     notes: tuple[Finding, ...] = ()
     inputs: Inputs = Inputs()
     lines: tuple[WrittenLine, ...] = ()
     spare: Mapping[str, Values] = field(default_factory=dict)
-    coupled_by: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
     @cached_property
     def parameters(self) -> list[Parameter]:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
 from modelspec.ir.labels import in_users_coding, label_text
@@ -39,7 +39,7 @@ def _chance(category: Array, law: Frozen) -> Array:
 
 def _categories(model: ir.Model, outcome: ir.Outcome) -> list[str]:
     plains = [plain for case in outcome.cases for plain in ir.families_of(case.distribution)]
-    extra = distributions.FAMILIES[plains[0].family].categories
+    extra = plains[0].record.categories
     if extra is None:
         return []
     levels = model.data[outcome.name].levels if outcome.name in model.data else None
@@ -61,7 +61,8 @@ def block_figures(
                 figures |= _of_mean(label, values, ci_prob, circle)
             continue
         categories = _categories(model, owner)
-        unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].family == "Categorical"
+        # An ordered family has cutpoints, which are one fewer than its categories.
+        unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].record.categories == 0
         labelled = name in model.data and model.data[name].levels is not None
         for (label, means), (_, values) in zip(elements(block[f"mean\0{name}"]), elements(block[name]), strict=True):
             if circle:

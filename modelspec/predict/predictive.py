@@ -1,10 +1,11 @@
 """A posterior carried over to new rows and labels, and run forwards in blocks."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from zlib import crc32
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows import Rebound
 from modelspec.predict.other_rows.new_elements import REFIT, extended
 from modelspec.process import usable_cores
-from modelspec.simulate.blocks import Pooled, in_blocks, widest
+from modelspec.simulate.blocks import Pooled, check_cells, in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.forward import Forward, shown_name
 from modelspec.simulate.gaps import joint_line
@@ -28,17 +29,24 @@ MOST_THREADS = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class SomeDraws:
     """Draws of a model's parameters that are not a whole posterior: some of one, or the prior's."""
 
+    model: ir.Model
     pooled: Pooled
     chains_and_draws: tuple[int, int]
+    seed: int
 
 
 class Predictive:
-    """Each block of rows has its own random stream, so the draws don't depend on what is asked of them."""
+    """The draws of `model`, which is on the rows that were asked about.
 
-    def __init__(self, posterior: Posterior | Draws, rebound: Rebound, seed: int) -> None:
+    Each block of rows has its own random stream, so the draws don't depend on what is asked of them.
+    """
+
+    def __init__(self, posterior: Posterior | SomeDraws, rebound: Rebound, seed: int | None) -> None:
+        if seed is None:
+            seed = _mixed_with_data(posterior.seed, rebound)
         self.rebound, self.model, self.seed = rebound, rebound.model, seed
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
@@ -54,6 +62,25 @@ class Predictive:
                 if rebound.moved.isdisjoint(parameter.dims) and not parameter.stands_for:
                     forward = Forward(self.model, self.values, self.draws, generator(seed, "new groups"), rebound.held)
                     self.values[parameter.name] = extended(forward, parameter, fitted[parameter.name])
+
+    def get(self, names: Sequence[str]) -> Pooled:
+        """All the draws of some variables, for all the rows."""
+        check_cells(self.model, names, self.draws, "Ask about fewer rows, or use `predict(...).summary()`.")
+        return self.run(lambda forward: forward.get(names))
+
+    def parameters(self) -> Pooled:
+        """The draws of every parameter; NaN for one that would be drawn afresh, and that nothing needs."""
+        model, needs = self.model, self.rebound.needs
+        used = {*needs.variables, *(outcome.imputed for outcome in model.outcomes if outcome.name in needs.with_gaps)}
+        values, fresh = {}, []
+        for parameter in model.parameters:
+            values[parameter.name] = np.broadcast_to(np.nan, (self.draws, *model.shape(parameter.dims)))
+            if parameter.name in used and parameter.name not in self.values:
+                fresh.append(parameter.name)
+        values |= self.values
+        if fresh:
+            values |= self.run(lambda forward: forward.get(fresh))
+        return values
 
     def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
         """`task` on some `rows` of `axis` or on all, for the first `draws` or for all."""
@@ -130,6 +157,14 @@ class Predictive:
             names = listing([f"`{self.model.axes[axis].column or axis}`" for axis in changed], last="or")
             message = f"The model has a vector with one value for each fitted {names}, and so none for a new one."
             raise DataError(Problem("coupled", message, fix=REFIT)) from None
+
+
+def _mixed_with_data(seed: int, rebound: Rebound) -> int:
+    """A seed with which a call can be repeated, while other data get other noise."""
+    checksum = 0
+    for name in sorted(rebound.needs.data):
+        checksum = crc32(rebound.model.data[name].values.tobytes(), checksum)
+    return seed * 2**32 + checksum
 
 
 def _variables(evaluator: ir.Evaluator, names: list[str]) -> Pooled:

@@ -1,15 +1,13 @@
-"""What is asked of a fit and a table: a prediction, some variables' draws, an evaluator, or a model to score."""
+"""Which outcomes and per-row definitions `fit.predict` gives, and its notes on them."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
-from zlib import crc32
-
-import numpy as np
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
+from modelspec.predict.on_rows import with_causes_apart
 from modelspec.predict.other_rows import (
     Groups,
     NewTable,
@@ -20,11 +18,10 @@ from modelspec.predict.other_rows import (
     upstream_columns,
     with_groups,
 )
-from modelspec.predict.predictive import Draws, Predictive
+from modelspec.predict.other_rows.new_elements import source_of_new_labels
+from modelspec.predict.predictive import Predictive
 from modelspec.predict.result import Prediction
 from modelspec.predict.sums import sums_over_new_rows
-from modelspec.simulate.blocks import Pooled, check_cells
-from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.tables import Table
 
 
@@ -41,8 +38,8 @@ def predict(
     model, notes = _without_custom(posterior.model)
     sums = sums_over_new_rows(model, table)
     model, notes = sums.model, [*notes, *sums.left_out.values()]
-    upstream = upstream_columns(_with_causes_apart(posterior.model, table))
-    model = _with_causes_apart(model, table)
+    upstream = upstream_columns(with_causes_apart(posterior.model, table))
+    model = with_causes_apart(model, table)
     outcomes = [column for one in model.outcomes if not _is_custom(one) for column in one.columns]
     per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
     per_row = [name for name in per_row if name not in sums.left_out]
@@ -66,96 +63,15 @@ def predict(
         new = NewTable(model, table)
         names = _answerable(new, final, rest, notes)
         notes += _passed_over(model, table)
-        rebound = rebind(new, names, new_groups=new_groups)
-        coupled = rebound.model.coupled | sums.across  # so that those rows aren't predicted block by block
-        rebound = replace(rebound, model=replace(rebound.model, coupled=coupled))
-    predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
+        rebound = rebind(new, names, new_groups=new_groups, pinned=_tied_by_definitions(model, names) - sums.across)
+    predictive = Predictive(posterior, rebound, seed)
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 
 
-def rebound_for(
-    model: ir.Model,
-    names: Sequence[str],
-    table: Table | None = None,
-    *,
-    new_groups: bool = False,
-    groups: Groups = "fitted",
-) -> Rebound:
-    """On the fitted rows, only the outcomes that `names` mention are new observations."""
-    model = with_groups(model, groups, None if table is None else NewTable(model, table))
-    if table is not None:
-        return rebind(NewTable(_with_causes_apart(model, table), table), names, new_groups=new_groups)
-    formulas = [one.value for one in model.definitions if one.name in names]
-    named = {*names, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
-    model = _with_causes_apart(model, None, drawn=named)
-    return as_fitted(
-        model, names, [column for one in model.outcomes if named.isdisjoint(one.columns) for column in one.columns]
-    )
-
-
-def draws_for(
-    posterior: Posterior,
-    names: Sequence[str],
-    table: Table | None = None,
-    *,
-    new_groups: bool = False,
-    groups: Groups = "fitted",
-    seed: int | None = None,
-) -> tuple[ir.Model, Pooled]:
-    """The model on the table's rows, and pooled draws of `names`. An outcome that they name is a new observation."""
-    rebound = rebound_for(posterior.model, names, table, new_groups=new_groups, groups=groups)
-    predictive = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed))
-    check_cells(rebound.model, names, predictive.draws, "Ask about fewer rows, or use `predict(...).summary()`.")
-    return rebound.model, predictive.run(lambda forward: forward.get(names))
-
-
-def evaluator_for(
-    model: ir.Model, draws: Draws, name: str, table: Table, *, groups: Groups, kept: Collection[str], seed: int
-) -> ir.Evaluator:
-    """The model on a small table's rows, with all that the variable `name` reads. `kept` is as for `with_groups`."""
-    rebound = rebound_for(with_groups(model, groups, NewTable(model, table), kept), [name], table)
-    return Predictive(draws, rebound, seed).evaluator([name])
-
-
-def on_new_data(
-    posterior: Posterior,
-    table: Table,
-    *,
-    new_groups: bool = False,
-    seed: int | None = None,
-    names: Sequence[str] = (),
-) -> tuple[ir.Model, Pooled]:
-    """The model on the table's rows, and draws of every parameter for it; NaN for one that no outcome reads.
-
-    `names` are the outcomes' columns that are wanted; by default all.
-    """
-    names = names or [column for outcome in posterior.model.outcomes for column in outcome.columns]
-    rebound = rebind(NewTable(posterior.model, table), names, new_groups=new_groups, scored=True)
-    predictive, model = Predictive(posterior, rebound, _seed_for(posterior, rebound, seed)), rebound.model
-    used = {*rebound.needs.variables, *(one.imputed for one in model.outcomes if one.name in rebound.needs.with_gaps)}
-    fresh = [one.name for one in model.parameters if one.name in used - predictive.values.keys()]
-    unused = {one.name: np.broadcast_to(np.nan, (predictive.draws, *model.shape(one.dims))) for one in model.parameters}
-    return model, unused | predictive.values | (predictive.run(lambda forward: forward.get(fresh)) if fresh else {})
-
-
-def _with_causes_apart(model: ir.Model, table: Table | None, drawn: Collection[str] = ()) -> ir.Model:
-    """A column that its own joint line reads is held where it is given. With no table, it is unless `drawn`."""
-    causes = [column for outcome in model.outcomes for column in causes_within(model, outcome)]
-    if table is None:
-        return with_joint_lines_split(model, set(causes) - set(drawn))
-    new = NewTable(model, table)
-    held = list(filter(new.has, causes))
-    return with_joint_lines_split(model, held, list(filter(new.has_gaps, held)))
-
-
-def _seed_for(posterior: Posterior, rebound: Rebound, seed: int | None) -> int:
-    """With no seed, the fit's is mixed with the data: a call can be repeated, and other data get other noise."""
-    if seed is not None:
-        return seed
-    checksum = 0
-    for name in sorted(rebound.needs.data):
-        checksum = crc32(rebound.model.data[name].values.tobytes(), checksum)
-    return posterior.seed * 2**32 + checksum
+def _tied_by_definitions(model: ir.Model, names: list[str]) -> frozenset[str]:
+    """The axes that are tied by the definitions among `names`, or by those they read. `mu[1]` means a fitted row."""
+    read = model.ancestors(*map(ir.Ref, names))
+    return ties_of(model).of(definition for definition in model.definitions if definition.name in read)
 
 
 def _is_shown_per_row(model: ir.Model, variable: ir.Variable) -> bool:
@@ -216,7 +132,7 @@ def _what_was_drawn(fitted: ir.Model, rebound: Rebound) -> list[Finding]:
     for name in sorted(rebound.grown):
         labels = model.axes[name].labels[fitted.axes[name].size :].tolist()
         found = f"`{model.axes[name].column}` has {counted(len(labels), 'new label')} ({listing(labels)})"
-        messages.append(f"{found}, drawn from the fitted hierarchy.")
+        messages.append(f"{found}, drawn from {source_of_new_labels(fitted, rebound.needs, name)}.")
     for name, one in rebound.needs.variables.items():
         if isinstance(one, ir.Outcome) and one.columns[0] in rebound.held:
             gaps = ", and simulated where they are missing" if name in rebound.needs.with_gaps else ""

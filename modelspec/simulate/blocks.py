@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
 
 type Pooled = dict[str, Array]
@@ -20,7 +21,11 @@ MOST_CELLS = 500_000_000  # in all the draws that one call returns
 def row_sample(model: ir.Model, most: int, rng: Generator) -> tuple[str | None, NDArray[np.intp]]:
     """At most `most` rows of the longest axis that can be cut, in order. The axis is None where none need be."""
     long = [name for name, axis in model.axes.items() if axis.kind == "rows" and axis.size > most]
-    name = max((name for name in long if name not in model.coupled), key=lambda one: model.axes[one].size, default=None)
+    name = max(
+        (name for name in long if name not in ties_of(model).anywhere),
+        key=lambda one: model.axes[one].size,
+        default=None,
+    )
     if name is None:
         return None, np.arange(0)
     return name, np.sort(rng.choice(model.axes[name].size, most, replace=False))

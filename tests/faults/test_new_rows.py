@@ -17,7 +17,9 @@ def asked(posterior, text, data=None, **options):
     """The draws of an expression."""
     query = analyse_query(posterior.model, text)
     extended = Posterior(query.model, posterior.method, posterior.values, posterior.seed)
-    return prediction.draws_for(extended, [query.name], data and as_table(data), **options)[1][query.name]
+    return prediction.draws_on_rows(extended, [query.name], data and as_table(data), **options).get([query.name])[
+        query.name
+    ]
 
 
 INSTRUMENT = """
@@ -169,7 +171,8 @@ def test_a_moved_group_is_asked_about_and_scored_as_it_is_predicted():
     posterior = posterior_of(SPELLINGS[0], GROUPS, a=[5, 6, 7], **CENTRE)
     new = {"g": [1, 1, 2], "u": [NAN, 2, 0], "y": [5, 7, 2]}
     assert means(posterior, new) == asked(posterior, "a[g]", new)[0].tolist() == [5, 7, 2]
-    assert pointwise(*prediction.on_new_data(posterior, as_table(new)), "y") == pytest.approx(-0.5 * np.log(2 * np.pi))
+    scored = prediction.draws_on_rows(posterior, ["y"], as_table(new), scored=True)
+    assert pointwise(scored.model, scored.parameters(), "y") == pytest.approx(-0.5 * np.log(2 * np.pi))
 
 
 def test_a_group_moves_to_another_label_and_with_the_group_above_it():

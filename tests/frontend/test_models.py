@@ -165,12 +165,6 @@ def test_a_prior_that_nothing_uses_is_a_warning():
     assert [(note.code, note.severity, note.line) for note in model.notes] == [("unused-parameter", "warning", 3)]
 
 
-def test_only_rows_tied_together_are_coupled():
-    assert not model_of("y ~ Normal(a[g], 1); a[g] ~ Normal(0, 1); gq> m = mean(a)", DATA).coupled
-    distances = np.abs(np.subtract.outer(DATA["x"], DATA["x"]))
-    assert model_of("y ~ MvNormal(0, cov_GPL2(D, e, 1, 0.1)); e ~ Exp(1)", y=DATA["y"], D=distances).coupled == {"row"}
-
-
 @pytest.mark.parametrize(
     ("text", "expected"), [('a[oak] - a["ash"]', 20), ("mean(a) + mean(x)", 22.5), ("0 < a[elm]", 1)]
 )

@@ -420,29 +420,37 @@ def test_a_custom_outcome_gives_its_definitions():
     assert means(posterior, {"x": [4]}, "mu") == [8] and "not predicted" in repr(predict(posterior))
 
 
+def to_be_scored(posterior, table):
+    columns = [column for outcome in posterior.model.outcomes for column in outcome.columns]
+    predictive = prediction.draws_on_rows(posterior, columns, table, scored=True)
+    return predictive.model, predictive.parameters()
+
+
 def test_held_out_rows_are_scored_in_the_fitted_coding():
     text = 'won = (said == "yes"); won ~ Bernoulli(p[g]); p[g] ~ Beta(1, 1)'
     posterior = posterior_of(text, {"said": ["no", "yes"], "g": ["a", "b"]}, p=[0.1, 0.7])
-    model, values = prediction.on_new_data(posterior, as_table({"said": ["yes"], "g": ["b"]}))
+    model, values = to_be_scored(posterior, as_table({"said": ["yes"], "g": ["b"]}))
     assert pointwise(model, values, "won") == pytest.approx(np.log(0.7))
     with pytest.raises(ms.DataError, match="no column `said`"):
-        prediction.on_new_data(posterior, as_table({"g": ["b"]}))
+        to_be_scored(posterior, as_table({"g": ["b"]}))
 
 
 def test_held_out_rows_with_gaps_and_impossible_outcomes():
     posterior = posterior_of("y ~ Poisson(exp(x)); x ~ Normal(m, 1); m ~ Normal(0, 1)", {"x": [0, 1], "y": [1, 2]}, m=0)
-    model, values = prediction.on_new_data(posterior, as_table({"x": [0, NAN], "y": [0, 0]}))
+    model, values = to_be_scored(posterior, as_table({"x": [0, NAN], "y": [0, 0]}))
     expected = [np.exp(-1), stats.norm.expect(lambda x: np.exp(-np.exp(x)), lb=-9, ub=9)]
     assert np.exp(pointwise(model, values, "y")).mean(axis=0) == pytest.approx(expected, abs=0.02)
     with pytest.raises(ms.DataError, match=r"`y` is 0\.5 in row 1"):
-        prediction.on_new_data(posterior, as_table({"x": [0], "y": [0.5]}))
+        to_be_scored(posterior, as_table({"x": [0], "y": [0.5]}))
 
 
 def test_a_query_over_the_new_rows():
     posterior = posterior_of("y ~ Normal(mu, 1); mu = b * x; b ~ Normal(0, 1)", GROUPS, b=2)
     query = analyse_query(posterior.model, "mean(mu) + mean(x)")
     asked = Posterior(query.model, NUTS, posterior.values, 1)
-    assert prediction.draws_for(asked, [query.name], as_table({"x": [10, 20]}))[1][query.name] == pytest.approx(31)
+    assert prediction.draws_on_rows(asked, [query.name], as_table({"x": [10, 20]})).get([query.name])[
+        query.name
+    ] == pytest.approx(31)
 
 
 def test_two_columns_of_dates_share_a_vector_though_one_is_also_a_number():

@@ -8,6 +8,7 @@ from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import two_sided
 from modelspec.distributions import FAMILIES, Family
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding
 from modelspec.messages.numbers import percent
 
@@ -95,7 +96,7 @@ def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
 
 def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding]:
     series = residuals.series
-    rows_depend = series.axis is None or series.axis.name in series.model.coupled
+    rows_depend = series.axis is None or series.axis.name in ties_of(series.model).in_fit
     if residuals.size < FEWEST_ROWS or rows_depend or series.observed.min() < 0 or series.outcome.transform:
         return
     if all(family.support.lower >= 0 for family in series.families) or series.censored[0].any():

@@ -24,6 +24,7 @@ from modelspec.display.plots.canvas import (
 )
 from modelspec.display.plots.request import Request, Sample
 from modelspec.display.plots.sweeps import Sweep, Sweeps, sweeps
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import listing
 
 LINES = 60
@@ -134,7 +135,7 @@ def _in_order(found: Sweeps, sweep: Sweep, values: NDArray) -> tuple[NDArray, ND
 
 def _is_smooth(found: Sweeps) -> bool:
     response = found.response
-    is_process = response.axis in response.model.coupled and len(response.predictors) <= 1
+    is_process = response.axis in ties_of(response.model).in_fit and len(response.predictors) <= 1
     return not found.x.is_categorical and (found.is_free or is_process)
 
 

@@ -21,6 +21,7 @@ from modelspec.display.plots.canvas import (
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
 from modelspec.ir.facts.expected_bounds import bounds_of
+from modelspec.ir.facts.ties import ties_of
 from modelspec.simulate import simulate_outcomes
 
 DATA_SETS = 40
@@ -127,7 +128,9 @@ def _pooled(panel: Axes, values: NDArray, observed: NDArray, colour: str, limits
 
 def _is_few_rows(response: Response, count: int) -> bool:
     """Too few to have a shape. Counts with no predictors still do, as frequencies."""
-    has_frequencies = response.is_whole and not response.predictors and response.axis not in response.model.coupled
+    has_frequencies = (
+        response.is_whole and not response.predictors and response.axis not in ties_of(response.model).in_fit
+    )
     is_stepped = response.is_binary or response.categories or has_frequencies
     return response.axis is not None and 1 < count <= MOST_ONE_BY_ONE and not is_stepped
 

@@ -12,8 +12,9 @@ from modelspec.display.plots.columns import Predictor, Response, responses, row_
 from modelspec.display.plots.related_columns import Relation, functions_of, is_settled_by, relations
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.ir.facts.generating import generating_expressions
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import DataError, listing
-from modelspec.predict import Draws, evaluator_for
+from modelspec.predict import SomeDraws, draws_on_rows
 from modelspec.predict.other_rows import replaced_effects
 from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.simulate.freezing import Frozen
@@ -143,7 +144,7 @@ def _can_vary(response: Response, sample: Sample) -> bool:
     model, axis = sample.model, response.axis
     per_row = [one for one in model.parameters if one.name in response.reads and axis in one.dims]
     matrices = [one for one in model.data.values() if one.name in response.reads and axis in one.dims and one.dims[1:]]
-    return axis not in model.coupled and not per_row and not matrices
+    return axis not in ties_of(model).in_fit and not per_row and not matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -283,9 +284,10 @@ class _Design:
             for name, values in given.items()
         )
         model = replace(response.model, data={**response.model.data, **given}, inputs=ir.Inputs())
-        draws = Draws(self.values, (1, sample.draws))
+        draws = SomeDraws(model, self.values, (1, sample.draws), self.seed)
         try:
-            return evaluator_for(model, draws, response.name, table, groups="typical", kept=self.kept, seed=self.seed)
+            typical = draws_on_rows(draws, [response.name], table, groups="typical", kept=self.kept, seed=self.seed)
+            return typical.evaluator([response.name])
         except DataError as error:
             reason = error.problems[0].message
             raise inapplicable(f"The model has no curve along `{self.x.name}`. {reason}", "Try another `x`.") from None
@@ -305,7 +307,7 @@ def _read_directly(response: Response) -> set[str]:
 
 def _is_tied(response: Response, column: str) -> bool:
     """Effects whose labels are tied together are still looked up, though all are at the centre."""
-    return any(response.model.axes[axis].column == column for axis in response.model.coupled)
+    return any(response.model.axes[axis].column == column for axis in ties_of(response.model).in_fit)
 
 
 def _chance(code: int, law: Frozen) -> NDArray:

@@ -14,8 +14,7 @@ from modelspec.frontend.data.row_selection import weights_column
 from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import DataError, Finding, Problem, counted
-from modelspec.predict import on_new_data
-from modelspec.predict.other_rows import NewTable
+from modelspec.predict import NewTable, draws_on_rows
 from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Table
@@ -28,8 +27,10 @@ def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, 
     absent = [name for outcome in posterior.model.outcomes for name in outcome.columns if not new.has(name)]
     evidence = _evidence(fitted, absent, new_groups)
     names = [*fitted.columns, *evidence]
-    model, pooled = on_new_data(posterior, table, new_groups=new_groups, seed=seed, names=names)
-    model, pooled, notes = _with_weights(observations_of(model, fitted.columns), pooled, table)
+    predictive = draws_on_rows(posterior, names, table, new_groups=new_groups, scored=True, seed=seed)
+    model, pooled, notes = _with_weights(
+        observations_of(predictive.model, fitted.columns), predictive.parameters(), table
+    )
     observations = observations_of(model, fitted.columns)
     if not len(observations):
         message = f"There is nothing to score: the new data have no value of {observations.named} that a line covers."

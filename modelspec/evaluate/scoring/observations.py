@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.evaluate.scoring.joint_rows import is_joint
 from modelspec.ir.facts.outcome_rows import observed_rows, row_dims
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing, nearest, rows_named
 from modelspec.predict.other_rows import upstream_columns
 
@@ -107,7 +108,7 @@ class Observations:
         message += ", on its own scale." if any(outcome.transform for outcome in self.outcomes) else "."
         if unscored := self.mask.size - len(self):
             message += f" Not scored: {unscored:,} that {'is' if unscored == 1 else 'are'} missing or on no line."
-        if self.model.coupled.intersection(self.dims):
+        if ties_of(self.model).in_fit.intersection(self.dims):
             message += " The rows are tied, and each is scored given earlier and later ones: this is no forecast."
         if others:
             message += f" The model also has {quoted(others)}, taken as given; choose with `outcome=`."

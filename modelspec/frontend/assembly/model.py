@@ -76,8 +76,7 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     simulated = _simulated(model)
     kept = [one for one in model.definitions if one.name not in simulated and _is_stored(scope, model, one)]
     stored = {one.name: replace(one, stored=True) for one in kept}
-    coupled_by = _coupled_by(scope, namer, model)
-    return replace(model, variables=variables | stored, coupled=frozenset(coupled_by), coupled_by=coupled_by)
+    return replace(model, variables=variables | stored)
 
 
 def _naming_rank(variable: ir.Variable) -> tuple[bool, bool, str]:
@@ -169,19 +168,3 @@ def _is_stored(scope: Scope, model: ir.Model, definition: ir.Definition) -> bool
     if line.target.tag:
         return line.target.tag != "transdata"
     return len(definition.dims) <= 1 and not model.row_axis(definition.dims) and not model.is_known(definition.value)
-
-
-def _coupled_by(scope: Scope, namer: AxisNames, model: ir.Model) -> dict[str, frozenset[str]]:
-    """The names whose lines mix the elements of each axis, where they feed a density or a per-row definition."""
-    mixed = [(name, dim) for name, dim in scope.uses.couplings if name and (dim.along_rows or dim.labelled)]
-    if not mixed:
-        return {}
-    per_row = [ir.Ref(one.name) for one in model.definitions if model.row_axis(one.dims)]
-    feeding = model.ancestors(*per_row, *(root for part in model.densities for root in part.expressions))
-    feeding |= scope.roles.random.keys()
-    found: dict[str, frozenset[str]] = {}
-    for name, dim in mixed:
-        if name in feeding:
-            axis = namer.of("", scope.keys((dim,)))[0]
-            found[axis] = found.get(axis, frozenset()) | {name}
-    return found

@@ -11,6 +11,7 @@ from modelspec.frontend.names.headers import find_header
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import TableRows
 from modelspec.functions.ranges import COUNT
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import DataError, Finding, Problem, counted, rows_named
 from modelspec.tables import Column, Table
 
@@ -94,7 +95,7 @@ def without_gaps(model: ir.Model, gaps: list[Gap], selections: Selections, scope
     for name, column in {gap.axis: gap.column for gap in gaps if gap.axis}.items():
         axis = model.axes[name]
         kept = axis.labels[~np.any([gap.missing for gap in gaps if gap.axis == name], axis=0)]
-        if not len(kept) or name in model.coupled:
+        if not len(kept) or name in ties_of(model).anywhere:
             why = "the model ties its rows together" if len(kept) else "no rows would be left"
             problem = Problem("missing-values", f"The rows with gaps can't be dropped: {why}.", fix="Fill the gaps.")
             raise DataError([problem, *(gap.problem(model) for gap in gaps)], model.spec.source)

@@ -139,7 +139,6 @@ def _extreme(operation: str, scope: Scope, *nodes: tree.Expr, pooled: bool) -> T
 def _repeat(scope: Scope, node: tree.Expr, times: tree.Expr) -> Typed:
     value, dims = matrices.of_rank(scope.number(node), 0), (Dim(scope.whole_number(times, "The number of copies")),)
     check_size(dims, times.span)
-    scope.couple(*dims)
     return derived(value.expr * ir.const(np.ones(dims[0].size)), dims, value)
 
 
@@ -167,8 +166,6 @@ def _merge_missing(scope: Scope, node: tree.Expr, gaps_node: tree.Expr) -> Typed
         return replace(scope.number(node), known=not count)  # the column's own `~` line imputes it
     gaps = matrices.of_rank(scope.shaped(gaps_node, (count,)), 1)
     meet(gaps, gaps.dims[0], replace(column, dims=(Dim(count),)), Dim(count))
-    if not (isinstance(gaps_node, tree.Name) and gaps_node.id in scope.roles.gaps):
-        scope.couple(column.dims[0])
     return derived(ir.apply("fill", column.expr, gaps.expr), column.dims, column, gaps)
 
 

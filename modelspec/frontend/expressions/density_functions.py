@@ -36,7 +36,6 @@ def read_density(scope: Scope, node: tree.Call) -> Typed:
         raise Mistake("no-such-density", message, node.span, "Use a `~` line for it.")
     arguments = read_arguments(scope, binding, Wanted(value.dims[-1] if family.rank else None))
     ranks = [family.rank, *(argument.rank for argument in family.arguments)]
-    scope.couple(*value.dims[value.rank - family.rank :])
     operands = [value, *arguments]
     lined_up, dims = broadcast([without_last(typed, rank) for typed, rank in zip(operands, ranks, strict=True)])
     at = lined_up[0] if family.categories is None else lined_up[0] - 1  # Stan counts categories from 1

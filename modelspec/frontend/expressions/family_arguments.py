@@ -84,7 +84,7 @@ def _read_argument(
     if family.categories is not None and argument.rank:
         _check_by_category(scope, typed, family)
     if argument.link == "softmax":
-        scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
+        matrices.of_rank(typed, 1, 2)
         return derived(ir.apply("softmax", typed.expr), typed.dims, typed)
     if argument.link:
         return derived(LINKS[argument.link].inverse(ir.apply, typed.expr), typed.dims, typed)

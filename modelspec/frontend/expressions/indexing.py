@@ -119,7 +119,6 @@ def _check_picked_rows(scope: Scope, node: tree.Index) -> None:
 def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
     positions = [_positions(scope, base, dim, subscript) for dim, subscript in zip(base.dims, subscripts, strict=False)]
     expressions, dims = broadcast(positions)
-    scope.couple(*(dim for dim in base.dims[: len(positions)] if not dim.labelled))
     picked = derived(ir.take(base.expr, *expressions), dims + base.dims[len(positions) :], base, *positions)
     return replace(picked, levels=base.levels, column=base.column if base.levels else None)
 
@@ -202,7 +201,6 @@ def sum_over_range(scope: Scope, node: tree.Expr) -> Typed | None:
     start = scope.whole_number(first, "The start of a range") if first else 1
     counted_from = ir.const(np.arange(1, base.shape[0] + 1) >= start)
     totals = ir.apply("cumsum", base.expr * counted_from if start > 1 else base.expr)
-    scope.couple(base.dims[0])
     ordered = end.levels is not None and end.column is not None and scope.given.columns[end.column].ordered
     if ordered and len(end.levels or ()) <= base.shape[0]:
         return derived(ir.take(totals, end.expr), end.dims, base, end)

@@ -139,7 +139,6 @@ def in_label_order(scope: Scope, typed: Typed) -> Typed:
     dims = scope.context.grouping.dims if scope.context.grouping else ()
     if len(dims) != 1 or typed.column is None or typed.shape != (dims[0].size,) or not typed.dims[0].along_rows:
         return typed
-    scope.couple(typed.dims[0], dims[0])
     typed.dims[0].root.read_as = dims[0].axis
     return replace(typed, expr=ir.take(typed.expr, ir.const(np.arange(dims[0].size))), dims=dims)
 

@@ -35,7 +35,6 @@ def product(scope: Scope, left: Typed, right: Typed) -> Typed:
         )
         fix = f"Give {right.text} a first size of {left.shape[-1]}, one for each column on the left."
         raise Mistake("shape-mismatch", message, right.span, fix)
-    scope.couple(left.dims[-1], right.dims[0])
     if left.dims[-1].labelled and right.dims[0].labelled:
         meet(left, left.dims[-1], right, right.dims[0])
     if right.rank == 2:
@@ -75,7 +74,6 @@ def append_rows(scope: Scope, *parts: Typed) -> Typed:
     if any(part.rank == 2 for part in parts):
         return transposed(append_columns(scope, *map(transposed, parts)))
     vectors = [part if of_rank(part, 0, 1).dims else stack(part) for part in parts]
-    scope.couple(*(vector.dims[0] for vector in vectors))
     size = sum(vector.shape[0] for vector in vectors)
     return derived(ir.apply("concatenate", *(vector.expr for vector in vectors)), [Dim(size)], *parts)
 
@@ -86,7 +84,6 @@ def append_columns(scope: Scope, *parts: Typed) -> Typed:
     matrices = [part if of_rank(part, 1, 2).rank == 2 else stack(part) for part in parts]
     for matrix in matrices:
         meet(matrices[0], matrices[0].dims[0], matrix, matrix.dims[0])
-        scope.couple(matrix.dims[1])
     dims = [matrices[0].dims[0], Dim(sum(matrix.shape[1] for matrix in matrices))]
     return derived(ir.apply("concatenate", *(matrix.expr for matrix in matrices)), dims, *parts)
 
@@ -94,14 +91,12 @@ def append_columns(scope: Scope, *parts: Typed) -> Typed:
 def flatten(scope: Scope, typed: Typed) -> Typed:
     if typed.rank < 2:
         return replace(typed, is_row=False)
-    scope.couple(*typed.dims)
     return derived(ir.apply("flatten", transposed(typed).expr), [Dim(int(np.prod(typed.shape)))], typed)
 
 
 def diagonal_matrix(scope: Scope, vector: Typed) -> Typed:
     dims = of_rank(vector, 1).dims * 2
     check_size((Dim(vector.shape[0] ** 2),), vector.span)
-    scope.couple(*dims)
     return derived(ir.const(np.eye(vector.shape[0])) * vector.expr, dims, vector)
 
 
@@ -119,7 +114,7 @@ def scale_columns(scope: Scope, matrix: Typed, vector: Typed) -> Typed:
 
 
 def cholesky(scope: Scope, matrix: Typed) -> Typed:
-    scope.couple(*square(matrix).dims)
+    square(matrix)
     if factor := _sampled_factor(scope, matrix.expr):
         return replace(matrix, expr=factor)
     if matrix.known:
@@ -153,7 +148,6 @@ def kernel(scope: Scope, power: int, distances: Typed, *scalars: Typed) -> Typed
     """rethinking's `cov_GPL1` and `cov_GPL2`, which read only the upper triangle of the distances."""
     size = square(distances).shape[0]
     variance, rate, jitter = (of_rank(scalar, 0).expr for scalar in scalars)
-    scope.couple(*distances.dims)
     if distances.known:
         scope.uses.by_position.update(scope.columns_in(distances.expr))
         upper = np.triu(scope.value(distances), 1)
@@ -167,7 +161,6 @@ def kernel(scope: Scope, power: int, distances: Typed, *scalars: Typed) -> Typed
 
 def pagel(scope: Scope, matrix: Typed, weight: Typed) -> Typed:
     diagonal = np.eye(square(matrix).shape[0])
-    scope.couple(*matrix.dims)
     return derived(
         matrix.expr * (of_rank(weight, 0).expr * ir.const(1 - diagonal) + ir.const(diagonal)),
         matrix.dims,

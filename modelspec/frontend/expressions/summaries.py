@@ -88,7 +88,7 @@ def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
     if operation == "median":
         message = f"`median` works on a whole column of the data, and {typed.text} is not one."
         raise Mistake("not-data", message, typed.span, "Use `mean`.")
-    scope.couple(matrices.of_rank(typed, 1, 2).dims[-1])
+    matrices.of_rank(typed, 1, 2)
     if operation == "sd" and typed.shape[-1] < 2:
         message = f"{typed.text} is one value in each draw, so it has no `sd` here."
         raise Mistake("too-few-values", message, typed.span, "For its posterior sd, look at the summary.")

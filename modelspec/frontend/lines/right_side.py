@@ -54,9 +54,6 @@ class Side:
                 raise Mistake("wrong-shape", message, self.event.span, "List the elements, as in `c(first, second)`.")
             meet(left, left.dims[-1], self.event, self.event.dims[-1])
         batch = without_last(left, rank)
-        scope.couple(
-            *left.dims[batch.rank :], *(dim for one, own in self.operands for dim in one.dims[one.rank - own :])
-        )
         placed = {typed.expr: fitted_to(batch, typed, own) for typed, own in self.operands}
         return ir.map_expressions(self.distribution, lambda expression: placed.get(expression, expression))
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.names.headers import find_header
+from modelspec.ir.facts.ties import ties_of
 from modelspec.syntax import tree
 from modelspec.tables import Column, Table
 
@@ -30,8 +31,8 @@ def models_with(model: ir.Model, columns: Mapping[str, Column]) -> list[ir.Model
     if not columns:
         return [model]
     rows = [axis for axis in model.axes.values() if axis.kind == "rows"]
-    loose = [axis for axis in rows if axis.name not in model.coupled]
-    tied = [axis for axis in rows if axis.name in model.coupled]
+    loose = [axis for axis in rows if axis.name not in ties_of(model).in_fit]
+    tied = [axis for axis in rows if axis.name in ties_of(model).in_fit]
     length = max(len(np.atleast_1d(column.values)) for column in columns.values())
     own = ir.Axis(model.fresh_name("row"), "rows", np.arange(1, max(length, 2) + 1))  # two rows have an sd
     return [_with_columns(model, columns, axis) for axis in (*loose, own, *tied)]
@@ -46,7 +47,7 @@ def _with_columns(model: ir.Model, columns: Mapping[str, Column], rows: ir.Axis)
             dims.append(model.fresh_name(f"{name}_dim_{position}"))
             axes[dims[-1]] = ir.Axis(dims[-1], "positions", np.arange(1, size + 1))
         values = np.full((rows.size, *column.values.shape[1:]), np.nan)
-        if rows.name in model.coupled and column.values.shape == values.shape:
+        if rows.name in ties_of(model).in_fit and column.values.shape == values.shape:
             values = column.values
         data[name] = ir.Values(name, values, tuple(dims), column.levels)
     inputs = replace(model.inputs, columns={**model.inputs.columns, **columns})

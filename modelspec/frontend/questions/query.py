@@ -16,6 +16,7 @@ from modelspec.frontend.questions.extra_columns import columns_beyond, models_wi
 from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, AskedTable, QueryReader, function_of
 from modelspec.frontend.shapes import Dim, TableRows, Typed
 from modelspec.frontend.state import Assumptions, Context, Draft, Given
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import SpecError
 from modelspec.syntax import parse_expression, tree
 from modelspec.tables import Table
@@ -54,7 +55,7 @@ def analyse_query(model: ir.Model, text: str, table: Table | None = None) -> Que
     node = parse_expression(text)
     columns = {}
     if table is not None:
-        model, columns = _untied(model), columns_beyond(model, node, table)
+        columns = columns_beyond(model, node, table)
     errors = []
     for widened in models_with(model, columns):
         try:
@@ -101,15 +102,16 @@ def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, b
     learnt = [
         LearntValue(one.text, one.value, defined("learnt", one.of), one.fitted) for one in scope.summaries.values()
     ]
-    across = {namer.of("", scope.keys((dim,)))[0] for _, dim in scope.uses.couplings if dim.along_rows}
     variables = {**scope.draft.variables, question.name: question}
+    asked = replace(model, axes=namer.axes, data=scope.draft.data, variables=variables)
+    tied = ties_of(asked).of([question, *(variables[definition.name] for definition in derived)])
     return Query(
-        replace(model, axes=namer.axes, data=scope.draft.data, variables=variables),
+        asked,
         question.name,
         is_condition(value.expr) or _is_constant_test(node),
         tuple(definition.name for definition in derived),
         tuple(learnt),
-        frozenset(across),
+        frozenset(axis for axis in tied if asked.axes[axis].kind == "rows"),
     )
 
 
@@ -137,18 +139,6 @@ def _beside_the_fit(model: ir.Model, roles: Roles) -> set[str]:
     """The names of the definitions that no `~` line depends on."""
     fitted = model.ancestors(*(root for part in model.densities for root in part.expressions))
     return roles.definitions.keys() - fitted.union(roles.random, *map(roles.reach, roles.random))
-
-
-def _untied(model: ir.Model) -> ir.Model:
-    """The model in which a sum that no `~` line depends on doesn't tie it to the fitted rows."""
-    if not model.coupled:
-        return model
-    derived = _beside_the_fit(model, _roles_of(model))
-    tying = {
-        axis: names - derived if model.axes[axis].kind == "rows" else names for axis, names in model.coupled_by.items()
-    }
-    freed = {axis for axis, names in tying.items() if not names}
-    return replace(model, coupled=model.coupled - freed, coupled_by=tying)
 
 
 def _roles_of(model: ir.Model) -> Roles:

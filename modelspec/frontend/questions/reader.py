@@ -108,7 +108,7 @@ class QueryReader(Reader):
 
     def _summary(self, function: str, node: tree.Expr, operand: tree.Expr, pooled: bool = False) -> Typed:
         if function == "median" and (column := self.number(operand)).rank == 1 and not column.known:
-            self.couple(*column.dims)  # a spec can't have this, since a median has no gradient
+            # A spec can't have this, since a median has no gradient.
             return Typed(ir.apply("median", column.expr), known=False, node=node)
         result = super().read(node)
         if result.dims:

@@ -10,8 +10,7 @@ from modelspec.frontend import Query
 from modelspec.frontend.data.row_selection import weights_column, weights_header
 from modelspec.frontend.questions.query import LearntValue
 from modelspec.messages import DataError, Problem, SpecError, listing
-from modelspec.predict import rebound_for
-from modelspec.predict.other_rows import NewTable, Rebound
+from modelspec.predict import NewTable, Rebound, model_on_rows
 from modelspec.tables import Table
 
 
@@ -117,7 +116,7 @@ def _has_fitted_values(model: ir.Model, learnt: LearntValue, table: Table, new_g
     """Whether what was summarised has the same values in `table`, in any order."""
     model = replace(model, variables={**model.variables, learnt.of.name: learnt.of})
     try:
-        rebound = rebound_for(model, [learnt.of.name], table, new_groups=new_groups)
+        rebound = model_on_rows(model, [learnt.of.name], table, new_groups=new_groups)
     except DataError:
         return False
     values = ir.Evaluator(rebound.model).variable(learnt.of.name)

@@ -19,9 +19,9 @@ from modelspec.inference.conjugate.predictive import Predictor
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.angles import circle_of
+from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
-from modelspec.predict import draws_for, rebound_for
-from modelspec.predict.other_rows import Rebound
+from modelspec.predict import Rebound, draws_on_rows, model_on_rows
 from modelspec.predict.predictive import Predictive
 from modelspec.results.questions import given_table
 from modelspec.results.questions.angles import on_circles
@@ -64,7 +64,7 @@ class Question:
 
     @cached_property
     def rebound(self) -> Rebound:
-        return rebound_for(self.posterior.model, [self.name], self.table, new_groups=self.new_groups)
+        return model_on_rows(self.posterior.model, [self.name], self.table, new_groups=self.new_groups)
 
     @property
     def model(self) -> ir.Model:
@@ -107,7 +107,8 @@ class Question:
         replicates = self._replicates
         repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
         posterior = replace(posterior, values=repeated)
-        pooled = draws_for(posterior, [self.name], self.table, new_groups=self.new_groups, seed=posterior.seed)[1]
+        predictive = draws_on_rows(posterior, [self.name], self.table, new_groups=self.new_groups, seed=posterior.seed)
+        pooled = predictive.get([self.name])
         values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
         return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
 
@@ -186,7 +187,7 @@ def _of_fitted_rows(question: Question, query: Query) -> Question:
     """Rows that are all alike get one answer."""
     posterior = replace(question.posterior, model=query.model)
     axis = query.model.row_axis(query.model.dims_of(query.name))
-    if axis and axis not in query.across and _rows_are_alike(query.model, query.name, axis):
+    if axis and _rows_are_alike(query.model, query.name, axis):
         first = np.arange(1)
         pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
         values = by_chain(pooled, posterior.chains_and_draws)
@@ -208,20 +209,10 @@ def _of_table(question: Question, query: Query, table: Table) -> Question:
 
 def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:
     """Whether the answer is the same for every row, so that "a new observation" needs no more said."""
-    needs = rebound_for(model, [name]).needs
-    if axis in model.coupled or _mixes_rows(model, name, axis):
+    needs = model_on_rows(model, [name]).needs
+    if axis in ties_of(model).anywhere:
         return False
     if any(isinstance(one, ir.Parameter) and axis in one.dims for one in needs.variables.values()):
         return False
     columns = [model.data[column] for column in needs.data if axis in model.data[column].dims]
     return all((one.values == one.values.take([0], one.dims.index(axis))).all() for one in columns)
-
-
-def _mixes_rows(model: ir.Model, name: str, axis: str) -> bool:
-    mixed = [
-        operand
-        for node in ir.nodes(*model.variables[name].expressions)
-        if isinstance(node, ir.Take) or (isinstance(node, ir.Apply) and not node.is_elementwise)
-        for operand in (node.operands[:1] if isinstance(node, ir.Take) else node.operands)
-    ]
-    return any(axis in model.dims_of(read) for read in model.ancestors(*mixed))

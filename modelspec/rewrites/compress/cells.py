@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.ir.facts.ties import ties_of
 
 MOST_KEPT = 0.7  # with a larger share of the rows left, merging them costs what it saves
 FEWEST_ROWS = 20
@@ -48,7 +49,11 @@ def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> Cells | No
 def data_cells(model: ir.Model, axis: str, names: Collection[str]) -> Cells | None:
     """The rows that agree in the data among `names`, if that is worth having and nothing else tells them apart."""
     rows, along = model.axes[axis].size, sorted(name for name in names if axis in model.dims_of(name))
-    if axis in model.coupled or rows < FEWEST_ROWS or any(_is_own_to_rows(model, axis, name) for name in names):
+    if (
+        axis in ties_of(model).anywhere
+        or rows < FEWEST_ROWS
+        or any(_is_own_to_rows(model, axis, name) for name in names)
+    ):
         return None
 
     def columns() -> Iterator[NDArray]:
