@@ -157,7 +157,7 @@ class Fit:
         Args:
             kind: `"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"curve"`,
                 `"posterior_predictive"`, `"residuals"`, `"prior"`, `"prior_predictive"`, `"prior_lines"` or `"graph"`.
-            options: Where they apply, `var_names`, `outcome`, `x`, `by` and `ci_prob`.
+            options: Where they apply, `var_names`, `outcome`, `x`, `by` and `ci_prob`. Every kind takes `ax`.
 
         Example:
             >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from modelspec.display.contents import worst_first
-from modelspec.display.plots import plot
+from modelspec.display.plots import Plot, plot
 from modelspec.display.plots.kinds import KINDS
 from modelspec.display.subject import Subject
 from modelspec.messages import Finding, SpecError
@@ -19,7 +19,7 @@ CAPTIONS = {
     "forest": "The estimates, with their uncertainty.",
     "pairs": "A thin ridge shows parameters that the data can't tell apart. Red points are divergent draws.",
     "trace": "Chains that have converged overlap, with no trend and no flat stretch.",
-    "rank": "A chain that favours one part of the posterior has a histogram that isn't flat.",
+    "rank": "A chain that favours one part of the posterior has a line that strays from 0.",
     "posterior_predictive": "The observed data should look like data that the fitted model simulates.",
     "curve": "The fitted relationship, over the data.",
     "residuals": "A curve, a funnel or a shifted group here is something that the model has missed.",
@@ -69,6 +69,7 @@ def gallery(findings: Sequence[Finding], subject: Subject, ci_prob: float) -> li
             if error.problems[0].code != "plot-inapplicable":
                 raise
         else:
+            assert isinstance(figure, Plot)  # no `ax` was given
             image = b64encode(figure.png()).decode()
             pictures.append(Picture(kind, CAPTIONS[kind], image, figure.css_width, faults))
     return pictures

@@ -86,7 +86,7 @@ def _mixing(posterior: Posterior, names: list[str]) -> Array:
     return np.concatenate([known[name] for name in names])
 
 
-def _by_name(model: ir.Model, names: list[str], figures: Array) -> dict[str, Array]:
+def _by_name(model: ir.Model, names: list[str], figures: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(names, np.split(figures, np.cumsum(_sizes(model, names))[:-1]), strict=True))
 
 
