@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.layout import ByChain, pool
-from modelspec.inference.nuts.record import Record
+from modelspec.inference.run_record import Record
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding
 

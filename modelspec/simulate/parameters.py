@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.distributions import FAMILIES
 from modelspec.distributions.constructions import special
 from modelspec.functions.operations import Array
 from modelspec.simulate.errors import CannotSimulate
@@ -33,7 +34,8 @@ def pieces_of(model: ir.Model, parameter: ir.Parameter) -> list[Piece]:
     """A flat parameter is drawn from the lines that give its elements their priors, where they cover it."""
     shape = model.shape(parameter.dims)
     whole = [Piece(parameter.prior, np.arange(math.prod(shape)).reshape(shape))]
-    if parameter.prior != ir.FLAT:
+    is_improper = isinstance(parameter.prior, ir.Plain) and not FAMILIES[parameter.prior.family].proper
+    if not is_improper or ir.static_bounds(parameter.prior) != (-math.inf, math.inf):
         return whole
     pieces, covered = [], np.zeros(math.prod(shape), bool)
     for factor in model.factors:

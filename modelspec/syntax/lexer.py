@@ -8,9 +8,9 @@ from functools import cache
 
 from modelspec.messages import Span, SpecError
 from modelspec.syntax.alphabet import GREEK, MACRON, MATHEMATICAL_SIGNS, OVERLINE, fold, shape, spell_out
-from modelspec.syntax.latex.verbatim import VERBATIM, read_verbatim
 from modelspec.syntax.limits import LONGEST_NAME, name_too_long
 from modelspec.syntax.tokens import NUMBER, Token
+from modelspec.syntax.verbatim_text import VERBATIM, read_verbatim
 
 _SYNONYMS = {"**": "^", "||": "|", "&&": "&", ".^": "^", ":=": "=", "’": "'", "′": "'"}
 _ESCAPE = re.compile(r"""\\(?:([\\"'`])|(?:u|U00(?:0[0-9a-f]|10))[0-9a-fA-F]{4})""")

@@ -17,8 +17,8 @@ from modelspec.inference.nuts.planning.near_normal import from_modes
 from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
 from modelspec.inference.nuts.planning.plans import Plan
 from modelspec.inference.nuts.planning.top_level import from_top_level
-from modelspec.inference.nuts.record import Attempt, Record, RunRecord
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
+from modelspec.inference.run_record import Attempt, Record, RunRecord
 from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError, listing
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from modelspec import ir
-from modelspec.inference.nuts.record import Record, RunRecord
+from modelspec.inference.run_record import Record, RunRecord
 from modelspec.messages import Finding, counted, listing
 
 

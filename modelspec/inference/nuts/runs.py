@@ -12,7 +12,7 @@ from modelspec.inference.layout import by_chain, pool
 from modelspec.inference.missed_mass import missed_mode_share
 from modelspec.inference.modes.missed import Leads
 from modelspec.inference.nuts.planning.plans import Plan
-from modelspec.inference.nuts.record import Attempt, Record, RunRecord
+from modelspec.inference.run_record import Attempt, Record, RunRecord
 from modelspec.inference.sampler_draws import Draws
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding

@@ -9,10 +9,10 @@ from modelspec.syntax.alphabet import GREEK_NAMES
 from modelspec.syntax.context import DENSITY_ENDINGS, HYPHENATED
 from modelspec.syntax.latex.braces import ROW
 from modelspec.syntax.latex.commands import FUNCTIONS, SIGNS
-from modelspec.syntax.latex.verbatim import write_label, write_name
 from modelspec.syntax.precedence import AND, ATOM, OR, POWER, PRODUCT, level
 from modelspec.syntax.text import ASCII_NAME, number_text, settings
 from modelspec.syntax.tree import Call, Expr, Index, Name, Operation, Spec, Statement
+from modelspec.syntax.verbatim_text import write_label, write_name
 
 _SIGNS = {plain: "\\" + commands.split()[0] for plain, commands in SIGNS.items()}
 _SIGNS |= {"<": "<", ">": ">", "=": "=", "/": "/", "@": r"\mathbin{@}"}
