@@ -55,5 +55,5 @@ def read_factor(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...]) ->
     value = parts[0] if len(parts) == 1 else replace(matrices.stack(*parts), node=names[0])
     event = value.dims[-1] if is_multivariate(line) and value.dims else None
     with scope.setting(outcome=value):
-        distribution = read_side(scope, line, Wanted(event)).of(scope, value)
+        distribution = read_side(scope, line, Wanted(event)).of(value)
     scope.draft.factors.append(ir.Factor(value.expr, distribution, line.span))

@@ -63,7 +63,7 @@ def _check_complete(name: str, left: Typed, by_cell: dict[tuple[int, ...], tree.
 
 
 def _element(scope: Scope, name: str, cell: tuple[int, ...], line: tree.Tilde) -> ir.Expr:
-    prior = read_side(scope, line, Wanted()).of(scope, Typed(ir.Ref(name), node=line.target.names[0]))
+    prior = read_side(scope, line, Wanted()).of(Typed(ir.Ref(name), node=line.target.names[0]))
     if isinstance(prior, ir.Custom | ir.Censored) or not are_continuous(families_in(prior)):
         message = "An element's prior must be a continuous distribution."
         raise Mistake("unobserved-discrete", message, line.value.span, "For an unobserved group, use `Mixture`.")

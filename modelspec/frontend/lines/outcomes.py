@@ -104,7 +104,7 @@ def _check_conditioning(scope: Scope, line: tree.Tilde, lines: list[tree.Tilde])
 
 def _read_case(scope: Scope, line: tree.Tilde, left: Typed, wanted: Wanted) -> ir.Case:
     with scope.setting(outcome=left):
-        distribution = read_side(scope, line, wanted).of(scope, left)
+        distribution = read_side(scope, line, wanted).of(left)
     if not all(family.proper for family in families_in(distribution)):
         message = f"{left.text} is in the data, but this flat distribution is a prior."
         raise Mistake("column-shadows", message, line.value.span, "Rename the parameter, or drop the column.")

@@ -101,7 +101,7 @@ def _of_parameter(scope: Scope, line: tree.Tilde, side: Side, left: Typed) -> ir
     if len(side.batch) > left.rank and side.batch[0].along_rows and not is_plain(scope.roles, line.target):
         message = f"{left.text} is {left.describe()}, but its prior differs from row to row."
         raise Mistake("shape-mismatch", message, line.value.span, "Move the per-row term to the outcome's line.")
-    return side.of(scope, left)
+    return side.of(left)
 
 
 def _dims_from_use(scope: Scope, name: str) -> Dims:

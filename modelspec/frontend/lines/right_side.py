@@ -40,7 +40,7 @@ class Side:
         """The dimensions over which the operands vary."""
         return broadcast([without_last(*operand) for operand in self.operands])[1] if self.operands else ()
 
-    def of(self, scope: Scope, left: Typed) -> ir.Distribution:
+    def of(self, left: Typed) -> ir.Distribution:
         """As the distribution of `left`."""
         rank = ir.event_rank(self.distribution)
         if left.rank < rank:

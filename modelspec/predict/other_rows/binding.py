@@ -97,10 +97,10 @@ def _rebind(new: NewTable, names: Sequence[str], new_groups: bool, scored: bool,
     along_rows = with_scalars_as_columns(fitted, new, needs)
     fitted, moved = along_rows, moved | (along_rows.axes.keys() - fitted.axes.keys())
     moved &= {dim for name in (*needs.variables, *needs.data) for dim in fitted.dims_of(name)}
-    for axis in sorted(moved & needs.model.axes.keys()):
-        if axis in pinned or cannot_extend(needs, axis):
+    for rows in sorted(moved & needs.model.axes.keys()):
+        if rows in pinned or cannot_extend(needs, rows):
             if scored or not _has_fitted_rows(new, moved):
-                raise no_new_rows(needs, axis)
+                raise no_new_rows(needs, rows)
             return as_fitted(new.model, names, held)
     grown: dict[str, ir.Axis] = {}
     while True:  # a new label can need others: a new plot may lie in a new site
