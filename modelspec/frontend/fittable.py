@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.frontend.data.missing import unconditional_parts
 from modelspec.frontend.driver import analyse
 from modelspec.frontend.lines.right_side import are_continuous, families_in
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.messages import DataError, Finding, Problem, SpecError, listing, nearest
 from modelspec.syntax import tree
 from modelspec.tables import Table
@@ -28,7 +28,7 @@ def require_fittable(model: ir.Model, columns: Sequence[str] = ()) -> None:
         raise SpecError(problems, model.spec.source)
     if not model.parameters:
         raise SpecError(_NO_PARAMETERS)
-    if model.outcomes and not any(_has_values(model, outcome) for outcome in model.outcomes):
+    if model.outcomes and not any(observed_rows(model, outcome).any() for outcome in model.outcomes):
         outcome = model.outcomes[0]
         message = f"Nothing is observed: `{outcome.name}` has no value in any row that its lines cover."
         raise DataError(Problem("nothing-observed", message, outcome.span, "Check the data."), model.spec.source)
@@ -61,11 +61,6 @@ def _not_to_be_sampled(model: ir.Model) -> Iterator[Problem]:
         if is_flat and parameter.name not in with_density and not np.isfinite(ir.bounds_of(parameter)).all():
             message = f"Nothing is observed, and `{parameter.name}` has a flat prior, which has no draws."
             yield Problem("nothing-observed", message, parameter.span, "Pass the data, or give it a proper prior.")
-
-
-def _has_values(model: ir.Model, outcome: ir.Outcome) -> bool:
-    present = ~np.isnan(model.observed(outcome))
-    return any(present[covered_rows(model, outcome, case)].any() for case in outcome.cases)
 
 
 def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:

@@ -3,12 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from modelspec import distributions, ir
+from modelspec import ir
 from modelspec.distributions.conjugacy import Kernel
 from modelspec.functions.operations import Array
 from modelspec.inference.conjugate.conjugacy import Update, conjugate_updates
 from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.parameter_roles import has_flat_prior
 from modelspec.results.questions.before_data import prior_for
 from modelspec.simulate import CannotSimulate
 
@@ -49,7 +50,8 @@ def _from_variances(posterior: Posterior, name: str) -> Array:
     try:
         prior_mean, prior_variance, heavy = _moments(prior_for(posterior, name), name)
     except CannotSimulate:
-        unknown, flat = np.full_like(mean, np.nan), _is_flat(posterior.model, name)
+        unknown, variable = np.full_like(mean, np.nan), posterior.model.variables[name]
+        flat = isinstance(variable, ir.Parameter) and has_flat_prior(posterior.model, variable)
         return np.stack([unknown, mean, mean, np.zeros_like(mean)] if flat else [unknown, unknown, mean, unknown])
     with np.errstate(all="ignore"):
         fixed = prior_variance <= (1e-14 * prior_mean) ** 2
@@ -57,14 +59,6 @@ def _from_variances(posterior: Posterior, name: str) -> Array:
         estimate = np.where(heavy, mean, (mean - weight * prior_mean) / (1 - weight))
     prior_mean = np.where(heavy & ~fixed, np.nan, prior_mean)
     return np.stack([prior_mean, np.where(weight <= UNINFORMED, estimate, np.nan), mean, weight])
-
-
-def _is_flat(model: ir.Model, name: str) -> bool:
-    variable = model.variables[name]
-    if not isinstance(variable, ir.Parameter) or variable.imputes:
-        return False
-    improper = any(not distributions.FAMILIES[plain.family].proper for plain in ir.families_of(variable.prior))
-    return improper and not any(name in model.ancestors(factor.value) for factor in model.factors)
 
 
 def _moments(posterior: Posterior, name: str) -> tuple[Array, Array, np.ndarray]:

@@ -11,7 +11,7 @@ from modelspec.checks.posterior.leave_out import LeftOut
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of
 from modelspec.checks.posterior.significance import shape_scores
-from modelspec.checks.roles import Roles
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from tests.models import model_of
 
 
@@ -54,7 +54,7 @@ def test_held_out_scores_and_loo_pit_match_a_normal_mean():
     found = residuals(model, pooled)
     np.testing.assert_allclose(found.surprise, exact, atol=0.07)
     replicates = rng.normal(pooled["m"][:, None], 1, (1000, 8))
-    pit = LeftOut(Roles(model), model, model.outcomes[0], pooled).pit(found.series, replicates, rng)
+    pit = LeftOut(ParameterRoles(model), model, model.outcomes[0], pooled).pit(found.series, replicates, rng)
     np.testing.assert_allclose(pit, stats.norm.cdf(exact), atol=0.05)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from modelspec import distributions, ir
-from modelspec.checks.roles import Roles, is_structured
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
+from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
 from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.freezing import CannotSimulate, Frozen, freeze, truncated
 
@@ -65,7 +65,7 @@ class Belief:
         return values.reshape(len(values), -1)
 
 
-def beliefs_of(roles: Roles, pooled: Pooled) -> Iterator[Belief]:
+def beliefs_of(roles: ParameterRoles, pooled: Pooled) -> Iterator[Belief]:
     """Of a long vector with one prior, the first elements."""
     model = roles.model
     for parameter in roles.stated:

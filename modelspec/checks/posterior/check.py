@@ -19,7 +19,6 @@ from modelspec.checks.posterior.predictive import judge
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of, why_unchecked
 from modelspec.checks.posterior.significance import LEVEL
-from modelspec.checks.roles import Roles
 from modelspec.checks.subsets import (
     MOST_CELLS,
     MOST_ROWS,
@@ -30,6 +29,7 @@ from modelspec.checks.subsets import (
     without_custom,
 )
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.messages import Finding, listing
 from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, simulate_outcomes
@@ -59,7 +59,7 @@ def check_posterior(posterior: Posterior) -> Checked:
     level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
     count = np.clip(RESIDUAL_CELLS // widest(wide, wide.variables), *RESIDUAL_DRAWS)
     evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
-    roles, findings = Roles(model), list[Finding]()
+    roles, findings = ParameterRoles(model), list[Finding]()
     for outcome in outcomes:
         left_out = LeftOut(roles, narrow, outcome, narrow_draws)
         findings += _outcome_findings(outcome, evaluator, left_out, replicates, level, seed)
@@ -121,7 +121,7 @@ def _outcome_findings(
     yield from influential_rows(left_out, told)
 
 
-def _parameter_findings(roles: Roles, pooled: Pooled, observations: int) -> list[Finding]:
+def _parameter_findings(roles: ParameterRoles, pooled: Pooled, observations: int) -> list[Finding]:
     """At most one finding for each prior."""
     beliefs = [*beliefs_of(roles, pooled)]
     elements = sum(belief.values.shape[1] for belief in beliefs)

@@ -9,9 +9,9 @@ from scipy.special import ndtr
 from modelspec import ir
 from modelspec.checks.posterior.beliefs import Belief
 from modelspec.checks.posterior.significance import LEVEL, critical_score, held_out_score
-from modelspec.checks.roles import Roles
 from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.messages import Finding, names
 from modelspec.messages.numbers import digits_for, number, percent
 
@@ -72,7 +72,7 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
         yield Finding("posterior-prior-tail", "note", message, line)
 
 
-def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
+def at_a_bound(belief: Belief, roles: ParameterRoles) -> Iterator[Finding]:
     """A warning where the bound is the user's choice, and a note where it is the parameter's nature."""
     if belief.name in ir.circles_of(belief.model):
         return  # a circle has no ends
@@ -99,7 +99,7 @@ def at_a_bound(belief: Belief, roles: Roles) -> Iterator[Finding]:
         yield Finding("posterior-at-bound", "warning" if distance[pressed].min() < PRESSED else "note", message, line)
 
 
-def _is_chosen(belief: Belief, roles: Roles, bound: float) -> bool:
+def _is_chosen(belief: Belief, roles: ParameterRoles, bound: float) -> bool:
     """A bound of 0, or a probability's, is a choice only for a plain term of a sum."""
     name = belief.name
     is_term = name in roles.summed and name not in roles.scaled

@@ -7,9 +7,9 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.checks.posterior.beliefs import Belief
-from modelspec.checks.roles import Roles
 from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.messages import Finding, Severity, names
 
 INFLATED, VERY_INFLATED = 10, 50  # how many times a variance would shrink if the other parameters were known
@@ -37,7 +37,7 @@ class _Element:
         return bool(self.belief.remaining[self.position] > PRIOR_BOUND)
 
 
-def confounded(beliefs: list[Belief], roles: Roles) -> Iterator[tuple[Finding, set[str]]]:
+def confounded(beliefs: list[Belief], roles: ParameterRoles) -> Iterator[tuple[Finding, set[str]]]:
     """Each with the parameters that it is about. Logs turn a product that is all the data know into a sum."""
     small_first = sorted(beliefs, key=lambda belief: belief.values.shape[1])
     elements = [
@@ -69,7 +69,7 @@ def _ridges(draws: Array) -> Iterator[tuple[list[int], float]]:
             yield from [(members, float(inflation[first]))] if len(members) > 1 else []
 
 
-def _verdict(group: list[_Element], inflation: float, roles: Roles) -> Finding | None:
+def _verdict(group: list[_Element], inflation: float, roles: ParameterRoles) -> Finding | None:
     parameters = list(dict.fromkeys(element.belief.name for element in group))
     opening = f"The data can't tell {names([element.name for element in group], 5)} apart"
     severity: Severity = "warning"
@@ -90,7 +90,7 @@ def _verdict(group: list[_Element], inflation: float, roles: Roles) -> Finding |
     return Finding("posterior-confounded", severity, f"{opening}: {reason}", group[0].belief.parameter.span.line)
 
 
-def _among_scalars(group: list[_Element], inflation: float, roles: Roles) -> tuple[Severity, str] | None:
+def _among_scalars(group: list[_Element], inflation: float, roles: ParameterRoles) -> tuple[Severity, str] | None:
     """An intercept and the slope of an uncentred predictor go together, and so do the slopes of x and x^2: no fault."""
     parameters = {element.belief.name for element in group}
     slopes = [element for element in group if roles.is_slope(element.belief.name)]
@@ -131,7 +131,7 @@ def _alike(slopes: list[_Element]) -> bool:
     return any(size > VERY_INFLATED for _, size in _ridges(np.column_stack([element.values for element in slopes])))
 
 
-def uninformed(belief: Belief, roles: Roles, observations: int) -> Iterator[Finding]:
+def uninformed(belief: Belief, roles: ParameterRoles, observations: int) -> Iterator[Finding]:
     """A warning for a slope or an intercept that a fair amount of data left as it was."""
     same = (belief.remaining > UNCHANGED) & (abs(belief.scores.mean(axis=0)) < UNMOVED)
     same &= (abs(belief.scores) < 0.5).mean(axis=0) > 0.1  # two modes can have the prior's mean and variance

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.checks.posterior.series import Index, Series
-from modelspec.checks.roles import Roles
 from modelspec.checks.subsets import MOST_CELLS, thinned
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.log_likelihood import pointwise
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.simulate.blocks import Pooled, count_draws
 from modelspec.stats import psis
 
@@ -39,7 +39,7 @@ class Shift:
 class LeftOut:
     """For an outcome's rows. The work is done on a thinned set of the draws."""
 
-    def __init__(self, roles: Roles, model: ir.Model, outcome: ir.Outcome, pooled: Pooled) -> None:
+    def __init__(self, roles: ParameterRoles, model: ir.Model, outcome: ir.Outcome, pooled: Pooled) -> None:
         self.roles, self.model, self.outcome, self.some = roles, model, outcome, thinned(pooled, DRAWS)
         has_rows = len(outcome.dims) > max(ir.event_rank(case.distribution) for case in outcome.cases)
         self.labels = model.axes[outcome.dims[0]].labels if has_rows else np.arange(0)

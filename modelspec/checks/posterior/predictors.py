@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import ranks
-from modelspec.checks.roles import Roles
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.generating import uncensored
+from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.ir.labels import label_text
 
 MOST_PREDICTORS = 30
@@ -49,7 +49,7 @@ class Grouping:
     used: bool
 
 
-def columns_for(series: Series, roles: Roles) -> tuple[list[Predictor], list[Grouping]]:
+def columns_for(series: Series, roles: ParameterRoles) -> tuple[list[Predictor], list[Grouping]]:
     """The numbers that the outcome's lines read, and every column of labels on its rows.
 
     Whatever is made from the outcome itself, or modelled on it, is left out: it would follow the residuals.

@@ -8,10 +8,10 @@ import numpy as np
 
 from modelspec import distributions, ir
 from modelspec.checks.prior.symptoms import Symptom
-from modelspec.checks.roles import Roles, is_structured
 from modelspec.checks.subsets import has_custom, on_fewer_rows, thinned
 from modelspec.functions.links import LINKS, Link, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
 from modelspec.simulate.blocks import Pooled, count_draws, widest
 from modelspec.simulate.forward import Forward
 from modelspec.simulate.freezing import freeze
@@ -35,7 +35,7 @@ class Trials:
     """Every trial reuses the same random numbers, so differences between them are the priors' doing."""
 
     def __init__(self, symptom: Symptom, model: ir.Model, prior: Pooled, seed: int) -> None:
-        self.symptom, self.seed, self.roles = symptom, seed, Roles(model)
+        self.symptom, self.seed, self.roles = symptom, seed, ParameterRoles(model)
         read = model.ancestors(*map(ir.Ref, symptom.reads), through=(ir.Definition, ir.Parameter, ir.Outcome))
         self.suspects = [one for one in self.roles.stated if one.name in read and not is_structured(one)]
         self.model, roots = on_fewer_rows(model, {one.name: prior[one.name] for one in self.roles.roots}, ROWS, seed)

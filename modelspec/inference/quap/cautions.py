@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from modelspec import ir
-from modelspec.ir.facts.parameter_roles import group_scales
+from modelspec.ir.facts.group_effects import group_scales
 from modelspec.messages import Finding, listing
 from modelspec.simulate.forward import shown_name
 

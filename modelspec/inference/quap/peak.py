@@ -10,7 +10,8 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.modes.polishing import Mode
 from modelspec.inference.modes.section import Section
-from modelspec.ir.facts.parameter_roles import group_scales, steps
+from modelspec.ir.facts.group_effects import group_scales
+from modelspec.ir.facts.parameter_roles import steps
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.simulate.forward import shown_name
 

@@ -1,15 +1,104 @@
-"""What a parameter does in a model: a standardised effect, the spread of a set of effects, or the place of a step."""
+"""What a parameter does in a model: a slope, a scale, a standardised effect, or the place of a step."""
 
 import math
+from collections import defaultdict
+from functools import cached_property
 
 from modelspec import distributions
 from modelspec.functions.operations import STEPS
+from modelspec.functions.ranges import Range
 from modelspec.ir.distributions import Custom, Plain, families_of
-from modelspec.ir.expressions import Apply, Const, Expr, Ref, Take, nodes
-from modelspec.ir.facts.structure import bounds_of
-from modelspec.ir.model import Definition, Model, Parameter
+from modelspec.ir.expressions import Apply, Const, Expr, Ref
+from modelspec.ir.facts.products import Products
+from modelspec.ir.facts.structure import bounds_of, nodes_behind
+from modelspec.ir.model import Definition, Model, Outcome, Parameter
 
-PRODUCTS = ("mul", "div", "matmul", "matvec")
+SCALE_ARGUMENTS = ("sdlog", "factor")  # besides those that a family records as its scale
+
+
+class ParameterRoles:
+    """Whether each parameter of a model is a slope, a scale or a standardised effect."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._products = model, Products(model)
+        self.multipliers: dict[str, list[Expr]] = defaultdict(list)  # the data that a slope is multiplied by
+        self.partners: dict[str, set[str]] = defaultdict(set)  # the parameters that each is multiplied by
+        self.scaled: set[str] = set()  # those that are multiplied by anything unknown
+        self.summed = self._products.summed
+        self._known: dict[Expr, bool] = {}
+        for name, multipliers in self._products.multipliers.items():
+            for factor in (multiplier.factor for multiplier in multipliers):
+                if not self._is_data(factor):
+                    self.scaled.add(name)
+                    self.partners[name] |= self._products.parameters_in(factor) - {name}
+                elif factor.rank:
+                    self.multipliers[name].append(factor)
+
+    def _is_data(self, node: Expr) -> bool:
+        imputed = isinstance(node, Ref) and isinstance(self.model.owners[node.name], Outcome)
+        return imputed or self.model.is_known(node, self._known)
+
+    def is_slope(self, name: str) -> bool:
+        return bool(self.multipliers.get(name))
+
+    def columns(self, name: str) -> list[str]:
+        """Those that a slope is multiplied by."""
+        return sorted(self.model.ancestors(*self.multipliers.get(name, ())) & self.model.data.keys())
+
+    def is_standardised(self, parameter: Parameter) -> bool:
+        """Standard effects that another parameter scales. Their prior is a device, and says nothing of their size."""
+        return parameter.name in self.scaled and has_unit_scale(parameter)
+
+    def is_scale(self, parameter: Parameter) -> bool:
+        """Whether making it smaller makes something else vary less."""
+        partners = (self.model.variables[name] for name in self.partners[parameter.name])
+        scaled = any(isinstance(partner, Parameter) and self.is_standardised(partner) for partner in partners)
+        return bounds_of(parameter)[0] == 0 and (scaled or any(scale for _, scale in self._uses[parameter.name]))
+
+    def required_ranges(self, name: str) -> list[Range]:
+        """The ranges of the arguments that a parameter is passed as."""
+        return [allowed for allowed, _ in self._uses[name]]
+
+    @cached_property
+    def _uses(self) -> dict[str, list[tuple[Range, bool]]]:
+        stated = [parameter.prior for parameter in self.model.parameters]
+        stated += [case.distribution for outcome in self.model.outcomes for case in outcome.cases]
+        uses = defaultdict(list)
+        for plain in (plain for distribution in stated for plain in families_of(distribution)):
+            family = plain.record
+            for position, (value, argument) in enumerate(zip(plain.arguments, family.arguments, strict=True)):
+                is_scale = position == family.scale or argument.name in SCALE_ARGUMENTS
+                for name in self._products.parameters_in(value):
+                    uses[name].append((argument.range, is_scale))
+        return uses
+
+    @cached_property
+    def used(self) -> set[str]:
+        """The names that the outcomes depend on."""
+        roots = [part for outcome in self.model.outcomes for part in outcome.expressions]
+        return self.model.ancestors(*roots, through=(Definition, Parameter))
+
+    @cached_property
+    def stated(self) -> list[Parameter]:
+        """The parameters whose priors the user has stated: not learnt from other parameters, and not devices."""
+        return [parameter for parameter in self.roots if not self.is_standardised(parameter)]
+
+    @cached_property
+    def roots(self) -> list[Parameter]:
+        """The parameters whose priors read no unknown."""
+        model = self.model
+        return [
+            parameter
+            for parameter in model.parameters
+            if not parameter.imputes
+            and all(model.shape(parameter.dims))
+            and all(model.is_known(part, self._known) for part in parameter.expressions)
+        ]
+
+
+def is_structured(parameter: Parameter) -> bool:
+    """A simplex or a correlation matrix, whose elements can't be moved one at a time."""
+    return any(plain.record.support.structure for plain in families_of(parameter.prior))
 
 
 def is_location_scale(prior: Plain) -> bool:
@@ -32,7 +121,8 @@ def has_unit_scale(parameter: Parameter) -> bool:
 
 def _fixed_scale(parameter: Parameter) -> Const | None:
     prior = parameter.prior
-    if not (parameter.dims and isinstance(prior, Plain) and is_location_scale(prior)):
+    is_effect = bool(parameter.dims or parameter.hidden)  # a single number that the user wrote so is a coefficient
+    if not (is_effect and isinstance(prior, Plain) and is_location_scale(prior)):
         return None
     family = distributions.FAMILIES[prior.family]
     location, scale = prior.arguments[family.location or 0], prior.arguments[family.scale or 0]
@@ -40,58 +130,13 @@ def _fixed_scale(parameter: Parameter) -> Const | None:
     return scale if is_centred and isinstance(scale, Const) else None
 
 
-def group_scales(model: Model) -> dict[str, Parameter]:
-    """The name of each unknown spread of a set of parameters, with that set. The form may be centred or not."""
-    found: dict[str, Parameter] = {}
-    for effects in model.parameters:
-        for plain in families_of(effects.prior) if effects.dims else ():
-            location = distributions.FAMILIES[plain.family].location
-            spreads = [argument for position, argument in enumerate(plain.arguments) if position != location]
-            found |= dict.fromkeys(_spreads_in(model, *spreads), effects)
-    standard = {parameter.name: parameter for parameter in model.parameters if is_standard_set(parameter)}
-    formulas = [expression for variable in model.variables.values() for expression in variable.expressions]
-    for node in nodes(*formulas) if standard else ():
-        if not (isinstance(node, Apply) and node.operation in PRODUCTS):
-            continue
-        sets = {name for name in standard.keys() & model.ancestors(node) if _is_scaled_by(model, standard[name], node)}
-        factors = [operand for operand in node.operands if not sets & model.ancestors(operand)]
-        if node.operation in ("mul", "div"):
-            factors = [factor for factor in factors if not _reads_rows(model, factor)]
-        if sets:
-            found = dict.fromkeys(_spreads_in(model, *factors), standard[min(sets)]) | found
-    return found
-
-
-def _is_scaled_by(model: Model, effects: Parameter, product: Apply) -> bool:
-    """Whether `product` sets the spread of `effects`, as `(x - c[g]) / width` doesn't that of `c`."""
-    if has_unit_scale(effects) and product.operation != "div":
-        return True
-    operands = map(model.resolved, product.operands)
-    bare = [operand.base if isinstance(operand, Take) else operand for operand in operands]
-    return any(isinstance(operand, Ref) and operand.name == effects.name for operand in bare)
-
-
-def _reads_rows(model: Model, expression: Expr) -> bool:
-    return any(model.row_axis(model.dims_of(name)) for name in model.ancestors(expression))
-
-
-def _spreads_in(model: Model, *expressions: Expr) -> list[str]:
-    """The parameters there that are positive, or are made so by `exp`."""
-    read = model.ancestors(*expressions)
-    exponentials = [node for node in _nodes_behind(model, *expressions) if _is_call(node, {"exp"})]
-    logs = model.ancestors(*exponentials)
-    return [
-        parameter.name
-        for parameter in model.parameters
-        if parameter.name in read and not parameter.hidden and (bounds_of(parameter)[0] >= 0 or parameter.name in logs)
-    ]
-
-
 def steps(model: Model) -> dict[str, list[Expr]]:
     """The name of each parameter that the density compares or rounds, with the operations that do so."""
     found: dict[str, list[Expr]] = {}
-    for node in _nodes_behind(model, *(expression for part in model.densities for expression in part.expressions)):
-        for name in sorted(model.ancestors(node)) if _is_call(node, STEPS) else ():
+    for node in nodes_behind(model, *(expression for part in model.densities for expression in part.expressions)):
+        if not (isinstance(node, Apply) and node.operation in STEPS):
+            continue
+        for name in sorted(model.ancestors(node)):
             if isinstance(model.variables.get(name), Parameter):
                 found.setdefault(name, []).append(node)
     return found
@@ -102,21 +147,19 @@ def is_top_level(model: Model, parameter: Parameter) -> bool:
     return not any(isinstance(model.variables.get(name), Parameter) for name in model.ancestors(*parameter.expressions))
 
 
+def has_improper_family(parameter: Parameter) -> bool:
+    return any(not plain.record.proper for plain in families_of(parameter.prior))
+
+
+def has_flat_prior(model: Model, parameter: Parameter) -> bool:
+    """Whether its prior is improper, and no other line gives it a density."""
+    has_second_prior = any(parameter.name in model.ancestors(factor.value) for factor in model.factors)
+    return has_improper_family(parameter) and not (parameter.imputes or has_second_prior)
+
+
 def may_be_improper(parameter: Parameter) -> bool:
     """Whether the user's prior for it is flat or `custom`, over a range with no end."""
-    flat = any(not distributions.FAMILIES[plain.family].proper for plain in families_of(parameter.prior))
     bounded = all(map(math.isfinite, bounds_of(parameter)))
-    return (flat or isinstance(parameter.prior, Custom)) and not (bounded or parameter.imputes)
-
-
-def _is_call(node: Expr, operations: set[str]) -> bool:
-    return isinstance(node, Apply) and node.operation in operations
-
-
-def _nodes_behind(model: Model, *expressions: Expr) -> list[Expr]:
-    """The nodes of `expressions`, and of the definitions that they use."""
-    read = model.ancestors(*expressions)
-    formulas = [
-        owner.value for name, owner in model.variables.items() if name in read and isinstance(owner, Definition)
-    ]
-    return list(nodes(*expressions, *formulas))
+    return (has_improper_family(parameter) or isinstance(parameter.prior, Custom)) and not (
+        bounded or parameter.imputes
+    )

@@ -64,6 +64,15 @@ def known_parts(model: Model, roots: Iterable[Expr]) -> list[Expr]:
     return found
 
 
+def nodes_behind(model: Model, *expressions: Expr) -> list[Expr]:
+    """The nodes of `expressions`, and of the definitions that they use."""
+    read = model.ancestors(*expressions)
+    formulas = [
+        owner.value for name, owner in model.variables.items() if name in read and isinstance(owner, Definition)
+    ]
+    return list(nodes(*expressions, *formulas))
+
+
 def first_jump(model: Model) -> tuple[Variable, list[str]] | None:
     """A line that compares or rounds parameters, and their names."""
     lines: list[Variable] = [*model.outcomes, *(one for one in model.definitions if not one.stored)]

@@ -11,9 +11,9 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.ranges import POSITIVE
-from modelspec.ir.facts.parameter_roles import is_location_scale
+from modelspec.ir.facts.parameter_roles import has_unit_scale, is_location_scale
 from modelspec.ir.facts.value_range import has_positive_diagonal, value_range
-from modelspec.rewrites.algebra import is_number, ref, total
+from modelspec.rewrites.algebra import ref, total
 from modelspec.rewrites.editing import is_unconstrained, log_term, with_variables
 
 STANDARD = ir.normal(0, 1)
@@ -36,13 +36,8 @@ def _is_long(model: ir.Model, parameter: ir.Parameter) -> bool:
 
 
 def has_standard_prior(parameter: ir.Parameter) -> bool:
-    """Location 0 and scale 1. A single number that the user wrote so is a coefficient, not an effect."""
-    prior = parameter.prior
-    if not (isinstance(prior, ir.Plain) and is_unconstrained(parameter) and is_location_scale(prior)):
-        return False
-    wanted = {prior.record.location: 0, prior.record.scale: 1}
-    is_standard = all(is_number(one, wanted[k]) for k, one in enumerate(prior.arguments) if k in wanted)
-    return is_standard and bool(parameter.dims or parameter.hidden)
+    """Whether it is an effect with location 0 and scale 1, on the whole line."""
+    return has_unit_scale(parameter) and is_unconstrained(parameter)
 
 
 def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
