@@ -152,7 +152,7 @@ class RangeReader:
             case "div":
                 return _product(next(ranges), _reciprocal(next(ranges)))
             case "pow":
-                return _power(*ranges, exponent_varies=operands[1] in self._varying)
+                return _power(next(ranges), next(ranges), exponent_varies=operands[1] in self._varying)
             case "abs":
                 return _absolute(next(ranges))
             case "maximum":
