@@ -9,6 +9,10 @@ from scipy import special
 
 import modelspec as ms
 from modelspec import ir
+from modelspec.frontend import analyse
+from modelspec.results.storage.format1 import reworded
+from modelspec.syntax import parse
+from modelspec.tables import as_table
 
 UNEVEN = np.array([0] * 40 + [1, 2, 3, 4])
 GROUPED = {"g": UNEVEN, "u": UNEVEN, "x": np.arange(44.0), "y": 1.0 + UNEVEN}
@@ -69,6 +73,13 @@ def test_undoing_a_groups_centring_gives_the_intercept(lines):
     assert found.estimate("sd(u)").mean == pytest.approx(np.sqrt(2.5))
     assert found.estimate("mean(u, pooled = TRUE)").mean == pytest.approx(10 / 44)
     assert found.estimate("sum(u)").mean == pytest.approx(10)
+
+
+@pytest.mark.parametrize("lines", ["c = u - mean(u); v[g] = c", r"c = \bar{u}; v[g] = u - c"])
+def test_a_definition_in_a_file_of_format_1_stays_over_the_rows(lines):
+    table = as_table(GROUPED)
+    spec = reworded(parse(f"y ~ Normal(b*v[g], 1); b ~ Normal(0, 1); {lines}"), table)
+    np.testing.assert_allclose(ir.Evaluator(analyse(spec, table)).variable("v")[0], LEVELS - 10 / 44)
 
 
 def test_a_summary_that_two_kinds_of_group_disagree_on_is_refused_elsewhere():

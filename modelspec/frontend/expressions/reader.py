@@ -89,10 +89,12 @@ class Reader(Scope):
             return
         self._readings[key] = self.symbols[name]
         for part in tree.walk(self.roles.definitions[name].value):
+            if not isinstance(part, tree.Name | tree.Call | tree.Bar):
+                continue
             names = {inner.id for inner in tree.walk(part) if isinstance(inner, tree.Name | tree.Bar)}
             is_known = all(self.symbols[inner].known for inner in names & self.symbols.keys())
             is_number = isinstance(part, tree.Name) and part.id in self.symbols and not self.symbols[part.id].dims
-            if is_number or (is_known and isinstance(part, tree.Call | tree.Bar)):
+            if is_number or (is_known and not isinstance(part, tree.Name)):
                 with self.setting(in_row_definition=True), suppress(DataError, Mistake):  # it varies within a label
                     self.read(part)
 
