@@ -13,7 +13,7 @@ from pytensor.graph.replace import clone_replace
 
 from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, traced_inputs
 from modelspec.engine.graphs import graph_work
-from modelspec.engine.runner import run
+from modelspec.engine.runner import Workspaces, run
 from modelspec.engine.tape.arithmetic import add
 from modelspec.engine.tape.bounds import FINITE
 from modelspec.engine.tape.gradient import gradient
@@ -81,7 +81,7 @@ class Density:
     def values_and_gradients(self, points: Floats) -> tuple[Floats, Floats]:
         """For each row of `points`. A value that would be NaN is -inf."""
         if self.program is not None:
-            results = run(self.program, points)
+            results = run(self.program, points, self._workspaces.own)
         else:
             results = np.hstack([part.reshape(len(points), -1) for part in self._in_python(points)])
         return np.fmax(results[:, 0], -np.inf), results[:, 1:]
@@ -112,6 +112,11 @@ class Density:
             value = reduce(add, (to_node(sum_over(tracer.value(part), None)) for _, part in terms.parts), number(0.0))
             constrain = on_tape(point, [tracer.value(rv) for rv in self.model.free_RVs])
             return assemble(point, concatenate([value, gradient(value, point)])), constrain
+
+    @cached_property
+    def _workspaces(self) -> Workspaces:
+        assert self.program is not None
+        return Workspaces(self.program)
 
     @cached_property
     def _unconstrain(self) -> OnRows:

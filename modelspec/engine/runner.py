@@ -1,5 +1,7 @@
 """Run a tape from Python."""
 
+import threading
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,13 +34,20 @@ class Workspace:
         )
 
 
-def run(program: Program, points: NDArray) -> NDArray[np.float64]:
+class Workspaces(threading.local):
+    """Each thread's own workspace for a program. Making one costs more than a small program's run."""
+
+    def __init__(self, program: Program) -> None:
+        self.own = Workspace(program)
+
+
+def run(program: Program, points: NDArray, workspace: Workspace | None = None) -> NDArray[np.float64]:
     """A row of results for each row of `points`."""
     points = np.ascontiguousarray(points, dtype=float)
     if points.shape[1:] != (program.inputs,):
         raise ValueError(f"Expected rows of {program.inputs} values, not an array of shape {points.shape}.")
     results = np.empty((len(points), program.outputs))
-    workspace, run_points = Workspace(program), load_machine().run_points.ctypes
+    workspace, run_points = workspace or Workspace(program), load_machine().run_points.ctypes
     step = 1 + _COST_OF_A_CALL // (1 + program.cost)
     with one_blas_thread(program.uses_blas):
         for start in range(0, len(points), step):

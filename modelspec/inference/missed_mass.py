@@ -23,6 +23,7 @@ from modelspec.stats.random_streams import generator
 
 FEWEST_DRAWS = 40  # fewer say too little of where they lie, and fail the check on ESS anyway
 MOST_SIGHTINGS = 6
+QUICK_STRIDE = 20  # a place that is near one draw in this many is near the draws, as most are
 FAR = 1.0  # sds beyond every draw that was kept, which chance all but never gives
 DRAWS_FOR_TAILS = 200  # they give only a start and a first stride
 MOST_ELEMENTS_FOLLOWED = 4  # of one parameter: the widest
@@ -47,8 +48,16 @@ def missed_mode_share(
 
 
 def _sightings(density: Density, draws: Draws, seen: Sequence[ir.Pooled]) -> list[Floats]:
-    """The places in `seen` that lie furthest outside the draws. Another form of a model shares only some variables."""
+    """The points for the places in `seen` that lie furthest outside the draws."""
     kept = {name: values for name, values in pool(draws.values).items() if values.size}
+    if not _far_places({name: values[::QUICK_STRIDE] for name, values in kept.items()}, seen):
+        return []
+    points = [overlaid(density, draws.points[-1, -1], place)[0] for place in _far_places(kept, seen)]
+    return [point for point in points if np.isfinite(point).all()]
+
+
+def _far_places(kept: ir.Pooled, seen: Sequence[ir.Pooled]) -> list[ir.Pooled]:
+    """The furthest first. Another form of a model shares only some variables."""
     ranges = {name: (values.min(axis=0), values.max(axis=0), values.std(axis=0)) for name, values in kept.items()}
     far: list[tuple[float, ir.Pooled]] = []
     for places in seen:
@@ -62,8 +71,7 @@ def _sightings(density: Density, draws: Draws, seen: Sequence[ir.Pooled]) -> lis
             if distances[row] > FAR:
                 far.append((distances[row], {name: rows[[row]] for name, rows in shared.items()}))
     far.sort(key=lambda sighting: -sighting[0])
-    points = [overlaid(density, draws.points[-1, -1], values)[0] for _, values in far[:MOST_SIGHTINGS]]
-    return [point for point in points if np.isfinite(point).all()]
+    return [place for _, place in far[:MOST_SIGHTINGS]]
 
 
 def _sds_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> Floats:

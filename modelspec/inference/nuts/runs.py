@@ -60,7 +60,10 @@ class Run:
 
     def missed_mode_share(self, record: Record) -> float:
         """The share of the posterior that the draws misplace, by a search that starts from every run of the fit."""
-        traced, seen = self.sampler.traced, [run.places for run in record.runs]
+        traced = self.sampler.traced
+        seen = [run.places for run in record.runs if run is not self.record]
+        if self.plan.modes:
+            seen.append(self.density.constrain(np.array([mode.point for mode in self.plan.modes])))
         leads = Leads(traced.top_level, self.plan.modes, searched=self.plan.near_normal)
         model = traced.form.sampled if traced.form else None
         return missed_mode_share(model, self.density, self.draws, leads, seen, self.sampler.settings.seed)
@@ -134,6 +137,9 @@ def _efficiency(draws: Floats) -> float:
         return 1.0
     batches = draws[:, : length * BATCHES].reshape(chains * BATCHES, length, -1)
     with np.errstate(all="ignore"):
-        between, overall = batches.mean(axis=1).var(axis=0, ddof=1), batches.var(axis=(0, 1))
+        centred = batches - batches[0, 0]  # so that the squares keep their digits
+        means = np.einsum("bde->be", centred) / length
+        overall = np.einsum("bde,bde->e", centred, centred) / (len(means) * length) - means.mean(axis=0) ** 2
+        between = means.var(axis=0, ddof=1)
         moving = overall > (1e-12 * batches[0, 0]) ** 2
         return float(np.nanmin(overall / (length * between), initial=1.0, where=moving))
