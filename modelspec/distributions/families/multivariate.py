@@ -44,7 +44,11 @@ def _times(matrices: Array, vectors: Array) -> Array:
 
 
 def _normal_lpdf(x: Array, mean: Array, factor: Array) -> Array:
-    z = _times(np.linalg.inv(factor), x - mean)
+    deviations = x - mean
+    if deviations.shape[:-1] == factor.shape[:-2]:  # an inverse pays only where vectors share it
+        z = OPERATIONS["solve_lower"].numpy(factor, deviations)
+    else:
+        z = _times(np.linalg.inv(factor), deviations)
     return -0.5 * (np.vecdot(z, z) + factor.shape[-1] * math.log(2 * math.pi)) - _log_diagonal(factor).sum(-1)
 
 
