@@ -131,7 +131,7 @@ def test_a_funnel_that_the_row_count_misjudges_is_repaired():
     posterior = NUTS.fit(model(text), Settings(seed=1))
     first, kept, note = posterior.record.first, posterior.record.kept, posterior.notes[-1].message
     assert not first.non_centred and (first.divergences or first.efficiency < 0.16)
-    assert kept is not first and kept.efficiency > first.efficiency
+    assert kept is not first and kept.efficiency > 0.1 and kept.divergences <= 10
     assert ("in the non-centred form" in note) == bool(kept.non_centred)
     assert ("times as long" in note) == (kept.attempt.thinning > 1)
     assert can_be_trusted(posterior)
