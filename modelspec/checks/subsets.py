@@ -8,8 +8,9 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.simulate import row_sample
-from modelspec.simulate.blocks import Pooled, count_draws
+from modelspec.simulate.blocks import count_draws
 from modelspec.stats.random_streams import generator
 
 MOST_ROWS = 2000  # in an array that has every draw

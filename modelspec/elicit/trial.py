@@ -9,9 +9,9 @@ from modelspec import ir
 from modelspec.elicit.holes import Numbers, OpenPrior
 from modelspec.elicit.intervals import Interval, Matcher
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.editing import with_values
 from modelspec.simulate import CannotSimulate, draw_prior, row_sample, share_met, simulate_outcomes
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.outcomes import outcome_mean
 from modelspec.stats.random_streams import generator
 

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -10,14 +10,13 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.likelihood_terms import likelihood_terms
 from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
 from modelspec.simulate.blocks import count_draws
-
-type Pooled = Mapping[str, NDArray]
 
 # Draws times rows. The tape takes a third of NumPy's time for a cell, which from here on repays recording it.
 FEWEST_CELLS_ON_TAPE = 1_000_000

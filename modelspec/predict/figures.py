@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.labels import in_users_coding, label_text
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import Forward
 from modelspec.simulate.frozen import Frozen
 from modelspec.simulate.outcomes import by_case, impossible_values, outcome_mean

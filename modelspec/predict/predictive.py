@@ -11,11 +11,12 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
+from modelspec.ir import Pooled
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows import Rebound
 from modelspec.predict.other_rows.new_elements import REFIT, extended
 from modelspec.process import usable_cores
-from modelspec.simulate.blocks import Pooled, check_cells, in_blocks, widest
+from modelspec.simulate.blocks import check_cells, in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.forward import Forward, shown_name
 from modelspec.simulate.gaps import joint_line

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.inference.labelled_draws import dataset
+from modelspec.ir import Pooled
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import Finding, counted, rows_named
 from modelspec.predict.figures import block_figures, block_values
 from modelspec.predict.predictive import Predictive, Rows
-from modelspec.simulate.blocks import Pooled, check_cells
+from modelspec.simulate.blocks import check_cells
 from modelspec.simulate.outcomes import as_counts
 from modelspec.stats.intervals import require_probability
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.distributions import FAMILIES
-from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
+from modelspec.ir import Pooled
+from modelspec.simulate.blocks import count_draws, in_blocks, widest
 from modelspec.simulate.forward import shown_name
 from modelspec.simulate.freezing import distribution_log_density
 

@@ -20,6 +20,7 @@ from functools import cached_property
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.rewrites.compress.least_squares import reduce_normal_rows
 from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
@@ -34,7 +35,7 @@ from modelspec.rewrites.reparameterise.non_centring import (
     standard_name,
 )
 from modelspec.rewrites.reparameterise.predictors import Predictor, find_predictors
-from modelspec.rewrites.reparameterise.probing import Pooled, RowScorer, find_probes, measure
+from modelspec.rewrites.reparameterise.probing import RowScorer, find_probes, measure
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
 from modelspec.rewrites.support_bounds_from_data import within_data

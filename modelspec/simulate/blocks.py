@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
-
-type Pooled = dict[str, Array]
 
 BLOCK_CELLS = 2_000_000
 MOST_CELLS = 500_000_000  # in all the draws that one call returns

@@ -10,9 +10,10 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Problem, SpecError
-from modelspec.simulate.blocks import Pooled, check_cells
+from modelspec.simulate.blocks import check_cells
 from modelspec.simulate.causal_order import with_simulated_causes
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.fixed import by_label, users_parameters

@@ -11,8 +11,8 @@ from modelspec import distributions, ir
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import CORRELATION, ORDERED, Range
+from modelspec.ir import Pooled
 from modelspec.messages import Problem, SpecError, listing, nearest
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import stands_for
 from modelspec.simulate.parameters import slots_of
 

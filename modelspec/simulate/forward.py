@@ -7,8 +7,8 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.generating import generating_expressions
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.gaps import draw_gaps, joint_line
 from modelspec.simulate.outcomes import draw_outcome, with_uncovered_rows

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import leading_axis
 from modelspec.messages import SpecError
-from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
+from modelspec.simulate.blocks import count_draws, in_blocks, widest
 from modelspec.simulate.causal_order import with_joint_lines_split
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.freezing import freeze

@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.simulate.blocks import Pooled, in_blocks, widest
+from modelspec.ir import Pooled
+from modelspec.simulate.blocks import in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.fixed import fixed_values
 from modelspec.simulate.forward import Forward, shown_name

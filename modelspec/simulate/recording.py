@@ -6,7 +6,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.simulate.blocks import Pooled
+from modelspec.ir import Pooled
 from modelspec.simulate.outcomes import with_uncovered_rows
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {

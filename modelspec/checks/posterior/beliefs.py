@@ -10,8 +10,8 @@ from scipy.special import ndtri
 from modelspec import distributions, ir
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
+from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.freezing import CannotSimulate, Frozen, freeze, truncated
 
 MOST_ELEMENTS = 500  # of one parameter

@@ -29,11 +29,12 @@ from modelspec.checks.subsets import (
     without_custom,
 )
 from modelspec.inference.posterior import Posterior
+from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.messages import Finding, listing
 from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, simulate_outcomes
-from modelspec.simulate.blocks import Pooled, count_draws, widest
+from modelspec.simulate.blocks import count_draws, widest
 from modelspec.stats.random_streams import generator
 
 RESIDUAL_ROWS = 10_000

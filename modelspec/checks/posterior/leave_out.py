@@ -13,8 +13,9 @@ from modelspec.checks.subsets import MOST_CELLS, thinned
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.log_likelihood import pointwise
+from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles
-from modelspec.simulate.blocks import Pooled, count_draws
+from modelspec.simulate.blocks import count_draws
 from modelspec.stats import psis
 
 DRAWS = 1000

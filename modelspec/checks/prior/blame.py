@@ -16,9 +16,9 @@ from modelspec import distributions, ir
 from modelspec.checks.prior.symptoms import Symptom
 from modelspec.checks.prior.trials import PINNED, Change, Trials
 from modelspec.checks.words import line_of
+from modelspec.ir import Pooled
 from modelspec.messages import Finding, names
 from modelspec.messages.numbers import digits_for, number
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.forward import shown_name
 from modelspec.stats.roots import boundary
 

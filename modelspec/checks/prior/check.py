@@ -19,12 +19,12 @@ from modelspec.checks.subsets import (
 )
 from modelspec.checks.words import quote
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.labels import label_text
 from modelspec.messages import Finding, names
 from modelspec.messages.numbers import digits_for, interval, number, percent
 from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
-from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator
 
 FEWEST_DRAWS = 20  # to judge by

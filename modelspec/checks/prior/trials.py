@@ -11,8 +11,9 @@ from modelspec.checks.prior.symptoms import Symptom
 from modelspec.checks.subsets import has_custom, on_fewer_rows, thinned
 from modelspec.functions.links import LINKS, Link, in_numpy
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
-from modelspec.simulate.blocks import Pooled, count_draws, widest
+from modelspec.simulate.blocks import count_draws, widest
 from modelspec.simulate.forward import Forward
 from modelspec.simulate.freezing import freeze
 from modelspec.stats.random_streams import generator

@@ -13,11 +13,11 @@ from modelspec.display.subject import Subject
 from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
+from modelspec.ir import Pooled
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.results.summary import convergence
 from modelspec.results.summary.table import choose_rows
 from modelspec.simulate import CannotSimulate, draw_prior
-from modelspec.simulate.blocks import Pooled
 from modelspec.stats.intervals import of_draws
 from modelspec.stats.random_streams import generator
 from modelspec.syntax import canonical_name

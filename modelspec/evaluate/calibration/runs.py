@@ -13,10 +13,10 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import shown_values
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.settings import Settings
+from modelspec.ir import Pooled
 from modelspec.ir.editing import with_simulated_data
 from modelspec.messages import ModelspecError
 from modelspec.simulate import simulate_outcomes
-from modelspec.simulate.blocks import Pooled
 from modelspec.simulate.causal_order import with_simulated_causes
 from modelspec.simulate.outcomes import impossible_values
 from modelspec.simulate.recording import as_recorded

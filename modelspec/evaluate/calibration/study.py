@@ -16,10 +16,11 @@ from modelspec.frontend import require_fittable
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import dataset, element_names, shown_values
 from modelspec.inference.settings import Settings
+from modelspec.ir import Pooled
 from modelspec.ir.editing import with_simulated_data
 from modelspec.messages import Finding, Problem, SpecError
 from modelspec.simulate import CannotSimulate, draw_prior
-from modelspec.simulate.blocks import Pooled, check_cells
+from modelspec.simulate.blocks import check_cells
 from modelspec.simulate.fixed import users_parameters
 from modelspec.stats.random_streams import generator
 

@@ -15,7 +15,8 @@ from modelspec.evaluate.scoring.peaks import Likelihood, LogFunction, integrate_
 from modelspec.evaluate.scoring.support_edges import nearness_function
 from modelspec.evaluate.scoring.terms import Terms, mean_density
 from modelspec.inference.log_likelihood import pointwise_function
-from modelspec.simulate.blocks import Pooled, count_draws
+from modelspec.ir import Pooled
+from modelspec.simulate.blocks import count_draws
 
 ENOUGH = 0.25  # the share of the draws that must carry a mean; with 4,000 draws, its error is then under 3%
 DRAWS = 1000  # each costs some forty evaluations of the likelihood

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.likelihood_terms import marginal
-from modelspec.simulate.blocks import Pooled, count_draws
+from modelspec.simulate.blocks import count_draws
 
 
 def is_joint(model: ir.Model, outcome: ir.Outcome) -> bool:

@@ -13,9 +13,9 @@ from modelspec.evaluate.scoring.results import Score, doubts, shared_fields
 from modelspec.frontend.data.row_selection import weights_column
 from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
+from modelspec.ir import Pooled
 from modelspec.messages import DataError, Finding, Problem, counted
 from modelspec.predict import NewTable, draws_on_rows
-from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Table
 

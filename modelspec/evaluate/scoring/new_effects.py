@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
-from modelspec.simulate.blocks import BLOCK_CELLS, Pooled, count_draws, widest
+from modelspec.ir import Pooled
+from modelspec.simulate.blocks import BLOCK_CELLS, count_draws, widest
 from modelspec.simulate.parameters import Restricted, follows_from_scores, pieces_of
 
 type Numbers = Mapping[str, NDArray[np.intp]]

@@ -24,8 +24,8 @@ from modelspec.evaluate.scoring.terms import Terms
 from modelspec.inference.methods import fit_posterior, method_for_refits
 from modelspec.inference.posterior import Posterior
 from modelspec.inference.settings import Settings
+from modelspec.ir import Pooled
 from modelspec.messages import Finding, ModelspecError
-from modelspec.simulate.blocks import Pooled
 from modelspec.stats.random_streams import generator
 
 KEPT = "rows that are kept"  # no name in a spec

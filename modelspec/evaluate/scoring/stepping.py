@@ -15,10 +15,11 @@ from modelspec.evaluate.scoring.averages import Average, average
 from modelspec.evaluate.scoring.observations import Observations
 from modelspec.evaluate.scoring.terms import Terms
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.editing import with_values
 from modelspec.ir.facts.ties import ties_of
 from modelspec.predict.other_rows import upstream_columns
-from modelspec.simulate.blocks import Pooled, count_draws
+from modelspec.simulate.blocks import count_draws
 
 SHARE = 0.15  # of the draws that carry each step; near the share that gives the least error for the work
 MOST_STEPS = 25  # which reach a density about 1e-20 of the usual

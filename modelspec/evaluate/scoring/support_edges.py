@@ -15,7 +15,8 @@ from modelspec.distributions import FAMILIES
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import part_densities
-from modelspec.simulate.blocks import BLOCK_CELLS, Pooled, count_draws, widest
+from modelspec.ir import Pooled
+from modelspec.simulate.blocks import BLOCK_CELLS, count_draws, widest
 
 NEAR = 0.1  # of a margin's median. Where the density falls to 0 so fast that no draw comes nearer, Pareto k tells
 DRAWS_FOR_MEDIAN = 50

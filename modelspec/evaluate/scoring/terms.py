@@ -12,8 +12,9 @@ from modelspec.evaluate.scoring.joint_rows import conditional_function, is_joint
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import ties_of
-from modelspec.simulate.blocks import Pooled, count_draws, in_blocks, widest
+from modelspec.simulate.blocks import count_draws, in_blocks, widest
 
 BLOCK_CELLS = 4_000_000  # draws times observations
 MOST_THREADS = 4  # each holds a block

@@ -10,10 +10,11 @@ from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian
 from modelspec.inference.quap.peak import USE_NUTS, Peak
+from modelspec.ir import Pooled
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.value_range import value_range
 from modelspec.messages import Finding, Problem, SpecError, listing
-from modelspec.simulate.blocks import Pooled, in_blocks, widest
+from modelspec.simulate.blocks import in_blocks, widest
 from modelspec.simulate.forward import shown_name
 from modelspec.simulate.freezing import distribution_log_density
 

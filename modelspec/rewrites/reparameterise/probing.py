@@ -3,7 +3,7 @@
 This serves what `predictors` doesn't know: mixtures, censoring, custom densities, nonlinear means.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -12,6 +12,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import Linear, add
 from modelspec.rewrites.algebra import logarithm, ref
@@ -19,7 +20,6 @@ from modelspec.rewrites.editing import substituted, with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.predictors import Predictor, normal_scoring
 
-type Pooled = Mapping[str, Array]
 type RowScorer = Callable[[ir.Model, str], Callable[[Pooled], Array]]  # to an outcome's log density, (draws, rows)
 
 DRAWS = 12
