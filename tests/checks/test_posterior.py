@@ -199,7 +199,7 @@ def test_a_million_rows_take_little_memory_and_the_fault_is_still_found():
 
 
 def test_the_manual_lists_every_finding():
-    paths = [*(ROOT / "modelspec/workflow/checks").rglob("*.py"), ROOT / "modelspec/engine/sampling.py"]
+    paths = (ROOT / "modelspec/checks").rglob("*.py")
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
     manual = (ROOT / "docs/reference/checks.md").read_text(encoding="utf-8")
     code = r"((?:prior|sampler|posterior)-[a-z-]+)"
