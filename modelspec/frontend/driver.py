@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.assembly.cautions import cautions
+from modelspec.frontend.assembly.circular_arithmetic import with_circular_definitions
 from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
 from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
@@ -93,7 +94,7 @@ def analyse(
             break
         selections = without_gaps(model, gaps, selections, scope)
         notes.append(dropped_rows_note(model, gaps))
-    model = with_weighted_axis(model, scope)
+    model = with_circular_definitions(with_weighted_axis(model, scope))
     check_lost_orders(model)
     notes += scope.draft.notes
     if checks:

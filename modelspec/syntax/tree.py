@@ -177,7 +177,7 @@ class Spec:
 
 
 @cache
-def _walked_fields(kind: type[Node]) -> tuple[str, ...]:
+def _walked_fields(kind: type) -> tuple[str, ...]:
     return tuple(part.name for part in fields(kind) if part.name not in ("span", "function", "wrapper"))
 
 

@@ -166,6 +166,18 @@ def test_a_mean_or_a_distance_goes_round_the_circle(question, expected):
     assert wrapped(either_side_of_the_wrap().estimate(question).mean - expected) == pytest.approx(0, abs=0.015)
 
 
+def test_a_definition_goes_round_the_circle(tmp_path):
+    spec = """y ~ VonMises(m[g], 400); m[g] ~ VonMises(0, 0.01)
+    gap = abs(m["a"] - m["b"]); middle = (m["a"] + m["b"]) / 2; degrees = middle * 180 / pi; later = m["b"] > m["a"]"""
+    data = {"g": ["a", "b"] * 10, "y": [3.0, wrapped(3.2)] * 10}
+    ms.fit(spec, data, seed=1, checks=False, draws=250).save(tmp_path / "fit.nc")
+    means = ms.load(tmp_path / "fit.nc").summary()["mean"]
+    assert means[["gap", "middle", "later"]].tolist() == pytest.approx([0.2, 3.1, 1], abs=0.01)
+    assert means["degrees"] == pytest.approx(np.degrees(3.1), abs=0.6)
+    with pytest.raises(ms.SpecError, match="line 3: A sum of angles"):
+        ms.Model(f"{spec}\ntotal = sum(m)", data)
+
+
 def test_each_row_of_a_table_is_cut_opposite_its_own_direction():
     found = either_side_of_the_wrap().prob("y > 3", {"g": ["b", "a", "a"]}).value
     assert found.tolist() == pytest.approx([stats.vonmises(KAPPA).cdf(0.4), 0.5, 0.5], abs=0.03)

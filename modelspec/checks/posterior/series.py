@@ -122,7 +122,7 @@ def _gives_a_category(model: ir.Model, plain: ir.Plain) -> bool:
     if family.trials is None:
         return family.categories is not None or family.support is BINARY
     trials = plain.arguments[family.trials]
-    return model.is_known(trials) and np.nanmax(ir.known_value(model, trials)) <= 1
+    return model.is_known(trials) and bool(np.nanmax(ir.known_value(model, trials)) <= 1)
 
 
 def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:

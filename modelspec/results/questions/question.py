@@ -12,6 +12,7 @@ import pandas as pd
 from modelspec import ir
 from modelspec.distributions.circles import Circle
 from modelspec.frontend import Query, analyse_query
+from modelspec.frontend.assembly.circular_arithmetic import on_circles
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Independent
 from modelspec.inference.analytic.reduction import Reduced, Reducer
@@ -24,7 +25,6 @@ from modelspec.messages import Problem, SpecError
 from modelspec.predict import Rebound, draws_on_rows, model_on_rows
 from modelspec.predict.predictive import Predictive
 from modelspec.results.questions import given_table
-from modelspec.results.questions.angles import on_circles
 from modelspec.results.questions.gaps import coverage, keeping_gaps
 from modelspec.tables import Table
 

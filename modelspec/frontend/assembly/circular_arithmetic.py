@@ -1,8 +1,8 @@
-"""A question on angles, rewritten so that plain arithmetic gives what it means on the circle."""
+"""A question or a definition on angles, rewritten so that plain arithmetic gives what it means on the circle."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 import numpy as np
@@ -27,16 +27,50 @@ class OnCircle:
     circle: Circle | None = None
 
 
-def on_circles(expression: ir.Expr, circles: Mapping[str, Circle], draws_of: Callable[[ir.Expr], Array]) -> OnCircle:
+type DrawsOf = Callable[[ir.Expr], Array] | None
+
+
+def on_circles(expression: ir.Expr, circles: Mapping[str, Circle], draws_of: DrawsOf) -> OnCircle:
     """`expression`, with means and distances taken round the circle, and any other angle read as its summary gives it.
 
     `draws_of` gives an expression's posterior draws, whose mean direction says where a summary cuts the circle.
+    Without it, the circle is cut at the ends of the angle's range.
     """
     return _Rewriter(circles, draws_of).rewritten(expression)
 
 
+def with_circular_definitions(model: ir.Model) -> ir.Model:
+    """The model with the definitions that no `~` line reads taken round the circle, as questions are.
+
+    In the language's first edition they were plain arithmetic.
+    """
+    if model.spec.edition == 1 or not ir.circles_of(model):
+        return model
+    fitted = model.ancestors(*(expression for part in model.densities for expression in part.expressions))
+    for definition in model.definitions:
+        if definition.name in fitted or definition.is_parameter:
+            continue
+        try:
+            found = on_circles(definition.value, ir.circles_of(model), None)
+        except SpecError as error:
+            raise SpecError(replace(error.problems[0], span=definition.span), model.spec.source) from None
+        if found.value is not definition.value:
+            rewritten = replace(definition, value=_as_angle(found))
+            model = replace(model, variables={**model.variables, definition.name: rewritten})
+    return model
+
+
+def _as_angle(found: OnCircle) -> ir.Expr:
+    """The same value, in a form from which `ir.circles_of` can tell its circle."""
+    if found.circle is None:
+        return found.value
+    radian = found.circle.period / TURN
+    turned = (found.value - found.circle.middle) / radian
+    return radian * ir.apply("arctan2", ir.apply("sin", turned), ir.apply("cos", turned)) + found.circle.middle
+
+
 class _Rewriter:
-    def __init__(self, circles: Mapping[str, Circle], draws_of: Callable[[ir.Expr], Array]) -> None:
+    def __init__(self, circles: Mapping[str, Circle], draws_of: DrawsOf) -> None:
         self.circles, self.draws_of = circles, draws_of
         self.done: dict[ir.Expr, OnCircle] = {}
 
@@ -72,6 +106,8 @@ class _Rewriter:
 
     def _centre(self, angle: ir.Expr, circle: Circle) -> Array:
         """The mean direction, or the middle of the angle's range where it has none to speak of."""
+        if self.draws_of is None:
+            return np.asarray(circle.middle)
         draws = self.draws_of(angle)
         with np.errstate(all="ignore"):
             is_diffuse = circle.sd(draws, axis=0) > WIDEST_SD * circle.period
@@ -90,6 +126,8 @@ class _Rewriter:
     def _beside(self, angle: ir.Expr, circle: Circle, limit: ir.Expr) -> ir.Expr:
         """The angle on the turn of its summary, or on that of a `limit` just across the wrap."""
         centre = self._centre(angle, circle)
+        if self.draws_of is None:
+            return _nearest(circle, angle, ir.const(centre))
         usual_limit = self.draws_of(limit).mean(axis=0)
         moved = circle.nearest(centre, usual_limit)
         is_near = abs(moved - usual_limit) < NEAR * circle.period
