@@ -47,11 +47,13 @@ class Average:
 
 def average(terms: Array) -> Average:
     """That of log densities given as (draws, observations). No draw carries a mean of 0, and its error is NaN."""
-    log = log_mean(terms)
+    densities, log_unit = _densities(terms)
+    mean = densities.mean(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
-        ratios = np.fmax(np.exp(terms - log), 0)
-        effective_draws = np.where(np.isfinite(log), len(terms) / np.mean(ratios**2, axis=0), 0)
-    excess = [batch.sum(axis=0) - len(batch) for batch in np.array_split(ratios, BATCHES)]
+        log = np.log(mean) + log_unit
+        squares = np.einsum("ij,ij->j", densities, densities)
+        effective_draws = np.where(np.isfinite(log), (len(terms) * mean) ** 2 / squares, 0)
+        excess = [batch.sum(axis=0) / mean - len(batch) for batch in np.array_split(densities, BATCHES)]
     return Average(log, effective_draws, np.where(np.isfinite(log), excess, np.nan) * BATCHES / len(terms))
 
 
@@ -65,10 +67,15 @@ def joined(averages: Sequence[Average]) -> Average:
 
 
 def log_mean(terms: Array) -> Array:
-    """The log of the mean of `exp(terms)` over draws. A draw with impossible arguments gives a density of 0."""
+    """The log of the mean of `exp(terms)` over draws."""
+    densities, log_unit = _densities(terms)
+    with np.errstate(divide="ignore"):
+        return np.log(densities.mean(axis=0)) + log_unit
+
+
+def _densities(terms: Array) -> tuple[Array, Array]:
+    """`exp(terms)` in units of each column's largest, and the logs of those. Impossible arguments give 0."""
     peak = np.fmax.reduce(terms, axis=0)
     peak[~np.isfinite(peak)] = 0
     shifted = terms - peak
-    np.fmax(np.exp(shifted, out=shifted), 0, out=shifted)
-    with np.errstate(divide="ignore"):
-        return np.log(shifted.mean(axis=0)) + peak
+    return np.fmax(np.exp(shifted, out=shifted), 0, out=shifted), peak
