@@ -1,5 +1,6 @@
 """Leave-one-out scores, against ArviZ and closed forms."""
 
+import re
 import tracemalloc
 
 import arviz as az
@@ -113,7 +114,7 @@ def test_an_unreliable_row_is_named_and_refitted_on_request():
     y = np.array([0.1, -0.3, 0.4, 0, 0.2, 14])
     fitted = fit(MEAN, {"y": y})
     rough, refitted = fitted.loo(), fitted.loo(refit=True)
-    assert rough.warning and "row 6" in rough.notes[-1].message.replace("rows", "row")
+    assert rough.warning and re.search(r"in rows? [\d, and]*6\.", rough.notes[-1].message)
     assert not refitted.warning and "refitting" in str(refitted)
     exact = left_out_exactly(y)[-1]
     assert abs(refitted.elpd_i[-1] - exact) < abs(rough.elpd_i[-1] - exact)

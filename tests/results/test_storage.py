@@ -50,7 +50,7 @@ def saved(path):
     return path
 
 
-def test_a_learnt_centre_stays_in_a_new_process(path):
+def test_a_learnt_centre_stays_in_a_new_process(path, unshifted_seeds):
     fitted, new = fit(DEPTH, DEPTHS, draws=1000), {"depth": [11, 13]}
     fitted.save(path)
     both, alone = predicted_elsewhere([(path, new), (path, {"depth": [11]})], path.parent)
@@ -60,7 +60,7 @@ def test_a_learnt_centre_stays_in_a_new_process(path):
 
 
 @pytest.mark.slow
-def test_every_model_predicts_the_same_in_a_new_process(tmp_path):
+def test_every_model_predicts_the_same_in_a_new_process(tmp_path, unshifted_seeds):
     fits = {tmp_path / f"{name}.nc": fit(SPECS[name], data_for(name), chains=2) for name in FITTABLE}
     for path, fitted in fits.items():
         fitted.save(path)
