@@ -47,12 +47,12 @@ def posterior_tree(posterior: Posterior, checks: tuple[Checked, Checked] | None)
     """With the prior and posterior `checks`, it has their groups too. Groups that would be huge are left out."""
     model = posterior.model
     groups = draws_groups(posterior) | _observed_group(model)
+    if checks is None:
+        return xr.DataTree.from_dict(groups)
     if math.prod(posterior.chains_and_draws) * log_prior_width(model) <= MOST_CELLS_UNASKED:
         groups |= _log_prior_group(posterior)
     if sum(column.values.size for column in _predictors(model)) <= MOST_DATA_UNASKED:
         groups |= _constant_group(model)
-    if checks is None:
-        return xr.DataTree.from_dict(groups)
     prior = checks[0]
     groups |= _prior_group(prior) if _has_all_parameters(prior, model) else {}
     if _cells(posterior) <= MOST_CELLS_UNASKED:

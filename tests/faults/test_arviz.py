@@ -80,7 +80,7 @@ def test_outcomes_with_different_gaps_each_keep_their_rows():
 def test_the_log_prior_is_that_of_the_model_as_written():
     data = {"y": [1.0, 2, 3, 5], "g": list("aabb")}
     spec = "y ~ Normal(a[g], 1); a[g] ~ Normal(m, t); m ~ Normal(0, 3) T[-1, ]; t ~ Exp(2)"
-    idata = fitted(spec, data, checks=False, draws=100).idata
+    idata = fitted(spec, data, checks=False, draws=100).fill_idata("log_prior")
     a, m, t = (idata["posterior"][name].values for name in "amt")
     np.testing.assert_allclose(idata["log_prior"]["a"], stats.norm(m[..., None], t[..., None]).logpdf(a).sum(axis=-1))
     np.testing.assert_allclose(idata["log_prior"]["m"], stats.truncnorm(-1 / 3, np.inf, 0, 3).logpdf(m))
