@@ -7,12 +7,27 @@ from modelspec import process  # noqa: F401  (guards forks, from before the firs
 from modelspec.messages import DataError, Finding, ModelspecError, SpecError
 
 if TYPE_CHECKING:
-    from modelspec.api import Fit, Model, Report, calibrate, check, compare, fit, load, suggest
+    from modelspec.api import (
+        Fit,
+        Model,
+        Report,
+        calibrate,
+        check,
+        coefficients,
+        compare,
+        ensemble,
+        fit,
+        load,
+        plot_coefficients,
+        plot_comparison,
+        suggest,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
     "DataError", "Finding", "Fit", "Model", "ModelspecError", "Report", "SpecError",
-    "calibrate", "check", "compare", "fit", "load", "suggest",
+    "calibrate", "check", "coefficients", "compare", "ensemble", "fit", "load",
+    "plot_coefficients", "plot_comparison", "suggest",
 ]  # fmt: skip
 
 

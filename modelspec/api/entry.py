@@ -54,7 +54,7 @@ def check(
 
     subject = Subject(model, options.seed_or_random(seed))
     checked = check_prior(model, int(draws), subject.seed)
-    return Report([*checked.findings, *model.notes], partial(_prior_tree, checked), subject)
+    return Report([*checked.findings, *model.notes], partial(_prior_tree, checked), subject, int(draws))
 
 
 def _prior_tree(checked: "Checked") -> "xr.DataTree":

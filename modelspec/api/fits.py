@@ -1,9 +1,7 @@
-"""The entry points that read, rank or make whole fits."""
+"""The entry points that read or make whole fits."""
 
 import os
-from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING
 
 from modelspec.api import options
 from modelspec.api.fitted import Fit
@@ -13,10 +11,6 @@ from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
 from modelspec.inference.methods import check_draws, check_method
 from modelspec.inference.settings import Settings
-from modelspec.messages import Problem, SpecError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MOST_RUNS = 100_000
 
@@ -36,47 +30,6 @@ def load(path: str | os.PathLike[str]) -> Fit:
     from modelspec.results import storage
 
     return Fit.restored(storage.load(path))
-
-
-def compare(
-    fits: Mapping[str, Fit],
-    *,
-    outcome: str | Sequence[str] | None = None,
-    k: int | None = None,
-    by: object = None,
-    seed: int = 0,
-    executor: Executor | None = None,
-) -> "pd.DataFrame":
-    """Rank fits by how well they predict rows that they have not seen: by PSIS-LOO, or by folds.
-
-    Args:
-        fits: Two or more fits of the same rows, by name.
-        outcome: The outcome to score, or several. By default, those that no other line uses.
-        k: Score by this many folds in place of PSIS-LOO.
-        by: Leave out whole groups: a column's name, or a label for each row.
-        seed: For the folds, which all the fits share.
-        executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
-
-    Returns:
-        A data frame, best first, with each fit's elpd, its difference from the best, and its stacking weight.
-
-    Example:
-        >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
-        >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
-        >>> slow = ms.fit("calls ~ Poisson(hours * rate); rate ~ Gamma(100, 100)", data, seed=1)
-        >>> list(ms.compare({"slow": slow, "open": ms.fit(spec, data, seed=1)}).index)
-        ['open', 'slow']
-    """
-    if not isinstance(fits, Mapping) or len(fits) < 2 or not all(isinstance(fit, Fit) for fit in fits.values()):
-        fix = 'Write `ms.compare({"simple": fit1, "full": fit2})`.'
-        raise SpecError(Problem("bad-option", "A comparison needs two or more fits, each with a name.", fix=fix))
-    from modelspec.evaluate.scoring.comparison import compare_by_folds, compare_by_loo
-
-    posteriors = {name: fit.posterior for name, fit in fits.items()}
-    if k is None and by is None:
-        return compare_by_loo(posteriors, outcome, executor)
-    tables, k = {name: fit.model.table for name, fit in fits.items()}, options.whole("k", 10 if k is None else k, 2)
-    return compare_by_folds(posteriors, outcome, executor, tables, k, by, options.seed_or_random(seed))
 
 
 def calibrate(

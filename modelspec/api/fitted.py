@@ -16,14 +16,14 @@ from modelspec.display import contents, terminal
 from modelspec.display.subject import Subject
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding
-from modelspec.tables import Table, as_table
+from modelspec.tables import as_table
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
     from matplotlib.figure import Figure
 
-    from modelspec.evaluate.scoring.results import KFold, Loo, Score
+    from modelspec.evaluate.scoring.results import KFold, Loo, Score, Waic
     from modelspec.predict import Prediction
     from modelspec.results.checked import Checked
     from modelspec.results.questions import Estimate, Probability
@@ -196,7 +196,7 @@ class Fit:
         """
         from modelspec.results.questions import estimate
 
-        return estimate(self.posterior, expr, _optional_table(data), new_groups)
+        return estimate(self.posterior, expr, options.optional_table(data), new_groups)
 
     def prob(self, condition: str, data: object = None, *, new_groups: bool = False) -> "Probability":
         """The probability and odds of a condition, after the data and before.
@@ -214,7 +214,7 @@ class Fit:
         """
         from modelspec.results.questions import probability
 
-        return probability(self.posterior, condition, _optional_table(data), new_groups)
+        return probability(self.posterior, condition, options.optional_table(data), new_groups)
 
     def shrinkage(self) -> "pd.DataFrame":
         """A table of how far each parameter's prior pulls its estimate from what the data alone say.
@@ -228,11 +228,14 @@ class Fit:
 
         return shrinkage(self.posterior)
 
-    def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
+    def predict(
+        self, data: object = None, *, prior: bool = False, new_groups: bool = False, seed: int | None = None
+    ) -> "Prediction":
         """Outcomes and per-row definitions for other rows, or for the fitted ones.
 
         Args:
             data: The rows, with the columns that the prediction reads. A single value stands for every row.
+            prior: Draw the parameters from the prior. Labels and learnt constants stay as they were fitted.
             new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
             seed: For new observations. By default it follows from the fit's seed and the rows.
 
@@ -245,9 +248,11 @@ class Fit:
         """
         from modelspec.predict import predict
 
-        seed = None if seed is None else options.seed_or_random(seed)
-        index = getattr(data, "index", None) if hasattr(data, "iloc") else None  # a pandas frame's
-        return predict(self.posterior, _optional_table(data), new_groups=new_groups, seed=seed, index=index)
+        seed = options.optional_seed(seed)
+        index, prior = options.index_of(data), options.flag("prior", prior)
+        return predict(
+            self.posterior, options.optional_table(data), new_groups=new_groups, seed=seed, index=index, prior=prior
+        )
 
     def loo(
         self, outcome: str | Sequence[str] | None = None, *, refit: bool = False, executor: Executor | None = None
@@ -272,6 +277,26 @@ class Fit:
         from modelspec.evaluate.scoring.loo import loo
 
         return loo(self.posterior, outcome, math.inf if refit else 0, executor)
+
+    def waic(self, outcome: str | Sequence[str] | None = None) -> "Waic":
+        """The score of each row as fitted, less a penalty for how much the draws disagree about it.
+
+        Args:
+            outcome: The outcome to score, or several. By default, those that no other line uses.
+
+        Returns:
+            ArviZ's result, with `.elpd`, `.se`, `.p` and `.elpd_i`; each row's `.penalty`; and `.deviance`, -2 elpd.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> data = {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}
+            >>> fit = ms.fit(spec, data, seed=1)
+            >>> fit.waic().penalty.size
+            4
+        """
+        from modelspec.evaluate.scoring.waic import waic
+
+        return waic(self.posterior, outcome)
 
     def score(
         self,
@@ -301,7 +326,7 @@ class Fit:
         """
         from modelspec.evaluate.scoring.new_data import score
 
-        seed = None if seed is None else options.seed_or_random(seed)
+        seed = options.optional_seed(seed)
         return score(self.posterior, as_table(test_data), outcome, new_groups, seed)
 
     def kfold(
@@ -351,7 +376,3 @@ class Fit:
 
         noted = replace(self.posterior, notes=(*self.posterior.notes, *check_missed_mass(self.posterior.missed)))
         storage.save(path, noted, self.idata, self.findings if self.has_checks else None, __version__)
-
-
-def _optional_table(data: object) -> Table | None:
-    return None if data is None else as_table(data)

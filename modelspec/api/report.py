@@ -5,13 +5,16 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from modelspec.api import options
 from modelspec.display import terminal
 from modelspec.display.subject import Subject
-from modelspec.messages import Finding, none_fails
+from modelspec.messages import Finding, Problem, SpecError, none_fails
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
+
+    from modelspec.predict import Prediction
 
 
 class Report:
@@ -25,9 +28,12 @@ class Report:
         []
     """
 
-    def __init__(self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"], subject: Subject) -> None:
+    def __init__(
+        self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"], subject: Subject, draws: int = 1000
+    ) -> None:
+        """`draws` is how many a prediction has."""
         self.findings = list(dict.fromkeys(findings))
-        self._make_idata, self.subject = make_idata, subject
+        self._make_idata, self.subject, self._draws = make_idata, subject, draws
 
     @property
     def ok(self) -> bool:
@@ -37,6 +43,28 @@ class Report:
     @cached_property
     def idata(self) -> "xr.DataTree":
         return self._make_idata()
+
+    def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
+        """What the prior predicts for other rows, or for those that were checked: `Fit.predict` before a fit.
+
+        Args:
+            data: The rows, with the columns that the prediction reads. A single value stands for every row.
+            new_groups: Draw a label that the check has not seen from its hierarchy. Otherwise it is an error.
+            seed: For new observations. By default it follows from the check's seed and the rows.
+
+        Example:
+            >>> report = ms.check("y ~ Normal(mu, 1); mu = b * x; b ~ Normal(0, 1)", {"x": [1, 2, 3]}, seed=1)
+            >>> report.predict({"x": [0, 10]}).draws["mu"].shape
+            (1, 1000, 2)
+        """
+        if self.subject.posterior is not None:
+            message = "This report is on a fit, which can predict from its posterior or from its prior."
+            raise SpecError(Problem("bad-option", message, fix="Use `fit.predict(data)`, or add `prior=True`."))
+        from modelspec.predict import SomeDraws, predict
+
+        undrawn = SomeDraws(self.subject.model, {}, (1, self._draws), self.subject.seed)
+        table, index, seed = options.optional_table(data), options.index_of(data), options.optional_seed(seed)
+        return predict(undrawn, table, new_groups=new_groups, seed=seed, index=index, prior=True)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure of what was checked.

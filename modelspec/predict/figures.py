@@ -27,7 +27,7 @@ def block_values(names: list[str], forward: Forward) -> Pooled:
     for outcome in [one for one in model.outcomes if one.columns[0] in names]:
         found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator, fill=True).items()}
         found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
-        for code, _ in enumerate(_categories(model, outcome)):
+        for code, _ in enumerate(categories_of(model, outcome)):
             chance = partial(_chance, np.full((1,) * (len(outcome.dims) + 1), float(code)))
             found[f"chance {code}\0{outcome.name}"] = by_case(outcome, forward.evaluator, chance)[outcome.name]
     return found
@@ -37,7 +37,7 @@ def _chance(category: Array, law: Frozen) -> Array:
     return np.exp(law.log("lpdf", category))
 
 
-def _categories(model: ir.Model, outcome: ir.Outcome) -> list[str]:
+def categories_of(model: ir.Model, outcome: ir.Outcome) -> list[str]:
     plains = [plain for case in outcome.cases for plain in ir.families_of(case.distribution)]
     extra = plains[0].record.categories
     if extra is None:
@@ -60,7 +60,7 @@ def block_figures(
             for label, values in elements(block[name]):
                 figures |= _of_mean(label, values, ci_prob, circle)
             continue
-        categories = _categories(model, owner)
+        categories = categories_of(model, owner)
         # An ordered family has cutpoints, which are one fewer than its categories.
         unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].record.categories == 0
         labelled = name in model.data and model.data[name].levels is not None

@@ -1,5 +1,6 @@
 """A posterior carried over to new rows and labels, and run forwards in blocks."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -39,7 +40,36 @@ class SomeDraws:
     seed: int
 
 
-class Predictive:
+class DrawsByRow(ABC):
+    """Draws on the rows of `model`, to be had a block of rows at a time."""
+
+    model: ir.Model
+    rebound: Rebound
+    chains_and_draws: tuple[int, int]
+    draws: int
+
+    @abstractmethod
+    def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
+        """`task` on some `rows` of `axis` or on all, for the first `draws` or for all."""
+
+    @abstractmethod
+    def is_tied(self, axis: str) -> bool:
+        """Whether the rows along `axis` must all be worked out together."""
+
+    def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
+        """`use(rows, what task gave for them)` for each block of rows, on several threads."""
+        size = self.model.axes[axis].size if axis else 1
+        step = max(1, ROW_BLOCK_CELLS // self.draws)
+        if axis is None or self.is_tied(axis) or size <= 2 * step:
+            return [use(slice(0, size), self.run(task, axis))]
+        blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
+        np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
+        first = use(blocks[0], self.run(task, axis, blocks[0]))
+        with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
+            return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]
+
+
+class Predictive(DrawsByRow):
     """The draws of `model`, which is on the rows that were asked about.
 
     Each block of rows has its own random stream, so the draws don't depend on what is asked of them.
@@ -84,7 +114,6 @@ class Predictive:
         return values
 
     def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
-        """`task` on some `rows` of `axis` or on all, for the first `draws` or for all."""
         model, values = self.model, self.values
         if axis is not None and rows is not None:
             index = np.arange(rows.start, rows.stop)
@@ -107,17 +136,8 @@ class Predictive:
             forward.prepare(names)
         return forward.evaluator
 
-    def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
-        """`use(rows, what task gave for them)` for each block of rows, on several threads."""
-        size = self.model.axes[axis].size if axis else 1
-        step = max(1, ROW_BLOCK_CELLS // self.draws)
-        if axis is None or axis in self.rebound.tied or size <= 2 * step:
-            return [use(slice(0, size), self.run(task, axis))]
-        blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
-        np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
-        first = use(blocks[0], self.run(task, axis, blocks[0]))
-        with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
-            return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]
+    def is_tied(self, axis: str) -> bool:
+        return axis in self.rebound.tied
 
     @cached_property
     def _shared(self) -> Pooled:

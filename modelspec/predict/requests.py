@@ -7,6 +7,7 @@ from modelspec import ir
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
+from modelspec.predict.from_prior import prior_to_predict_from
 from modelspec.predict.on_rows import with_causes_apart
 from modelspec.predict.other_rows import (
     Groups,
@@ -19,22 +20,26 @@ from modelspec.predict.other_rows import (
     with_groups,
 )
 from modelspec.predict.other_rows.new_elements import source_of_new_labels
-from modelspec.predict.predictive import Predictive
+from modelspec.predict.predictive import Predictive, SomeDraws
 from modelspec.predict.result import Prediction
 from modelspec.predict.sums import sums_over_new_rows
 from modelspec.tables import Table
 
 
 def predict(
-    posterior: Posterior,
+    posterior: Posterior | SomeDraws,
     table: Table | None = None,
     *,
     new_groups: bool = False,
     groups: Groups = "fitted",
     seed: int | None = None,
     index: Any = None,
+    prior: bool = False,
 ) -> Prediction:
-    """With no table, for the fitted rows. `index` labels the rows of the summary, as a data frame's own does."""
+    """With no table, for the fitted rows. `index` labels the rows of the summary, as a data frame's own does.
+
+    With `prior`, the draws are replaced by as many from the prior.
+    """
     model, notes = _without_custom(posterior.model)
     sums = sums_over_new_rows(model, table)
     model, notes = sums.model, [*notes, *sums.left_out.values()]
@@ -64,6 +69,9 @@ def predict(
         names = _answerable(new, final, rest, notes)
         notes += _passed_over(model, table)
         rebound = rebind(new, names, new_groups=new_groups, pinned=_tied_by_definitions(model, names) - sums.across)
+    if prior:
+        posterior = prior_to_predict_from(posterior.model, posterior.chains_and_draws, posterior.seed)
+        notes.insert(0, Finding("predict-prior", "note", "The parameters are drawn from the prior."))
     predictive = Predictive(posterior, rebound, seed)
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 

@@ -14,7 +14,7 @@ from modelspec.ir import Pooled
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import Finding, counted, rows_named
 from modelspec.predict.figures import block_figures, block_values
-from modelspec.predict.predictive import Predictive, Rows
+from modelspec.predict.predictive import DrawsByRow, Rows
 from modelspec.simulate.blocks import check_cells
 from modelspec.simulate.outcomes import as_counts
 from modelspec.stats.intervals import require_probability
@@ -28,10 +28,10 @@ class Prediction:
     """`.draws` and `.summary()` come from the same random numbers. `.notes` say what was held, drawn or left out."""
 
     def __init__(
-        self, predictive: Predictive, names: Sequence[str], notes: Sequence[Finding], index: Any = None
+        self, predictive: DrawsByRow, names: Sequence[str], notes: Sequence[Finding], index: Any = None
     ) -> None:
-        self.notes = tuple(notes)
-        self._predictive, self._model, self._index = predictive, predictive.model, index
+        self.names, self.notes = tuple(names), tuple(notes)
+        self.predictive, self._model, self._index = predictive, predictive.model, index
         self._names: dict[str | None, list[str]] = {}
         for name in names:
             self._names.setdefault(self._model.row_axis(self._model.dims_of(name)), []).append(name)
@@ -43,17 +43,17 @@ class Prediction:
         model = self._model
         found: Pooled = {}
         names = [name for names in self._names.values() for name in names]
-        check_cells(model, names, self._predictive.draws, "Use `.summary()`, or predict for fewer rows at a time.")
+        check_cells(model, names, self.predictive.draws, "Use `.summary()`, or predict for fewer rows at a time.")
         for axis, names in self._names.items():
             found |= self._gather(axis, names)
-        shape = self._predictive.chains_and_draws
+        shape = self.predictive.chains_and_draws
         values = {
             name: as_counts(model, name, value).reshape(*shape, *value.shape[1:]) for name, value in found.items()
         }
         return dataset(model, values)
 
     def _gather(self, axis: str | None, names: list[str]) -> Pooled:
-        model, count = self._model, self._predictive.draws
+        model, count = self._model, self.predictive.draws
         joined: Pooled = {}
 
         def store(rows: Rows, block: Pooled) -> None:
@@ -66,7 +66,7 @@ class Prediction:
                     joined[name] = np.moveaxis(np.empty((*shape[1:], count)), -1, 0)  # a block is then contiguous
                 joined[name][(slice(None),) * (model.dims_of(name).index(axis) + 1) + (rows,)] = value
 
-        self._predictive.each_block(axis, lambda forward: forward.get(names), store)
+        self.predictive.each_block(axis, lambda forward: forward.get(names), store)
         return joined
 
     def summary(self, ci_prob: float = 0.89) -> "pd.DataFrame":
@@ -75,7 +75,7 @@ class Prediction:
         import pandas as pd
 
         require_probability(ci_prob, "ci_prob")
-        frames = [pd.DataFrame(self._inputs(axis) | self._figures(axis, ci_prob)) for axis in self._names]
+        frames = [pd.DataFrame(self.inputs(axis) | self._figures(axis, ci_prob)) for axis in self._names]
         frame = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
         if self._index is not None and len(self._index) == len(frame):
             frame.index = self._index
@@ -83,9 +83,10 @@ class Prediction:
             frame.index = pd.Index(self._model.axes[axis].labels - 1)
         return frame
 
-    def _inputs(self, axis: str | None) -> dict[str, NDArray]:
+    def inputs(self, axis: str | None) -> dict[str, NDArray]:
+        """The columns along `axis` that were read, in the user's coding."""
         model = self._model
-        given = [one for name, one in model.data.items() if name in self._predictive.rebound.needs.data]
+        given = [one for name, one in model.data.items() if name in self.predictive.rebound.needs.data]
         dims = (axis,) if axis else ()
         return {
             one.name: np.atleast_1d(in_users_coding(model, one.name, as_counts(model, one.name, one.values)))
@@ -94,10 +95,10 @@ class Prediction:
         }
 
     def _figures(self, axis: str | None, ci_prob: float) -> dict[str, NDArray]:
-        model, held = self._model, self._predictive.rebound.held
+        model, held = self._model, self.predictive.rebound.held
         drawn = [name for name in self._names[axis] if name not in held]
         names = [name for name in drawn if isinstance(model.owners[name], ir.Outcome)] or drawn
-        blocks = self._predictive.each_block(
+        blocks = self.predictive.each_block(
             axis, partial(block_values, names), lambda _, block: block_figures(model, axis, names, block, ci_prob)
         )
         figures = {column: np.concatenate([block[0][column] for block in blocks]) for column in blocks[0][0]}
@@ -116,5 +117,5 @@ class Prediction:
             f"{', '.join(names)} for {counted(self._model.axes[axis].size if axis else 1, 'row')}"
             for axis, names in self._names.items()
         ]
-        lines = [f"Prediction of {'; '.join(parts)}, from {self._predictive.draws:,} draws. See .summary() and .draws."]
+        lines = [f"Prediction of {'; '.join(parts)}, from {self.predictive.draws:,} draws. See .summary() and .draws."]
         return "\n".join(lines + [f"  {note.message}" for note in self.notes])

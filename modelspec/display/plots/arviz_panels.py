@@ -86,20 +86,38 @@ def pair(panel: Axes, x: NDArray, y: NDArray, diverging: NDArray) -> None:
 
 def forest(panel: Axes, means: NDArray, outer: NDArray, inner: NDArray, names: Sequence[str]) -> None:
     """A summary's figures, at heights 0, 1, ... The intervals are (row, end), and `names` says what each of them is."""
+    visuals = {
+        "twig": {"color": POSTERIOR, "width": 1.2, "label": names[0]},
+        "trunk": {"color": POSTERIOR, "width": 3.2, "solid_capstyle": "butt", "label": names[1]},
+        "point_estimate": {"color": DATA, "facecolor": "white", "size": 16, "zorder": 3, "label": "mean"},
+    }
+    _forest(panel, np.arange(len(means)), means, outer, inner, visuals)
+
+
+def intervals(panel: Axes, heights: NDArray, figures: NDArray, colour: str, name: str) -> None:
+    """A point on a bar at each of `heights`. A row of `figures` has the point, and then the bar's ends.
+
+    It serves for comparisons too, since `plot_compare` can't be given a panel.
+    """
+    visuals = {
+        "twig": {"color": colour, "width": 1.6, "label": name},
+        "trunk": False,
+        "point_estimate": {"color": colour, "size": 18, "zorder": 3},
+    }
+    _forest(panel, heights, figures[:, 0], figures[:, 1:], figures[:, 1:], visuals)
+
+
+def _forest(
+    panel: Axes, heights: NDArray, means: NDArray, outer: NDArray, inner: NDArray, visuals: dict[str, Any]
+) -> None:
     data = _dataset(means[:, None], ("row", "draw"))
     stats = {
         "point_estimate": _dataset(means, ("row",)),
         "twig": _dataset(outer, ("row", "ci_bound")),
         "trunk": _dataset(inner, ("row", "ci_bound")),
     }
-    visuals = {
-        "twig": {"color": POSTERIOR, "width": 1.2, "label": names[0]},
-        "trunk": {"color": POSTERIOR, "width": 3.2, "solid_capstyle": "butt", "label": names[1]},
-        "point_estimate": {"color": DATA, "facecolor": "white", "size": 16, "zorder": 3, "label": "mean"},
-        "ticklabels": False,
-        "remove_axis": False,
-    }
-    target = _on(panel, data, aes={"y": ["row"]}, y=list(range(len(means))))
+    visuals = visuals | {"ticklabels": False, "remove_axis": False}
+    target = _on(panel, data, aes={"y": ["row"]}, y=heights.tolist())
     arviz_plots.plot_forest(data, sample_dims="draw", labels=[], plot_collection=target, visuals=visuals, stats=stats)
 
 

@@ -33,7 +33,7 @@ def forest(request: Request) -> Figure:
             start += len(elements)
     blocks = []
     for _, alike in groupby(variables, key=lambda name: _bounded_sides(request, name)):
-        blocks += _by_scale([variables[name] for name in alike])
+        blocks += by_scale([variables[name] for name in alike])
     total = sum(map(len, blocks))
     heights = [len(block) + 0.6 if len(block) <= MOST_NAMED else 14 for block in blocks]
     count = max(1, int(np.searchsorted(np.cumsum(np.add(heights, 1.5)), MOST_HEIGHT)))
@@ -59,7 +59,8 @@ def _bounded_sides(request: Request, name: str) -> tuple[bool, bool]:
     return bounds.lower > -np.inf, bounds.upper < np.inf
 
 
-def _by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+def by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Neighbours joined while they can share an axis. The columns start with a mean and an interval's ends."""
     blocks = variables[:1]
     for variable in variables[1:]:
         joined = pd.concat([blocks[-1], variable])

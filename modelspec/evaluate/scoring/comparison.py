@@ -23,7 +23,8 @@ from modelspec.evaluate.scoring.observations import (
     observations_of,
     require_several,
 )
-from modelspec.evaluate.scoring.results import WIDTH, KFold, Loo
+from modelspec.evaluate.scoring.results import WIDTH, Described
+from modelspec.evaluate.scoring.waic import waic
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, Problem, SpecError
 from modelspec.tables import Table
@@ -47,7 +48,12 @@ class Comparison(pd.DataFrame):
 def compare_by_loo(fits: Mapping[str, Posterior], choice: Choice, executor: Executor | None) -> Comparison:
     observed, notes = _alike(fits, choice)
     results = {name: loo(fit, observed[name].columns, FEW, executor) for name, fit in fits.items()}
-    return _ranked(results, None, notes)
+    return _ranked("PSIS-LOO", results, None, notes)
+
+
+def compare_by_waic(fits: Mapping[str, Posterior], choice: Choice) -> Comparison:
+    observed, notes = _alike(fits, choice)
+    return _ranked("WAIC", {name: waic(fit, observed[name].columns) for name, fit in fits.items()}, None, notes)
 
 
 def compare_by_folds(
@@ -64,7 +70,7 @@ def compare_by_folds(
     first = max(fits, key=lambda name: isinstance(by, str) and by in tables[name].names)
     groups = None if by is None else groups_of(observed[first], tables[first], by)
     results = {name: kfold(fit, observed[name].columns, k, groups, seed, executor) for name, fit in fits.items()}
-    return _ranked(results, groups, notes)
+    return _ranked("cross-validation in folds", results, groups, notes)
 
 
 def _alike(fits: Mapping[str, Posterior], choice: Choice) -> tuple[dict[str, Observations], list[Finding]]:
@@ -78,7 +84,7 @@ def _alike(fits: Mapping[str, Posterior], choice: Choice) -> tuple[dict[str, Obs
     return observed, require_alike(observed)
 
 
-def _ranked(results: Mapping[str, Any], groups: Index | None, notes: list[Finding]) -> Comparison:
+def _ranked(score: str, results: Mapping[str, Any], groups: Index | None, notes: list[Finding]) -> Comparison:
     terms = np.array([result.elpd_i.values.ravel() for result in results.values()])
     for name, row in zip(results, terms, strict=True):
         if not np.isfinite(row).all():
@@ -95,10 +101,11 @@ def _ranked(results: Mapping[str, Any], groups: Index | None, notes: list[Findin
     frame["reliable"] = [not results[name].warning for name in frame.index]
     frame = Comparison(frame.drop(columns=["diag_diff", "diag_elpd"]))
     frame.attrs = {"outcome": results[frame.index[0]].outcome, "notes": [*_said(results), *notes, _verdict(frame)]}
+    frame.attrs["score"] = score
     return frame
 
 
-def _said(results: Mapping[str, Loo | KFold]) -> list[Finding]:
+def _said(results: Mapping[str, Described]) -> list[Finding]:
     """What holds for all the fits is said once."""
     first, *others = (result.notes for result in results.values())
     shared = [note for note in first if all(note in notes for notes in others)]

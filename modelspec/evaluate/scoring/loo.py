@@ -8,18 +8,17 @@ import numpy as np
 from modelspec.evaluate.scoring.averages import Average, joined, log_mean
 from modelspec.evaluate.scoring.observations import Choice, Index, Observations, observations_of, require_several
 from modelspec.evaluate.scoring.refits import refit_without, unsound
-from modelspec.evaluate.scoring.results import Loo, doubts, shared_fields
+from modelspec.evaluate.scoring.results import FEWEST_TO_SCORE, Loo, doubts, require_draws, shared_fields
 from modelspec.evaluate.scoring.support_edges import at_edges
 from modelspec.evaluate.scoring.terms import by_block
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import shown_draws
 from modelspec.inference.posterior import Posterior
-from modelspec.messages import Finding, Problem, SpecError, counted
+from modelspec.messages import Finding, counted
 from modelspec.stats import psis
 from modelspec.stats.diagnostics import mean_ess
 
 FEW = 10  # refits that are made without being asked for: as many as ten folds would take
-FEWEST_DRAWS = 100  # which leave 20 weights to fit a Pareto tail to
 
 
 def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, executor: Executor | None = None) -> Loo:
@@ -29,10 +28,7 @@ def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, exe
     """
     observations = observations_of(posterior.model, choice)
     require_several(observations)
-    draws = math.prod(posterior.chains_and_draws)
-    if draws < FEWEST_DRAWS:
-        message = f"`loo` needs at least {FEWEST_DRAWS} draws to tell whether it is reliable, and the fit has {draws}."
-        raise SpecError(Problem("too-few-draws", message, fix="Fit again with more draws, such as `draws=1000`."))
+    draws = require_draws(posterior, "loo")
     (elpd_i, fitted_i, k), weights = _smoothed(posterior, observations)
     edges = at_edges(observations, posterior.pooled)
     k[edges] = np.inf
@@ -69,7 +65,7 @@ def _smoothed(posterior: Posterior, observations: Observations) -> tuple[Array, 
         terms = terms if possible.all() or not possible.any() else terms[possible]
         weights, k = psis.smooth(terms, r_eff)
         untold = np.flatnonzero(np.isnan(k))  # no tail can be fitted to weights that tie
-        k[untold[np.exp(2 * weights[:, untold]).sum(axis=0) > 1 / min(FEWEST_DRAWS, len(possible) / 2)]] = np.inf
+        k[untold[np.exp(2 * weights[:, untold]).sum(axis=0) > 1 / min(FEWEST_TO_SCORE, len(possible) / 2)]] = np.inf
         figures = np.array([log_mean(weights + terms) + math.log(len(terms)), log_mean(terms), k])
         return figures, weights if len(terms) == len(possible) else None
 

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from arviz_stats.utils import ELPDData, ELPDDataLOO, ELPDDataLOOKFold
@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from modelspec.evaluate.scoring.averages import Average
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding
+from modelspec.inference.posterior import Posterior
+from modelspec.messages import Finding, Problem, SpecError
 
 WIDTH = 100
+FEWEST_TO_SCORE = 100  # draws, which leave 20 weights to fit a Pareto tail to, and give a variance within 15%
 FEWEST_DRAWS = 10  # that carry an observation's density; with fewer, its log can be out by 1 or far more
 
 
@@ -33,6 +35,23 @@ class Described:
 @dataclass(kw_only=True, repr=False)
 class Loo(Described, ELPDDataLOO):
     """Each observation as predicted from all the others."""
+
+
+@dataclass(kw_only=True, repr=False)
+class Waic(Described, ELPDData):
+    """Each observation as fitted, less its `penalty`. The penalties add up to `p`."""
+
+    _kind: ClassVar[str] = "waic"
+
+    penalty: Any
+
+    @property
+    def deviance(self) -> float:
+        """WAIC on the scale of AIC, where lower is better: -2 times `elpd`."""
+        return float(-2 * self.elpd)
+
+    def _footer(self) -> str:
+        return f"\n\nAs a deviance, where lower is better: {self.deviance:.2f}, with an SE of {2 * self.se:.2f}."
 
 
 @dataclass(kw_only=True, repr=False)
@@ -58,6 +77,17 @@ class Score(Averaged, ELPDData):
 
     def _table(self) -> str:
         return f"     Estimate       SE\nelpd {self.elpd:8.2f} {self.se:8.2f}"
+
+
+def require_draws(posterior: Posterior, call: str) -> int:
+    """The number of draws, which must be enough for a score that makes no refit."""
+    draws = math.prod(posterior.chains_and_draws)
+    if draws < FEWEST_TO_SCORE:
+        message = (
+            f"`{call}` needs at least {FEWEST_TO_SCORE} draws to tell whether it is reliable, and the fit has {draws}."
+        )
+        raise SpecError(Problem("too-few-draws", message, fix="Fit again with more draws, such as `draws=1000`."))
+    return draws
 
 
 def shared_fields(observations: Observations, elpd_i: Array, draws: int, groups: NDArray | None = None) -> Any:

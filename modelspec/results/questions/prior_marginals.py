@@ -11,7 +11,7 @@ from modelspec import distributions, ir
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Continuous, Independent
 from modelspec.inference.posterior import Posterior
-from modelspec.results.questions.before_data import reshapes_other_priors
+from modelspec.predict.from_prior import reshapes_other_priors
 from modelspec.simulate import frozen as numeric
 from modelspec.simulate.freezing import freeze
 
