@@ -23,6 +23,7 @@ _NON_CENTRED = (
     "Write the centred form, with its mean of 0: `dmvnormNC(sigma, Rho)` is `dmvnorm2(0, sigma, Rho)`. "
     "It is non-centred for you where that helps."
 )
+_ONE_END = "Write `ZeroOneInflatedBeta(mean = m, phi = phi, zoi = p, coi = 0)` for extra zeros, or `coi = 1` for ones."
 _T_SCALE = "Write `scale = ...`. For a standard deviation s, the scale is `s * sqrt((nu - 2) / nu)`."
 
 # Keywords from other tools, for any family (None) or for one.
@@ -41,6 +42,9 @@ _HABITS: dict[tuple[str | None, str], str] = {
     ("Weibull", "beta"): "Write `scale = ...`, as PyMC means it, or `shape = ...`, as many textbooks do.",
     ("Weibull", "lambda"): "Write `scale = ...`. BUGS's lambda is `scale^-shape`.",
     ("InverseGamma", "rate"): "Write `scale = ...`, which is the rate of the Gamma that one over the value follows.",
+    ("Gompertz", "scale"): "Write `shape = ...` and `rate = ...`. SciPy's are `shape = 1 / scale, rate = c / scale`.",
+    **{("LogLogistic", name): "Stan's `alpha` is `scale`, and its `beta` is `shape`." for name in ("alpha", "beta")},
+    ("MvStudentT", "cov"): "Write `scale = ...`. For a covariance S, the scale matrix is `S * (nu - 2) / nu`.",
     ("MvNormal", "tau"): "Give the covariance, which is the inverse of the precision, as `cov = ...`.",
 }
 
@@ -55,6 +59,8 @@ def unknown_distribution(call: tree.Call) -> Problem:
     fix = f"Did you mean `{guess}`?" if guess else _NO_SUCH_FAMILY
     if name.endswith("NC"):
         fix = _NON_CENTRED
+    elif folded(name) in ("zeroinflatedbeta", "oneinflatedbeta"):
+        fix = _ONE_END
     elif folded(name).startswith(("trunc", "dtrunc", "dtnorm")):
         fix = _BOUNDED
     return Problem("unknown-distribution", f"`{name}` is not a known distribution.", call.function.span, fix)

@@ -32,6 +32,17 @@ class Algebra(ABC):
     def value(self, x: Term) -> Array:
         """The numbers in a term that is known."""
 
+    @abstractmethod
+    def entry(self, table: Term, position: Term) -> Term:
+        """The entry at `position` along the last axis, where each row may have a table of its own."""
+
+    def log(self, x: Term) -> Term:
+        return self("log", x)
+
+    def log_complement(self, p: Term) -> Term:
+        """log(1 - p)"""
+        return self("log1p", -p)
+
     def log1m_exp(self, x: Term) -> Term:
         """log(1 - exp(x))"""
         return self("log", -self("expm1", x))
@@ -53,6 +64,9 @@ class ArrayAlgebra(Algebra):
     def value(self, x: Array) -> Array:
         return x
 
+    def entry(self, table: Array, position: int) -> Array:
+        return table[..., position]
+
     def log_difference(self, larger: Array, smaller: Array) -> Array:
         return np.where(smaller >= larger, -np.inf, super().log_difference(larger, smaller))
 
@@ -66,10 +80,6 @@ class SymbolicAlgebra(Algebra):
     @abstractmethod
     def density(self, kind: str, family: str, value: Term, *arguments: Term) -> Term:
         """The "lpdf", "lcdf" or "lccdf" of the family of that name."""
-
-    @abstractmethod
-    def entry(self, table: Term, position: Term) -> Term:
-        """The entry at `position` along the last axis, where each row may have a table of its own."""
 
     @abstractmethod
     def last_size(self, x: Term) -> int:

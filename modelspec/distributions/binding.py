@@ -46,6 +46,8 @@ def _settled(call: tree.Call, meaning: Meaning, stan: bool) -> Form | None:
     readings = dict(meaning.readings)
     if stan and "Stan" in readings:
         return readings["Stan"]
+    if meaning.textbook:
+        return None
     first, second = readings.values()
     differing = [one.name != other.name for one, other in zip(first.arguments, second.arguments, strict=True)]
     standard_normal = meaning.family.name == "Normal" and call.arguments[1:] == (tree.Number(1.0),)

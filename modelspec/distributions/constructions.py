@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from modelspec.distributions.algebra import ArrayAlgebra
 from modelspec.distributions.records import Numerics, StableForm
 from modelspec.distributions.stable import LARGE
 from modelspec.functions.links import in_numpy
@@ -129,6 +131,23 @@ def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callab
         lambda x, *arguments: np.exp(lccdf(x, *arguments)),
         lambda q, *arguments: inverse(-np.log1p(-q), *arguments),
         lccdf=lccdf,
+    )
+
+
+def by_tails(
+    lpdf: Callable, draw: Callable, mean: Callable, tail: Callable, quantile: Callable | None = None
+) -> Numerics:
+    """A family whose `tail` is written as in `Formulas`, so that it serves NumPy too."""
+    lcdf, lccdf = partial(tail, ArrayAlgebra(), 1.0), partial(tail, ArrayAlgebra(), -1.0)
+    return Numerics(
+        lpdf,
+        draw,
+        mean,
+        lambda *operands: np.exp(lcdf(*operands)),
+        lambda *operands: np.exp(lccdf(*operands)),
+        quantile,
+        lcdf,
+        lccdf,
     )
 
 

@@ -74,6 +74,12 @@ def _spelt(family: Family, spelling: Spelling) -> Meaning:
     return Meaning(family, (first, *rest))
 
 
+def _by_textbook_name(family: Family) -> Meaning:
+    if family.readings:
+        return Meaning(family, (), family.readings, textbook=True)
+    return Meaning(family, _usual_forms(family), textbook=True)
+
+
 _EXACT = {
     name: _spelt(family, spelling)
     for family in FAMILIES.values()
@@ -81,7 +87,7 @@ _EXACT = {
     for name in spelling.names.split()
 }
 _FOLDED = {folded(name): meaning for name, meaning in _EXACT.items() if name != "N"} | {
-    folded(name): Meaning(family, _usual_forms(family), textbook=True)
+    folded(name): _by_textbook_name(family)
     for family in FAMILIES.values()
     for name in (family.name, *family.aliases.split())
 }

@@ -124,7 +124,8 @@ def _checked(family: Family, arguments: Sequence[ArrayLike], limits: bool = Fals
             values = np.where(fine[(..., *(None,) * record.rank)], values, _harmless(record, values))
         safe.append(values)
     if family.lower is not None and family.upper is not None:
-        valid = valid & (safe[family.lower] < safe[family.upper])
+        in_order = np.less_equal if family.support.whole else np.less
+        valid = valid & in_order(safe[family.lower], safe[family.upper])
     return valid, safe
 
 

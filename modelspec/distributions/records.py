@@ -24,6 +24,7 @@ class Argument:
     link: str | None = None
     often_squared: bool = False
     conventional: float | None = None  # what `suggest` puts for a shape, which no range of values can settle
+    size: int | None = None  # of a vector that always has the same length
 
 
 def argument(names: str, within: Range = REAL, **details: Any) -> Argument:
@@ -98,7 +99,8 @@ class Formulas:
     """A family's log density and tails written out, where PyMC has none, or its graph is larger or less stable.
 
     Each takes an `algebra.SymbolicAlgebra` first and the family's own arguments last, and need not check their ranges.
-    `lpdf(f, x, ...)` should group the terms that the data settle, so that NumPy computes them once.
+    `lpdf(f, x, ...)` need not check that a continuous x is in the support. It should group the terms that the data
+    settle, so that NumPy computes them once.
     `tail(f, side, x, ...)` is log P(X <= x) for a `side` of 1, and log P(X > x) for -1, with x inside the support.
     Either may return None, to use PyMC's. `survival(f, x, ...)` is log P(X > x), if both tails follow from that.
     """
@@ -156,6 +158,7 @@ class Family:
     location: int | None = None
     scale: int | None = None
     proper: bool = True
+    masses: tuple[float, ...] = ()  # ends of the support with a chance of their own, while other values have a density
     categories: int | None = None  # values are 0..K-1, and the last argument has K + `categories` elements
     total: int | None = None  # the position of the argument that a value's elements add up to
     is_normal_on: Literal["identity", "log"] | None = None  # the scale on which the arguments are a Normal's
@@ -177,6 +180,7 @@ class Family:
     chance: Callable[..., Any] | None = None  # given `f` as in `StableForm`: of success, or of each category
     rescaled: Callable[..., tuple] | None = None  # given a factor: the arguments for values that many times as large
     marginal: Callable[..., tuple] | None = None  # of a vector's elements: a family's name, then its arguments
+    in_sequence: Callable[..., Any] | None = None  # given a vector: each element's cdf, given the elements before it
 
     # How it is written.
     aliases: str = ""  # other textbook names
@@ -184,6 +188,7 @@ class Family:
     forms: tuple[Form, ...] = ()
     usual: Form | None = None  # what unnamed arguments mean, if not the own ones
     longer: Form | None = None  # chosen by having one more argument
+    readings: tuple[tuple[str, Form], ...] = ()  # as in `Spelling`: with these, every argument must be named
 
     # What it is made from.
     half_of: str | None = None  # the family of a form that is `cut_at_zero`
@@ -219,6 +224,11 @@ class Family:
         return self.numerics.resultant is not None
 
     @property
-    def has_mass_at_zero(self) -> bool:
-        """Whether 0 has a chance of its own, while other values have a density."""
-        return self.zeros_of is not None and not self.support.whole
+    def is_continuous(self) -> bool:
+        """Whether no single value has a chance of its own."""
+        return not (self.support.whole or self.masses)
+
+    @property
+    def takes_covariance_factor(self) -> bool:
+        """Whether the last arguments are a vector and a Cholesky factor, which can be written in several ways."""
+        return bool(self.arguments) and self.arguments[-1].range.structure == "covariance factor"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from modelspec.distributions.advice import signature
+from modelspec.distributions.advice import signature, with_names
 from modelspec.distributions.families import GROUPS
 from modelspec.distributions.names import BUGS_NAMES, Meaning, meaning_of
 from modelspec.distributions.records import Argument, Family, Form, Spelling
@@ -57,7 +57,11 @@ def page() -> str:
 def _family(family: Family) -> Iterator[str]:
     meaning = _meaning(family.name)
     yield f"### {family.name}"
-    yield f"{_code(signature(family.name, form) for form in meaning.by_position)}. {family.meaning}"
+    if family.readings:
+        call = with_names(family.name, Form(family.arguments), ())
+        yield f"`{call}`. {family.meaning} The arguments must be named, since other tools disagree on them."
+    else:
+        yield f"{_code(signature(family.name, form) for form in meaning.by_position)}. {family.meaning}"
     arguments = {one.name: one for form in reversed(meaning.by_name) for one in form.arguments}
     in_order = dict.fromkeys(one.name for form in meaning.by_name for one in form.arguments)
     if in_order:
@@ -83,6 +87,8 @@ def _meaning(name: str) -> Meaning:
 
 def _allowed(argument: Argument) -> str:
     words = argument.range.words + (f", on the {argument.link} scale" if argument.link else "")
+    if argument.size:
+        return f"{argument.size} numbers, {words}"
     return _of_rank(words, argument.range, argument.rank)
 
 

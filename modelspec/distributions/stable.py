@@ -104,6 +104,26 @@ def beta_binomial_of_huge_counts(f: Apply, k: Any, n: Any, a: Any, b: Any) -> An
     return part(f, k, n * (a / total), a) + part(f, n - k, n * (b / total), b) - part(f, n, n, total)
 
 
+def dirichlet_multinomial(f: Apply, k: Any, n: Any, alpha: Any) -> Any:
+    """For any weights, and a number of trials that is not huge."""
+    each = f("log_rising", alpha, k) - f("lgamma", k + 1)
+    density = f("sum", each) - f("log_rising", f("sum", alpha), n) + f("lgamma", n + 1)
+    return f("where", f("eq", f("sum", k), n), density, -math.inf)
+
+
+def dirichlet_multinomial_of_huge_counts(f: Apply, k: Any, n: Any, alpha: Any) -> Any:
+    """Negative binomial counts, given their sum."""
+    total, part = f("sum", alpha), negative_binomial_of_huge_counts
+    density = f("sum", part(f, k, f("column", n / total) * alpha, alpha)) - part(f, n, n, total)
+    return f("where", f("eq", f("sum", k), n), density, -math.inf)
+
+
+def multivariate_t(f: Apply, squared_distance: Any, size: int, nu: Any) -> Any:
+    """Less the log of the factor's determinant."""
+    peak = f("log_rising", nu / 2, size / 2) - size / 2 * f("log", nu * math.pi)
+    return peak - (nu + size) / 2 * f("log1p", squared_distance / nu)
+
+
 def student_t(f: Apply, x: Any, nu: Any, location: Any, scale: Any) -> Any:
     z = (x - location) / scale
     peak = f("log_rising", nu / 2, 0.5) - 0.5 * f("log", nu * math.pi) - f("log", scale)

@@ -1,7 +1,8 @@
 """The probability between two bounds, for arrays and expressions alike. Truncation and censoring both use it."""
 
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,12 +29,13 @@ class Tails:
         return self.log_tail("lccdf", self.point)
 
 
-def point_before(f: Algebra, lower: Term, whole: bool, has_mass_at_zero: bool) -> Term:
+def point_before(f: Algebra, lower: Term, whole: bool, masses: Iterable[float]) -> Term:
     """The point above which lies all the probability from `lower` on, that of `lower` itself included."""
     if whole:
         return f("ceil", lower) - 1
-    if has_mass_at_zero:
-        return lower - f("eq", lower, 0.0)
+    for point in masses:
+        before = min(math.nextafter(point, -math.inf), point - sys.float_info.min)  # not subnormal, for a point at 0
+        lower = f("where", f("eq", lower, point), before, lower)
     return lower
 
 

@@ -130,9 +130,9 @@ def limits_of(distribution: Distribution) -> tuple[list[Expr], list[Expr]]:
     assert_never(distribution)
 
 
-def has_mass_at_zero(distribution: Distribution) -> bool:
-    """Whether any family inside gives 0 a chance of its own, while other values have a density."""
-    return any(plain.record.has_mass_at_zero for plain in families_of(distribution))
+def point_masses(distribution: Distribution) -> list[float]:
+    """The values to which any family inside gives a chance of their own, while other values have a density."""
+    return sorted({point for plain in families_of(distribution) for point in plain.record.masses})
 
 
 def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) -> Distribution:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modelspec import ir
-from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.ir.distributions import point_masses
 from modelspec.ir.facts.censoring import says_nothing
 from modelspec.pymc_backend.densities import effective_bounds
 from modelspec.pymc_backend.facts import Facts
@@ -56,7 +56,7 @@ def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call
             return _wrapped("Censored", facts, base, value, limits)
         case ir.Mixture(weights, components):
             calls = [as_call(facts, component, value) for component in components]
-            if all(calls) and not has_mass_at_zero(distribution):  # PyMC would add that mass to a density
+            if all(calls) and not point_masses(distribution):  # PyMC would add that mass to a density
                 return Call("Mixture", {"w": Argument(weights, 1), "comp_dists": calls})
     return None
 

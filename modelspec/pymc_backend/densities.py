@@ -8,7 +8,7 @@ from modelspec import ir
 from modelspec.distributions.truncation import Tails, log_between, point_before
 from modelspec.functions.ranges import PROBABILITY
 from modelspec.ir import Expr, apply
-from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.ir.distributions import point_masses
 from modelspec.ir.facts.likelihood_terms import LikelihoodTerm
 from modelspec.pymc_backend.algebra import IMPOSSIBLE, IrAlgebra
 from modelspec.pymc_backend.facts import Facts
@@ -44,22 +44,22 @@ def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Exp
 
 
 def _with_masses_first(facts: Facts, mixture: ir.Mixture, value: Expr, density: Expr) -> Expr:
-    """An exact 0 comes only from the parts that have mass there, if any do: to the others it has no chance."""
-    if not has_mass_at_zero(mixture):
-        return density
-    mass = _log_mass_at_zero(facts, mixture)
-    return apply(
-        "where", apply("eq", value, 0.0), apply("where", apply("gt", mass, IMPOSSIBLE), mass, density), density
-    )
+    """An exact 0 or 1 comes only from the parts that have mass there, if any do: to the others it has no chance."""
+    for point in point_masses(mixture):
+        mass = _log_mass_at(facts, mixture, point)
+        at_point = apply("where", apply("gt", mass, IMPOSSIBLE), mass, density)
+        density = apply("where", apply("eq", value, point), at_point, density)
+    return density
 
 
-def _log_mass_at_zero(facts: Facts, distribution: ir.Distribution) -> Expr:
-    """The log of the chance of exactly 0, under a distribution that is otherwise continuous."""
-    if not has_mass_at_zero(distribution):
+def _log_mass_at(facts: Facts, distribution: ir.Distribution, point: float) -> Expr:
+    """The log of the chance of exactly `point`, under a distribution that is otherwise continuous."""
+    if point not in point_masses(distribution):
         return IMPOSSIBLE
     if isinstance(distribution, ir.Mixture):
-        return _mixed(facts, distribution.weights, [_log_mass_at_zero(facts, part) for part in distribution.components])
-    return log_density(facts, distribution, ir.const(0.0))
+        masses = [_log_mass_at(facts, part, point) for part in distribution.components]
+        return _mixed(facts, distribution.weights, masses)
+    return log_density(facts, distribution, ir.const(point))
 
 
 def log_mass(facts: Facts, distribution: ir.Distribution, lower: Expr | None, upper: Expr | None) -> Expr:
@@ -102,7 +102,7 @@ def _plain_mass(facts: Facts, plain: ir.Plain, lower: Expr | None, upper: Expr |
         return ir.const(0.0)
     if lower is None:
         return log_tail("lcdf", upper) if upper else ir.const(0.0)
-    start = Tails(log_tail, point_before(f, lower, family.support.whole, family.has_mass_at_zero))
+    start = Tails(log_tail, point_before(f, lower, family.support.whole, family.masses))
     if upper is None:
         return start.above
     # The next two need half as many tails as `log_between`, and keep their digits too.

@@ -39,7 +39,10 @@ def _own_lpdf(facts: Facts, node: ir.LogDensity, lean: bool) -> Expr | None:
         return None
     if family.support.whole and not (f.known(x) and f.surely_within(x, family.support)):
         return None
-    return family.formulas.lpdf(f, x, *node.arguments)
+    density = family.formulas.lpdf(f, x, *node.arguments)
+    if density is None or family.support.whole or family.rank:
+        return density
+    return f.only_where(_support_conditions(facts, node), density)
 
 
 def _stable_lpdf(f: IrAlgebra, form: StableForm, x: Expr, *arguments: Expr) -> Expr:
@@ -82,9 +85,12 @@ def _support_conditions(facts: Facts, node: ir.LogDensity) -> list[Expr]:
         found += [apply("min", test) for test in tests] if rank else tests
         if allowed.structure == "simplex":
             found.append(apply("lt", apply("abs", apply("sum", value) - 1), SUM_TOLERANCE))
-    if family.upper is not None:
-        within = apply("le", node.value, node.arguments[family.upper])
-        found += [] if facts.number(within) == 1 else [within]
+        if allowed.structure == "ordered" and not facts.surely_ordered(value):
+            f = IrAlgebra(facts)
+            found += [apply("lt", f.entry(value, at - 1), f.entry(value, at)) for at in range(1, f.last_size(value))]
+    for test, place in (("ge", family.lower), ("le", family.upper)):
+        if place is not None and facts.number(within := apply(test, node.value, node.arguments[place])) != 1:
+            found.append(within)
     return found
 
 
@@ -111,7 +117,7 @@ def _settled_outside(facts: Facts, node: ir.LogDensity, tail: Expr) -> Expr:
     if family.categories is not None:
         upper = ir.const(ir.last_size(facts.model, node.arguments[-1]) - family.categories - 1)
     before, after = (IMPOSSIBLE, ir.const(0.0)) if node.kind == "lcdf" else (ir.const(0.0), IMPOSSIBLE)
-    lowest_has_mass = family.support.whole or family.zeros_of
+    lowest_has_mass = family.support.whole or family.support.lower in family.masses
     for bound, test, value in ((lower, "lt" if lowest_has_mass else "le", before), (upper, "ge", after)):
         outside = apply(test, x, bound)
         if facts.known(outside):

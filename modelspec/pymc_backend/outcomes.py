@@ -102,7 +102,8 @@ def _add_custom(building: Building, term: LikelihoodTerm, name: str, options: di
     backend, tensors = building.backend, building.tensors
     density = backend.named(density_on_own_rows(tensors, term), f"{name}_logp")
     arguments, sampler = [], {}
-    if isinstance(plain := term.distribution, ir.Plain) and not term.log_slope:
+    plain = term.distribution
+    if isinstance(plain, ir.Plain) and not term.log_slope and not any(role.rank for role in plain.record.arguments):
         family = distributions.FAMILIES[plain.family]
         sampler = backend.sampler(lambda _, *own, rng, size: distributions.draw(family, rng, tuple(size or ()), *own))
         arguments = [tensors.argument(Argument(one), term.rows, term.mask.ndim) for one in plain.arguments if sampler]

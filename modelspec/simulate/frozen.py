@@ -30,6 +30,7 @@ class Frozen(ABC):
 
     rank: int  # of one value
     whole: bool
+    masses: tuple[float, ...]  # the values with a chance of their own, while other values have a density
 
     @abstractmethod
     def draw(self, rng: Generator, shape: Shape) -> Array: ...
@@ -49,9 +50,9 @@ class Frozen(ABC):
         """The mean of exp(i * value), if the value is an angle."""
         return None
 
-    def log_mass_at_zero(self) -> Array | None:
-        """The log of the chance of exactly 0, if that has one of its own while other values have a density."""
-        return None
+    def log_mass_at(self, point: float) -> Array:
+        """The log of the chance of exactly `point`, which is one of the `masses`."""
+        return self.log("lpdf", np.array(point))
 
     def cdf(self, value: Array) -> Array:
         return np.exp(self.log("lcdf", value))
@@ -96,7 +97,7 @@ class FrozenFamily(Frozen):
     arguments: list[Array]
 
     def __post_init__(self) -> None:
-        self.rank, self.whole = self.family.rank, self.family.support.whole
+        self.rank, self.whole, self.masses = self.family.rank, self.family.support.whole, self.family.masses
 
     def draw(self, rng: Generator, shape: Shape) -> Array:
         if not self.family.proper:
@@ -105,9 +106,6 @@ class FrozenFamily(Frozen):
 
     def log(self, kind: str, value: Array) -> Array:
         return distributions.log_density(self.family, kind, value, *self.arguments)
-
-    def log_mass_at_zero(self) -> Array | None:
-        return self.log("lpdf", np.zeros(())) if self.family.has_mass_at_zero else None
 
     def cdf(self, value: Array) -> Array:
         return distributions.cdf(self.family, value, *self.arguments)
@@ -133,6 +131,7 @@ class FrozenMixture(Frozen):
 
     def __post_init__(self) -> None:
         self.rank, self.whole = self.components[0].rank, all(component.whole for component in self.components)
+        self.masses = tuple({point for component in self.components for point in component.masses})
 
     def draw(self, rng: Generator, shape: Shape) -> Array:
         left, drawn = rng.random(shape[: len(shape) - self.rank]), np.full(shape, np.nan)
@@ -145,13 +144,16 @@ class FrozenMixture(Frozen):
     def log(self, kind: str, value: Array) -> Array:
         pairs = zip(self.weights, self.components, strict=True)
         mixed = reduce(np.logaddexp, (np.log(weight) + component.log(kind, value) for weight, component in pairs))
-        mass = self.log_mass_at_zero() if kind == "lpdf" else None
-        return mixed if mass is None else np.where((value == 0) & (mass > -np.inf), mass, mixed)
+        if kind == "lpdf":
+            for point in self.masses:
+                mass = self.log_mass_at(point)
+                mixed = np.where((value == point) & (mass > -np.inf), mass, mixed)
+        return mixed
 
-    def log_mass_at_zero(self) -> Array | None:
-        masses = [component.log_mass_at_zero() for component in self.components]
-        terms = [np.log(weight) + mass for weight, mass in zip(self.weights, masses, strict=True) if mass is not None]
-        return reduce(np.logaddexp, terms) if terms else None
+    def log_mass_at(self, point: float) -> Array:
+        pairs = zip(self.weights, self.components, strict=True)
+        terms = [np.log(weight) + part.log_mass_at(point) for weight, part in pairs if point in part.masses]
+        return reduce(np.logaddexp, terms)
 
     def mean(self) -> Array:
         if (resultant := self.resultant()) is not None:

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from modelspec.distributions.algebra import ArrayAlgebra
 from modelspec.distributions.families.bounded import UNIFORM
+from modelspec.distributions.numerics import TINY
 from modelspec.distributions.truncation import FAR_TAIL, LOG_HALF, Tails, log_between, point_before
 from modelspec.functions.operations import Array
 from modelspec.simulate.frozen import Frozen, FrozenFamily, Mask, Shape, elements_at
@@ -25,7 +26,7 @@ class FrozenTruncated(Frozen):
     upper: Array
 
     def __post_init__(self) -> None:
-        self.rank, self.whole = 0, self.base.whole
+        self.rank, self.whole, self.masses = 0, self.base.whole, self.base.masses
 
     def draw(self, rng: Generator, shape: Shape) -> Array:
         """Draws that fall inside are kept, and the others are replaced by inverting the CDF."""
@@ -60,8 +61,7 @@ class FrozenTruncated(Frozen):
 
     @cached_property
     def _start(self) -> Tails:
-        has_mass_at_zero = self.base.log_mass_at_zero() is not None
-        return Tails(self._log_tail, point_before(_ARRAYS, self.lower, self.whole, has_mass_at_zero))
+        return Tails(self._log_tail, point_before(_ARRAYS, self.lower, self.whole, self.masses))
 
     @cached_property
     def _end(self) -> Tails:
@@ -83,9 +83,6 @@ class FrozenTruncated(Frozen):
         ends = (self._start, here) if kind == "lcdf" else (here, self._end)
         return np.minimum(log_between(_ARRAYS, *ends) - self.log_mass, 0)
 
-    def log_mass_at_zero(self) -> Array | None:
-        return None if self.base.log_mass_at_zero() is None else self.log("lpdf", np.zeros(()))
-
     def mean(self) -> Array:
         whole_mean = self.base.mean()
         if self.whole:
@@ -98,8 +95,12 @@ class FrozenTruncated(Frozen):
 
     def _mean_count(self, whole_mean: Array) -> Array:
         """The least value and a sum of upper tails; or, cut only below, the whole mean less the part that is cut."""
-        first = np.maximum(np.ceil(self.lower), 0)
-        if np.isinf(self.upper).all() and first.max() <= 5 and np.all(self.log_mass > LOG_FAR_TAIL):
+        least = np.zeros(())
+        if has_negatives := np.any(self.base.cdf(np.array(-1.0)) > 0):
+            least = self.base.quantile(np.array(TINY))
+        first = np.maximum(np.ceil(self.lower), least)
+        is_cut_low = np.isinf(self.upper).all() and first.max() <= 5 and not has_negatives
+        if is_cut_low and np.all(self.log_mass > LOG_FAR_TAIL):
             cut = sum(k * (k < first) * np.exp(self.base.log("lpdf", np.full(1, k, float))) for k in range(1, 5))
             return (whole_mean - cut) / np.exp(self.log_mass)
         total = first

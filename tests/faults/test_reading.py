@@ -273,8 +273,8 @@ def test_an_index_of_another_kind_is_refused_with_advice_for_fitting(index):
 
 @pytest.mark.parametrize(
     "name",
-    ["dmvnormNC", "dtnorm", "dzinbinom", "dllogis", "TruncatedNormal", "InverseGaussian", "LogLogistic", "Gumbel",
-     "MvStudentT", "ZeroInflatedBeta", "NegativeBinomial1", "DirichletMultinomial", "Binormal", "dinvgauss"],
+    ["dmvnormNC", "dtnorm", "dzinbinom", "dllogis", "TruncatedNormal", "InverseWishart", "LogCauchy", "Frechet",
+     "MvLaplace", "ZeroInflatedBeta", "NegativeBinomial1", "NegativeMultinomial", "Binormal", "dinvweibull"],
 )  # fmt: skip
 def test_another_distribution_is_never_suggested(name):
     assert "Did you mean" not in problem_in(f"y ~ {name}(m, 1); m ~ Normal(0, 1)").fix
@@ -283,7 +283,7 @@ def test_another_distribution_is_never_suggested(name):
 @pytest.mark.parametrize(
     "name",
     ["lag", "lead", "diff", "erfc", "asinh", "choose", "digamma", "cumprod", "rowMeans", "softmin", "cov", "mad",
-     "gumbel_lpdf"],
+     "frechet_lpdf"],
 )  # fmt: skip
 def test_another_function_is_never_suggested(name):
     fix = problem_in(f"y ~ Normal(b * {name}(x), 1); b ~ Normal(0, 1)").fix

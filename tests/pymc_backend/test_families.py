@@ -17,14 +17,17 @@ from tests.distributions.examples import (
     MULTIVARIATE,
     SCALES,
     UNIVARIATE,
+    has_unknowns,
     log_density,
     typical,
+    written,
 )
 from tests.engine.oracle import assert_matches_pymc
 from tests.models import model_of
 from tests.pymc_backend.densities import assert_density, logp_at, three_ways
 
 EVERYDAY = ("Normal", "Gamma", "Binomial", "ZeroInflatedPoisson", "OrderedLogistic")
+WITH_UNKNOWNS = list(filter(has_unknowns, UNIVARIATE))
 
 
 def family_cases(names):
@@ -36,10 +39,10 @@ def with_unknowns(name, linked=False):
 
     `0 + a` keeps the parameter from being restricted, so that invalid arguments can be reached.
     """
-    written, priors, point = [], [], {}
+    texts, priors, point = [], [], {}
     for place, (argument, value) in enumerate(zip(FAMILIES[name].arguments, UNIVARIATE[name][0], strict=True)):
         if argument.range.whole:
-            written.append(str(value))
+            texts.append(str(value))
             continue
         parameter, form = f"a{place}", "0 + {}"
         if linked and argument.range.structure == "simplex":
@@ -48,10 +51,10 @@ def with_unknowns(name, linked=False):
             form, value = "inv_logit({})", np.log(value / (1 - value))
         elif linked and argument.range.lower == 0:
             form, value = "exp({})", np.log(value)
-        written.append(form.format(parameter))
+        texts.append(form.format(parameter))
         priors.append(f"{f'vector[{len(value)}]: ' if argument.rank else ''}{parameter} ~ Flat()")
         point[parameter] = np.array(value)
-    return ", ".join(written), "\n".join(priors), point
+    return written(name, texts), "\n".join(priors), point
 
 
 def as_outcome(name, linked):
@@ -82,14 +85,14 @@ def test_pointwise_density(name, linked):
     np.testing.assert_allclose(pointwise(model, one_draw(point), "y")[0], log_density(UNIVARIATE[name][1], y), 1e-9)
 
 
-@pytest.mark.parametrize("name", family_cases(UNIVARIATE))
+@pytest.mark.parametrize("name", family_cases(WITH_UNKNOWNS))
 def test_density_as_an_outcome(name):
     model, y, point = as_outcome(name, linked=True)
     assert_density(model, log_density(UNIVARIATE[name][1], y).sum(), **point)
 
 
 @pytest.mark.parametrize("linked", [False, True])
-@pytest.mark.parametrize("name", family_cases(UNIVARIATE))
+@pytest.mark.parametrize("name", family_cases(WITH_UNKNOWNS))
 def test_tape_matches_pymc_with_valid_and_invalid_arguments(name, linked):
     model, _, point = as_outcome(name, linked)
     centre = np.concatenate([np.ravel(point[parameter.name]) for parameter in model.parameters])
@@ -97,13 +100,13 @@ def test_tape_matches_pymc_with_valid_and_invalid_arguments(name, linked):
     assert_tape_matches_pymc(model, [centre, *flipped, *([centre + 0.1] if linked else [centre * 4])])
 
 
-CONTINUOUS = [name for name in UNIVARIATE if not (FAMILIES[name].support.whole or FAMILIES[name].zeros_of)]
+CONTINUOUS = [name for name in UNIVARIATE if FAMILIES[name].is_continuous]
 
 
 @pytest.mark.parametrize("name", family_cases(CONTINUOUS))
 def test_as_a_prior_and_outside_the_support(name):
     arguments, reference = UNIVARIATE[name]
-    call = f"{name}({', '.join(map(str, arguments))})"
+    call = f"{name}({written(name, arguments)})"
     x = typical(reference)[2]
     prior = model_of(f"y ~ Normal(x, 1)\nx ~ {call}", y=[x])
     assert_density(prior, reference.logpdf(x) - np.log(2 * np.pi) / 2, x=x)
@@ -114,7 +117,7 @@ def test_as_a_prior_and_outside_the_support(name):
 
 
 @pytest.mark.parametrize("kind", ["lcdf", "lccdf"])
-@pytest.mark.parametrize("name", UNIVARIATE)
+@pytest.mark.parametrize("name", WITH_UNKNOWNS)
 def test_tails_and_their_gradients(name, kind):
     family, (arguments, priors, point), reference = (
         FAMILIES[name],
@@ -153,7 +156,7 @@ def assert_truncated_density(name, y, least, most, log_mass):
     np.testing.assert_allclose(gradient, -np.diff(values)[::2] / 2e-5, 1e-4, 1e-5)
 
 
-@pytest.mark.parametrize("name", family_cases(name for name in UNIVARIATE if FAMILIES[name].categories is None))
+@pytest.mark.parametrize("name", family_cases(name for name in WITH_UNKNOWNS if FAMILIES[name].categories is None))
 def test_truncated_at_both_ends(name):
     reference = UNIVARIATE[name][1]
     y = typical(reference)[1:4]

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from modelspec import distributions, ir
 from modelspec.checks.subsets import has_custom
@@ -67,7 +66,7 @@ class Series:
     @property
     def has_ties(self) -> bool:
         """Whether single values have a chance of their own."""
-        return any(family.support.whole or family.zeros_of for family in self.families)
+        return not all(family.is_continuous for family in self.families)
 
     @property
     def family(self) -> Family:
@@ -133,9 +132,8 @@ def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:
         pairs = zip(law.weights, law.components, strict=True)
         return np.sum([weight[..., None] * _marginal_cdf(one, value, 2) for weight, one in pairs], axis=0)
     assert isinstance(law, FrozenFamily)
-    if law.family.is_multivariate_normal and rank <= 1:
-        mean, factor = law.arguments
-        return special.ndtr(np.linalg.solve(factor, (value - mean)[..., None])[..., 0])
+    if law.family.in_sequence and rank <= 1:
+        return law.family.in_sequence(value, *law.arguments)
     assert law.family.marginal is not None
     name, *arguments = law.family.marginal(*law.arguments)
     return distributions.cdf(distributions.FAMILIES[name], value, *arguments)

@@ -22,14 +22,10 @@ def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: 
     if residuals.size < FEWEST_ROWS or any(side.any() for side in series.censored):
         return dispersion
     if not series.is_whole:
-        return [*_pile_of_zeros(residuals)] or dispersion
-    chances, found = series.cdf(residuals.evaluator, 0.0), int((series.observed == 0).sum())
-    chances = chances[~np.isnan(chances).any(axis=1)]
-    expected, score = _count_score(found, chances)
-    if not two_sided(score) < level or abs(found - expected) < LEAST_GAP * residuals.size:
+        return [*_pile_of_zeros(residuals), *_wrong_masses(residuals, level)] or dispersion
+    if not (surprise := _surprising_count(residuals, 0.0, level)):
         return dispersion
-    counts = f"{found:,} of its {residuals.size:,} values are 0, where the model expects about {expected:,.0f}"
-    line = series.line
+    (found, score, counts), line = surprise, series.line
     if score < 0:
         advice = (
             "If a zero could not be recorded, add `T[1, ]`"
@@ -47,6 +43,32 @@ def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: 
         return [finding]
     beyond = _beyond_dispersion(residuals, found) if series.family.variance_is_mean else 1.0
     return [finding] if beyond > 2 else [finding, *dispersion] if beyond > 0.5 else dispersion
+
+
+def _surprising_count(residuals: Residuals, value: float, level: float) -> tuple[int, float, str] | None:
+    """How many rows have exactly `value`, as a count, a normal score and in words; None if it is no surprise."""
+    series = residuals.series
+    chances, found = series.cdf(residuals.evaluator, value), int((series.observed == value).sum())
+    if any(family.support.lower < value for family in series.families):
+        chances = chances - series.cdf(residuals.evaluator, value, strictly=True)
+    expected, score = _count_score(found, chances[~np.isnan(chances).any(axis=1)])
+    if not two_sided(score) < level or abs(found - expected) < LEAST_GAP * residuals.size:
+        return None
+    words = f"{found:,} of its {residuals.size:,} values are {value:g}, where the model expects about {expected:,.0f}"
+    return found, score, words
+
+
+def _wrong_masses(residuals: Residuals, level: float) -> Iterator[Finding]:
+    """Too many or too few rows at a value that has a chance of its own."""
+    series = residuals.series
+    points = sorted({point for family in series.families for point in family.masses})
+    for point in points:
+        if surprise := _surprising_count(residuals, point, level / len(points)):
+            _, score, counts = surprise
+            code, amount = ("posterior-zeros", "many") if score > 0 else ("posterior-few-zeros", "few")
+            advice = "Give its chance a parameter of its own, with a wide prior."
+            message = f"`{series.name}` is exactly {point:g} in too {amount} rows: {counts}. {advice}"
+            yield Finding(code, "warning", message, series.line)
 
 
 def _zero_inflated(family: Family) -> str | None:
@@ -83,7 +105,7 @@ def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
     """A continuous family gives no chance to an exact zero. Rounding repeats other values too."""
     series = residuals.series
     values, counts = np.unique(series.observed, return_counts=True)
-    if values[0] != 0 or len(values) < 5 or any(family.zeros_of for family in series.families):
+    if values[0] != 0 or len(values) < 5 or any(family.masses for family in series.families):
         return
     if counts[0] >= max(8, 0.05 * residuals.size, 4 * counts[1:].max()):
         message = (

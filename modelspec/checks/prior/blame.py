@@ -185,6 +185,8 @@ def _proposal(trials: Trials, remedy: Remedy) -> str:
         and isinstance(prior, ir.Plain)
         and (arguments := _changed_arguments(trials, remedy, prior))
     ):
+        if prior.record.readings:
+            arguments = [f"{role.name} = {text}" for role, text in zip(prior.record.arguments, arguments, strict=True)]
         left, _, _ = trials.model.text(parameter.span).partition("~")
         shared = sum(one.span.line == parameter.span.line for one in trials.model.parameters) > 1
         return f"`{name if shared or not _ else left.strip()} ~ {prior.family}({', '.join(arguments)})`"

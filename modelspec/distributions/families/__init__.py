@@ -2,7 +2,17 @@
 
 from types import ModuleType
 
-from modelspec.distributions.families import bounded, categories, counts, multivariate, positive, real, zeros
+from modelspec.distributions.families import (
+    bounded,
+    categories,
+    counts,
+    lifetimes,
+    multivariate,
+    positive,
+    real,
+    zeros,
+    zeros_and_ones,
+)
 from modelspec.distributions.records import Family
 
 
@@ -13,10 +23,11 @@ def _records_in(module: ModuleType) -> tuple[Family, ...]:
 
 GROUPS: dict[str, tuple[Family, ...]] = {
     "Any number": _records_in(real),
-    "Positive numbers": _records_in(positive),
+    "Positive numbers": _records_in(positive) + _records_in(lifetimes),
     "Between two bounds": _records_in(bounded),
     "Counts": _records_in(counts),
     "Extra zeros": _records_in(zeros),
+    "Proportions that can be 0 or 1": _records_in(zeros_and_ones),
     "Categories": _records_in(categories),
     "Vectors and matrices": _records_in(multivariate),
 }

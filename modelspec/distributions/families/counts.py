@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from modelspec.distributions import conjugacy, glm, stable
-from modelspec.distributions.algebra import SymbolicAlgebra, Term
-from modelspec.distributions.constructions import binomial_counts, poisson_counts, special, stabilised
+from modelspec.distributions.algebra import Algebra, SymbolicAlgebra, Term
+from modelspec.distributions.constructions import binomial_counts, by_tails, poisson_counts, special, stabilised
 from modelspec.distributions.families.bounded import CONCENTRATION, SHAPES, shapes_of
 from modelspec.distributions.records import (
     Alternatives,
@@ -21,7 +21,7 @@ from modelspec.distributions.records import (
 )
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
-from modelspec.functions.ranges import BINARY, COUNT, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Range
+from modelspec.functions.ranges import BINARY, COUNT, INTEGER, NON_NEGATIVE, POSITIVE, PROBABILITY, PROPORTION, Range
 
 POISSON_LIMIT = 1e10  # keeps rounding errors small where a chain strays far beyond the dispersion's prior
 
@@ -339,4 +339,33 @@ GEOMETRIC = Family(
     formulas=Formulas(survival=lambda f, k, p: k * f.log_complement(p)),
     aliases="Geom",
     alternatives=Alternatives(free_spread="NegativeBinomial"),
+)
+
+
+def _discrete_uniform_formula(f: SymbolicAlgebra, k: Term, lower: Term, upper: Term) -> Term:
+    return f.only_where([f("ge", k, lower), f("le", k, upper)], -f("log", upper - lower + 1))
+
+
+def _discrete_uniform_tail(f: Algebra, side: float, k: Term, lower: Term, upper: Term) -> Term:
+    count = f("floor", k) - lower + 1 if side > 0 else upper - f("floor", k)
+    return f("log", count / (upper - lower + 1))
+
+
+DISCRETE_UNIFORM = Family(
+    "DiscreteUniform",
+    (argument("lower min a lo", INTEGER), argument("upper max b hi", INTEGER)),
+    "The same chance for each whole number from `lower` to `upper`, both included.",
+    by_tails(
+        lambda k, lower, upper: -np.log(upper - lower + 1),
+        lambda rng, shape, lower, upper: lower + np.floor(rng.random(shape) * (upper - lower + 1)),
+        lambda lower, upper: (lower + upper) / 2,
+        _discrete_uniform_tail,
+        quantile=lambda q, lower, upper: lower - 1 + np.ceil(q * (upper - lower + 1) * (1 - 1e-14)),  # q may be rounded
+    ),
+    InPyMC("DiscreteUniform", "lower upper", has_tails=False),
+    INTEGER,
+    lower=0,
+    upper=1,
+    formulas=Formulas(_discrete_uniform_formula, _discrete_uniform_tail),
+    aliases="DiscreteRange",
 )

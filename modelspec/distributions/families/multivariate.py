@@ -1,6 +1,7 @@
 """Families of vectors and matrices."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -8,9 +9,11 @@ from numpy.random import Generator
 from modelspec.distributions import stable
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.constructions import LARGEST_EXACT_COUNT, Shape, special, stabilised, undefined
+from modelspec.distributions.families import real
 from modelspec.distributions.families.categories import PROBABILITIES, SCORES
 from modelspec.distributions.families.counts import TRIALS
 from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, StableForm, argument
+from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.functions.ranges import (
     CORRELATION,
@@ -43,12 +46,15 @@ def _times(matrices: Array, vectors: Array) -> Array:
     return np.matvec(matrices, vectors)
 
 
-def _normal_lpdf(x: Array, mean: Array, factor: Array) -> Array:
+def _whitened(x: Array, mean: Array, factor: Array) -> Array:
     deviations = x - mean
     if deviations.shape[:-1] == factor.shape[:-2]:  # an inverse pays only where vectors share it
-        z = OPERATIONS["solve_lower"].numpy(factor, deviations)
-    else:
-        z = _times(np.linalg.inv(factor), deviations)
+        return OPERATIONS["solve_lower"].numpy(factor, deviations)
+    return _times(np.linalg.inv(factor), deviations)
+
+
+def _normal_lpdf(x: Array, mean: Array, factor: Array) -> Array:
+    z = _whitened(x, mean, factor)
     return -0.5 * (np.vecdot(z, z) + factor.shape[-1] * math.log(2 * math.pi)) - _log_diagonal(factor).sum(-1)
 
 
@@ -143,6 +149,53 @@ MV_NORMAL = Family(
     usual=_BY_COVARIANCE,
     longer=_BY_CORRELATION,
     marginal=lambda mean, factor: ("Normal", mean, np.linalg.norm(factor, axis=-1)),
+    in_sequence=lambda x, mean, factor: special.ndtr(_whitened(x, mean, factor)),
+)
+
+
+def _t_lpdf(x: Array, nu: Array, mean: Array, factor: Array) -> Array:
+    z = _whitened(x, mean, factor)
+    return stable.multivariate_t(in_numpy, np.vecdot(z, z), factor.shape[-1], nu) - _log_diagonal(factor).sum(-1)
+
+
+def _t_draw(rng: Generator, shape: Shape, nu: Array, mean: Array, factor: Array) -> Array:
+    stretch = np.sqrt(nu / 2 / rng.standard_gamma(nu / 2, shape[:-1]))
+    return _times(factor, rng.standard_normal(shape)) * stretch[..., None] + mean
+
+
+def _t_in_sequence(x: Array, nu: Array, mean: Array, factor: Array) -> Array:
+    """Each earlier element adds a degree of freedom, and says how wide the rest are."""
+    z, nu = _whitened(x, mean, factor), nu[..., None]
+    freedom, earlier = nu + np.arange(z.shape[-1]), np.cumsum(z * z, axis=-1) - z * z
+    return special.stdtr(freedom, z * np.sqrt(freedom / (nu + earlier)))
+
+
+def _t_formula(f: SymbolicAlgebra, x: Term, nu: Term, mean: Term, factor: Term) -> Term | None:
+    if factor.rank > 2 or max(x.rank, mean.rank) > 2:
+        return None
+    z, diagonal = f("whiten", factor, x - mean), f("diagonal", factor)
+    density = stable.multivariate_t(f, f("sum", z * z), f.last_size(factor), nu) - f("sum", f("log", diagonal))
+    return f.only_where([f("gt", f("min", diagonal), 0.0)], density)
+
+
+_T_SCALES = argument("scales sigma", POSITIVE, rank=1)
+
+MV_STUDENT_T = Family(
+    "MvStudentT",
+    (real.NU, _MEAN, _FACTOR),
+    "Correlated values with heavy tails. Their covariance is the scale matrix times nu / (nu - 2).",
+    Numerics(_t_lpdf, _t_draw, lambda nu, mean, factor: np.where(nu[..., None] > 1, mean, np.nan)),
+    InPyMC("MvStudentT", "nu mu chol", shortcut=("cholesky", "scale")),
+    rank=1,
+    location=1,
+    formulas=Formulas(_t_formula),
+    aliases="MultiStudentT MultivariateStudentT MultivariateT",
+    spellings=(Spelling("multi_student_t_cholesky", (Form((real.NU, _MEAN, _FACTOR)),)),),
+    forms=(Form((real.NU, _MEAN, _BY_CORRELATION_FACTOR.arguments[1], _T_SCALES)),),
+    usual=Form((real.NU, _MEAN, argument("scale Sigma", COVARIANCE, rank=2))),
+    longer=Form((real.NU, _MEAN, _CORRELATION, _T_SCALES)),
+    marginal=lambda nu, mean, factor: ("StudentT", nu[..., None], mean, np.linalg.norm(factor, axis=-1)),
+    in_sequence=_t_in_sequence,
 )
 
 MULTINOMIAL = Family(
@@ -177,6 +230,27 @@ DIRICHLET = Family(
     aliases="Dir",
     spellings=(Spelling("ddirichlet"),),
     marginal=lambda alpha: ("Beta", alpha, alpha.sum(axis=-1, keepdims=True) - alpha),
+)
+
+DIRICHLET_MULTINOMIAL = Family(
+    "DirichletMultinomial",
+    (TRIALS, *DIRICHLET.arguments),
+    "Multinomial(n, p), with a new p from Dirichlet(alpha) for each value. For mean chances p, write `phi * p`.",
+    stabilised(
+        Numerics(
+            partial(stable.dirichlet_multinomial, in_numpy),
+            lambda rng, shape, n, alpha: _multinomial_draw(rng, shape, n, _dirichlet_draw(rng, shape, alpha)),
+            lambda n, alpha: n[..., None] * alpha / alpha.sum(-1, keepdims=True),
+        ),
+        StableForm(lambda f, k, n, alpha: (n,), stable.dirichlet_multinomial_of_huge_counts),
+        StableForm(lambda f, k, n, alpha: (alpha,), stable.dirichlet_multinomial),
+    ),
+    InPyMC("DirichletMultinomial", "n a"),
+    COUNT,
+    rank=1,
+    total=0,
+    aliases="DirMult",
+    marginal=lambda n, alpha: ("BetaBinomial", n[..., None], alpha, alpha.sum(axis=-1, keepdims=True) - alpha),
 )
 
 

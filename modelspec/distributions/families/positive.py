@@ -316,7 +316,7 @@ PARETO = Family(
 def _generalized_pareto_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term, shape: Term) -> Term:
     z = (x - location) / scale
     density = (1 + shape) * _excess_survival(f, z, shape) - f.log(scale)
-    return f.only_where([f("ge", z, 0.0), f("gt", shape * z, -1.0)], density)
+    return f.only_where([f("gt", shape * z, -1.0)], density)
 
 
 def _excess_survival(f: SymbolicAlgebra, z: Term, shape: Term) -> Term:

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec.distributions import conjugacy, glm, stable
-from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.algebra import Algebra, SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
-from modelspec.distributions.constructions import shifted, special, stabilised, symmetric, undefined
+from modelspec.distributions.constructions import by_tails, shifted, special, stabilised, symmetric, undefined
 from modelspec.distributions.records import (
     Alternatives,
     Family,
@@ -22,7 +22,7 @@ from modelspec.distributions.records import (
 )
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
-from modelspec.functions.ranges import POSITIVE
+from modelspec.functions.ranges import POSITIVE, PROPORTION
 
 MEAN = argument("mean mu loc location")
 LOCATION = argument("location mu loc")
@@ -307,6 +307,97 @@ GENERALIZED_NORMAL = Family(
     formulas=Formulas(_generalized_normal_formula, _generalized_normal_tail),
     aliases="GeneralisedNormal",
     spellings=(Spelling("dgnorm"),),
+)
+
+
+def _gumbel_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term) -> Term:
+    z = (x - location) / scale
+    return -z - f("exp", -z) - f.log(scale)
+
+
+def _standard_gumbel_tail(f: Algebra, side: float, z: Term) -> Term:
+    """The upper tail is exp(-z) to 17 digits from z = 40 on, and 1 to as many below -4."""
+    if side > 0:
+        return -f("exp", -z)
+    middle = f("maximum", f("minimum", z, 40.0), -4.0)
+    return f.log1m_exp(-f("exp", -middle)) - f("maximum", z - 40.0, 0.0)
+
+
+_STANDARD_GUMBEL = by_tails(
+    lambda z: -z - np.exp(-z),
+    lambda rng, shape: rng.gumbel(size=shape),
+    lambda: np.euler_gamma,
+    _standard_gumbel_tail,
+    quantile=lambda q: -np.log(-np.log(q)),
+)
+
+GUMBEL = Family(
+    "Gumbel",
+    (LOCATION, argument("scale beta sigma", POSITIVE)),
+    "The largest of many values. The distribution function is exp(-exp(-(x - location) / scale)).",
+    shifted(_STANDARD_GUMBEL),
+    InPyMC("Gumbel", "mu beta"),
+    location=0,
+    scale=1,
+    formulas=Formulas(_gumbel_formula, lambda f, side, x, at, scale: _standard_gumbel_tail(f, side, (x - at) / scale)),
+    spellings=(Spelling("dgumbel", defaults=(0, 1)),),
+)
+
+
+def _asymmetric_laplace_formula(f: SymbolicAlgebra, x: Term, location: Term, scale: Term, level: Term) -> Term:
+    z = (x - location) / scale
+    return f.log(level) + f.log_complement(level) - f.log(scale) - (f("abs", z) / 2 + z * (level - 0.5))
+
+
+def _standard_asymmetric_tail(f: Algebra, side: float, z: Term, level: Term) -> Term:
+    """The upper tail is the lower tail of the mirror image."""
+    if side < 0:
+        z, level = -z, 1 - level
+    beyond = f("log1p", (level - 1) * f("exp", -level * f("maximum", z, 0.0)))
+    return f("where", f("lt", z, 0.0), f("log", level) + (1 - level) * z, beyond)
+
+
+_STANDARD_ASYMMETRIC = by_tails(
+    lambda z, level: np.log(level) + np.log1p(-level) - z * (level - (z < 0)),
+    lambda rng, shape, level: rng.standard_exponential(shape) / level - rng.standard_exponential(shape) / (1 - level),
+    lambda level: 1 / level - 1 / (1 - level),
+    _standard_asymmetric_tail,
+    quantile=lambda q, level: np.where(
+        q < level, np.log(q / level) / (1 - level), np.log((1 - level) / (1 - q)) / level
+    ),
+)
+_LEVEL = argument("quantile q p tau", PROPORTION, conventional=0.5)
+_AS_IN_BRMS = Form((LOCATION, argument("scale sigma", POSITIVE), _LEVEL))
+_AS_IN_PYMC = Form(
+    (argument("kappa", POSITIVE), LOCATION, argument("b", POSITIVE)),
+    lambda kappa, location, b: (location, kappa / (b * (1 + kappa**2)), kappa**2 / (1 + kappa**2)),
+)
+
+ASYMMETRIC_LAPLACE = Family(
+    "AsymmetricLaplace",
+    _AS_IN_BRMS.arguments,
+    "For quantile regression: a share `quantile` of the values is below `location`. `scale` is brms's `sigma`, "
+    "and `b` and `kappa` are PyMC's.",
+    shifted(_STANDARD_ASYMMETRIC),
+    InPyMC(
+        "AsymmetricLaplace",
+        "mu b kappa",
+        lambda location, scale, q: (location, (q * (1 - q)) ** 0.5 / scale, (q / (1 - q)) ** 0.5),
+        has_tails=False,
+    ),
+    location=0,
+    scale=1,
+    formulas=Formulas(
+        _asymmetric_laplace_formula,
+        lambda f, side, x, at, scale, level: _standard_asymmetric_tail(f, side, (x - at) / scale, level),
+    ),
+    aliases="AsymLaplace",
+    spellings=(Spelling("dasym_laplace", defaults=(0, 1, 0.5)),),
+    forms=(
+        _AS_IN_PYMC,
+        Form((LOCATION, argument("b", POSITIVE), _LEVEL), lambda at, b, q: (at, (q * (1 - q)) ** 0.5 / b, q)),
+    ),
+    readings=(("brms", _AS_IN_BRMS), ("PyMC", _AS_IN_PYMC)),
 )
 
 FLAT = Family(

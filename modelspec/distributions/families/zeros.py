@@ -101,6 +101,7 @@ def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) ->
         _inflated(_without_zero(base.numerics) if drops_zeros else base.numerics, whole),
         InPyMC(kind + name, f"psi {base.pymc.keywords}", lambda p_zero, *rest: (1 - p_zero, *rest), has_tails=False),
         COUNT if whole else NON_NEGATIVE,
+        masses=() if whole else (0.0,),
         upper=None if base.upper is None else base.upper + 1,
         formulas=_formulas(base, drops_zeros),
         alternatives=_alternatives(kind, base),

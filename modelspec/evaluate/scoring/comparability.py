@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.evaluate.scoring.observations import Observations
+from modelspec.ir.distributions import point_masses
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Finding, Problem, SpecError, counted, listing, rows_named
@@ -124,8 +125,8 @@ def _kinds(model: ir.Model, outcome: ir.Outcome, distribution: ir.Distribution) 
     """Each kind with the rows that it holds for. Later ones take the place of earlier."""
     families = [distributions.FAMILIES[plain.family] for plain in ir.families_of(distribution)]
     yield UNKNOWN if not families else PROBABILITY if all(one.support.whole for one in families) else DENSITY, True
-    if any(family.zeros_of for family in families):
-        yield PROBABILITY, model.observed(outcome) == 0
+    if masses := point_masses(distribution):
+        yield PROBABILITY, np.isin(model.observed(outcome), masses)
     if isinstance(distribution, ir.Censored):
         for kind, condition in ((AT_LEAST, distribution.right), (AT_MOST, distribution.left)):
             if condition is not None:

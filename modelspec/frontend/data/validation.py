@@ -10,7 +10,7 @@ from modelspec import distributions, ir
 from modelspec.distributions.records import Family
 from modelspec.frontend.data.missing import find_gaps, unconditional_parts
 from modelspec.functions.links import LINKS, in_numpy
-from modelspec.ir.distributions import has_mass_at_zero
+from modelspec.ir.distributions import point_masses
 from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.pinned_values import pinned_values
@@ -295,7 +295,7 @@ def _infinite_densities(
     left, right = censored_sides(place.model, distribution)
     with np.errstate(all="ignore"):
         wrong = np.isinf(link.log_slope(in_numpy, given) if link.log_slope else 0.0) & ~left & ~right
-    wrong = wrong & ~((_on_own_scale(outcome, given) == 0) & has_mass_at_zero(distribution))
+    wrong = wrong & ~np.isin(_on_own_scale(outcome, given), point_masses(distribution))
     why = f"`{outcome.transform}` is infinitely steep there, so `{name}` would have an infinite density"
     fix = (
         f"To model the transformed values as they are, write `z = {outcome.transform}({name})` and `z ~ ...`. "
@@ -343,9 +343,9 @@ def _censoring_limits(place: Place, censored: ir.Censored, value: NDArray) -> It
     yield ~(left & right), "it can't be censored on both sides"
     families = [plain.record for plain in ir.families_of(censored)]
     if not any(family.support.whole for family in families):
-        has_mass = (value == 0) & has_mass_at_zero(censored)
+        has_mass = np.isin(value, point_masses(censored))
         yield ~(left & (value <= lower)) | has_mass, "it is censored on the left, and no value can be lower"
-        yield ~(right & (value >= upper)), "it is censored on the right, and no value can be higher"
+        yield ~(right & (value >= upper)) | has_mass, "it is censored on the right, and no value can be higher"
 
 
 def _family_limits(
@@ -369,9 +369,8 @@ def _family_limits(
         if (total := place.known(arguments[family.total])) is not None:
             yield (value.sum(axis=-1) == total)[..., None], "the counts must add up to the number of trials"
     else:
-        yield from _between(
-            value, lower, upper, "its number of trials" if family.support.whole else f"{family.name}'s bound"
-        )
+        has_trials = family.support.whole and family.lower is None
+        yield from _between(value, lower, upper, "its number of trials" if has_trials else f"{family.name}'s bound")
 
 
 def _between(value: NDArray, lower: NDArray | None, upper: NDArray | None, limit: str) -> Iterator[tuple[Mask, str]]:

@@ -66,23 +66,28 @@ def read_arguments(scope: Scope, binding: "distributions.Binding", wanted: Wante
             values.append(_read_argument(scope, family, argument, node, size, wanted.event))
     if len(values) < len(form.arguments):
         raise AlreadyReported
-    if family.is_multivariate_normal:
-        return _mean_and_factor(scope, form.arguments, values)
+    if family.takes_covariance_factor:
+        others = len(family.arguments) - 2
+        return [*values[:others], *_mean_and_factor(scope, form.arguments[others:], values[others:])]
     if form.convert:
         values = _converted(scope, binding, values)
     if family.lower is not None and family.upper is not None:
-        check_order(scope, values[family.lower], values[family.upper])
+        check_order(scope, values[family.lower], values[family.upper], may_be_equal=family.support.whole)
     return values
 
 
 def _read_argument(
     scope: Scope, family: Family, argument: Argument, node: tree.Expr, size: int | None, event: Dim | None
 ) -> Typed:
-    over_data = event is not None and (event.along_rows or event.labelled) and family.is_multivariate_normal
+    over_data = event is not None and (event.along_rows or event.labelled) and family.takes_covariance_factor
+    size = argument.size or size
     sized = argument.rank and size and not (over_data and argument.rank == 1)
     typed = scope.shaped(node, (size or 0,) * argument.rank) if sized else scope.number(node)
     if family.categories is not None and argument.rank:
         _check_by_category(scope, typed, family)
+    if argument.size and typed.shape[-1:] != (size,):
+        message = f"The {argument.name} of {family.name} are {size} numbers, but {typed.text} is {typed.describe()}."
+        raise Mistake("wrong-shape", message, typed.span, f"Give one name a prior, or list {size} values in `c(...)`.")
     if argument.link == "softmax":
         matrices.of_rank(typed, 1, 2)
         return derived(ir.apply("softmax", typed.expr), typed.dims, typed)
@@ -142,8 +147,11 @@ def check_range(scope: Scope, typed: Typed, within: Range, role: str) -> None:
     raise Mistake("impossible-constant", message, typed.span, fix)
 
 
-def check_order(scope: Scope, lower: Typed, upper: Typed) -> None:
-    if lower.known and upper.known and not lower.dims and not upper.dims and scope.value(lower) >= scope.value(upper):
+def check_order(scope: Scope, lower: Typed, upper: Typed, may_be_equal: bool = False) -> None:
+    if not (lower.known and upper.known) or lower.dims or upper.dims:
+        return
+    width = scope.value(upper) - scope.value(lower)
+    if width < 0 or (width == 0 and not may_be_equal):
         message = f"The lower bound, {lower.text}, must be below the upper bound, {upper.text}."
         raise Mistake("impossible-constant", message, lower.span, "Put the smaller one first.")
 
@@ -172,7 +180,7 @@ def _converted(scope: Scope, binding: "distributions.Binding", values: list[Type
 
 
 def _mean_and_factor(scope: Scope, arguments: tuple[Argument, ...], values: list[Typed]) -> list[Typed]:
-    """Every spelling of MvNormal becomes a mean and the Cholesky factor of the covariance."""
+    """Every spelling of a mean and a covariance, or a scale matrix, becomes the mean and a Cholesky factor."""
     mean, *others = values
     roles = {argument.range.structure: typed for argument, typed in zip(arguments[1:], others, strict=True)}
     scales = roles.pop(None, None)

@@ -64,7 +64,7 @@ def families_in(distribution: ir.Distribution) -> list[Family]:
 
 def are_continuous(families: list[Family]) -> bool:
     """With no single value that has a chance of its own, so that a sampler can move through them."""
-    return not any(family.support.whole or family.zeros_of for family in families)
+    return all(family.is_continuous for family in families)
 
 
 def family_of(line: tree.Tilde) -> Family | None:

@@ -13,8 +13,8 @@ from modelspec.ir.distributions import (
     Custom,
     Distribution,
     Plain,
-    has_mass_at_zero,
     multivariate_normal,
+    point_masses,
 )
 from modelspec.ir.expressions import Apply, Expr, Ref, apply, const, take
 from modelspec.ir.facts.censoring import Mask
@@ -124,9 +124,9 @@ def _elements(vectors: Expr, kept: Mask) -> Expr:
 
 
 def _where_density(distribution: Distribution, value: Expr, log_slope: Expr) -> Expr:
-    """The Jacobian, but 0 in censored rows and at a hurdle's zeros: a probability is the same on every scale."""
-    if has_mass_at_zero(distribution):
-        log_slope = apply("where", apply("eq", value, 0.0), 0.0, log_slope)
+    """The Jacobian, but 0 in censored rows and at point masses: a probability is the same on every scale."""
+    for point in point_masses(distribution):
+        log_slope = apply("where", apply("eq", value, point), 0.0, log_slope)
     if isinstance(distribution, Censored):
         for condition in filter(None, (distribution.left, distribution.right)):
             log_slope = apply("where", condition, 0.0, log_slope)
