@@ -1,14 +1,13 @@
 """The commands."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import modelspec as ms
-from modelspec.cli import inputs, options, records, sheets
-from modelspec.cli.streams import FAILED, painted, show, show_document, tell, to_terminal
-from modelspec.messages import Problem, SpecError, counted
+from modelspec.cli import inputs, options, outputs, records, scores, sheets
+from modelspec.cli.streams import FAILED, painted, show, show_document
+from modelspec.messages import Problem, SpecError
 from modelspec.results.atomic_write import replacing
 
 app = typer.Typer(
@@ -48,11 +47,13 @@ def check(
     draws: options.PriorDraws = 1000,
     seed: options.Seed = None,
     report: options.Report = None,
+    predictions: options.PriorPredictions = None,
     json: options.Json = False,
 ) -> None:
     """Simulate from the priors, and say whether they make sense."""
     text = inputs.spec_text(model)
-    inputs.check_outputs([report], [model, data])
+    sheets.check_format(predictions)
+    inputs.check_outputs([report, predictions], [model, data])
     table = inputs.table(data, sheet, values)
     from modelspec.display.terminal import report_text
 
@@ -63,6 +64,8 @@ def check(
         show(report_text(found.findings, found.subject, painted))
     if report:
         found.to_html(report)
+    if predictions:
+        outputs.write_rows(found.predict().summary(), predictions)
     raise typer.Exit(0 if found.ok else FAILED)
 
 
@@ -166,6 +169,7 @@ def predict(
     data: options.NewData = None,
     values: options.Values = None,
     sheet: options.Sheet = None,
+    prior: options.Prior = False,
     new_groups: options.NewGroups = False,
     ci_prob: options.CiProb = 0.89,
     seed: options.Seed = None,
@@ -176,49 +180,12 @@ def predict(
     sheets.check_format(output)
     inputs.check_outputs([output], [saved, data])
     table = inputs.table(data, sheet, values) if data or values or sheet else None
-    prediction = ms.load(saved).predict(table, new_groups=new_groups, seed=seed)
-    frame = prediction.summary(ci_prob)
-    for note in prediction.notes:
-        tell(note.message)
-    if output:
-        sheets.write_table(frame, output)
-        tell(f"Wrote {counted(len(frame), 'row')} to {output}.")
-    if json:
-        show(records.as_json(frame.to_dict("records")))
-    elif not output and to_terminal():
-        from modelspec.display import contents, terminal
-
-        grid = contents.frame_grid(frame.set_axis(frame.index + 1))
-        show(terminal.paragraphs(terminal.grid_lines(grid), ["`-o FILE` writes every row."] if grid.is_cut else []))
-    elif not output:
-        show_document(sheets.as_csv(frame))
+    prediction = ms.load(saved).predict(table, prior=prior, new_groups=new_groups, seed=seed)
+    outputs.deliver_prediction(prediction, ci_prob, output, json)
 
 
-@app.command()
-def compare(
-    saved: options.SavedFits,
-    outcome: options.Outcome = None,
-    k: options.Folds = None,
-    by: options.By = None,
-    json: options.Json = False,
-) -> None:
-    """Rank saved fits by how well they predict rows left out."""
-    stems = [Path(path).stem for path in saved]
-    names = stems if len(set(stems)) == len(stems) else saved
-    if len(set(names)) < max(2, len(saved)):
-        fix = "Name each fit once, as in `modelspec compare simple.nc full.nc`."
-        raise SpecError(Problem("bad-option", "A comparison needs two or more different fits.", fix=fix))
-    from modelspec.display import contents, terminal
-
-    fits = {name: ms.load(path) for name, path in zip(names, saved, strict=True)}
-    frame = ms.compare(fits, outcome=outcome, k=k, by=by)
-    notes = [note.message for note in frame.attrs["notes"]]
-    if json:
-        show(records.as_json({"comparison": frame.to_dict("index"), "notes": notes}))
-    else:
-        show(
-            terminal.paragraphs(terminal.grid_lines(contents.frame_grid(frame, len(frame))), terminal.sentences(notes))
-        )
+for command in (scores.score, scores.compare, scores.ensemble, scores.coefficients):
+    app.command()(command)
 
 
 @app.command()

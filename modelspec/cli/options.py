@@ -14,6 +14,9 @@ SavedFits = Annotated[list[str], Argument(metavar="FIT", help="Two or more fits 
 Values = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Data, as W=6 or y=1,0,1. Can be repeated.")
 ]
+EnsembleData = Annotated[
+    str | None, Option("--data", metavar="FILE", help="The rows to predict for; by default the fitted ones.")
+]
 Sheet = Annotated[
     str | None,
     Option(metavar="NAME", help="A workbook's sheet: its name, or its position from 1. Or a table in .RData."),
@@ -32,9 +35,12 @@ TargetAccept = Annotated[float | None, Option(metavar="P", help="Nearer to 1 giv
 Checks = Annotated[bool, Option(help="Check the prior and the posterior.")]
 Optimize = Annotated[bool, Option(help="Without it, PyMC samples the model as written.")]
 Progress = Annotated[bool | None, Option(help="By default, a bar appears on a terminal in a long run.")]
+Prior = Annotated[bool, Option("--prior", help="Draw the parameters from the prior.")]
 NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels that the fit has not seen.")]
 
 Outcome = Annotated[str | None, Option(metavar="COLUMN", help="The outcome to score, where the fits share several.")]
+Score = Annotated[str | None, Option(metavar="loo|waic|kfold", help="By default loo, or kfold with --k or --by.")]
+RowScore = Annotated[str, Option(metavar="loo|waic", help="PSIS-LOO, or WAIC with each row's penalty.")]
 Folds = Annotated[int | None, Option("--k", metavar="N", help="Cross-validate in this many folds, in place of LOO.")]
 By = Annotated[str | None, Option(metavar="COLUMN", help="Leave out whole groups of this column.")]
 
@@ -53,6 +59,10 @@ AllRows = Annotated[bool, Option("--all-rows", help="Don't cut a long summary.")
 
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with the verdicts and plots.")]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Also draw it, in this .png, .pdf or .svg file.")]
+PriorPredictions = Annotated[
+    str | None, Option(metavar="FILE", help="Also write what the prior predicts for each row, as `predict -o` does.")
+]
 FitOutput = Annotated[str | None, Option("--output", "-o", metavar="FIT", help="Save the fit, as a netCDF file.")]
 TextOutput = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 TableOutput = Annotated[

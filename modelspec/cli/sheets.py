@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"(?![+-]?\d*\.?\d+\Z)(?:[\t\r\n]|\s*[=+\-@＝＋－＠])"
 def check_format(path: str | None) -> None:
     if path and (suffix := Path(path).suffix.lower()) in OTHER_FORMATS:
         fix = "End the name in .csv, which spreadsheets open, or in .tsv, .json or .parquet."
-        raise DataError(Problem("cannot-write", f"Predictions can't be written as a {suffix} file.", fix=fix))
+        raise DataError(Problem("cannot-write", f"A table can't be written as a {suffix} file.", fix=fix))
 
 
 def write_table(frame: "pd.DataFrame", path: str) -> None:
