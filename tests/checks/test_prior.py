@@ -45,8 +45,8 @@ FAULTY = {
     "one limit": (BAD + "expect height > 0", {"weight": WEIGHT}, "prior-expect", "fail", 3),
     "wide slope": (height(beta="Normal(0, 100)"), PEOPLE, "prior-impossible-values", "fail", 4),
     "small constant, wide scale": (height(sigma="Exp(0.001)"), PEOPLE, "prior-impossible-values", "fail", 5),
-    "metres": (height("Normal(1.7, 0.2)", "Normal(0, 0.01)", "Exp(10)"), PEOPLE, "prior-far-from-data", "fail", 3),
-    "too sure": (height("Normal(171, 0.1)", "Normal(0, 0.01)", "Exp(10)"), PEOPLE, "prior-far-from-data", "fail", 5),
+    "metres": (height("Normal(1.7, 0.2)", "Normal(0, 0.01)", "Exp(5)"), PEOPLE, "prior-far-from-data", "fail", 3),
+    "too sure": (height("Normal(171, 0.1)", "Normal(0, 0.01)", "Exp(5)"), PEOPLE, "prior-far-from-data", "fail", 5),
     "overflow": (CALLS, {"temp": [18, 19, 20], "calls": [3, 4, 6]}, "prior-overflow", "fail", 4),
     "huge counts": ("y ~ Poisson(exp(a))\na ~ Normal(0, 12)", COINS, "prior-huge-counts", "warning", 2),
     "the smaller constant is to blame": (

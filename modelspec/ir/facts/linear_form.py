@@ -32,7 +32,9 @@ class LinearReader:
 
     def __init__(self, model: Model, rows: str | None = None, opaque: Set[str] = frozenset()) -> None:
         self.model, self.rows, self.opaque = model, rows, opaque
-        any_values = {one.name: np.ones((1, *model.shape(one.dims))) for one in model.parameters}  # for shapes
+        unknown = [parameter.name for parameter in model.parameters]
+        unknown += [column for outcome in model.outcomes if not outcome.observed for column in outcome.columns]
+        any_values = {name: np.ones((1, *model.shape(model.dims_of(name)))) for name in unknown}  # for shapes
         self._evaluate = Evaluator(model, any_values)
         self._unknown: set[Expr] = set()
         self._along_rows: set[Expr] = set()
