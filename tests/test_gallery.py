@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import modelspec as ms
 from modelspec import ir
@@ -69,6 +70,40 @@ def test_rows_with_values_of_their_own_predict_their_fitted_values_on_average():
     a, b = (float(fit.idata["posterior"][name].mean()) for name in "ab")
     expected = a + b * data["reading"] / (1 + 0.4**2)  # a new row's own yield is not known
     np.testing.assert_allclose(fit.predict(data).summary()["yield_mean"], expected, atol=0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GALLERY)
+def test_waic_is_that_of_the_log_likelihood_in_the_tree(name):
+    found, tree = fit_of(name).waic(), fit_of(name).fill_idata("log_likelihood")
+    terms = sum(tree["log_likelihood"][outcome].values for outcome in found.outcome).reshape(found.n_samples, -1)
+    np.testing.assert_allclose(found.penalty, terms.var(axis=0, ddof=1))
+    np.testing.assert_allclose(found.elpd_i + found.penalty, np.log(np.exp(terms).mean(axis=0)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GALLERY)
+def test_a_fit_mixed_with_or_set_beside_itself_is_itself(name):
+    fit = fit_of(name)
+    twins = {"first": fit, "second": fit}
+    np.testing.assert_allclose(ms.coefficients(twins)["mean"]["second"], fit.summary()["mean"], atol=1e-12)
+    mixed, own = ms.ensemble(twins, score="waic"), fit.predict()
+    means = mixed.summary().filter(regex="_mean$")
+    spread = own.summary().filter(regex="_mean_eti89_ub$").to_numpy() - own.summary().filter(regex="_mean$").to_numpy()
+    error = (means - own.summary()[means.columns]).abs().to_numpy()
+    assert error.max() < 0.15 * abs(spread).max()  # the two halves of the draws are picked apart, and overlap
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in GALLERY if name != "mediation"])  # whose check holds no column
+def test_the_prior_predicts_the_outcomes_that_the_prior_check_drew(name):
+    fit = fit_of(name)
+    predicted, checked = fit.predict(prior=True).draws, fit.idata["prior_predictive"]
+    outcome = fit.waic().outcome[0]
+    ours, theirs = (draws[outcome].values[..., 0].ravel() for draws in (predicted, checked))
+    if "labels" in checked[outcome].attrs:
+        ours = pd.Index(checked[outcome].attrs["labels"]).get_indexer(ours)
+    assert stats.ks_2samp(ours, theirs).pvalue > 1e-6
 
 
 @pytest.mark.slow
