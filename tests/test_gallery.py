@@ -87,15 +87,15 @@ def test_a_fit_mixed_with_or_set_beside_itself_is_itself(name):
     fit = fit_of(name)
     twins = {"first": fit, "second": fit}
     np.testing.assert_allclose(ms.coefficients(twins)["mean"]["second"], fit.summary()["mean"], atol=1e-12)
-    mixed, own = ms.ensemble(twins, score="waic"), fit.predict()
-    means = mixed.summary().filter(regex="_mean$")
-    spread = own.summary().filter(regex="_mean_eti89_ub$").to_numpy() - own.summary().filter(regex="_mean$").to_numpy()
-    error = (means - own.summary()[means.columns]).abs().to_numpy()
-    assert error.max() < 0.15 * abs(spread).max()  # the two halves of the draws are picked apart, and overlap
+    mixed, own = ms.ensemble(twins, score="waic").summary(), fit.predict().summary()
+    means = mixed.filter(regex="_mean$")
+    spread = own.filter(regex="_mean_eti89_ub$").to_numpy() - own.filter(regex="_mean$").to_numpy()
+    error = (means - own[means.columns]).abs().to_numpy()
+    assert error.max() < 0.05 * abs(spread).max()  # 7 standard errors of two random halves of the draws
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in GALLERY if name != "mediation"])  # whose check holds no column
+@pytest.mark.parametrize("name", [name for name in GALLERY if name != "mediation"])  # whose mediator predict holds
 def test_the_prior_predicts_the_outcomes_that_the_prior_check_drew(name):
     fit = fit_of(name)
     predicted, checked = fit.predict(prior=True).draws, fit.idata["prior_predictive"]
