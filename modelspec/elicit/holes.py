@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from modelspec import distributions, ir
+from modelspec.distributions.families.real import NORMAL
 from modelspec.distributions.records import Argument
 from modelspec.frontend import analyse
-from modelspec.frontend.names.roles import wrapper_of
+from modelspec.frontend.names.roles import links_effects, wrapper_of
 from modelspec.messages import Problem, Span, SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table
@@ -83,6 +84,8 @@ def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
     spans = [node.span for node in tree.walk(line) if isinstance(node, tree.Hole)]
     if not spans:
         return ()
+    if isinstance(line, tree.Tilde) and isinstance(line.value, tree.Call) and links_effects(line.value):
+        return (_sd_of_linked_effects(line.value, spans, source),)
     if not (isinstance(line, tree.Tilde) and isinstance(line.value, tree.Call)) or wrapper_of(line.value):
         raise _misplaced(spans[0], source)
     binding = distributions.bind(line.value)
@@ -98,6 +101,14 @@ def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
     if family.support.whole or (family.rank and not family.support.structure):
         raise _misplaced(spans[0], source, f"an argument of a plain, continuous prior, which {family.name} is not")
     return tuple(holes)
+
+
+def _sd_of_linked_effects(prior: tree.Call, spans: list[Span], source: str) -> Hole:
+    """It is that of their weights, which are Normal."""
+    named = [keyword.value for keyword in prior.keywords if keyword.name in ("sd", "sigma")]
+    if [node.span for node in named or prior.arguments[-1:] if isinstance(node, tree.Hole)] != spans:
+        raise _misplaced(spans[0], source, f"the whole sd of {prior.function.id}")
+    return Hole(spans[0], NORMAL.arguments[1], None)
 
 
 def _valid_values(holes: tuple[Hole, ...]) -> Iterator[tuple[str, float]]:

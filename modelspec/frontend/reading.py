@@ -7,11 +7,13 @@ from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.lines.definitions import read_definition, read_factor
 from modelspec.frontend.lines.elements import read_elements
 from modelspec.frontend.lines.left_side import names_element
+from modelspec.frontend.lines.linked_effects import read_linked_effects
 from modelspec.frontend.lines.outcomes import read_outcome
 from modelspec.frontend.lines.parameters import read_unobserved
 from modelspec.frontend.lines.right_side import is_multivariate
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.reading_order import reading_order
+from modelspec.frontend.names.roles import links_effects, wrapper_of
 from modelspec.frontend.scope import Scope
 from modelspec.messages import listing
 from modelspec.syntax import tree
@@ -65,7 +67,9 @@ def _read_variable(scope: Scope, name: str) -> None:
         message = f"`{name}` is not in the data, but it is on a joint line with {listing(given)}."
         fix = "Check the name. The names on a joint line must be all data or all parameters."
         raise Mistake("partly-observed", message, roles.random[name][0].target.span, fix)
-    if any(line.conditions for line in roles.random[name]):
+    if any(links_effects(line.value) for line in roles.random[name]):
+        read_linked_effects(scope, name)
+    elif any(line.conditions for line in roles.random[name]):
         read_outcome(scope, names)
     elif any(names_element(line.target) for line in roles.random[name]):
         read_elements(scope, name)
@@ -78,6 +82,10 @@ def _read_density_of(scope: Scope, name: str) -> None:
     roles, names = scope.roles, _joint_names(scope, name)
     if names[0].id != name or any(one.id not in scope.symbols for one in names):
         return
+    for line in roles.random[name]:
+        if links_effects(line.value):
+            message = f"`{wrapper_of(line.value)}` is a prior for effects, but `{name}` is data or has a definition."
+            raise Mistake("cannot-wrap", message, line.span, "Give the effects another name, and add them to a mean.")
     if name in scope.draft.data and name not in roles.in_factors:
         read_outcome(scope, names)
         return

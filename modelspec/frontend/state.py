@@ -27,6 +27,7 @@ class Given:
     row_dims: Dims = ()  # one for each length of outcome, longest first
     learnt: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
     prior_only: bool = False  # the prior itself is to be fitted, so a name that nothing uses is a parameter too
+    whole_columns: Mapping[str, Column] = field(default_factory=dict)  # before rows were dropped or repeated
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ DRAWS_AT_ONCE = 50  # each has a value for every element and turn
 
 def as_written(model: ir.Model, rings: Rings, posterior: Posterior) -> Posterior:
     """The posterior of `model`, from that of `rings.model`."""
-    if not rings.angles:
+    if all(parameter.name in posterior.values for parameter in model.parameters):
         return replace(posterior, model=model)
     pooled, gaussian = recover(model, rings.model, posterior.pooled), posterior.analytic
     if isinstance(gaussian, Gaussian):

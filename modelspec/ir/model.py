@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from modelspec.ir.distributions import Distribution, expressions_of
 from modelspec.ir.expressions import Data, Expr, Ref, nodes
+from modelspec.ir.linked_effects import LinkedEffects
 from modelspec.ir.written import WrittenLine
 from modelspec.messages import Finding, Span
 from modelspec.syntax.tree import Spec
@@ -63,6 +64,7 @@ class Parameter:
 
     One that `imputes` a column holds that column's missing values, and has a flat prior of its own. One that
     `stands_for` a typical or a new group's effect has no fitted draws: it is the mean of its prior, or is drawn.
+    One that `gives` linked effects holds their weights.
     """
 
     name: str
@@ -75,6 +77,7 @@ class Parameter:
     hidden: bool = False  # not the user's name: never shown
     imputes: str | None = None
     stands_for: Literal["typical", "new"] | None = None
+    gives: LinkedEffects | None = None
 
     @property
     def expressions(self) -> list[Expr]:

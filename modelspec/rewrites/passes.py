@@ -2,7 +2,8 @@
 
 | stage      | rewrite               | what it does                                                     |
 |------------|-----------------------|------------------------------------------------------------------|
-| `prepared` | `within_data`         | bounds a parameter that is an end of the outcome's support       |
+| `prepared` | `with_linked_effects` | gives zero-sum effects and maps the form that suits their size   |
+|            | `within_data`         | bounds a parameter that is an end of the outcome's support       |
 |            | `on_rings`            | takes away the place where an angle wraps round                  |
 | `forms`    | `non_centre`          | writes effects as a scale times standard values                  |
 |            | `move_intercepts`     | takes intercepts to where the data are                           |
@@ -27,6 +28,7 @@ from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
 from modelspec.rewrites.editing import pruned, with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.intercepts import move_intercepts
+from modelspec.rewrites.reparameterise.linked_effects import with_linked_effects
 from modelspec.rewrites.reparameterise.non_centring import (
     centred,
     has_standard_prior,
@@ -75,7 +77,7 @@ class Form:
 
 def prepared(model: ir.Model) -> Rings:
     """The same posterior, with no edge for a sampler to fall off or stop at."""
-    return on_rings(within_data(model))
+    return on_rings(within_data(with_linked_effects(model)))
 
 
 def compress(model: ir.Model) -> ir.Model:

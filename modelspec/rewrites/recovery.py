@@ -26,8 +26,10 @@ def recover(written: ir.Model, rewritten: ir.Model, pooled: Mapping[str, Array])
 
 
 def _entries(model: ir.Model, derived: list[ir.Parameter]) -> int:
-    """Roughly the largest array that one draw needs."""
+    """Roughly the largest array that one draw needs. All draws share a constant matrix that multiplies a vector."""
     used = model.ancestors(*(ir.Ref(parameter.name) for parameter in derived))
     values = [one.value for one in model.definitions if one.name in used]
-    constants = [node.value.size for node in ir.nodes(*values) if isinstance(node, ir.Const)]
+    every = list(ir.nodes(*values))
+    shared = {node.arguments[0] for node in every if isinstance(node, ir.Apply) and node.operation == "matvec"}
+    constants = [node.value.size for node in every if isinstance(node, ir.Const) and node not in shared]
     return max([1, *constants, *(math.prod(model.shape(model.dims_of(name))) for name in used)])

@@ -12,9 +12,12 @@ from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import CORRELATION, ORDERED, Range
 from modelspec.ir import Pooled
+from modelspec.ir.linked_effects import LinkedEffects
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.simulate.forward import stands_for
 from modelspec.simulate.parameters import slots_of
+
+SUM_TOLERANCE = 1e-6  # of the largest effect, for values that were rounded
 
 
 def fixed_values(model: ir.Model, fix: Mapping[str, Any]) -> Pooled:
@@ -122,6 +125,8 @@ def _through_hidden(model: ir.Model, hidden: ir.Parameter, parts: list[ir.Defini
     if absent := [f"`{part.name}`" for part in parts if part.name not in given]:
         present = next(part.name for part in parts if part.name in given)
         raise _refusal(f"`{present}` is drawn together with {listing(absent)}.", "Fix all of them, or none.")
+    if hidden.gives:
+        return _weights_of(model, hidden.gives, parts[0].name, given[parts[0].name])
     shape = model.shape(hidden.dims)
     flat = np.empty(math.prod(shape))
     for part in parts:
@@ -130,6 +135,15 @@ def _through_hidden(model: ir.Model, hidden: ir.Parameter, parts: list[ir.Defini
             return _undone(model, hidden, part.name, given[part.name])
         flat[slots[slots >= 0]] = given[part.name][slots >= 0]
     return flat.reshape(shape)
+
+
+def _weights_of(model: ir.Model, linked: LinkedEffects, name: str, effects: Array) -> Array:
+    _check_ranges(f"`{name}`", effects, [Range("a finite number")])
+    weights = linked.weights(effects)
+    nearest_allowed = ir.known_value(model, linked.effects(ir.const(weights)))
+    if np.abs(nearest_allowed - effects).max() > SUM_TOLERANCE * np.abs(effects).max():
+        raise _refusal(f"`{name}` {linked.rule}, but its values in `fix` don't.", "Subtract their mean.")
+    return weights
 
 
 def _undone(model: ir.Model, hidden: ir.Parameter, name: str, value: Array) -> Array:

@@ -71,7 +71,8 @@ def place_columns(given: Mapping[str, Column], roles: Roles, table: Table, selec
         if is_selected:
             rows = in_use[shape[0]]
             columns[name] = replace(column, values=column.values[rows.numbers - 1])
-        is_open = shape == (shape[0], shape[0]) and name not in roles.random and not is_selected
+        is_square = shape == (shape[0], shape[0]) and name not in roles.random
+        is_open = (is_square or name in roles.neighbour_lists) and not is_selected
         first = row_dims[rows] if rows in row_dims and not is_open else _along(rows)
         dims[name] = (first, *map(Dim, shape[1:]))
     return PlacedColumns(columns, dims, tuple(sorted(row_dims.values(), key=lambda dim: -dim.size)))
@@ -86,8 +87,8 @@ def _outcome_lengths(columns: Mapping[str, Column], roles: Roles, table: Table) 
     lengths = {name: len(column.values) for name, column in columns.items() if column.values.ndim}
     if any(name in roles.random for name in columns):
         return sorted({length for name, length in lengths.items() if name in roles.random}, reverse=True)
-    if lengths:
-        return [max(lengths.values())]
+    if per_row := [length for name, length in lengths.items() if name not in roles.neighbour_lists]:
+        return [max(per_row)]
     return [table.length] if table.length else []
 
 

@@ -65,7 +65,7 @@ def _read_flat_with_factor(scope: Scope, line: tree.Tilde, name: tree.Name, decl
     if declared.kind in _FLAT_FAMILY:
         ones = np.ones(declared.dims[-1].size if declared.kind == "simplex" else ())
         flat = ir.Plain(_FLAT_FAMILY[declared.kind].name, (ir.const(ones),))
-    dims = declared.dims or _dims_from_use(scope, name.id)
+    dims = declared.dims or dims_from_use(scope, name.id)
     if wrapper_of(line.value) == "custom" and not dims and not _is_used_with_data(scope, name.id):
         dims = scope.given.row_dims[:1]
     _add_parameter(scope, line, name.id, dims, flat, declared.kind == "ordered")
@@ -90,7 +90,7 @@ def _read_prior(
     else:
         side = read_side(scope, line, Wanted())
         if not dims and declared.kind is None:
-            dims = side.batch or _dims_from_use(scope, name)
+            dims = side.batch or dims_from_use(scope, name)
         elif not declared.inner and len(side.batch) > len(dims) and side.batch[: len(dims)] == dims:
             dims = side.batch
     check_size(dims, line.target.span)
@@ -104,7 +104,7 @@ def _of_parameter(scope: Scope, line: tree.Tilde, side: Side, left: Typed) -> ir
     return side.of(left)
 
 
-def _dims_from_use(scope: Scope, name: str) -> Dims:
+def dims_from_use(scope: Scope, name: str) -> Dims:
     scope.draft.sized_by_use.add(name)
     shape = scope.assumed.sizes.get(name, ())
     dims = tuple(map(Dim, shape)) if all(shape) else ()

@@ -12,12 +12,15 @@ from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.syntax import tree
 from modelspec.tables import Table
 
+ICAR, ZERO_SUM_NORMAL = "ICAR", "ZeroSumNormal"
 WRAPPERS = {
     "mixture": "Mixture",
     "dmixture": "Mixture",
     "censored": "Censored",
     "custom": "custom",
     "dcustom": "custom",
+    **dict.fromkeys(("icar", "dicar"), ICAR),
+    **dict.fromkeys(("zerosumnormal", "dzerosumnormal", "zero_sum_normal"), ZERO_SUM_NORMAL),
 }
 ROW_SUBSCRIPT = "i"
 
@@ -88,6 +91,18 @@ class Roles:
         return {name.id: name.id in otherwise for name in names if id(name) in places}
 
     @cached_property
+    def neighbour_lists(self) -> set[str]:
+        """The data that only say which areas are neighbours. They don't lie along the rows, however long they are."""
+        lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
+        maps = [line.value for line in lines if isinstance(line.value, tree.Call) and wrapper_of(line.value) == ICAR]
+        arguments = [node for call in maps for node in (*call.arguments, *(keyword.value for keyword in call.keywords))]
+        listed = {id(node): node.id for node in arguments if isinstance(node, tree.Name)}
+        if not listed:
+            return set()
+        otherwise = {name.id for line in lines for name in names_read(line) if id(name) not in listed}
+        return set(listed.values()) - otherwise - self.random.keys()
+
+    @cached_property
     def has_outcome(self) -> bool:
         """Whether any `~` line is about data."""
         defined = [name for name in self.random if name in self.definitions]
@@ -136,8 +151,13 @@ def names_read(line: tree.Statement, variables: Container[str] = ()) -> Iterator
 
 
 def wrapper_of(node: tree.Expr) -> str | None:
-    """`Mixture`, `Censored` or `custom`, if `node` is a call of one."""
+    """`Mixture`, `Censored`, `custom`, `ICAR` or `ZeroSumNormal`, if `node` is a call of one."""
     return WRAPPERS.get(node.function.id.lower()) if isinstance(node, tree.Call) else None
+
+
+def links_effects(node: tree.Expr) -> bool:
+    """Whether `node` is the prior of a set of effects that depend on each other."""
+    return wrapper_of(node) in (ICAR, ZERO_SUM_NORMAL)
 
 
 def is_distribution_call(node: tree.Expr) -> bool:
@@ -163,6 +183,10 @@ def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
 
 
 def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> None:
+    for node in tree.walk(line.value):
+        if isinstance(node, tree.Call) and links_effects(node) and node is not line.value:
+            message = f"`{node.function.id}` is the prior of a whole set of effects, and can't be part of anything else."
+            raise Mistake("cannot-wrap", message, node.span, "Give the effects a `~` line of their own.")
     if isinstance(line, tree.Tilde) and is_distribution_call(line.value):
         for name in line.target.names:
             roles.random.setdefault(name.id, []).append(line)

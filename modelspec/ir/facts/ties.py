@@ -13,6 +13,7 @@ from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, nodes
+from modelspec.ir.facts.linked import linked_sets
 from modelspec.ir.model import Definition, Factor, Model, Outcome, Parameter, Variable
 
 type Line = Variable | Factor
@@ -59,6 +60,9 @@ def leading_axis(model: Model, expression: Expr) -> str | None:
 def _find_ties(model: Model) -> Ties:
     lines: list[Line] = [*model.variables.values(), *model.factors]
     by_line = {line: axes for line in lines if (axes := _tied_by(model, line))}
+    for linked in linked_sets(model):
+        if axes := frozenset(dim for dim in linked.effects.dims if model.axes[dim].kind in ("rows", "labels")):
+            by_line[linked.effects] = axes
     if not by_line:
         return Ties({})
     fitted = model.ancestors(*(root for line in model.densities for root in line.expressions))

@@ -9,6 +9,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.extension import Extension, extension_of, is_ordered_along
+from modelspec.ir.facts.linked import LinkedSet, linked_sets
 from modelspec.messages import DataError, ModelspecError, Problem, listing
 from modelspec.predict.other_rows.needs import Needs
 from modelspec.simulate.errors import CannotSimulate
@@ -53,6 +54,9 @@ def no_new_rows(needs: Needs, axis: str) -> ModelspecError:
 
 def no_new_label(needs: Needs, lookup: ir.Lookup, label: object) -> ModelspecError:
     """The error for a new label along an axis that can't be extended."""
+    for linked in linked_sets(needs.model):
+        if linked.effects.name in needs.variables and lookup.axis in linked.effects.dims:
+            return no_new_group(needs.model, linked, f"the new label {label} of `{lookup.column}`")
     message = (
         f"`{lookup.column}` has the new label {label}, but the model ties the labels of "
         f"`{needs.model.axes[lookup.axis].column}` together (as a Gaussian process, a sum or a matrix product does), "
@@ -60,6 +64,13 @@ def no_new_label(needs: Needs, lookup: ir.Lookup, label: object) -> ModelspecErr
     )
     fix = "Fit again with rows for the new label, their outcome missing."
     return _no_place_in_order(needs, lookup.axis) or DataError(Problem("coupled", message, fix=fix))
+
+
+def no_new_group(model: ir.Model, linked: LinkedSet, group: str = "a new group") -> ModelspecError:
+    """The error for a new member of a set of linked effects."""
+    message = f"`{linked.effects.name}` {linked.linking.rule}, so it has no value for {group}."
+    fix = 'Fit again with a row for it, its outcome missing. `groups="typical"` sets a learnt effect to 0.'
+    return DataError(Problem("coupled", message, linked.effects.span, fix), model.spec.source)
 
 
 def _no_place_in_order(needs: Needs, axis: str) -> ModelspecError | None:

@@ -7,8 +7,10 @@ from typing import Literal
 
 from modelspec import ir
 from modelspec.ir.facts.group_effects import centre_of, group_effects
+from modelspec.ir.facts.linked import linked_sets, unlinked
 from modelspec.ir.facts.ties import ties_of
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
+from modelspec.predict.other_rows.new_elements import no_new_group
 from modelspec.predict.other_rows.new_table import NewTable
 
 type Groups = Literal["fitted", "typical", "new"]
@@ -21,6 +23,11 @@ def with_groups(model: ir.Model, groups: Groups, new: NewTable | None = None, ke
     its own. Effects that the columns `kept` index stay as fitted. With no `new` table, the rows are the fitted ones.
     """
     effects = [] if groups == "fitted" else replaced_effects(model, kept)
+    names = {effect.name for effect in effects}
+    linked = [one_set for one_set in linked_sets(model) if one_set.effects.name in names]
+    if linked and groups == "new":
+        raise no_new_group(model, linked[0])
+    model = unlinked(model, linked)
     if groups == "typical":
         # Labels that are tied together can't be taken one at a time, so the whole vector goes to its centre.
         tied = [effect for effect in effects if ties_of(model).in_fit.intersection(effect.dims)]
@@ -36,7 +43,7 @@ def replaced_effects(model: ir.Model, kept: Collection[str]) -> list[ir.Paramete
     kept_axes = {node.axis for node in every if isinstance(node, ir.Lookup) and node.column in kept}
     return [
         effect
-        for effect in group_effects(model)
+        for effect in group_effects(unlinked(model, linked_sets(model)))
         if any(model.axes[dim].kind == "labels" and dim not in kept_axes for dim in effect.dims)
     ]
 
