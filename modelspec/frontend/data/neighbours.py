@@ -62,7 +62,6 @@ def _labels(column: Column) -> list:
     return [None if np.isnan(value) else label_of(column.levels, value) for value in column.values.tolist()]
 
 
-
 def _given(scope: Scope, node: tree.Expr, rank: int) -> Column:
     column = scope.given.whole_columns.get(node.id) if isinstance(node, tree.Name) else None
     if column is None or column.values.ndim > rank or column.values.ndim == rank - 1 == 1:

@@ -185,7 +185,9 @@ def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
 def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> None:
     for node in tree.walk(line.value):
         if isinstance(node, tree.Call) and links_effects(node) and node is not line.value:
-            message = f"`{node.function.id}` is the prior of a whole set of effects, and can't be part of anything else."
+            message = (
+                f"`{node.function.id}` is the prior of a whole set of effects, and can't be part of anything else."
+            )
             raise Mistake("cannot-wrap", message, node.span, "Give the effects a `~` line of their own.")
     if isinstance(line, tree.Tilde) and is_distribution_call(line.value):
         for name in line.target.names:
