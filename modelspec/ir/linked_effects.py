@@ -47,7 +47,7 @@ class ZeroSums:
         running = apply("cumsum", take(free, const(order)))
         before = np.searchsorted(self._sets_of_free[order], self._sets, side="left") - 1
         end = np.searchsorted(self._sets_of_free[order], self._sets, side="right") - 1
-        sums = take(running, const(end.clip(min=0)))
+        sums: Expr = take(running, const(end.clip(min=0)))
         if (before >= 0).any():
             sums = sums - take(running, const(before.clip(min=0))) * const(before >= 0)
         return own - sums * const(self._share_of_sum)

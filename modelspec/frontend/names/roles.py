@@ -93,7 +93,7 @@ class Roles:
     @cached_property
     def neighbour_lists(self) -> set[str]:
         """The data that only say which areas are neighbours. They don't lie along the rows, however long they are."""
-        lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
+        lines = [line for name in (*self.definitions, *self.random) for line in self.lines(name)]
         maps = [line.value for line in lines if isinstance(line.value, tree.Call) and wrapper_of(line.value) == ICAR]
         arguments = [node for call in maps for node in (*call.arguments, *(keyword.value for keyword in call.keywords))]
         listed = {id(node): node.id for node in arguments if isinstance(node, tree.Name)}

@@ -85,7 +85,7 @@ def _sum_of_squares(areas: AreaEffects, effects: ir.Expr) -> ir.Expr:
     """That of the weights, from the differences between neighbours. An island's is its difference from 0."""
     islands = np.flatnonzero(areas.is_island)
     first, second = (np.concatenate([ends, islands]) for ends in areas.pairs.T)
-    others = ir.take(effects, ir.const(second))
+    others: ir.Expr = ir.take(effects, ir.const(second))
     if len(islands):
         others = others * ir.const(first != second)
     differences = ir.take(effects, ir.const(first)) - others
