@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from modelspec.ir.expressions import Expr
 from modelspec.ir.linked_effects import LinkedEffects
-from modelspec.ir.model import Definition, Model, Parameter
+from modelspec.ir.model import Definition, Model, Parameter, Variable
 
 
 @dataclass(frozen=True)
@@ -36,4 +36,17 @@ def unlinked(model: Model, sets: list[LinkedSet]) -> Model:
         effects = linked.effects
         variables[effects.name] = Parameter(effects.name, effects.dims, linked.weights.prior, effects.span)
         del variables[linked.weights.name]
+    return replace(model, variables=variables) if sets else model
+
+
+def relinked(model: Model, sets: list[LinkedSet]) -> Model:
+    """Undoes `unlinked`, for those of the effects that are still plain parameters."""
+    by_name = {linked.effects.name: linked for linked in sets}
+    variables: dict[str, Variable] = {}
+    for name, variable in model.variables.items():
+        if name in by_name and isinstance(variable, Parameter) and not variable.stands_for:
+            weights = by_name[name].weights
+            variables |= {weights.name: weights, name: by_name[name].effects}
+        else:
+            variables[name] = variable
     return replace(model, variables=variables) if sets else model

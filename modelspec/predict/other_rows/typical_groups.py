@@ -7,7 +7,7 @@ from typing import Literal
 
 from modelspec import ir
 from modelspec.ir.facts.group_effects import centre_of, group_effects
-from modelspec.ir.facts.linked import linked_sets, unlinked
+from modelspec.ir.facts.linked import linked_sets, relinked, unlinked
 from modelspec.ir.facts.ties import ties_of
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
 from modelspec.predict.other_rows.new_elements import no_new_group
@@ -34,7 +34,7 @@ def with_groups(model: ir.Model, groups: Groups, new: NewTable | None = None, ke
         centres = {effect.name: _at_centre(effect, effect.prior) for effect in tied}
         model = replace(model, variables={**model.variables, **centres})
         effects = [effect for effect in effects if effect.name not in centres]
-    return _Unfitted(model, effects, groups, new).rewritten() if effects else model
+    return relinked(_Unfitted(model, effects, groups, new).rewritten() if effects else model, linked)
 
 
 def replaced_effects(model: ir.Model, kept: Collection[str]) -> list[ir.Parameter]:
