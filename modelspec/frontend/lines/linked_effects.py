@@ -1,8 +1,8 @@
 """The lines `b[arm] ~ ZeroSumNormal(sd)` and `u[area] ~ ICAR(from, to, sd)`."""
 
 from modelspec import ir
-from modelspec.frontend.data.neighbours import read_map
 from modelspec.frontend.lines.left_side import Declared, names_element, read_target
+from modelspec.frontend.lines.neighbours import read_map
 from modelspec.frontend.lines.parameters import define_parameter, dims_from_use, given_twice
 from modelspec.frontend.lines.prior_arguments import positive_argument, prior_arguments
 from modelspec.frontend.mistakes import Mistake
