@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import modelspec as ms
+from modelspec.display.plots import several_fits
 
 DATA = {"y": [1, 2, 9, 8, 4, 3] * 2, "g": ["oak", "oak", "$elm^{", "$elm^{", "<ash>", "<ash>"] * 2}
 SPECS = {
@@ -51,6 +52,13 @@ def test_the_plot_of_coefficients_draws_the_tables_intervals(fits):
     np.testing.assert_allclose(bars(panel)[:, 1:], expected)
     assert bars(panel)[:, 0].round().tolist() == [0, 1, 1, 2, 2, 3, 3]
     assert [text.get_text() for text in panel.get_legend().get_texts()] == list(SPECS)
+
+
+def test_a_long_vector_is_cut_before_any_scalar(fits, monkeypatch):
+    monkeypatch.setattr(several_fits, "MOST_INTERVALS", 4)
+    figure = ms.plot_coefficients(ms.coefficients({name: fits[name] for name in ("each", "pooled")}))
+    assert [text.get_text() for panel in figure.axes for text in panel.get_yticklabels()][1:] == ["common"]
+    assert "2 of 4" in figure.get_suptitle()
 
 
 def test_the_plot_of_a_comparison_draws_both_standard_errors(fits):

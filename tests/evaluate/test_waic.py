@@ -1,5 +1,7 @@
 """WAIC against hand calculations from the draws, and against its closed form for a Normal mean."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -44,12 +46,19 @@ def test_it_is_on_the_outcomes_own_scale_in_blocks_of_any_size(block_cells, monk
     np.testing.assert_allclose([found.p, found.deviance, found.se], expected)
 
 
-def test_draws_that_quap_puts_outside_the_support_are_left_out():
-    y = np.array([0, 0, 0, 1, 0])
-    fitted = fit("y ~ Bernoulli(p); p ~ Beta(1, 1)", y, method="quap")
-    p = draws(fitted, "p")
-    elpd_i, _ = by_hand(stats.bernoulli.logpmf(y, p[(p > 0) & (p < 1)][:, None]))
-    np.testing.assert_allclose(fitted.waic().elpd_i, elpd_i)
+def test_draws_outside_the_support_are_left_out():
+    fitted = fit("y ~ Poisson(rate); rate ~ Gamma(2, 1)", [1, 3, 2])
+    rate = fitted.posterior.values["rate"].copy()
+    rate[0, :300] = -1  # as an approximation might have
+    stepped_out = ms.Fit(fitted.model, replace(fitted.posterior, values={"rate": rate}))
+    elpd_i, _ = by_hand(stats.poisson.logpmf([1, 3, 2], rate[rate > 0][:, None]))
+    np.testing.assert_allclose(stepped_out.waic().elpd_i, elpd_i)
+
+
+@pytest.mark.slow
+def test_a_row_that_sets_an_end_of_the_support_is_named():
+    found = fit("y ~ Uniform(0, top); top ~ Pareto(1, 2)", Y + 2, draws=300).waic()
+    assert "end of the posterior's support for 1 of 12 observations, in row 8." in found.notes[-1].message
 
 
 def test_an_influential_row_is_named():

@@ -65,10 +65,11 @@ def coefficients(table: object, ax: Any = None) -> Figure:
         raise _wrong_table("ms.plot_coefficients", "ms.coefficients")
     if len(fits) > len(SERIES):
         raise inapplicable(f"The plot can tell {len(SERIES)} fits apart, and the table has {len(fits)}.")
-    shown = table.iloc[: MOST_INTERVALS // len(fits)]
+    place_in_variable = table.groupby(_variable).cumcount()  # so that a long vector crowds out no slope
+    shown = table[place_in_variable.rank(method="first") <= MOST_INTERVALS // len(fits)]
     figures = shown[["mean", *ends]].stack("fit").dropna(how="all")[["mean", *ends]]
     if ax is None:
-        variables = figures.groupby(lambda row: row[0].partition("[")[0], sort=False)
+        variables = figures.groupby(lambda row: _variable(row[0]), sort=False)
         blocks = by_scale([variable for _, variable in variables])
         heights = [len(block.index.unique(0)) * (len(fits) + 1) + 1 for block in blocks]
         plot = new_plot(1.0 + 0.12 * sum(heights) + 0.32 * len(blocks))
@@ -82,6 +83,10 @@ def coefficients(table: object, ax: Any = None) -> Figure:
     legend: dict[str, Artist] = {label(fit): Line2D([], [], color=SERIES[at]) for at, fit in enumerate(fits)}
     note = f"{len(shown):,} of {len(table):,}; choose with var_names" if len(shown) < len(table) else ""
     return finished(canvas, "Coefficients by fit", note, legend=legend)
+
+
+def _variable(row: str) -> str:
+    return row.partition("[")[0]
 
 
 def _draw_coefficients(panel: Axes, block: pd.DataFrame, fits: pd.Index) -> None:
