@@ -3,11 +3,15 @@
 import secrets
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.tables import Table, as_table
+
+if TYPE_CHECKING:
+    from modelspec.predict import Groups
 
 
 def whole(name: str, value: object, least: int = 1, most: int = 10**9) -> int:
@@ -29,6 +33,10 @@ def choice(name: str, value: object, choices: Sequence[str]) -> str:
         offered = listing([f'"{option}"' for option in choices], len(choices), "or")
         raise SpecError(Problem("bad-option", f"`{name}` must be {offered}, but is {value!r}."))
     return value.lower()
+
+
+def groups(value: object) -> "Groups":
+    return cast("Groups", choice("groups", value, ("fitted", "typical", "new")))
 
 
 def flag(name: str, value: object) -> bool:

@@ -44,11 +44,14 @@ class Report:
     def idata(self) -> "xr.DataTree":
         return self._make_idata()
 
-    def predict(self, data: object = None, *, new_groups: bool = False, seed: int | None = None) -> "Prediction":
+    def predict(
+        self, data: object = None, *, groups: str = "fitted", new_groups: bool = False, seed: int | None = None
+    ) -> "Prediction":
         """What the prior predicts for other rows, or for those that were checked: `Fit.predict` before a fit.
 
         Args:
             data: The rows, with the columns that the prediction reads. A single value stands for every row.
+            groups: `"fitted"` gives each row its own effects, `"typical"` their centre, and `"new"` a new group's.
             new_groups: Draw a label that the check has not seen from its hierarchy. Otherwise it is an error.
             seed: For new observations. By default it follows from the check's seed and the rows.
 
@@ -64,7 +67,8 @@ class Report:
 
         undrawn = SomeDraws(self.subject.model, {}, (1, self._draws), self.subject.seed)
         table, index, seed = options.optional_table(data), options.index_of(data), options.optional_seed(seed)
-        return predict(undrawn, table, new_groups=new_groups, seed=seed, index=index, prior=True)
+        groups = options.groups(groups)
+        return predict(undrawn, table, groups=groups, new_groups=new_groups, seed=seed, index=index, prior=True)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A Matplotlib figure of what was checked.

@@ -86,6 +86,7 @@ def ensemble(
     score: str | None = None,
     k: int | None = None,
     by: object = None,
+    groups: str = "fitted",
     new_groups: bool = False,
     seed: int | None = None,
     executor: Executor | None = None,
@@ -99,6 +100,7 @@ def ensemble(
         score: What the weights come from, as in `compare`.
         k: The number of folds, as in `compare`.
         by: Leave out whole groups, as in `compare`.
+        groups: `"fitted"` gives each row its own effects, `"typical"` their centre, and `"new"` a new group's.
         new_groups: Draw a label that a fit has not seen from its hierarchy. Otherwise it is an error.
         seed: For new observations. By default it follows from the fits' seeds and the rows.
         executor: A `concurrent.futures` executor for any refits. By default, a thread for each core.
@@ -114,14 +116,14 @@ def ensemble(
         (4, 1000, 2)
     """
     posteriors, table = _posteriors(fits, "ensemble"), options.optional_table(data)
-    seed = options.optional_seed(seed)
+    seed, groups = options.optional_seed(seed), options.groups(groups)
     ranked = compare(fits, outcome=outcome, score=score, k=k, by=by, executor=executor)
     from modelspec.predict import predict
     from modelspec.predict.ensemble import ensemble
 
     weights = {name: float(ranked.loc[name, "weight"]) for name in fits}
     doubts = [note for note in ranked.attrs["notes"] if note.severity == "warning"]
-    predict_each = partial(predict, table=table, new_groups=new_groups)
+    predict_each = partial(predict, table=table, groups=groups, new_groups=new_groups)
     return ensemble(posteriors, weights, ranked.attrs["outcome"], predict_each, doubts, seed, options.index_of(data))
 
 

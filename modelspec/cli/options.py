@@ -35,6 +35,9 @@ TargetAccept = Annotated[float | None, Option(metavar="P", help="Nearer to 1 giv
 Checks = Annotated[bool, Option(help="Check the prior and the posterior.")]
 Optimize = Annotated[bool, Option(help="Without it, PyMC samples the model as written.")]
 Progress = Annotated[bool | None, Option(help="By default, a bar appears on a terminal in a long run.")]
+Groups = Annotated[
+    str, Option(metavar="fitted|typical|new", help="Each row's own effects, those at the centre, or a new group's.")
+]
 Prior = Annotated[bool, Option("--prior", help="Draw the parameters from the prior.")]
 NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels that the fit has not seen.")]
 

@@ -65,6 +65,7 @@ def ensemble(
     score: options.Score = None,
     k: options.Folds = None,
     by: options.By = None,
+    groups: options.Groups = "fitted",
     new_groups: options.NewGroups = False,
     ci_prob: options.CiProb = 0.89,
     seed: options.Seed = None,
@@ -76,7 +77,9 @@ def ensemble(
     inputs.check_outputs([output], [*saved, data])
     table = inputs.table(data, sheet, values) if data or values or sheet else None
     fits = _named_fits(saved, "ensemble")
-    mixed = ms.ensemble(fits, table, outcome=outcome, score=score, k=k, by=by, new_groups=new_groups, seed=seed)
+    mixed = ms.ensemble(
+        fits, table, outcome=outcome, score=score, k=k, by=by, groups=groups, new_groups=new_groups, seed=seed
+    )
     outputs.deliver_prediction(mixed, ci_prob, output, json)
 
 

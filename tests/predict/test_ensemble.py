@@ -53,6 +53,13 @@ def test_a_name_that_means_different_things_is_not_mixed(fits):
     assert "`mu`" in str(mixed)
 
 
+def test_a_typical_group_needs_no_label(fits):
+    spec = "y ~ Normal(mu, 1); mu = a[g] + x; a[g] ~ Normal(m, 0.01); m ~ Normal(17, 0.001)"
+    grouped = fit(spec, DATA | {"g": ["A", "B"] * 20})
+    mixed = ms.ensemble(fits | {"low": grouped}, {"x": [1], "z": [0]}, groups="typical")
+    assert mixed.summary()["y_mean"][0] == pytest.approx(0.25 * 18 + 0.75 * 23, abs=0.02)
+
+
 def test_a_fit_that_the_rows_do_not_suit_is_named(fits):
     with pytest.raises(ms.DataError, match="`high`: The new data have no column `z`"):
         ms.ensemble(fits, {"x": [1, 2]})

@@ -37,6 +37,13 @@ def test_a_check_needs_no_outcome_and_draws_new_groups():
     assert_moments(mu[..., 0] - mu[..., 1], 0, np.sqrt(18))
 
 
+@pytest.mark.parametrize(("groups", "sd"), [("typical", 4), ("new", 5)])
+def test_a_typical_or_new_group_needs_no_label(groups, sd):
+    spec = "y ~ Normal(mu, 1); mu = a[g] + x; a[g] ~ Normal(m, 3); m ~ Normal(5, 4)"
+    prediction = from_prior("before", spec, {"g": ["A", "B"], "x": [0, 1]}, {"x": [2]}, groups=groups)
+    assert_moments(prediction.draws["mu"], 7, sd)
+
+
 def test_calls_share_their_parameters_so_that_they_can_be_subtracted():
     report = ms.check(LINE, DATA, seed=1, draws=DRAWS)
     low, high = (report.predict({"x": [x]}, seed=x).draws["mu"] for x in (0, 1))
