@@ -24,6 +24,7 @@ from modelspec.frontend.data.row_selection import (
 )
 from modelspec.frontend.data.validation import check_data
 from modelspec.frontend.expressions.lost_order import check_lost_orders
+from modelspec.frontend.data.weights_in_text import check_weighted_lines, weights_of
 from modelspec.frontend.expressions.reader import Reader
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.literal_sizes import literal_sizes
@@ -81,6 +82,7 @@ def analyse(
     With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
     """
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
+    weights = weights_of(spec, table, weights)
     request = _Request(spec, table, weights, dropna, prior_only, learnt or {})
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     selections: Selections = {}
@@ -95,6 +97,7 @@ def analyse(
         selections = without_gaps(model, gaps, selections, scope)
         notes.append(dropped_rows_note(model, gaps))
     model = with_circular_definitions(with_weighted_axis(model, scope))
+    check_weighted_lines(model)
     check_lost_orders(model)
     notes += scope.draft.notes
     if checks:

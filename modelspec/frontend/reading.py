@@ -6,12 +6,14 @@ from modelspec import ir
 from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.lines.definitions import read_definition, read_factor
 from modelspec.frontend.lines.elements import read_elements
+from modelspec.frontend.lines.fixed_elements import fix_elements
 from modelspec.frontend.lines.left_side import names_element
 from modelspec.frontend.lines.linked_effects import read_linked_effects
 from modelspec.frontend.lines.outcomes import read_outcome
 from modelspec.frontend.lines.parameters import read_unobserved
 from modelspec.frontend.lines.right_side import is_multivariate
 from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.names.named_elements import names_in_use
 from modelspec.frontend.names.reading_order import reading_order
 from modelspec.frontend.names.roles import links_effects, wrapper_of
 from modelspec.frontend.scope import Scope
@@ -26,6 +28,7 @@ def read_lines(scope: Scope) -> None:
         if name not in roles.broken and name not in scope.symbols:
             with scope.collecting(roles.lines(name)[0].span), scope.setting(defining=name):
                 _read_variable(scope, name)
+                _finish_elements(scope, name)
             if name not in scope.symbols and name in roles.random:
                 _stand_in(scope, name)
     for name, lines in sorted(roles.random.items()):
@@ -37,6 +40,15 @@ def read_lines(scope: Scope) -> None:
     for line in roles.expectations:
         with scope.collecting(line.span):
             scope.draft.expectations.append(_read_expectation(scope, line))
+    scope.assumed = scope.assumed.with_element_names(names_in_use(scope.given.spec, scope.symbols))
+
+
+def _finish_elements(scope: Scope, name: str) -> None:
+    """Give a variable the element names that an earlier reading found, and fix those of its elements that lines do."""
+    for dim, names in zip(scope.symbols[name].dims, scope.assumed.element_names.get(name, ()), strict=False):
+        dim.root.element_names = dim.root.element_names or names
+    if name in scope.roles.fixed and not names_element(scope.roles.random[name][0].target):
+        fix_elements(scope, name)
 
 
 def _stand_in(scope: Scope, name: str) -> None:

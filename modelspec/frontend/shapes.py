@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.frontend.element_names import ElementNames, agreed
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.messages import Span, counted
 from modelspec.syntax import tree
@@ -50,6 +51,7 @@ class Dim:
     key: str = field(default_factory=lambda: f"#{next(_serial)}")
     merged_into: "Dim | None" = None
     read_as: ir.Axis | None = None  # the labels that its positions were matched with
+    element_names: ElementNames | None = None  # of its positions; those of the root count
 
     @property
     def root(self) -> "Dim":
@@ -61,6 +63,17 @@ class Dim:
     @property
     def labelled(self) -> bool:
         return self.axis is not None and self.axis.kind == "labels"
+
+    @property
+    def names(self) -> ElementNames | None:
+        """The names that its positions also go by."""
+        names = self.root.element_names
+        return names if names and names.labels else None
+
+    def share_names(self, other: "Dim", span: Span | None) -> None:
+        """Give both dimensions the element names that either has."""
+        names = agreed(self.root.element_names, other.root.element_names, span)
+        self.root.element_names = other.root.element_names = names
 
     @property
     def along_rows(self) -> bool:
@@ -164,6 +177,7 @@ def meet(left: Typed, left_dim: Dim, right: Typed, right_dim: Dim) -> Dim:
         )
         raise Mistake("shape-mismatch", message, right.span or left.span, "Give them the same number of rows.")
     if not left_dim.labelled:
+        left_dim.share_names(right_dim, right.span or left.span)
         left_dim.merge(right_dim)
     elif not right_dim.labelled:
         right_dim.root.read_as = left_dim.axis

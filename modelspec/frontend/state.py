@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.frontend.names.named_elements import NamesByVariable
 from modelspec.frontend.shapes import Dim, Dims, TableRows, Typed
 from modelspec.functions.ranges import Range
 from modelspec.messages import Finding
@@ -36,6 +37,7 @@ class Assumptions:
 
     sizes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # of undeclared parameters
     shared_labels: Mapping[str, Mapping[str, Sequence[Label]]] = field(default_factory=dict)  # by index and column
+    element_names: NamesByVariable = field(default_factory=dict)  # where a subscript uses them
     by_group: Mapping[str, Mapping[str, NDArray]] = field(default_factory=dict)  # as in `ir.Inputs`
 
     def with_group_values(self, text: str, indexes: str, values: NDArray) -> "Assumptions":
@@ -47,6 +49,11 @@ class Assumptions:
 
     def with_size(self, name: str, shape: tuple[int, ...]) -> "Assumptions":
         return replace(self, sizes={**self.sizes, name: shape})
+
+    def with_element_names(self, found: NamesByVariable) -> "Assumptions":
+        if found.keys() <= self.element_names.keys():
+            return self
+        return replace(self, element_names={**found, **self.element_names})
 
     def with_labels(self, index: str, column: str, labels: Sequence[Label]) -> "Assumptions":
         """The values indexed by `index` also have these `labels`, which `column` brings."""

@@ -114,6 +114,7 @@ FUNCTIONS: tuple[Function, ...] = (
     _function("length num_elements", "x", "the number of elements, learnt once"),
     _function("standardize standardise scale", "x", "(x - mean(x)) / sd(x); of a matrix, column by column"),
     _function("spline", "column k", "a cubic B-spline basis with k columns and knots at the column's quantiles"),
+    _function("poly", "column degree", "R's orthogonal polynomials, with a column for each degree; learnt once"),
     _function("log_sum_exp logsumexp", "x ...", "log(sum(exp(x))) of a vector, or across several arguments"),
     _function("softmax multilogistic", "x ...", "exp(x) / sum(exp(x)) of a vector, or across several arguments"),
     _function("cumsum cumulative_sum", "x", "running totals"),

@@ -22,6 +22,13 @@ def element_names(model: ir.Model, name: str) -> list[str]:
     return [f"{name}[{', '.join(cell)}]" for cell in product(*labels)] if labels else [name]
 
 
+def by_position(model: ir.Model, name: str) -> dict[str, str]:
+    """Each element's name, under its spelling with positions in place of their names: `tau[a]` under `tau[1]`."""
+    labels = [model.axes[dim].positions_or_labels.tolist() for dim in model.dims_of(name)]
+    numbered = [f"{name}[{', '.join(map(str, cell))}]" for cell in product(*labels)]
+    return dict(zip(numbered, element_names(model, name), strict=True))
+
+
 def shown_draws(posterior: Posterior) -> dict[str, NDArray[np.float64]]:
     """What a posterior reports, each as (chain, draw, ...)."""
     return by_chain(shown_values(posterior.model, posterior.pooled), posterior.chains_and_draws)

@@ -23,7 +23,7 @@ class Axis:
     """A named dimension. `labels` is a vector of numbers or of text.
 
     "rows" run along an outcome, and "missing" over a column's gaps; the labels of both are row numbers in
-    the user's table. "labels" come from the index `column`. "positions" count from 1.
+    the user's table. "labels" come from the index `column`. "positions" count from 1, or have names as well.
     """
 
     name: str
@@ -34,6 +34,11 @@ class Axis:
     @property
     def size(self) -> int:
         return len(self.labels)
+
+    @property
+    def positions_or_labels(self) -> NDArray:
+        """The coordinates, but positions by their numbers even where they have names."""
+        return np.arange(1, self.size + 1) if self.kind == "positions" else self.coordinates
 
     @property
     def coordinates(self) -> NDArray:

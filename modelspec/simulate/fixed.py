@@ -12,6 +12,7 @@ from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import CORRELATION, ORDERED, Range
 from modelspec.ir import Pooled
+from modelspec.ir.facts.fixed_elements import fixed_elements
 from modelspec.ir.linked_effects import LinkedEffects
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.simulate.forward import stands_for
@@ -112,6 +113,10 @@ def _from_labels(model: ir.Model, name: str, given: dict[str, Any]) -> Array:
     elements = [
         _element_text(one) for one in product(*(model.axes[dim].labels.tolist() for dim in model.dims_of(name)))
     ]
+    axes = [model.axes[dim] for dim in model.dims_of(name)]
+    numbered = product(*(axis.positions_or_labels.tolist() for axis in axes))
+    by_position = dict(zip(map(_element_text, numbered), elements, strict=True))
+    given = {key if key in elements else by_position.get(key, key): value for key, value in given.items()}
     if unknown := sorted(given.keys() - set(elements)):
         raise _refusal(f"`fix` names `{name}[{unknown[0]}]`, which doesn't exist.", f"It has {listing(elements, 12)}.")
     if absent := [f"`{name}[{element}]`" for element in elements if element not in given]:
@@ -133,6 +138,7 @@ def _through_hidden(model: ir.Model, hidden: ir.Parameter, parts: list[ir.Defini
         slots = slots_of(model, ir.Ref(part.name), hidden)
         if slots is None:
             return _undone(model, hidden, part.name, given[part.name])
+        _check_fixed_elements(model, part, given[part.name])
         flat[slots[slots >= 0]] = given[part.name][slots >= 0]
     return flat.reshape(shape)
 
@@ -144,6 +150,16 @@ def _weights_of(model: ir.Model, linked: LinkedEffects, name: str, effects: Arra
     if np.abs(nearest_allowed - effects).max() > SUM_TOLERANCE * np.abs(effects).max():
         raise _refusal(f"`{name}` {linked.rule}, but its values in `fix` don't.", "Subtract their mean.")
     return weights
+
+
+def _check_fixed_elements(model: ir.Model, part: ir.Definition, value: Array) -> None:
+    """Where the spec fixes elements, `fix` must agree, unless it gives one number for all that are free."""
+    stated = fixed_elements(model, part.name)
+    differs = ~np.isnan(stated) & (stated != value)
+    if differs.any() and np.ptp(value) > 0:
+        found, wanted = value[differs][0], stated[differs][0]
+        message = f"The spec fixes an element of `{part.name}` at {wanted:g}, but `fix` gives it {found:g}."
+        raise _refusal(message, f"Give it {wanted:g}.")
 
 
 def _undone(model: ir.Model, hidden: ir.Parameter, name: str, value: Array) -> Array:

@@ -26,6 +26,7 @@ class Column:
     ordered: bool = False
     notes: tuple[str, ...] = ()  # how it was read, where that could surprise
     holds_dates: bool = False  # the values are days since 1970-01-01
+    headers: tuple[str, ...] | None = None  # of a matrix that was given as a data frame
     lost_order: bool = False  # it was an ordered categorical, and its file doesn't say in what order
 
 

@@ -22,9 +22,11 @@ def to_column(name: str, values: object) -> Column:
     if isinstance(values, Unconverted):
         column = values.to_column(name)
     elif _library(values) in FRAME_LIBRARIES and hasattr(values, "__len__"):
-        from modelspec.tables.frames import series_column
+        from modelspec.tables.frames import frame_headers, series_column
 
         column = series_column(name, values)
+        if column.values.ndim == 2 and hasattr(values, "columns"):
+            column = replace(column, headers=frame_headers(values))
     else:
         column = array_column(name, values)
     return _checked(column)

@@ -28,6 +28,12 @@ def frame_entries(data: Any) -> list[tuple[object, Any]]:
     return entries
 
 
+def frame_headers(data: Any) -> tuple[str, ...] | None:
+    """The names of a data frame's columns, if they are text."""
+    names = list(data.column_names if isinstance(data, pa.Table | pa.RecordBatch) else data.columns)
+    return tuple(names) if all(isinstance(name, str) for name in names) else None
+
+
 def series_column(name: str, series: Any) -> Column:
     if isinstance(series, pa.Array | pa.ChunkedArray):
         return _arrow_column(name, series)

@@ -12,7 +12,9 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
+from modelspec.simulate.forward import shown_name
 from modelspec.simulate.freezing import CannotSimulate, Frozen, freeze, truncated
+from modelspec.simulate.parameters import slots_of
 
 MOST_ELEMENTS = 500  # of one parameter
 
@@ -30,9 +32,22 @@ class Belief:
     def name(self) -> str:
         return self.parameter.name
 
+    @property
+    def shown(self) -> str:
+        """The user's name for it, or for the parameter that it is part of."""
+        return shown_name(self.model, self.parameter)
+
     @cached_property
     def elements(self) -> list[str]:
-        return element_names(self.model, self.name)
+        """Empty for a hidden parameter that isn't simply some elements of one of the user's."""
+        names = element_names(self.model, self.shown)
+        if not self.parameter.hidden:
+            return names
+        whole = ir.Ref(self.shown, rank=len(self.model.dims_of(self.shown)))
+        slots = None if self.shown == self.name else slots_of(self.model, whole, self.parameter)
+        if slots is None:
+            return []
+        return [name for slot, name in sorted(zip(slots.ravel().tolist(), names, strict=True)) if slot >= 0]
 
     @cached_property
     def scores(self) -> Array:
@@ -70,11 +85,13 @@ def beliefs_of(roles: ParameterRoles, pooled: Pooled) -> Iterator[Belief]:
     model = roles.model
     for parameter in roles.stated:
         values = pooled[parameter.name].reshape(len(pooled[parameter.name]), -1)
-        if parameter.hidden or is_structured(parameter) or ir.event_rank(parameter.prior):
+        if is_structured(parameter) or ir.event_rank(parameter.prior):
             continue
         if not any(one.rank for one in parameter.expressions):
             values = values[:, :MOST_ELEMENTS]
-        yield Belief(model, parameter, values, _prior_law(model, parameter))
+        belief = Belief(model, parameter, values, _prior_law(model, parameter))
+        if not parameter.hidden or len(belief.elements) >= values.shape[1]:
+            yield belief
 
 
 def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Frozen | None:

@@ -70,7 +70,7 @@ def _ridges(draws: Array) -> Iterator[tuple[list[int], float]]:
 
 
 def _verdict(group: list[_Element], inflation: float, roles: ParameterRoles) -> Finding | None:
-    parameters = list(dict.fromkeys(element.belief.name for element in group))
+    parameters = list(dict.fromkeys(element.belief.shown for element in group))
     opening = f"The data can't tell {names([element.name for element in group], 5)} apart"
     severity: Severity = "warning"
     if _swap_places(group, roles.model):
@@ -138,7 +138,8 @@ def uninformed(belief: Belief, roles: ParameterRoles, observations: int) -> Iter
     if not same.any() or belief.name not in roles.used:
         return
     prior, columns = line_of(belief.model, belief.parameter.span), roles.columns(belief.name)
-    elements = names([belief.name] if same.all() else [belief.elements[at] for at in np.flatnonzero(same)])
+    is_all_of_it = same.all() and not belief.parameter.hidden
+    elements = names([belief.name] if is_all_of_it else [belief.elements[at] for at in np.flatnonzero(same)])
     serious = same.all() and observations >= ENOUGH_VALUES and ir.bounds_of(belief.parameter)[0] == -np.inf
     advice = "Don't report it as a finding of the data."
     if serious:

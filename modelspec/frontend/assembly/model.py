@@ -44,6 +44,8 @@ class AxisNames:
             if root.of_rows:
                 earlier = [other.rows for other in self.scope.given.row_dims].index(root.rows)
                 axis = ir.Axis(f"row_{earlier + 1}" if earlier else "row", "rows", root.row_numbers)
+            elif root.names and self.scope.given.spec.edition > 1:  # a fit of the first edition has numbered them
+                axis = ir.Axis(wanted, "positions", np.array(root.names.labels))
             else:
                 axis = ir.Axis(wanted, "positions", np.arange(1, root.size + 1))
             self.names[root] = self._add(axis)

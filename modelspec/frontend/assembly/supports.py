@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.frontend.lines.fixed_elements import free_elements
 from modelspec.frontend.lines.right_side import families_in
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
@@ -69,6 +70,14 @@ def _parameter(scope: Scope, expression: ir.Expr) -> ir.Parameter | None:
     return variable if isinstance(variable, ir.Parameter) else None
 
 
+def _free_elements(scope: Scope, expression: ir.Expr) -> ir.Parameter | None:
+    """The free elements of a parameter that has fixed ones, where `expression` is it, or it by label."""
+    if isinstance(expression, ir.Take) and not all(isinstance(part, ir.Const) for part in expression.positions):
+        expression = _resolved(scope, expression.base)
+    free = free_elements(expression)
+    return None if free is None else _parameter(scope, free)
+
+
 def _stacked(expression: ir.Expr) -> tuple[ir.Expr, ...]:
     return expression.arguments if isinstance(expression, ir.Apply) and expression.operation == "stack" else ()
 
@@ -78,6 +87,8 @@ def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Param
     expression = _resolved(scope, expression)
     if parameter := _parameter(scope, expression):
         yield parameter, ()
+    elif free := _free_elements(scope, expression):
+        yield free, ()
     elif isinstance(expression, ir.Take):
         positions = np.broadcast_arrays(*(scope.evaluate(position) for position in expression.positions))
         present = ~np.isnan(sum(positions))
@@ -129,6 +140,10 @@ def _check_structure(scope: Scope, use: DirectUse) -> None:
 
 def _order(scope: Scope, use: DirectUse) -> None:
     expression = _resolved(scope, use.value.expr)
+    if _free_elements(scope, expression):
+        message = f"{use.value.text} must be in increasing order, so an element can't be fixed."
+        fix = "Write the others as steps from it, as in `c(0, cumsum(steps))` with `steps` positive."
+        raise Mistake("defines-element", message, use.value.span, fix)
     if isinstance(expression, ir.Take) and len(expression.positions) < expression.base.rank:
         expression = expression.base  # cutpoints for each group
     if parameter := _parameter(scope, expression):

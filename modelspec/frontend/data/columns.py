@@ -7,6 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.data.row_selection import Selections
+from modelspec.frontend.element_names import named
 from modelspec.frontend.lines.right_side import is_multivariate
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.roles import Roles
@@ -113,6 +114,8 @@ def declare_columns(scope: Scope, placed: PlacedColumns) -> None:
             scope.note("data-read", f"`{name}` is read from the column `{header}`.")
         for note in column.notes:
             scope.note("data-read", note)
+        if column.headers and len(dims) == 2:
+            dims[1].element_names = named(column.headers)
         values = column.values if dims else column.values.reshape(())
         scope.draft.data[name] = ir.Values(name, values, scope.keys(dims), column.levels)
         is_outcome = name in roles.random and name not in roles.in_factors

@@ -9,6 +9,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.density_functions import DENSITY_SUFFIXES, read_density
+from modelspec.frontend.expressions.polynomials import poly
 from modelspec.frontend.expressions.summaries import along_last, dot_product, length, spline, standardize, summary
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.names.roles import is_distribution_call
@@ -30,7 +31,6 @@ _ELSEWHERE = {
     **dict.fromkeys(("lag", "Lag", "shift"), f"Add the earlier row's value to the data as a column, {_SHIFTED}"),
     "lead": f"Add the next row's value to the data as a column, {_SHIFTED.replace('shift(1)', 'shift(-1)')}",
     "diff": f"Add the change from the earlier row to the data as a column, {_SHIFTED.replace('shift', 'diff')}",
-    "poly": "Write the terms out: `b1 * x + b2 * x^2`.",
     "offset": "Add the term itself, with no coefficient: `log(rate) = log(exposure) + ...`.",
     **dict.fromkeys(("P", "Pr"), 'Give `prob` the condition alone, as in `fit.prob("beta > 0")`.'),
     "chol": "R's `chol` is the upper factor: write `t(cholesky(S))`.",
@@ -184,6 +184,7 @@ SUMMARIES: dict[str, Callable[..., Typed]] = {
     "length": length,
     "standardize": standardize,
     "spline": spline,
+    "poly": poly,
 }
 
 # Other rules that decide for themselves how to read their arguments.

@@ -8,6 +8,7 @@ from modelspec import ir
 from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.expressions.labels import lookup, share_labels
 from modelspec.frontend.mistakes import Mistake, quoted
+from modelspec.frontend.names.named_elements import label_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived
 from modelspec.messages import counted, listing, nearest
@@ -124,6 +125,8 @@ def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
 
 
 def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
+    if dim.names and (label := label_in(subscript)) in dim.names.labels:
+        return Typed(ir.const(dim.names.labels.index(label)))
     if isinstance(subscript, tree.Text):
         return Typed(ir.const(position_of(base, dim, subscript.value, subscript)))
     if scope.context.bare_labels and isinstance(subscript, tree.Name) and _is_bare_label(scope, dim, subscript.id):
@@ -170,8 +173,10 @@ def _is_bare_label(scope: Scope, dim: Dim, name: str) -> bool:
 
 def position_of(base: Typed, dim: Dim, label: str | float, node: tree.Expr) -> int:
     """On a labelled vector a literal index is a label. Elsewhere it counts from 1."""
+    labels = list(dim.names.labels) if dim.names and isinstance(label, str) else []
     if dim.axis and dim.axis.kind in ("labels", "missing"):
         labels = dim.axis.labels.tolist()
+    if labels:
         if label in labels:
             return labels.index(label)
         guess = isinstance(label, str) and nearest(label, map(str, labels))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.frontend.element_names import names_of_columns
 from modelspec.frontend.expressions.indexing import transposed
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
@@ -37,6 +38,8 @@ def product(scope: Scope, left: Typed, right: Typed) -> Typed:
         raise Mistake("shape-mismatch", message, right.span, fix)
     if left.dims[-1].labelled and right.dims[0].labelled:
         meet(left, left.dims[-1], right, right.dims[0])
+    elif not (left.dims[-1].labelled or right.dims[0].labelled):
+        left.dims[-1].share_names(right.dims[0], right.span)
     if right.rank == 2:
         expr = (
             ir.apply("matmul", left.expr, right.expr)
@@ -80,7 +83,10 @@ def append_rows(scope: Scope, *parts: Typed) -> Typed:
 
 def append_columns(scope: Scope, *parts: Typed) -> Typed:
     if all(of_rank(part, 0, 1, 2).rank < 2 for part in parts):
-        return stack(*parts)
+        columns = stack(*parts)
+        if columns.known:
+            columns.dims[-1].element_names = names_of_columns(part.node for part in parts)
+        return columns
     matrices = [part if of_rank(part, 1, 2).rank == 2 else stack(part) for part in parts]
     for matrix in matrices:
         meet(matrices[0], matrices[0].dims[0], matrix, matrix.dims[0])

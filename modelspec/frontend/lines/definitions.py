@@ -11,6 +11,7 @@ from modelspec.frontend.lines.right_side import is_multivariate, read_side
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, fitted_to
+from modelspec.functions.operations import COMPARISONS
 from modelspec.syntax import tree
 
 
@@ -36,12 +37,31 @@ def read_definition(scope: Scope, name: str) -> None:
         message = f"`transdata>` is for data alone, but `{name}` depends on unknowns."
         raise Mistake("not-data", message, line.target.span, "Drop the tag.")
     if scope.roles.is_derived_outcome(name):
+        value = _keeping_gaps(scope, value)
         values = scope.value(value).copy()
         scope.draft.data[name] = ir.Values(name, values, scope.keys(value.dims), formula=value.expr)
         scope.draft.computed[name] = values[None]
     else:
         scope.draft.variables[name] = ir.Definition(name, scope.keys(value.dims), value.expr, line.span)
     scope.symbols[name] = Typed(ir.Ref(name, rank=value.rank), value.dims, value.known, is_row=value.is_row)
+
+
+def _keeping_gaps(scope: Scope, outcome: Typed) -> Typed:
+    """An outcome such as `y == "yes"`, made missing where `y` is. A comparison alone would give 0 there.
+
+    One that asks `is.na` sees to its own gaps, and so did a fit of the first edition.
+    """
+    read = scope.model.ancestors(outcome.expr)
+    formulas = [definition.value for definition in scope.model.definitions if definition.name in read]
+    used = {node.operation for node in ir.nodes(outcome.expr, *formulas) if isinstance(node, ir.Apply)}
+    if used.isdisjoint(COMPARISONS) or "is_missing" in used or scope.given.spec.edition == 1:
+        return outcome
+    expression = outcome.expr
+    for name in sorted(read & scope.given.columns.keys()):
+        column = scope.symbols[name]
+        if [dim.root for dim in column.dims] == [dim.root for dim in outcome.dims]:
+            expression = expression + 0 * ir.Data(name, rank=column.rank)
+    return replace(outcome, expr=expression)
 
 
 def read_factor(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...]) -> None:

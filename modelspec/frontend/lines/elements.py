@@ -1,5 +1,6 @@
 """Parameters with a prior for each element: `v[1] ~ ...`, `v[2] ~ ...`."""
 
+from collections.abc import Container
 from dataclasses import replace
 from itertools import islice, product
 
@@ -8,12 +9,14 @@ import numpy as np
 from modelspec import ir
 from modelspec.frontend.expressions.family_arguments import Wanted
 from modelspec.frontend.expressions.indexing import position_of
+from modelspec.frontend.lines.fixed_elements import fixed_values
 from modelspec.frontend.lines.left_side import Declared, names_element, read_target
 from modelspec.frontend.lines.parameters import add_hidden, define_parameter, given_twice
 from modelspec.frontend.lines.right_side import are_continuous, families_in, read_side
 from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.names.named_elements import in_order
 from modelspec.frontend.scope import Scope
-from modelspec.frontend.shapes import Dim, Typed, check_size
+from modelspec.frontend.shapes import Dim, Dims, Typed, check_size
 from modelspec.frontend.state import DirectUse
 from modelspec.functions.ranges import ORDERED
 from modelspec.messages import listing
@@ -26,20 +29,38 @@ def read_elements(scope: Scope, name: str) -> None:
     if whole := next((line for line in lines if not names_element(line.target)), None):
         raise given_twice(name, whole, next(line for line in lines if names_element(line.target)))
     declared = next((read_target(scope, line.target) for line in lines if line.target.declaration), Declared())
-    dims = declared.dims or tuple(Dim(max(size, 1)) for size in scope.assumed.sizes.get(name, (1,)))
+    dims = declared.dims or _dims_from_lines(scope, name)
     check_size(dims, lines[0].target.span)
     left = Typed(ir.Ref(name), dims, node=lines[0].target.names[0])
     by_cell: dict[tuple[int, ...], tree.Tilde] = {}
     for line in lines:
         if (earlier := by_cell.setdefault(_cell(left, line, declared), line)) is not line:
             raise given_twice(name, earlier, line)
-    _check_complete(name, left, by_cell)
-    value = ir.apply("stack", *(_element(scope, name, cell, by_cell[cell]) for cell in sorted(by_cell)))
+    fixed = fixed_values(scope, left, scope.roles.fixed.get(name, []))
+    elements: dict[tuple[int, ...], ir.Expr] = {
+        tuple(cell.tolist()): ir.const(fixed[tuple(cell)]) for cell in np.argwhere(~np.isnan(fixed))
+    }
+    if both := sorted(elements.keys() & by_cell.keys()):
+        message = f"This element of `{name}` has a prior, and is also fixed."
+        raise Mistake("prior-twice", message, by_cell[both[0]].target.span, "Keep one of the lines.")
+    _check_complete(name, left, elements.keys() | by_cell.keys())
+    elements |= {cell: _element(scope, name, cell, by_cell[cell]) for cell in sorted(by_cell)}
+    value = ir.apply("stack", *(elements[cell] for cell in sorted(elements)))
     if left.rank > 1:
-        value = ir.take(value, ir.const(np.arange(len(by_cell)).reshape(left.shape)))
+        value = ir.take(value, ir.const(np.arange(len(elements)).reshape(left.shape)))
     typed = define_parameter(scope, lines[0], name, dims, value)
     if declared.kind == "ordered":
         scope.uses.in_ranges.append(DirectUse(replace(typed, node=left.node), ORDERED, ""))
+
+
+def _dims_from_lines(scope: Scope, name: str) -> Dims:
+    """A vector of the labels that the lines name, or else as large as the largest subscripts."""
+    subscripts = [line.target.subscripts for line in scope.roles.lines(name)]
+    labels = [first.value for first, *others in subscripts if isinstance(first, tree.Text) and not others]
+    if len(labels) == len(subscripts):
+        names = in_order(set(labels), scope.given.spec, scope.given.columns.values())
+        return (Dim(len(names.labels), element_names=names),)
+    return tuple(Dim(max(size, 1)) for size in scope.assumed.sizes.get(name, (1,)))
 
 
 def _cell(left: Typed, line: tree.Tilde, declared: Declared) -> tuple[int, ...]:
@@ -51,7 +72,7 @@ def _cell(left: Typed, line: tree.Tilde, declared: Declared) -> tuple[int, ...]:
     return tuple(position_of(left, dim, one.value, one) for dim, one in zip(left.dims, subscripts, strict=True))
 
 
-def _check_complete(name: str, left: Typed, by_cell: dict[tuple[int, ...], tree.Tilde]) -> None:
+def _check_complete(name: str, left: Typed, by_cell: Container[tuple[int, ...]]) -> None:
     lacking = list(islice((cell for cell in product(*map(range, left.shape)) if cell not in by_cell), 4))
     if lacking:
         labels = [dim.axis.labels if dim.axis else range(1, dim.size + 1) for dim in left.dims]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from modelspec.frontend.element_names import written_names
 from modelspec.frontend.expressions.labels import grouping_of, label_dim
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.roles import Roles
@@ -64,6 +65,8 @@ def read_target(scope: Scope, target: tree.Target) -> Declared:
 
 
 def _dim(scope: Scope, node: tree.Expr) -> Dim:
+    if names := written_names(node):
+        return Dim(len(names.labels), element_names=names)
     typed = scope.read(node)
     return label_dim(scope, typed) if typed.dims else Dim(scope.whole_number(node, "A size"))
 

@@ -7,6 +7,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.distributions.families.multivariate import DIRICHLET, LKJ_CHOLESKY, LKJ_CORR
 from modelspec.distributions.records import Family
+from modelspec.frontend.element_names import names_of_columns
 from modelspec.frontend.expressions.family_arguments import Wanted, bind, implied_size, size_unknown
 from modelspec.frontend.expressions.indexing import transposed
 from modelspec.frontend.lines.definitions import read_factor
@@ -118,7 +119,7 @@ def _event_dims(
     """The dimensions of one value of a multivariate prior."""
     assert isinstance(line.value, tree.Call)
     if len(names) > 1:
-        return (Dim(len(names)),) * family.rank
+        return (Dim(len(names), element_names=names_of_columns(names)),) * family.rank
     if declared.inner:
         return declared.inner[-family.rank :]
     name, outer = names[0].id, declared.outer

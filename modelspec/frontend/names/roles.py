@@ -1,6 +1,6 @@
 """What each name in a spec is: data, a definition, or a variable with a `~` line."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -23,12 +23,14 @@ WRAPPERS = {
     **dict.fromkeys(("zerosumnormal", "dzerosumnormal", "zero_sum_normal"), ZERO_SUM_NORMAL),
 }
 ROW_SUBSCRIPT = "i"
+FIRST = "first"  # the subscript of a vector's first element, in a line that fixes it
 
 
 @dataclass
 class Roles:
     definitions: dict[str, tree.Assign] = field(default_factory=dict)
     random: dict[str, list[tree.Tilde]] = field(default_factory=dict)  # a joint line is under each of its names
+    fixed: dict[str, list[tree.Assign]] = field(default_factory=dict)  # lines such as `b["control"] = 0`
     expectations: list[tree.Expect] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)  # the column behind each name that is data
     gaps: dict[str, str] = field(default_factory=dict)  # the column behind each name that `merge_missing` introduces
@@ -38,7 +40,9 @@ class Roles:
 
     def lines(self, name: str) -> list[tree.Assign | tree.Tilde]:
         """The lines that give `name` its value or its distribution."""
-        return [self.definitions[name]] if name in self.definitions else list(self.random.get(name, ()))
+        if name in self.definitions:
+            return [self.definitions[name]]
+        return [*self.random.get(name, ()), *self.fixed.get(name, ())]
 
     def is_variable(self, name: str) -> bool:
         return name in self.definitions or name in self.random
@@ -164,13 +168,24 @@ def is_distribution_call(node: tree.Expr) -> bool:
     return isinstance(node, tree.Call) and (bool(wrapper_of(node)) or distributions.is_distribution(node.function.id))
 
 
+def is_weights(condition: tree.Expr) -> bool:
+    """Whether what follows a left side's bar is `weights(count)`, and so picks no rows."""
+    return isinstance(condition, tree.Call) and condition.function.id == "weights"
+
+
 def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
     roles = Roles(columns=table.names)
+    priors = [line for line in spec.statements if isinstance(line, tree.Tilde) and is_distribution_call(line.value)]
+    with_prior = {name.id: line for line in priors for name in line.target.names}
     for line in spec.statements:
         if isinstance(line, tree.Expect):
             roles.expectations.append(line)
             continue
         names = {name.id for name in line.target.names}
+        if isinstance(line, tree.Assign) and _fixes_elements(line, with_prior, table):
+            for name in names:
+                roles.fixed.setdefault(name, []).append(line)
+            continue
         roles.broken |= names
         with mistakes.collecting():
             _add_line(roles, line, table)
@@ -182,6 +197,20 @@ def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
     return roles
 
 
+def _fixes_elements(line: tree.Assign, with_prior: Mapping[str, tree.Tilde], table: Table) -> bool:
+    """Whether `line` sets elements of parameters, and is no definition of a whole variable."""
+    target = line.target
+    priors = [with_prior.get(name.id) for name in target.names if not exact_header(table, name.id)]
+    if target.wrapper or target.declaration or target.tag or len(priors) < len(target.names) or not all(priors):
+        return False
+    indexes = [subscript for prior in priors if prior for subscript in prior.target.subscripts]
+    return any(
+        isinstance(subscript, tree.Number | tree.Text | tree.Unary)
+        or (subscript == tree.Name(FIRST) and subscript not in indexes)
+        for subscript in target.subscripts
+    )
+
+
 def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> None:
     for node in tree.walk(line.value):
         if isinstance(node, tree.Call) and links_effects(node) and node is not line.value:
@@ -190,6 +219,7 @@ def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> Non
             )
             raise Mistake("cannot-wrap", message, node.span, "Give the effects a `~` line of their own.")
     if isinstance(line, tree.Tilde) and is_distribution_call(line.value):
+        line = replace(line, conditions=tuple(part for part in line.conditions if not is_weights(part)))
         for name in line.target.names:
             roles.random.setdefault(name.id, []).append(line)
         return

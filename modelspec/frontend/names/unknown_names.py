@@ -6,7 +6,7 @@ from itertools import islice
 
 from modelspec import distributions
 from modelspec.frontend.mistakes import Mistakes
-from modelspec.frontend.names.roles import ROW_SUBSCRIPT, Roles, wrapper_of
+from modelspec.frontend.names.roles import FIRST, ROW_SUBSCRIPT, Roles, wrapper_of
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.messages import MOST_PROBLEMS_SHOWN, Problem, listing, nearest
 from modelspec.syntax import tree
@@ -35,11 +35,15 @@ def _unknown_names(spec: tree.Spec, roles: Roles) -> Iterator[Problem]:
                 continue
             if id(node) not in indexes:
                 yield _undefined(node, roles, id(node) in compared)
-            elif node.id == ROW_SUBSCRIPT:
+            elif node.id == ROW_SUBSCRIPT or (node.id == FIRST and _fixes_elements(line, roles)):
                 continue
             else:
                 yield _unknown_index(node, roles)
             settled.add(node.id)
+
+
+def _fixes_elements(line: tree.Statement, roles: Roles) -> bool:
+    return isinstance(line, tree.Assign) and line in roles.fixed.get(line.target.names[0].id, ())
 
 
 def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:

@@ -7,6 +7,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.assembly.model import AxisNames
+from modelspec.frontend.element_names import named
 from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
 from modelspec.frontend.lines.definitions import read_definition
 from modelspec.frontend.mistakes import Mistakes
@@ -211,6 +212,8 @@ def _dims_of_axes(model: ir.Model) -> dict[str, Dim]:
             dims[name] = Dim(axis.size, table_rows=by_length.setdefault(axis.size, TableRows.whole(axis.size)))
         else:
             dims[name] = Dim(axis.size)
+        if axis.kind == "positions" and axis.labels.dtype.kind == "U":
+            dims[name].element_names = named(axis.labels.tolist())
     return dims
 
 

@@ -83,6 +83,9 @@ def _tied_by(model: Model, line: Line) -> frozenset[str]:
     """The axes of rows or labels that the line itself ties, apart from the definitions that it reads."""
     tracer = _AxisTracer(model)
     match line:
+        case Definition(value=Take(positions=(Const() as places,)), is_parameter=True) if places.rank:
+            # Put together element by element, as one with a reference level is.
+            tracer.tied.update(axis for axis in line.dims if model.axes[axis].kind == "labels")
         case Definition():
             tracer.lined_up([line.dims, tracer.dims(line.value)])
         case Parameter():

@@ -49,7 +49,8 @@ class NewTable:
             header = self.header(name)
             assert header is not None
             fitted = self.model.data.get(name) or self.model.inputs.columns[name]
-            self._columns[name] = _recoded(self.table.column(header), fitted.levels, fitted.values)
+            column = _in_fitted_order(self.table.column(header), self.model.inputs.columns.get(name))
+            self._columns[name] = _recoded(column, fitted.levels, fitted.values)
         return self._columns[name]
 
     def with_column(self, name: str, column: Column) -> "NewTable":
@@ -68,6 +69,19 @@ class NewTable:
 def place_of(mask: NDArray[np.bool_]) -> str:
     """` in row 3`, for the first element that holds; nothing for a single value."""
     return f" in row {np.argwhere(mask)[0][0] + 1}" if mask.ndim else ""
+
+
+def _in_fitted_order(column: Column, fitted: Column | None) -> Column:
+    """A data frame that stands for a matrix is matched to the fitted one by its columns' names."""
+    if not (column.headers and fitted and fitted.headers) or column.headers == fitted.headers:
+        return column
+    if sorted(column.headers) != sorted(fitted.headers):
+        message = (
+            f"`{column.name}` has the columns {listing(column.headers)}, but was fitted with {listing(fitted.headers)}."
+        )
+        raise DataError(Problem("missing-column", message, fix="Give it the same columns."))
+    order = [column.headers.index(header) for header in fitted.headers]
+    return replace(column, values=column.values[:, order], headers=fitted.headers)
 
 
 def _recoded(column: Column, levels: tuple[Label, ...] | None, fitted: NDArray[np.float64]) -> Column:

@@ -74,7 +74,9 @@ def _model(contents: Contents, table: Table) -> ir.Model:
 
 def _column(contents: Contents, entry: dict[str, Any]) -> Column:
     levels = None if entry["levels"] is None else tuple(entry["levels"])
-    return Column(entry["header"], contents.arrays[entry["values"]], levels, entry["categorical"], entry["ordered"])
+    headers = tuple(entry["headers"]) if "headers" in entry else None
+    values = contents.arrays[entry["values"]]
+    return Column(entry["header"], values, levels, entry["categorical"], entry["ordered"], headers=headers)
 
 
 def _findings(entries: list[dict[str, Any]]) -> list[Finding]:

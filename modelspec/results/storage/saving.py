@@ -57,6 +57,7 @@ def _column(name: str, column: Column, arrays: Arrays) -> dict[str, Any]:
         "levels": column.levels,
         "categorical": bool(column.categorical),
         "ordered": bool(column.ordered),
+        **({"headers": column.headers} if column.headers else {}),
     }
 
 

@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic.marginals import Monotone, marginal_of
 from modelspec.inference.analytic.reduction import Reduced, Reducer
-from modelspec.inference.labelled_draws import element_names, unwrapped
+from modelspec.inference.labelled_draws import by_position, element_names, unwrapped
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.stats import diagnostics, intervals
@@ -162,9 +162,10 @@ def _find(model: ir.Model, text: str) -> tuple[str, str | None]:
         if name in shown:
             return name, None
     rows = {row: name for name in shown if text.startswith(f"{name}[") for row in element_names(model, name)}
-    for row, name in rows.items():
-        if row.replace(", ", ",") == text.replace(", ", ","):
-            return name, row
+    spellings = {spelt: row for name in set(rows.values()) for spelt, row in by_position(model, name).items()}
+    for spelt, row in (spellings | {row: row for row in rows}).items():
+        if spelt.replace(", ", ",") == text.replace(", ", ","):
+            return rows[row], row
     if text in model.owners:
         message = f"`{text}` is not stored with the draws, so the summary has no row for it."
         raise SpecError(Problem("var-names", message, fix=f'Use `predict()`, or `estimate("{text}")`.'))
