@@ -37,7 +37,11 @@ class Run:
 def measure(tool: str, name: str, form: str, seeds: list[int], limit: float) -> list[Run]:
     """The runs of one process. It is stopped when a run has taken `limit` seconds."""
     label = tool if form == "plain" else f"{tool}, {form}"
-    command = [sys.executable, "-m", "benchmarks.worker", tool, name, form, *map(str, seeds)]
+    return runs_of([sys.executable, "-m", "benchmarks.worker", tool, name, form, *map(str, seeds)], label, limit)
+
+
+def runs_of(command: list[str], label: str, limit: float) -> list[Run]:
+    """The runs that a worker's `command` reports."""
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, process_group=0)
     runs = []
     for line in process.stdout or ():

@@ -15,14 +15,14 @@ CORES = min(os.cpu_count() or 1, CHAINS)
 type Draws = dict[str, Any]  # each as (chain, draw, ...)
 
 
-def _arrays(tree: Any) -> Draws:
+def arrays(tree: Any) -> Draws:
     return {name: value.to_numpy() for name, value in tree["posterior"].data_vars.items()}
 
 
 def with_modelspec(workload: Workload, data: Data, form: str, seed: int) -> Draws:
     import modelspec as ms
 
-    return _arrays(ms.fit(workload.spec, data, cores=CORES, seed=seed, checks=False, progress=False).idata)
+    return arrays(ms.fit(workload.spec, data, cores=CORES, seed=seed, checks=False, progress=False).idata)
 
 
 def pymc_model(workload: Workload, data: Data, form: str) -> Any:
@@ -42,14 +42,14 @@ def nutpie_trace(model: Any, seed: int, adaptation: str = "diag", **options: int
 
 
 def with_pymc(adaptation: str, workload: Workload, data: Data, form: str, seed: int, **options: int) -> Draws:
-    return _arrays(nutpie_trace(pymc_model(workload, data, form), seed, adaptation, **options))
+    return arrays(nutpie_trace(pymc_model(workload, data, form), seed, adaptation, **options))
 
 
 def with_bambi(workload: Workload, data: Data, form: str, seed: int, **options: int) -> Draws:
     options = {"draws": DRAWS, "chains": CHAINS, "cores": CORES} | options
     model = workload.bambi(data, form)
     extras = {"progressbar": False, "compute_convergence_checks": False}
-    return _arrays(model.fit(inference_method="nutpie", random_seed=seed, **extras, **options))
+    return arrays(model.fit(inference_method="nutpie", random_seed=seed, **extras, **options))
 
 
 def with_numpyro(workload: Workload, data: Data, form: str, seed: int, draws: int = DRAWS, tune: int = 1000) -> Draws:

@@ -4,6 +4,8 @@ import json
 import sys
 import time
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -36,10 +38,15 @@ def main(tool: str, name: str, form: str, seeds: list[int]) -> None:
             return
         if tool != "cmdstan":  # warm: it has compiled this very model
             run(workload, data, form, 0, draws=4, tune=4)
+    report(partial(run, workload, data, form), seeds)
+
+
+def report(fit: Callable[[int], Draws], seeds: list[int]) -> None:
+    """Time a fit with each seed, and print the lines that `benchmarks.speed` reads."""
     for seed in seeds:
         print("start", flush=True)
         start = time.perf_counter()
-        draws = run(workload, data, form, seed)
+        draws = fit(seed)
         seconds = time.perf_counter() - start
         print("done", flush=True)
         print("result", json.dumps([seconds, lowest_ess(draws)]), flush=True)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         compare,
         ensemble,
         fit,
+        formula,
         load,
         plot_coefficients,
         plot_comparison,
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DataError", "Finding", "Fit", "Model", "ModelspecError", "Report", "SpecError",
-    "calibrate", "check", "coefficients", "compare", "ensemble", "fit", "load",
+    "calibrate", "check", "coefficients", "compare", "ensemble", "fit", "formula", "load",
     "plot_coefficients", "plot_comparison", "suggest",
 ]  # fmt: skip
 

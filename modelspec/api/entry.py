@@ -1,5 +1,6 @@
 """The entry points."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from modelspec.api.model import Model, SpecLike, parsed, table_for
 from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
+from modelspec.formulas.recognition import HEADING
 from modelspec.frontend import add_spare_columns
 from modelspec.inference.methods import check_draws, check_method, fit_posterior
 from modelspec.inference.settings import Settings
@@ -31,24 +33,30 @@ def check(
     weights: str | None = None,
     dropna: bool = False,
     sheet: str | int | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    priors: Mapping[str, str] | None = None,
 ) -> Report:
     """Simulate from the prior, and say what is wrong with what comes out.
 
     Args:
-        spec: The model's text, the path of a `.model` file, or a `Model`.
+        spec: The model's text or a regression formula, the path of a `.model` file, or a `Model`.
         data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file. It needs no outcome.
         draws: How many data sets to simulate.
         seed: The same seed gives the same result. By default it is random.
         weights: A column of frequencies: a row stands for that many identical rows.
         dropna: Leave out the rows with a missing predictor, which are otherwise an error.
         sheet: The name or number of a workbook's sheet.
+        family: For a formula, as in `formula`.
+        link: Likewise.
+        priors: Likewise.
 
     Example:
         >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
         >>> report.ok
         True
     """
-    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet).ir
+    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors).ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.checks.prior import check_prior
 
@@ -80,13 +88,17 @@ def fit(
     optimize: bool = True,
     tune: int | None = None,
     target_accept: float | None = None,
+    family: str | None = None,
+    link: str | None = None,
+    priors: Mapping[str, str] | None = None,
 ) -> Fit:
     """Check the prior, find the posterior, and check that.
 
-    Failed checks are written to standard error as they are found. With no data at all, the posterior is the prior.
+    Failed checks are written to standard error as they are found, and so is the spec that a formula became.
+    With no data at all, the posterior is the prior.
 
     Args:
-        spec: The model's text, the path of a `.model` file, or a `Model`.
+        spec: The model's text or a regression formula, the path of a `.model` file, or a `Model`.
         data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file.
         method: `"nuts"`, `"quap"` or `"exact"`. `"auto"` is exact where there is a closed form, and otherwise NUTS.
         draws: The draws in each chain.
@@ -101,6 +113,9 @@ def fit(
         optimize: With `False`, sample the model as written with `pymc.sample`, which compiles it first.
         tune: The tuning draws of NUTS. By default they are chosen for the model.
         target_accept: The share of steps that NUTS aims to accept; likewise.
+        family: For a formula, as in `formula`.
+        link: Likewise.
+        priors: Likewise.
 
     Example:
         >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
@@ -118,10 +133,13 @@ def fit(
         seed=options.seed_or_random(seed),
         target_accept=None if target_accept is None else options.share("target_accept", target_accept),
     )
-    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet)
+    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors)
     analysed, prior = model.fittable(), None
     check_draws(analysed, settings.chains * (settings.draws + (settings.tune or 0)))
     with reporting(progress) as reporter:
+        if model.text.startswith(HEADING) and isinstance(spec, str) and not spec.startswith(HEADING):
+            for line in model.text.splitlines():
+                reporter.announce(line)
         if checks:
             from modelspec.checks.prior import check_prior
 

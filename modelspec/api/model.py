@@ -1,7 +1,6 @@
 """`ms.Model`."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from modelspec import ir as representation
 from modelspec import syntax
 from modelspec.api import options
+from modelspec.api.formulas import spec_text, text_of
 from modelspec.display import terminal
 from modelspec.frontend import analyse, fittable_prior, require_fittable
 from modelspec.frontend.names.headers import find_header
-from modelspec.messages import Problem, SpecError
+from modelspec.messages import SpecError
 from modelspec.syntax import tree
 from modelspec.tables import Table, as_table
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     import pymc as pm
 
 type SpecLike = str | os.PathLike[str] | Model
-
-_FILE_NAME = re.compile(r".*\.model|~?[^\n~∼=<]+\.(txt|md|tex|R)")
 
 # Mistakes that may go away once the data say which names are columns.
 _UNTIL_DATA = {
@@ -37,11 +35,14 @@ class Model:
     Without data, names that may be columns are left open until they are needed.
 
     Args:
-        spec: The model's text, the path of a `.model` file, or a `Model`.
+        spec: The model's text or a regression formula, the path of a `.model` file, or a `Model`.
         data: A pandas, Polars or Arrow table, a mapping of columns, or the path of a file.
         weights: A column of frequencies: a row stands for that many identical rows.
         dropna: Leave out the rows with a missing predictor, which are otherwise an error.
         sheet: The name or number of a workbook's sheet.
+        family: For a formula, as in `formula`.
+        link: Likewise.
+        priors: Likewise.
 
     Example:
         >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
@@ -57,9 +58,18 @@ class Model:
         weights: str | None = None,
         dropna: bool = False,
         sheet: str | int | None = None,
+        family: str | None = None,
+        link: str | None = None,
+        priors: Mapping[str, str] | None = None,
     ) -> None:
-        self.spec = parsed(spec)
-        self.table: Table = table_for(spec, data, sheet)
+        self.spec: tree.Spec
+        self.table: Table
+        if isinstance(spec, Model) and (family, link, priors) == (None, None, None):
+            self.spec, self.table = spec.spec, table_for(spec, data, sheet)
+        else:
+            text = spec.text if isinstance(spec, Model) else text_of(spec)
+            self.table = table_for(spec, data, sheet)
+            self.spec = syntax.parse(spec_text(text, self.table, family, link, priors, weights))
         self.weights, self.dropna = weights, dropna
         if isinstance(spec, Model):
             self.dropna = dropna or spec.dropna
@@ -176,12 +186,7 @@ class Model:
 def parsed(spec: SpecLike) -> tree.Spec:
     if isinstance(spec, Model):
         return spec.spec
-    if isinstance(spec, os.PathLike) or (isinstance(spec, str) and _FILE_NAME.fullmatch(spec)):
-        return syntax.parse(syntax.read_spec(Path(spec)))
-    if not isinstance(spec, str):
-        message = f"The model must be text, a path or a Model, but is a {type(spec).__name__}."
-        raise SpecError(Problem("bad-option", message, fix="Pass the model first and the data second."))
-    return syntax.parse(spec)
+    return syntax.parse(text_of(spec))
 
 
 def table_for(spec: SpecLike, data: object, sheet: str | int | None) -> Table:

@@ -44,6 +44,9 @@ def check(
     sheet: options.Sheet = None,
     weights: options.Weights = None,
     dropna: options.Dropna = False,
+    family: options.Family = None,
+    link: options.Link = None,
+    priors: options.Priors = None,
     draws: options.PriorDraws = 1000,
     seed: options.Seed = None,
     report: options.Report = None,
@@ -57,7 +60,8 @@ def check(
     table = inputs.table(data, sheet, values)
     from modelspec.display.terminal import report_text
 
-    found = ms.check(text, table, draws=draws, seed=seed, weights=weights, dropna=dropna)
+    for_formula = inputs.formula_options(family, link, priors)
+    found = ms.check(text, table, draws=draws, seed=seed, weights=weights, dropna=dropna, **for_formula)
     if json:
         show(records.as_json(records.verdicts(found.findings) | {"seed": found.subject.seed}))
     else:
@@ -77,6 +81,9 @@ def fit(
     sheet: options.Sheet = None,
     weights: options.Weights = None,
     dropna: options.Dropna = False,
+    family: options.Family = None,
+    link: options.Link = None,
+    priors: options.Priors = None,
     output: options.FitOutput = None,
     report: options.Report = None,
     json: options.Json = False,
@@ -104,7 +111,7 @@ def fit(
     from modelspec.cli.questions import Questions
     from modelspec.display.progress import Reporter
 
-    analysed = ms.Model(text, table, weights=weights, dropna=dropna)
+    analysed = ms.Model(text, table, weights=weights, dropna=dropna, **inputs.formula_options(family, link, priors))
     questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, var_names, all_rows)
     questions.check(analysed)
     found = ms.fit(
@@ -196,12 +203,35 @@ def code(
     sheet: options.Sheet = None,
     weights: options.Weights = None,
     dropna: options.Dropna = False,
+    family: options.Family = None,
+    link: options.Link = None,
+    priors: options.Priors = None,
     output: options.TextOutput = None,
 ) -> None:
     """Write the model as a PyMC script."""
     text = inputs.spec_text(model)
     inputs.check_outputs([output], [model, data])
-    _deliver(ms.Model(text, inputs.table(data, sheet, values), weights=weights, dropna=dropna).code(), output)
+    table, for_formula = inputs.table(data, sheet, values), inputs.formula_options(family, link, priors)
+    _deliver(ms.Model(text, table, weights=weights, dropna=dropna, **for_formula).code(), output)
+
+
+@app.command()
+def formula(
+    model: options.Formula,
+    data: options.Data = None,
+    values: options.Values = None,
+    sheet: options.Sheet = None,
+    weights: options.Weights = None,
+    family: options.Family = None,
+    link: options.Link = None,
+    priors: options.Priors = None,
+    output: options.TextOutput = None,
+) -> None:
+    """Write the spec that a regression formula stands for."""
+    text = inputs.spec_text(model)
+    inputs.check_outputs([output], [model, data])
+    table, for_formula = inputs.table(data, sheet, values), inputs.formula_options(family, link, priors)
+    _deliver(ms.formula(text, table, weights=weights, **for_formula), output)
 
 
 def _deliver(text: str, output: str | None) -> None:

@@ -1,9 +1,10 @@
 """The files and values named on the command line."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from modelspec.messages import DataError, Problem, SpecError
 from modelspec.results.atomic_write import require_writable
@@ -15,16 +16,33 @@ DATA_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".json", "
 
 
 def spec_text(path: str) -> str:
-    """The text, once it is known to parse."""
+    """The file's text, once it is known to parse or to be a formula. A formula can stand in the file's place."""
+    from modelspec.formulas.recognition import could_be_formula
     from modelspec.syntax import parse, read_spec
 
+    is_text = "~" in path[1:] and not os.path.lexists(os.path.expanduser(path))  # noqa: PTH111
+    if is_text and could_be_formula(path) and not path.endswith(".model"):
+        return path
     if Path(path).suffix.lower() in DATA_SUFFIXES:
         fix = "Name the model's file first, and the data second."
         raise SpecError(Problem("spec-file", f"`{path}` is data, where the model should be.", fix=fix))
-    if "~" in path[1:] and not os.path.lexists(Path(path).expanduser()):
+    if is_text:
         fix = "Save the model as a text file, such as `my.model`, and give that name."
         raise SpecError(Problem("spec-file", f"There is no file called `{path}`.", fix=fix))
-    return parse(read_spec(path)).source
+    text = read_spec(path)
+    return text if could_be_formula(text) else parse(text).source
+
+
+def formula_options(family: str | None, link: str | None, entries: Sequence[str] | None) -> dict[str, Any]:
+    """The keywords that go with a formula. Each of the `entries` is a `--prior`."""
+    priors: dict[str, str] = {}
+    for entry in entries or ():
+        found = re.fullmatch(r"((?:`[^`]*`|\([^()]*\)|[^=~])+)[=~](.+)", entry)
+        if not found or found[1].strip() in priors:
+            message = f"`--prior {entry}` needs a name of its own, and a distribution."
+            raise SpecError(Problem("bad-option", message, fix='Write it as in `--prior "x=Normal(0, 1)"`.'))
+        priors[found[1].strip()] = found[2].strip()
+    return {"family": family, "link": link, "priors": priors or None}
 
 
 def table(path: str | None, sheet: str | None, values: Sequence[str] | None = None) -> "Table":

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Model = Annotated[str, Argument(metavar="MODEL", help="The file that holds the model.")]
+Model = Annotated[str, Argument(metavar="MODEL", help="The file that holds the model, or a formula in quotes.")]
+Formula = Annotated[str, Argument(metavar="FORMULA", help='Such as "y ~ x + (1 | g)", or a file that holds one.')]
 Data = Annotated[str | None, Argument(metavar="DATA", help="A CSV, TSV, Excel, Parquet, JSON or R file.")]
 NewData = Annotated[str | None, Argument(metavar="DATA", help="The rows to predict for; by default the fitted ones.")]
 AskedData = Annotated[str | None, Argument(metavar="DATA", help="The rows to ask about; by default the fitted ones.")]
@@ -24,6 +25,13 @@ Sheet = Annotated[
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column that says how many times each row counts.")]
 Dropna = Annotated[bool, Option("--dropna", help="Leave out rows with a missing value.")]
 Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same draws.")]
+
+Family = Annotated[str | None, Option(metavar="NAME", help="A formula's family, such as poisson.")]
+Link = Annotated[str | None, Option(metavar="NAME", help="A formula's link, such as probit.")]
+Priors = Annotated[
+    list[str] | None,
+    Option("--prior", metavar="NAME=PRIOR", help='For a formula, as "x=Normal(0, 1)". Can be repeated.'),
+]
 
 Method = Annotated[str, Option(metavar="auto|nuts|quap|exact", help="auto is exact where it can be, else NUTS.")]
 PriorDraws = Annotated[int, Option(metavar="N", help="Draws from the prior.")]

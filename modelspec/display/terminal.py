@@ -11,6 +11,7 @@ from modelspec.display import contents
 from modelspec.display.characters import printable, shortened
 from modelspec.display.contents import Grid
 from modelspec.display.subject import Subject
+from modelspec.formulas.recognition import HEADING
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, terminal_width
 from modelspec.syntax import to_text, tree
@@ -38,7 +39,15 @@ def model_text(spec: tree.Spec, model: ir.Model | None) -> str:
 
 def report_text(findings: Sequence[Finding], subject: Subject, paint: Paint = unpainted) -> str:
     title = "Checks of the fit" if subject.posterior else subject.title
-    return paragraphs([_wrapped(f"{title}: {contents.overall(findings)}.")], _verdicts(findings, paint))
+    spec = [] if subject.posterior else _formula_lines(subject.model)
+    return paragraphs(spec, [_wrapped(f"{title}: {contents.overall(findings)}.")], _verdicts(findings, paint))
+
+
+def _formula_lines(model: ir.Model) -> list[str]:
+    """The spec that a formula became, which the user has not seen, under the numbers that findings cite."""
+    lines = model.spec.source.splitlines() if model.spec.source.startswith(HEADING) else []
+    digits = len(str(len(lines)))
+    return [f"{number:>{digits}}  {printable(line)}" for number, line in enumerate(lines, 1) if line]
 
 
 def fit_text(
@@ -54,6 +63,7 @@ def fit_text(
     first = [one for one in verdicts if one.severity == "fail" and one.code.startswith("prior-")]
     rest = [one for one in verdicts if one not in first and one.code != "sampler-independent"]
     return paragraphs(
+        _formula_lines(posterior.model),
         _verdicts(first, paint),
         [_wrapped(contents.method_line(posterior)), *(_wrapped(_located(note), "- ") for note in done)],
         [*grid_lines(summary), *([_wrapped(more)] if summary.is_cut else [])],

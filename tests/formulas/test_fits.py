@@ -1,0 +1,118 @@
+"""Formulas with their default priors, against maximum likelihood."""
+
+import numpy as np
+import pytest
+
+import modelspec as ms
+from benchmarks.regressions import REGRESSIONS
+
+# From R 4.5.3 with lme4, MASS and survival: an estimate with its standard error, or a value that has none.
+ANSWERS = {
+    "sleepstudy": {
+        "Intercept": (251.4, 6.8), "b_Days": (10.47, 1.55),
+        "sd_Subject[Intercept]": 24.7, "sd_Subject[Days]": 5.92, "sigma": 25.6,
+    },
+    "cbpp": {
+        "Intercept": (-1.398, 0.231), "b_period[2]": (-0.992, 0.303), "b_period[3]": (-1.128, 0.323),
+        "b_period[4]": (-1.580, 0.422), "sd_herd[Intercept]": 0.642,
+    },
+    "Pastes": {
+        "Intercept": (60.05, 0.68), "sd_batch[Intercept]": 1.29, "sd_batch_cask[Intercept]": 2.90, "sigma": 0.823,
+    },
+    "warpbreaks": {
+        "Intercept": (3.797, 0.108), "b_wool[B]": (-0.457, 0.158), "b_tension[M]": (-0.619, 0.160),
+        "b_tension[H]": (-0.596, 0.159), "b_wool_tension[B, M]": (0.638, 0.227), "b_wool_tension[B, H]": (0.188, 0.232),
+    },
+    "trees": {
+        "Intercept": (2.079, 0.210), "b_poly_Girth_1": (2.510, 0.096), "b_poly_Girth_2": (-0.284, 0.082),
+        "b_Height": (0.0157, 0.0028),
+    },
+    "birthwt": {
+        "Intercept": (-0.109, 0.882), "b_smoke": (1.060, 0.378), "b_race[2]": (1.290, 0.511),
+        "b_race[3]": (0.971, 0.412), "b_lwt": (-0.01326, 0.00631),
+    },
+    "cancer": {"b_sex": (0.382, 0.128), "b_age": (-0.01226, 0.00696), "shape": 1.326},
+    "housing": {
+        "b_Infl[Medium]": (0.579, 0.104), "b_Infl[High]": (1.287, 0.126), "b_Cont[High]": (0.270, 0.093),
+        "cutpoints[1]": -0.032, "cutpoints[2]": 1.122,
+    },
+    "ships": {
+        "Intercept": (-5.420, 0.154), "b_type[B]": (-0.884, 0.167), "b_type[C]": (-0.826, 0.327),
+        "b_type[D]": (-0.146, 0.288), "b_type[E]": (0.343, 0.235),
+    },
+}  # fmt: skip
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ANSWERS)
+def test_rs_regressions(name):
+    regression = REGRESSIONS[name]
+    fit = ms.fit(regression.formula, regression.frame(), family=regression.family, seed=1, progress=False)
+    assert [finding.message for finding in fit.findings if finding.severity == "fail"] == []
+    assert not fit.idata["sample_stats"]["diverging"].any()
+    summary = fit.summary()
+    for row, answer in ANSWERS[name].items():
+        found = summary.loc[row]
+        if isinstance(answer, tuple):
+            assert abs(found["mean"] - answer[0]) < answer[1] / 2, row
+            assert found["sd"] == pytest.approx(answer[1], rel=0.35), row
+        else:
+            assert found["eti89_lb"] < answer < found["eti89_ub"], row
+
+
+def at_the_mode(formula, frame, **options):
+    return ms.fit(formula, frame, method="quap", seed=1, checks=False, progress=False, **options).summary()
+
+
+@pytest.mark.parametrize(("outcome", "factor"), [("y", 1e6), ("flag", 1e-6)])
+def test_a_predictors_units_change_only_its_coefficients(outcome, factor, frame):
+    formula = f"{outcome} ~ x * a + z"
+    usual, scaled = (at_the_mode(formula, data)[["mean", "sd"]] for data in (frame, frame.assign(x=frame.x * factor)))
+    scaled.loc[scaled.index.str.startswith("b_x")] *= factor
+    assert (abs(scaled - usual).max(axis=1) <= 0.01 * usual["sd"]).all()
+
+
+@pytest.mark.slow
+def test_units_change_nothing_else_in_a_multilevel_model():
+    regression = REGRESSIONS["sleepstudy"]
+    frame = regression.frame()
+    fits = [
+        ms.fit(regression.formula, data, seed=1, progress=False)
+        for data in (frame, frame.assign(Days=frame.Days * 1e6))
+    ]
+    assert all(fit.check().ok for fit in fits)
+    usual, scaled = (fit.summary().query("sd > 0") for fit in fits)
+    factor = np.where(usual.index.str.contains("Days") & ~usual.index.str.startswith("cor"), 1e6, 1)
+    errors = np.hypot(usual["mcse_mean"], scaled["mcse_mean"] * factor)
+    assert (abs(scaled["mean"] * factor - usual["mean"]) < 5 * errors).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("right", "columns"),
+    [
+        ("year * a", lambda d: {"b_year": d.year, "b_a[yes]": d.yes, "b_year_a[yes]": d.year * d.yes}),
+        ("a / year", lambda d: {"b_a[yes]": d.yes, "b_a_year[no]": d.year * ~d.yes, "b_a_year[yes]": d.year * d.yes}),
+        ("year * x", lambda d: {"b_year": d.year, "b_x": d.x, "b_year_x": d.year * d.x}),
+        ("year + I(year^2)", lambda d: {"b_year": d.year, "b_year_2": d.year**2}),
+    ],
+)
+def test_default_priors_are_weak_for_a_predictor_far_from_zero(right, columns, frame):
+    time = frame.year - 2010
+    data = frame.assign(yes=frame.a == "yes")
+    data["y"] += 0.2 * time * data.yes + 0.1 * time * frame.x + 0.03 * time**2
+    design = {"Intercept": np.ones(len(data)), **columns(data)}
+    matrix = np.column_stack(list(design.values())).astype(float)
+    sizes = abs(matrix).max(axis=0)
+    least_squares = np.linalg.lstsq(matrix / sizes, data.y)[0] / sizes
+    summary = ms.fit(f"y ~ {right}", data, draws=500, seed=1, checks=False, progress=False).summary().loc[list(design)]
+    assert (abs(summary["mean"] - least_squares) < 0.25 * summary["sd"]).all()
+
+
+def test_a_fit_and_a_check_show_the_spec(frame, capsys):
+    line = "mu = Intercept + b_x * x"
+    fit = ms.fit("y ~ x", frame, method="quap", checks=False)
+    assert line in capsys.readouterr().err
+    assert all(line in repr(shown) for shown in (fit, ms.check("y ~ x", frame, draws=20), ms.Model("y ~ x", frame)))
+    ms.fit("y ~ x", frame, method="quap", checks=False, progress=False)
+    assert capsys.readouterr().err == ""
