@@ -107,7 +107,7 @@ def _predictors(formula: Formula) -> Iterator[tree.Expr]:
 
 
 def _check_outcome_apart(formula: Formula) -> None:
-    """An outcome of one column can't be its own predictor. A change, `I(after - before) ~ before`, is another matter."""
+    """An outcome of one column can't be its own predictor. `I(after - before) ~ before` is another matter."""
     outcome = names_in(formula.left.outcome)
     for name in names_in(*_predictors(formula)):
         if outcome == [name]:
