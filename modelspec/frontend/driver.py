@@ -23,8 +23,8 @@ from modelspec.frontend.data.row_selection import (
     without_gaps,
 )
 from modelspec.frontend.data.validation import check_data
-from modelspec.frontend.expressions.lost_order import check_lost_orders
 from modelspec.frontend.data.weights_in_text import check_weighted_lines, weights_of
+from modelspec.frontend.expressions.lost_order import check_lost_orders
 from modelspec.frontend.expressions.reader import Reader
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.literal_sizes import literal_sizes
