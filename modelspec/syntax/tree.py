@@ -1,8 +1,9 @@
 """The one tree that every spelling parses to. Spans take no part in equality."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, fields
 from functools import cache
+from typing import Any, cast
 
 from modelspec.messages import NOWHERE, Finding, Span
 
@@ -177,7 +178,7 @@ class Spec:
 
 
 @cache
-def _walked_fields(kind: type) -> tuple[str, ...]:
+def _walked_fields(kind: Any) -> tuple[str, ...]:
     return tuple(part.name for part in fields(kind) if part.name not in ("span", "function", "wrapper"))
 
 
@@ -186,6 +187,6 @@ def walk(node: Node) -> Iterator[Node]:
     pending = [node]
     while pending:
         yield (current := pending.pop())
-        values = [getattr(current, name) for name in _walked_fields(type(current))]
+        values = [getattr(current, name) for name in _walked_fields(cast(Hashable, type(current)))]
         parts = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
         pending.extend(part for part in reversed(parts) if isinstance(part, Node))

@@ -39,8 +39,9 @@ def test_independent_draws_are_never_alarming(method):
 
 @pytest.mark.parametrize(("gap", "severity"), [(0.6, "warning"), (2.0, "fail")])
 def test_chains_that_disagree(gap, severity):
-    alike = noise(0) - noise(0).mean(axis=1, keepdims=True)
-    finding = verdicts(alike + gap * (np.arange(4) == 0)[:, None])["sampler-r-hat"]
+    alike = noise(0, shape=(8, 1000))
+    alike -= alike.mean(axis=1, keepdims=True)
+    finding = verdicts(alike + gap * (np.arange(8) < 2)[:, None])["sampler-r-hat"]
     assert (finding.severity, finding.line) == (severity, 2)
     assert "`a`" in finding.message and "`s`" not in finding.message
 
