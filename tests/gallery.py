@@ -13,6 +13,8 @@ SPECS = {path.stem: path for path in sorted((ROOT / "models").glob("*.model"))}
 
 _rng = np.random.default_rng(0)
 _x, _flag, _places = _rng.normal(size=300), _rng.integers(2, size=300), np.linspace(0, 8, 10)
+_cells = np.argwhere(np.ones((5, 6)))  # a made-up map: areas on a grid are neighbours if they share a side
+_neighbours = 1 * (np.abs(_cells[:, None] - _cells).sum(axis=-1) == 1)
 
 # For each spec of the gallery: its predictors, and the values that its outcomes are simulated from.
 GALLERY = {
@@ -36,6 +38,10 @@ GALLERY = {
     "mediation": (
         {"exercise": _x[:150]},
         {"a": 0.3, "b": 0.6, "direct": -0.4, "gain": 0.8, "sigma_sleep": 0.7, "sigma_fitness": 0.5},
+    ),
+    "map_of_areas": (
+        {"area": np.tile(np.arange(30), 2), "expected": 10 + 20 * _flag[:60], "deprivation": _x[:60], "W": _neighbours},
+        {"a": 0.1, "b": 0.3, "tau": 0.4},
     ),
     "gaussian_process": (
         {"place": np.tile(np.arange(10), 3), "D": np.abs(_places[:, None] - _places)},

@@ -55,7 +55,7 @@ def signature(name: str, form: Form) -> str:
 
 def unknown_distribution(call: tree.Call) -> Problem:
     name = call.function.id
-    guess = distribution_meant(name, ["Mixture", "Censored", "custom"])
+    guess = distribution_meant(name, ["Mixture", "Censored", "custom", "ZeroSumNormal", "ICAR"])
     fix = f"Did you mean `{guess}`?" if guess else _NO_SUCH_FAMILY
     if name.endswith("NC"):
         fix = _NON_CENTRED

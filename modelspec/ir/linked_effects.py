@@ -75,6 +75,11 @@ class ZeroSumEffects:
     def weight_count(self) -> int:
         return math.prod(size - 1 for size in self.shape)
 
+    @property
+    def marginal_sds(self) -> Array:
+        """Of the effects, where the weights are standard."""
+        return np.full(self.shape, math.sqrt(self.weight_count / math.prod(self.shape)))
+
     @cached_property
     def _steps(self) -> list[ZeroSums]:
         """Each gives one more axis of the flattened array its last element."""
@@ -140,6 +145,11 @@ class AreaEffects:
     def basis(self) -> Array:
         """The matrix that takes the weights to the effects."""
         return self._basis_and_scales[0]
+
+    @property
+    def marginal_sds(self) -> Array:
+        """Of the effects, where the weights are standard."""
+        return np.linalg.norm(self.basis, axis=1)
 
     @property
     def scales(self) -> Array:

@@ -1,5 +1,7 @@
 """`ZeroSumNormal` and `ICAR`: their priors, their mistakes, and what a fit does with them."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,6 +189,20 @@ def test_a_typical_group_has_no_effect_and_a_new_one_is_refused():
         predict(posterior, {"area": ["z"]}, new_groups=True)
     with pytest.raises(ms.DataError, match="no value for a new group"):
         predict(posterior, groups="new")
+
+
+@pytest.mark.parametrize(("spec", "data"), [(ARMS, TRIAL), (BY_PAIRS, MAP)])
+def test_the_sd_can_be_suggested(spec, data):
+    filled = ms.suggest(spec.replace("tau ~ Exp(1); ", "").replace("tau", "?") + "; expect -50 < y < 50", data)
+    assert 8 <= float(re.findall(r"([\d.]+)\); expect", filled)[0]) <= 30
+
+
+@pytest.mark.parametrize(("sd", "codes"), [(0.2, ["posterior-prior-conflict"]), (5, ["posterior-priors"])])
+def test_a_stated_sd_is_checked_against_the_data(sd, codes):
+    data = {"arm": ["p", "q"] * 20, "y": np.tile([3, -3], 20) + np.repeat(np.linspace(-1, 1, 20), 2)}
+    fit = ms.fit(ARMS.replace("tau ~ Exp(1); ", "").replace("tau", str(sd)), data, method="quap", seed=1)
+    about_priors = ("posterior-prior", "posterior-confounded")
+    assert [finding.code for finding in fit.check().findings if finding.code.startswith(about_priors)] == codes
 
 
 @pytest.mark.slow

@@ -14,7 +14,10 @@ QUICK = ("correlated_slopes", "mediation", "shootings")
 
 def taken(data, rows):
     """`D` holds the distances between places, and has no rows."""
-    return {name: np.asarray(data[name])[rows] if np.ndim(data[name]) and name != "D" else data[name] for name in data}
+    return {
+        name: np.asarray(data[name])[rows] if np.ndim(data[name]) and name not in ("D", "W") else data[name]
+        for name in data
+    }
 
 
 def figures(fit, data, outcome, definition):

@@ -64,7 +64,9 @@ def test_new_observations_in_joined_tables(posterior):
     assert joined.value.tolist() == pytest.approx([*each[0].value, *each[1].value], abs=5 * largest_error)
 
 
-@pytest.mark.parametrize("name", sorted(GALLERY.keys() - {"gaussian_process", "measurement_error", "mediation"}))
+@pytest.mark.parametrize(
+    "name", sorted(GALLERY.keys() - {"gaussian_process", "map_of_areas", "measurement_error", "mediation"})
+)
 def test_joined_tables_in_the_gallery(name):
     data = data_for(name).assign(extra=lambda frame: np.arange(len(frame)))
     posterior = prior_as_posterior(SPECS[name], data)

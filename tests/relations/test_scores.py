@@ -96,7 +96,7 @@ def test_a_gallery_model_scores_as_its_families_do_when_written_out(name):
         np.testing.assert_allclose(pointwise(model, pooled, outcome.name)[usual], expected[usual], atol=1e-6)
 
 
-ROW_WISE = [name for name in GALLERY if name != "gaussian_process"]
+ROW_WISE = [name for name in GALLERY if name not in ("gaussian_process", "map_of_areas")]
 
 
 @pytest.mark.parametrize("name", [name for name in ROW_WISE if name not in ("mediation", "measurement_error")])

@@ -1,7 +1,7 @@
 """Each stated prior beside its posterior, element by element."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from modelspec import distributions, ir
 from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.ir import Pooled
+from modelspec.ir.facts.linked import linked_sets, unlinked
 from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
 from modelspec.simulate.forward import shown_name
 from modelspec.simulate.freezing import CannotSimulate, Frozen, freeze, truncated
@@ -27,6 +28,7 @@ class Belief:
     parameter: ir.Parameter
     values: Array
     law: Frozen | None
+    joint_log_prior: Array | None = None  # of each draw, where the elements aren't independent
 
     @property
     def name(self) -> str:
@@ -92,6 +94,19 @@ def beliefs_of(roles: ParameterRoles, pooled: Pooled) -> Iterator[Belief]:
         belief = Belief(model, parameter, values, _prior_law(model, parameter))
         if not parameter.hidden or len(belief.elements) >= values.shape[1]:
             yield belief
+
+
+def linked_beliefs(model: ir.Model, pooled: Pooled) -> Iterator[Belief]:
+    """Of effects that sum to zero or lie on a map, with an sd that is stated. Each element has its marginal prior."""
+    sets = linked_sets(model)
+    stated = {parameter.name: parameter for parameter in ParameterRoles(unlinked(model, sets)).stated} if sets else {}
+    for linked in sets:
+        if parameter := stated.get(linked.effects.name):
+            marginal = replace(parameter, prior=ir.normal(0, linked.sd * ir.const(linked.linking.marginal_sds)))
+            values = ir.Evaluator(model, pooled).variable(parameter.name)
+            standard = pooled[linked.weights.name] / ir.known_value(model, linked.sd)
+            joint = -0.5 * np.vecdot(standard, standard)
+            yield Belief(model, marginal, values.reshape(len(values), -1), _prior_law(model, marginal), joint)
 
 
 def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Frozen | None:

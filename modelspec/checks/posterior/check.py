@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from modelspec import ir
-from modelspec.checks.posterior.beliefs import beliefs_of
+from modelspec.checks.posterior.beliefs import beliefs_of, linked_beliefs
 from modelspec.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
 from modelspec.checks.posterior.identification import confounded, uninformed
 from modelspec.checks.posterior.idioms import with_idioms_read
@@ -125,8 +125,9 @@ def _outcome_findings(
 def _parameter_findings(roles: ParameterRoles, pooled: Pooled, observations: int) -> list[Finding]:
     """At most one finding for each prior."""
     beliefs = [*beliefs_of(roles, pooled)]
-    elements = sum(belief.values.shape[1] for belief in beliefs)
     ridges = [*confounded(beliefs, roles)]
+    beliefs += linked_beliefs(roles.model, pooled)  # their prior correlates them, so that is no ridge
+    elements = sum(belief.values.shape[1] for belief in beliefs)
     findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
     for belief in beliefs:
         found = [*at_a_bound(belief, roles), *in_the_tail(belief, elements)]

@@ -112,7 +112,9 @@ def _is_chosen(belief: Belief, roles: ParameterRoles, bound: float) -> bool:
 
 def sensitivity(belief: Belief, everyone: list[Belief]) -> Iterator[Finding]:
     """Whichever estimate this prior moves most: it need not be its own parameter's."""
-    log_prior = belief.log_prior(belief.values).sum(axis=1)
+    log_prior = belief.joint_log_prior
+    if log_prior is None:
+        log_prior = belief.log_prior(belief.values).sum(axis=1)
     if not np.nanstd(np.where(np.isfinite(log_prior), log_prior, np.nan)) > MATERIAL_PULL:  # no pull can be larger
         return
     moves = [(abs(pulls(log_prior, other.values)), other) for other in [belief, *everyone[:MOST_COMPARED]]]

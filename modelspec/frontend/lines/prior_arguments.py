@@ -40,4 +40,4 @@ def positive_argument(scope: Scope, node: tree.Expr, role: str, size: int = 1) -
         message = f"{typed.text} is {typed.describe()}, but {role} must be {wanted}."
         raise Mistake("shape-mismatch", message, node.span, "For a scale by label, multiply by it in another line.")
     check_range(scope, typed, POSITIVE, role)
-    return ir.const(scope.value(typed)) if typed.known else typed.expr
+    return typed.expr

@@ -42,7 +42,9 @@ def _naming(reducer: Reducer, variable: ir.Parameter | ir.Definition) -> Finding
     names = element_names(reducer.model, variable.name)
     first = islice(np.ndindex(reducer.model.shape(variable.dims)), MOST_NAMED)
     marginals = [reduced.distribution for index in first if (reduced := reducer(variable.name, index))]
-    if len(names) == 1:
+    if not marginals:
+        message = f"The draws of `{variable.name}` are exact."
+    elif len(names) == 1:
         message = f"The posterior of `{names[0]}` is exactly {marginals[0]}."
     else:
         named = [f"{distribution} for `{name}`" for distribution, name in zip(marginals, names, strict=False)] + names[
