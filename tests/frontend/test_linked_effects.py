@@ -125,6 +125,20 @@ def test_an_area_may_have_neighbours_but_no_rows():
         assert covariance_of(model) == pytest.approx(scaled_pseudo_inverse(), abs=1e-12)
 
 
+def test_a_data_frame_of_neighbours_is_read_by_its_headers():
+    order = list("hcabgfed")
+    frame = pd.DataFrame(W, AREAS, AREAS).loc[order, order]
+    model = model_of(BY_MATRIX, area=AREAS[2:], y=np.zeros(6), W=frame)
+    assert covariance_of(model) == pytest.approx(scaled_pseudo_inverse(), abs=1e-12)
+    with pytest.raises(ms.DataError, match="`W` has no column for c"):
+        model_of(BY_MATRIX, MAP | {"W": frame.rename(columns={"c": "cc"})})
+
+
+def test_the_order_of_a_plain_matrix_is_noted_where_it_could_surprise():
+    for areas, codes in ((AREAS, []), (AREAS[::-1], ["label-order"])):
+        assert [note.code for note in model_of(BY_MATRIX, MAP | {"area": areas, "W": W}).notes] == codes
+
+
 def test_pairs_in_the_table_of_the_rows_are_neither_dropped_nor_repeated():
     table = pd.DataFrame(MAP | {"from": [*FIRSTS, None, None], "to": [*SECONDS, None, None]})
     model = model_of(BY_PAIRS, table.assign(times=[0, 2, 1, 1, 3, 1, 1, 1]), weights="times")
@@ -160,6 +174,7 @@ def with_entry(row, column, value):
         (ARMS + " T[0, ]", TRIAL, "no condition, bounds"),
         (ARMS.replace("(tau)", "(0, tau)"), TRIAL, "takes `sd`"),
         (ARMS.replace("(tau)", "(s[arm]); s[arm] ~ Exp(1)"), TRIAL, "must be a single number"),
+        (ARMS + '; b["p"] = 0', TRIAL, "an element can't be fixed"),
         ("y ~ ZeroSumNormal(1)", TRIAL, "is a prior for effects"),
         ("y ~ Mixture(0.5, Normal(0, 1), ZeroSumNormal(1))", TRIAL, "can't be part of anything else"),
         ("y ~ Normal(b, 1); b ~ ZeroSumNormal(1)", TRIAL, "nothing says what it runs over"),

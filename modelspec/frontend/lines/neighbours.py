@@ -1,6 +1,8 @@
 """A map's areas and its pairs of neighbours, from two columns of labels or from an adjacency matrix."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -68,7 +70,7 @@ def _given(scope: Scope, node: tree.Expr, rank: int) -> Column:
         wanted = "a column of the data" if rank == 1 else "a matrix in the data"
         fix = "Write `ICAR(from, to, sd)` with two columns of labels, or `ICAR(W, sd)` with an adjacency matrix."
         raise Mistake("bad-neighbours", f"{quoted(node)} must be the name of {wanted}.", node.span, fix)
-    return Column(column.name, np.array(column.values, ndmin=rank), column.levels)
+    return replace(column, values=np.array(column.values, ndmin=rank))
 
 
 def _refusal(message: str, node: tree.Expr, fix: str) -> DataError:
@@ -111,12 +113,18 @@ def _check_are_areas(node: tree.Expr, labels: list, index: str, areas: list[Labe
 
 def _adjacent_pairs(scope: Scope, axis: ir.Axis, areas: list[Label], node: tree.Expr) -> tuple[list[Label], Pairs]:
     """The areas of the matrix's rows, and its pairs."""
-    matrix, name = _given(scope, node, rank=2).values, quoted(node)
+    given, name = _given(scope, node, rank=2), quoted(node)
+    matrix = given.values
     size = len(matrix)
     if matrix.shape != (size, size):
         message = f"{name} is a {size} x {matrix.shape[1]} matrix, and an adjacency matrix is square."
         raise _refusal(message, node, "Give it a row and a column for each area.")
-    areas = _areas_of_matrix(axis, areas, size, node)
+    if given.headers and not {*map(str, areas)}.isdisjoint(given.headers):
+        areas = _areas_by_header(axis, areas, given.headers, node)
+    else:
+        areas = _areas_in_label_order(axis, areas, size, node)
+        for dim in scope.read(node).dims[1:]:
+            dim.root.read_as = axis
 
     def entry(row: int, column: int) -> str:
         value = "missing" if np.isnan(matrix[row, column]) else f"{matrix[row, column]:g}"
@@ -132,7 +140,19 @@ def _adjacent_pairs(scope: Scope, axis: ir.Axis, areas: list[Label], node: tree.
     return areas, tuple((areas[row], areas[column]) for row, column in np.argwhere(np.triu(matrix)))
 
 
-def _areas_of_matrix(axis: ir.Axis, areas: list[Label], size: int, node: tree.Expr) -> list[Label]:
+def _areas_by_header(axis: ir.Axis, areas: list[Label], headers: tuple[str, ...], node: tree.Expr) -> list[Label]:
+    """A data frame names its areas. Those that the index lacks are areas with no rows."""
+    if repeated := [header for header, count in Counter(headers).items() if count > 1]:
+        raise _refusal(f"{quoted(node)} has two columns for {listing(repeated)}.", node, "Keep one for each area.")
+    named = set(headers)
+    if absent := [area for area in axis.labels.tolist() if str(area) not in named]:
+        raise _refusal(f"{quoted(node)} has no column for {listing(absent)}.", node, "Give it one for each area.")
+    by_text = {str(area): area for area in areas}
+    are_numbers = axis.labels.dtype.kind == "i"
+    return [by_text.get(header, int(header) if are_numbers and header.isdecimal() else header) for header in headers]
+
+
+def _areas_in_label_order(axis: ir.Axis, areas: list[Label], size: int, node: tree.Expr) -> list[Label]:
     """Its rows are in the order of the labels. Where there are too few of those, they may be its row numbers."""
     numbers: list[Label] = [*range(1, size + 1)]
     if len(areas) == size:
