@@ -78,5 +78,5 @@ def calibrate(
     from modelspec.evaluate.calibration import calibrate
 
     with reporting(progress) as reporter:
-        found = calibrate(source.ir, model.ir, runs, method, settings, executor, reporter.progress)
+        found = calibrate(source.ir_in_full, model.ir, runs, method, settings, executor, reporter.progress)
     return Report(found.findings, found.tree, Subject(model.ir, seed, ranks=found.by_element))

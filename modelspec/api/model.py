@@ -98,6 +98,18 @@ class Model:
     def ir(self) -> representation.Model:
         return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna)
 
+    @cached_property
+    def ir_in_full(self) -> representation.Model:
+        """With no Gaussian process interpolated, since only a fit can verify that."""
+        if not self.ir.functions:
+            return self.ir
+        return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna, in_full=True)
+
+    def _exported(self) -> representation.Model:
+        from modelspec.rewrites import with_processes_non_centred
+
+        return with_processes_non_centred(self.ir_in_full)
+
     @property
     def text(self) -> str:
         """The spec as it was written."""
@@ -132,7 +144,7 @@ class Model:
         from modelspec.pymc_backend import lower
 
         with graph_work():
-            return lower(self.ir, deterministics=True).pymc
+            return lower(self._exported(), deterministics=True).pymc
 
     def code(self, data_file: str | Path | None = None) -> str:
         """A PyMC script for the same model.
@@ -149,7 +161,7 @@ class Model:
         from modelspec.pymc_backend import to_source
 
         with graph_work():
-            return to_source(self.ir, data_file)
+            return to_source(self._exported(), data_file)
 
     def latex(self) -> str:
         """The model as mathematics, which `Model` can read back.
@@ -180,7 +192,7 @@ class Model:
         from modelspec.simulate import simulate
 
         model = self if data is None else Model(self, data)
-        return simulate(model.ir, model.table, fix, options.whole("draws", draws), options.seed_or_random(seed))
+        return simulate(model.ir_in_full, model.table, fix, options.whole("draws", draws), options.seed_or_random(seed))
 
 
 def parsed(spec: SpecLike) -> tree.Spec:

@@ -50,6 +50,7 @@ class _Request:
     dropna: bool
     prior_only: bool
     learnt: Mapping[str, NDArray]
+    in_full: bool
 
 
 @contextmanager
@@ -75,15 +76,17 @@ def analyse(
     prior_only: bool = False,
     learnt: Mapping[str, NDArray] | None = None,
     checks: bool = True,
+    in_full: bool = False,
 ) -> ir.Model:
     """The model of `spec` on `table`. What a saved fit has `learnt` from the data is taken as it is.
 
     Without `checks` the data's values aren't judged, and there are no notes on them.
     With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
+    With `in_full` no Gaussian process is interpolated, for a use in which no posterior could verify that.
     """
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     weights = weights_of(spec, table, weights)
-    request = _Request(spec, table, weights, dropna, prior_only, learnt or {})
+    request = _Request(spec, table, weights, dropna, prior_only, learnt or {}, in_full)
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     selections: Selections = {}
     if weights is not None:
@@ -125,7 +128,9 @@ def _read_once(request: _Request, selections: Selections, assumed: Assumptions) 
     whole_columns = read_columns(roles, table, mistakes)
     placed = place_columns(whole_columns, roles, table, selections)
     roles.in_factors = names_in_factors(roles, placed.columns)
-    given = Given(spec, placed.columns, placed.row_dims, request.learnt, request.prior_only, whole_columns)
+    given = Given(
+        spec, placed.columns, placed.row_dims, request.learnt, request.prior_only, whole_columns, request.in_full
+    )
     scope = Reader(given, roles, mistakes, assumed)
     declare_columns(scope, placed)
     declare_gaps(scope)

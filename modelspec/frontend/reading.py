@@ -7,6 +7,7 @@ from modelspec.frontend.expressions.conditions import is_condition
 from modelspec.frontend.lines.definitions import read_definition, read_factor
 from modelspec.frontend.lines.elements import read_elements
 from modelspec.frontend.lines.fixed_elements import fix_elements
+from modelspec.frontend.lines.functions import read_function
 from modelspec.frontend.lines.left_side import names_element
 from modelspec.frontend.lines.linked_effects import read_linked_effects
 from modelspec.frontend.lines.outcomes import read_outcome
@@ -54,6 +55,8 @@ def _finish_elements(scope: Scope, name: str) -> None:
 def _stand_in(scope: Scope, name: str) -> None:
     """Let the lines that use a parameter be read, although its prior has a mistake. They may add to its labels."""
     line = scope.roles.random[name][0]
+    if scope.roles.is_function(name):
+        return
     if line.target.declaration or is_multivariate(line) or name in scope.roles.definitions:
         return
     indexes = [subscript.id if isinstance(subscript, tree.Name) else "" for subscript in line.target.subscripts]
@@ -71,6 +74,9 @@ def _joint_names(scope: Scope, name: str) -> tuple[tree.Name, ...]:
 
 def _read_variable(scope: Scope, name: str) -> None:
     roles = scope.roles
+    if roles.is_function(name):
+        read_function(scope, name)
+        return
     if name in roles.definitions:
         read_definition(scope, name)
         return

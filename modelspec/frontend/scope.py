@@ -79,10 +79,13 @@ class Scope(ABC):
 
     def learn(self, statistic: str, node: tree.Expr, compute: Callable[[], ArrayLike]) -> ir.Const:
         """A statistic of `node`, as a constant of the model. That of a saved fit is not computed again."""
-        key = f"{statistic} of {node.span.start}:{node.span.end}"  # part of the saved format
+        key = self.learnt_key(statistic, node)
         constant = ir.const(self.given.learnt[key] if key in self.given.learnt else compute())
         self.draft.learnt[key] = constant.value
         return constant
+
+    def learnt_key(self, statistic: str, node: tree.Expr) -> str:
+        return f"{statistic} of {node.span.start}:{node.span.end}"  # part of the saved format
 
     def columns_in(self, *roots: ir.Expr) -> set[str]:
         """The columns that expressions read, directly or through definitions. Outcomes may be still to come."""

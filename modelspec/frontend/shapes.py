@@ -133,6 +133,11 @@ class Typed:
     def text(self) -> str:
         return quoted(self.node) if self.node else "this"
 
+    def needs_inputs(self) -> Mistake:
+        """The mistake of taking a function's values at its fitted points for a column, or of indexing them."""
+        message = f"{self.text} has a function's values at its distinct inputs, in sorted order."
+        return Mistake("needs-inputs", message, self.span, "Give it its inputs in round brackets: `f(x)`, or `f(25)`.")
+
     def describe(self) -> str:
         if not self.dims:
             return "a single number"
@@ -162,6 +167,9 @@ def check_size(dims: Dims, span: Span | None) -> None:
 
 def meet(left: Typed, left_dim: Dim, right: Typed, right_dim: Dim) -> Dim:
     """The one dimension that two must be, where `left` and `right` are combined element by element."""
+    for typed, dim, other in ((left, left_dim, right_dim), (right, right_dim, left_dim)):
+        if dim.axis and dim.axis.kind == "points" and dim.axis is not other.axis:
+            raise typed.needs_inputs()
     if right_dim.labelled and not left_dim.labelled:
         return meet(right, right_dim, left, left_dim)
     if left_dim.labelled:

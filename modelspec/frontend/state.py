@@ -29,6 +29,7 @@ class Given:
     learnt: Mapping[str, NDArray] = field(default_factory=dict)  # by a fit that was saved
     prior_only: bool = False  # the prior itself is to be fitted, so a name that nothing uses is a parameter too
     whole_columns: Mapping[str, Column] = field(default_factory=dict)  # before rows were dropped or repeated
+    in_full: bool = False  # no Gaussian process is interpolated
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ class Assumptions:
     shared_labels: Mapping[str, Mapping[str, Sequence[Label]]] = field(default_factory=dict)  # by index and column
     element_names: NamesByVariable = field(default_factory=dict)  # where a subscript uses them
     by_group: Mapping[str, Mapping[str, NDArray]] = field(default_factory=dict)  # as in `ir.Inputs`
+    points: Mapping[str, NDArray] = field(default_factory=dict)  # at which the densities read each Gaussian process
+
+    def with_points(self, name: str, points: NDArray) -> "Assumptions":
+        return replace(self, points={**self.points, name: points})
 
     def with_group_values(self, text: str, indexes: str, values: NDArray) -> "Assumptions":
         """A line with these `indexes` summarises `text`, which has these `values` for its labels."""
@@ -95,6 +100,7 @@ class Draft:
     expectations: list[ir.Expectation] = field(default_factory=list)
     notes: list[Finding] = field(default_factory=list)
     learnt: dict[str, NDArray] = field(default_factory=dict)
+    functions: dict[str, ir.UnknownFunction] = field(default_factory=dict)
     dims: dict[str, Dim] = field(default_factory=dict)
     label_dims: dict[str, Dim] = field(default_factory=dict)  # by index
     sized_by_use: set[str] = field(default_factory=set)  # parameters whose own line gives no size

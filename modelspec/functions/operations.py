@@ -4,8 +4,9 @@ The NumPy form takes arrays with one leading axis of draws, so it works on the l
 form is the name of a function in `pytensor.tensor`, or takes that module as its first argument.
 """
 
+import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from importlib import import_module
@@ -13,6 +14,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from modelspec.functions.kernels import extend_process, find_point
+from modelspec.functions.splines import b_spline_basis, smooth_basis
 
 type Array = NDArray[np.float64]
 
@@ -30,6 +34,10 @@ class Operation:
     broadcasts: bool = True
     rank: Callable[..., int] = lambda *ranks: max(ranks)  # the result's, from the operands'
     across: int = 0  # how many last axes it works across; along the others, each element is on its own
+    tables: int = 0  # how many last operands it reads whole for each element, as a spline does its knots
+
+    def without_tables[T](self, operands: Sequence[T]) -> Sequence[T]:
+        return operands[: len(operands) - self.tables]
 
     def on_tensors(self, pt: Any, *operands: Any) -> Any:
         assert self.pytensor is not None
@@ -111,10 +119,16 @@ def _fill(column: Array, gaps: Array) -> Array:
     return filled
 
 
-def _spline(x: Array, knots: Array) -> Array:
-    """The cubic B-spline basis. Beyond the outer knots, the end pieces carry on."""
-    basis = import_module("scipy.interpolate").BSpline(knots[0], np.eye(knots.shape[1] - 4), 3)
-    return basis(x)
+def _weigh_by_label(basis: Array, label: Array, weights: Array) -> Array:
+    """Each row of `basis` times its label's row of `weights`, with no array of draws by rows by weights."""
+    shape = np.broadcast_shapes(basis.shape[1:-1], label.shape[1:-1])
+    basis = basis.reshape(len(basis), -1, basis.shape[-1])
+    basis = np.broadcast_to(basis, (len(basis), math.prod(shape), basis.shape[-1]))
+    labels = np.broadcast_to(label[0, ..., 0], shape).ravel()
+    result = np.full((max(len(basis), len(weights)), len(labels)), np.nan)
+    for chosen in np.unique(labels[~np.isnan(labels)]):
+        result[:, labels == chosen] = _matrix_vector(basis[:, labels == chosen], weights[:, int(chosen)])
+    return result.reshape(-1, *shape)
 
 
 def _log_normal_cdf(pt: Any, z: Any) -> Any:
@@ -180,7 +194,19 @@ OPERATIONS: dict[str, Operation] = {
         lambda pt, *parts: pt.stack(list(pt.broadcast_arrays(*parts)), axis=-1),
         rank=lambda *ranks: max(ranks) + 1,
     ),
-    "spline": Operation(_spline, None, broadcasts=False, rank=lambda x, knots: x + 1, across=EVERY_AXIS),
+    "spline": Operation(b_spline_basis, None, broadcasts=False, rank=lambda x, knots: x + 1, tables=1),
+    "smooth_basis": Operation(smooth_basis, None, broadcasts=False, rank=lambda x, *_: x + 1, tables=2),
+    # The values of functions that have a prior: see `ir.unknown_functions`.
+    "find_point": Operation(find_point, None, broadcasts=False, rank=lambda *ranks: max(ranks[:-1]), tables=1),
+    "extend_process": Operation(extend_process, None, broadcasts=False, rank=lambda fitted, *_: fitted, tables=6),
+    "weigh_by_label": Operation(
+        _weigh_by_label,
+        lambda pt, basis, label, weights: pt.sum(basis * weights[pt.cast(label[..., 0], "int64")], axis=-1),
+        broadcasts=False,
+        rank=lambda basis, label, weights: max(basis, label) - 1,
+        across=1,
+        tables=1,
+    ),
     # On the last two axes.
     "transpose": Operation(lambda x: x.mT, lambda pt, x: x.mT, across=2),
     "matmul": _arithmetic(operator.matmul, across=2),

@@ -12,6 +12,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.facts.likelihood_terms import likelihood_terms
+from modelspec.ir.facts.new_points import reads_new_points
 from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.expansion import expand
@@ -37,6 +38,7 @@ def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled],
     """
     outcome = _outcome(model, outcome_name)
     cells = math.prod(model.shape(outcome.dims))
+    has_new_points = reads_new_points(model, outcome)
 
     @cache
     def in_numpy() -> Callable[[Pooled], Array]:
@@ -49,7 +51,7 @@ def pointwise_function(model: ir.Model, outcome_name: str) -> Callable[[Pooled],
         return on_tape(model, outcome)
 
     def evaluate(pooled: Pooled) -> Array:
-        if count_draws(pooled) * cells >= FEWEST_CELLS_ON_TAPE and "pymc" in sys.modules:
+        if count_draws(pooled) * cells >= FEWEST_CELLS_ON_TAPE and "pymc" in sys.modules and not has_new_points:
             return recorded()(pooled)
         return in_numpy()(pooled)
 

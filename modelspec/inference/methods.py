@@ -103,9 +103,21 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = AUTOMATIC, 
     check_draws(model, settings.chains * settings.draws)
     if method == AUTOMATIC and optimize and (posterior := EXACT.fit_if_conjugate(model, settings)):
         return posterior
-    if method in (AUTOMATIC, NUTS.name):
-        return Nuts(optimize).fit(model, settings)
-    return METHODS[method].fit(model, settings)
+    chosen = Nuts(optimize) if method in (AUTOMATIC, NUTS.name) else METHODS[method]
+    posterior = chosen.fit(model, settings)
+    return _with_enough_nodes(posterior, settings) if model.functions else posterior
+
+
+def _with_enough_nodes(first: Posterior, settings: Settings) -> Posterior:
+    """The fit, made again until the interpolation of each large Gaussian process doesn't show."""
+    from modelspec.inference.refinement import refined
+
+    posterior = first
+    while finer := refined(posterior, is_first=posterior is first):
+        if settings.announce:
+            settings.announce("A function varies more finely than was allowed for. Fitting again.")
+        posterior = first.method.fit(finer, settings)
+    return posterior
 
 
 def method_for_refits(method: Method) -> str:

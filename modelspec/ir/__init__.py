@@ -53,6 +53,7 @@ from modelspec.ir.model import (
     stored_name,
 )
 from modelspec.ir.rows import take_draws, take_rows
+from modelspec.ir.unknown_functions import GaussianProcess, Smooth, UnknownFunction
 from modelspec.ir.written import Mention, WrittenLine
 
 __all__ = [
@@ -70,6 +71,7 @@ __all__ = [
     "Expectation",
     "Expr",
     "Factor",
+    "GaussianProcess",
     "Inputs",
     "LogDensity",
     "Lookup",
@@ -81,8 +83,10 @@ __all__ = [
     "Plain",
     "Pooled",
     "Ref",
+    "Smooth",
     "Take",
     "Truncated",
+    "UnknownFunction",
     "Values",
     "Variable",
     "WrittenLine",

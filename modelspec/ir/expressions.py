@@ -97,7 +97,8 @@ class Apply(Expr):
 
     @property
     def is_elementwise(self) -> bool:
-        return not OPERATIONS[self.operation].across and self.rank == max(one.rank for one in self.arguments)
+        record = OPERATIONS[self.operation]
+        return not (record.across or record.tables) and self.rank == max(one.rank for one in self.arguments)
 
 
 @dataclass(frozen=True, eq=False)

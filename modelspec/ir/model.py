@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from modelspec.ir.distributions import Distribution, expressions_of
 from modelspec.ir.expressions import Data, Expr, Ref, nodes
 from modelspec.ir.linked_effects import LinkedEffects
+from modelspec.ir.unknown_functions import UnknownFunction
 from modelspec.ir.written import WrittenLine
 from modelspec.messages import Finding, Span
 from modelspec.syntax.tree import Spec
@@ -24,10 +25,11 @@ class Axis:
 
     "rows" run along an outcome, and "missing" over a column's gaps; the labels of both are row numbers in
     the user's table. "labels" come from the index `column`. "positions" count from 1, or have names as well.
+    "points" are the fitted inputs of a function.
     """
 
     name: str
-    kind: Literal["rows", "missing", "labels", "positions"]
+    kind: Literal["rows", "missing", "labels", "positions", "points"]
     labels: NDArray
     column: str | None = None
 
@@ -205,6 +207,7 @@ class Model:
     inputs: Inputs = Inputs()
     lines: tuple[WrittenLine, ...] = ()
     spare: Mapping[str, Values] = field(default_factory=dict)
+    functions: Mapping[str, UnknownFunction] = field(default_factory=dict)  # those that have a prior
 
     @cached_property
     def parameters(self) -> list[Parameter]:

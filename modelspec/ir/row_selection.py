@@ -36,5 +36,7 @@ def along_rows(node: Apply | LogDensity) -> list[bool]:
         return [rank - event == node.rank for rank, event in zip(ranks, events, strict=True)]
     if node.operation in _CARRIER and max(ranks) <= 2:
         return [place == _CARRIER[node.operation] and rank == 2 for place, rank in enumerate(ranks)]
-    separate = max(ranks) > OPERATIONS[node.operation].across
-    return [separate and rank == max(ranks) for rank in ranks]
+    record = OPERATIONS[node.operation]
+    own = record.without_tables(ranks)
+    separate = max(own) > record.across
+    return [separate and rank == max(own) for rank in own] + [False] * record.tables

@@ -13,6 +13,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
+from modelspec.ir.facts.new_points import is_extension
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows import Rebound
 from modelspec.predict.other_rows.new_elements import REFIT, extended
@@ -27,6 +28,7 @@ type Task = Callable[[Forward], Pooled]
 type Rows = slice
 
 ROW_BLOCK_CELLS = 2**18  # small enough to stay in cache
+PROCESS_BLOCK_CELLS = 2**22  # each block of new points factorises a Gaussian process's matrix again for each draw
 MOST_THREADS = 4
 
 
@@ -56,10 +58,15 @@ class DrawsByRow(ABC):
     def is_tied(self, axis: str) -> bool:
         """Whether the rows along `axis` must all be worked out together."""
 
+    @property
+    def block_cells(self) -> int:
+        """Draws times rows in one block."""
+        return ROW_BLOCK_CELLS
+
     def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
         """`use(rows, what task gave for them)` for each block of rows, on several threads."""
         size = self.model.axes[axis].size if axis else 1
-        step = max(1, ROW_BLOCK_CELLS // self.draws)
+        step = max(1, self.block_cells // self.draws)
         if axis is None or self.is_tied(axis) or size <= 2 * step:
             return [use(slice(0, size), self.run(task, axis))]
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
@@ -138,6 +145,11 @@ class Predictive(DrawsByRow):
 
     def is_tied(self, axis: str) -> bool:
         return axis in self.rebound.tied
+
+    @property
+    def block_cells(self) -> int:
+        has_process = any(map(is_extension, ir.nodes(*self.rebound.needs.expressions)))
+        return PROCESS_BLOCK_CELLS if has_process else ROW_BLOCK_CELLS
 
     @cached_property
     def _shared(self) -> Pooled:

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.facts.new_points import is_at_new_points, is_extension
 from modelspec.ir.row_selection import Rows, along_rows, rows_where
+from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import Argument, plain_call
 from modelspec.pymc_backend.expansion import expand
@@ -19,6 +21,11 @@ type Task = tuple[ir.Expr, Rows | None]
 type Plan = tuple[Sequence[Task], Callable[..., Tensor]]  # what to compute first, and how to combine it
 
 _PYMC_FUNCTIONS = {"lpdf": "logp", "lcdf": "logcdf", "lccdf": "logccdf"}
+_NEW_POINT = Problem(
+    "new-point",
+    "A definition reads a `GP` at a point that is not in the data, which a PyMC model can't do.",
+    fix='Remove that definition, and ask the fit for it: `fit.estimate("f(25)")`.',
+)
 
 
 class Tensors:
@@ -86,6 +93,10 @@ class Tensors:
             return plan
         elif node.operation == "fill" and not rows:
             return self._filled(*node.arguments)
+        elif is_extension(node):
+            if is_at_new_points(self.model, node):
+                raise SpecError(_NEW_POINT)
+            return _same_as(node.arguments[0], rows)
         return self._by_operands(node, rows, lambda *operands: self._operate(node.operation, operands))
 
     def _operate(self, operation: str, operands: Sequence[Tensor]) -> Tensor:

@@ -2,5 +2,6 @@
 
 from modelspec.rewrites.passes import Form, can_learn, compress, forms, learnt_form, prepared
 from modelspec.rewrites.recovery import recover
+from modelspec.rewrites.reparameterise.non_centring import with_processes_non_centred
 
-__all__ = ["Form", "can_learn", "compress", "forms", "learnt_form", "prepared", "recover"]
+__all__ = ["Form", "can_learn", "compress", "forms", "learnt_form", "prepared", "recover", "with_processes_non_centred"]

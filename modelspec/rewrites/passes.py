@@ -2,7 +2,8 @@
 
 | stage      | rewrite               | what it does                                                     |
 |------------|-----------------------|------------------------------------------------------------------|
-| `prepared` | `with_linked_effects` | gives zero-sum effects and maps the form that suits their size   |
+| `prepared` | `at_fitted_points`    | drops what only a new point of a Gaussian process needs          |
+|            | `with_linked_effects` | gives zero-sum effects and maps the form that suits their size   |
 |            | `within_data`         | bounds a parameter that is an end of the outcome's support       |
 |            | `on_rings`            | takes away the place where an angle wraps round                  |
 | `forms`    | `non_centre`          | writes effects as a scale times standard values                  |
@@ -23,9 +24,10 @@ import numpy as np
 from modelspec import ir
 from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
+from modelspec.ir.facts.new_points import is_at_new_points, is_extension
 from modelspec.rewrites.compress.least_squares import reduce_normal_rows
 from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
-from modelspec.rewrites.editing import pruned, with_variables
+from modelspec.rewrites.editing import pruned, substituted, with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.intercepts import move_intercepts
 from modelspec.rewrites.reparameterise.linked_effects import with_linked_effects
@@ -50,6 +52,7 @@ class Form:
     """`model` defines each parameter of the written model. The names are of those that are not sampled as written.
 
     The parameter `independent` is standard Normal in the posterior, whatever the others are.
+    `marginal` is the model with it integrated out, where that has a cheaper formula.
     """
 
     model: ir.Model
@@ -57,10 +60,13 @@ class Form:
     non_centred: frozenset[str] = frozenset()
     independent: str | None = None
     compressed: bool = True
+    marginal: ir.Model | None = None
 
     @cached_property
     def sampled(self) -> ir.Model:
         """What is left for a sampler: with `independent` held at 0, the density is the others' marginal."""
+        if self.marginal is not None:
+            return compress(self.marginal)
         if self.independent is None:
             return compress(self.model) if self.compressed else self.model
         held = self.model.variables[self.independent]
@@ -77,7 +83,18 @@ class Form:
 
 def prepared(model: ir.Model) -> Rings:
     """The same posterior, with no edge for a sampler to fall off or stop at."""
-    return on_rings(within_data(with_linked_effects(model)))
+    return on_rings(within_data(with_linked_effects(at_fitted_points(model))))
+
+
+def at_fitted_points(model: ir.Model) -> ir.Model:
+    """The same density, in which each Gaussian process is plainly linear. Other definitions keep their new points."""
+    if not model.functions:
+        return model
+
+    def fitted(node: ir.Expr) -> ir.Expr:
+        return node.operands[0] if is_extension(node) and not is_at_new_points(model, node) else node
+
+    return substituted(model, fitted)
 
 
 def compress(model: ir.Model) -> ir.Model:
@@ -129,12 +146,11 @@ def _guessed_form(model: ir.Model, keep: Collection[str]) -> Form:
 
 
 def _form(model: ir.Model, keep: Collection[str], read: LinearReader, predictors: list[Predictor]) -> Form:
-    final, independent = standardise(read, predictors)
+    final, independent, marginal = standardise(read, predictors)
     changed = [one.name for one in read.model.parameters if isinstance(final.variables[one.name], ir.Definition)]
     standardised = _as_written(model, changed)
-    return Form(
-        final, standardised, frozenset(one.name for one in centred(model)) - standardised - {*keep}, independent
-    )
+    non_centred = frozenset(one.name for one in centred(model)) - standardised - {*keep}
+    return Form(final, standardised, non_centred, independent, marginal=marginal)
 
 
 def _as_written(model: ir.Model, names: list[str]) -> frozenset[str]:

@@ -16,7 +16,7 @@ def recover(written: ir.Model, rewritten: ir.Model, pooled: Mapping[str, Array])
     derived = [parameter for parameter in written.parameters if parameter.name not in pooled]
     count = len(next(iter(pooled.values())))
     values = {**pooled, **{one.name: np.empty((count, *written.shape(one.dims))) for one in derived}}
-    step = max(1, BLOCK_ENTRIES // _entries(rewritten, derived))
+    step = max(1, BLOCK_ENTRIES // max(_entries(rewritten, derived), _matrix_entries(written)))
     for start in range(0, count, step):
         block = slice(start, start + step)
         evaluator = ir.Evaluator(rewritten, {name: draws[block] for name, draws in pooled.items()})
@@ -33,3 +33,9 @@ def _entries(model: ir.Model, derived: list[ir.Parameter]) -> int:
     shared = {node.arguments[0] for node in every if isinstance(node, ir.Apply) and node.operation == "matvec"}
     constants = [node.value.size for node in every if isinstance(node, ir.Const) and node not in shared]
     return max([1, *constants, *(math.prod(model.shape(model.dims_of(name))) for name in used)])
+
+
+def _matrix_entries(model: ir.Model) -> int:
+    """The size of the largest covariance matrix of a Gaussian process."""
+    processes = [function for function in model.functions.values() if isinstance(function, ir.GaussianProcess)]
+    return max((len(process.nodes.value) ** 2 for process in processes), default=1)

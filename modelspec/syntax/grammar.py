@@ -39,6 +39,7 @@ bound: expression?
 ?postfix: atom
         | postfix "[" subscripts "]"                          -> index
         | postfix "[" "[" subscripts "]" "]"                  -> index
+        | postfix APPLIED "(" conditions ")"                  -> applied
         | postfix "'"                                         -> transpose
 ?atom: name | NUMBER -> number | STRING -> text | BAR -> bar | "?" -> hole
      | OUTCOME name                                           -> unary
@@ -55,7 +56,7 @@ subscript: bound | bound ":" bound
 _compare: "<" | "<=" | ">" | ">=" | "==" | "!="
 _add: "+" | "-"
 _multiply: "*" | "/" | "@" | ".*" | BESIDE
-%declare NAME NUMBER STRING BAR EXPECT TRUNCATE OUTCOME GIVEN BESIDE
+%declare NAME NUMBER STRING BAR EXPECT TRUNCATE OUTCOME GIVEN BESIDE APPLIED
 """
 _UNIFORM = ("u", "unif", "uniform")
 _COMPOUND = ("mixture", "dmixture", "censored")
@@ -141,6 +142,10 @@ class _Builder(Transformer):
         arguments = tuple(cast(Expr, part) for part in parts if not isinstance(part, Token | tree.Keyword))
         bar = any(isinstance(part, Token) and part.type == "GIVEN" for part in parts)
         return Call(function, arguments, keywords, bar, span=cover(function, parts[-1]))
+
+    def applied(self, head: Name | Index, _: Token, __: Token, inputs: tuple[Expr, ...], closer: Token) -> Expr:
+        name, subscripts = (head.base, head.subscripts) if isinstance(head, Index) else (head, ())
+        return tree.Applied(cast(Name, name), subscripts, inputs, span=cover(head, closer))
 
     def keyword(self, name: Name, _: Token, value: Expr) -> tree.Keyword:
         return tree.Keyword(name.id, value, span=cover(name, value))

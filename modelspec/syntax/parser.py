@@ -1,9 +1,11 @@
 """Text to tree: the passes in order, and every mistake gathered."""
 
+from collections.abc import Collection
 from typing import Any
 
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax.context import join_hyphenated, mark_density_bars, mark_statement
+from modelspec.syntax.function_names import declared_functions, mark_applications
 from modelspec.syntax.grammar import Unexpected, build
 from modelspec.syntax.hints.misplaced_tokens import Stop
 from modelspec.syntax.hints.other_languages import LIKELY, UNMISTAKABLE, find_habit
@@ -29,10 +31,10 @@ def parse(text: str) -> Spec:
         raise SpecError(error.problems, text) from None
 
 
-def parse_expression(text: str) -> Expr:
-    """The tree of one expression, such as `a + b > 0`."""
+def parse_expression(text: str, functions: Collection[str] = ()) -> Expr:
+    """The tree of one expression, such as `a + b > 0`. `functions` are those that have a prior in its model."""
     try:
-        return _Reader(text).expression()
+        return _Reader(text, functions).expression()
     except SpecError as error:
         raise SpecError(error.problems, text) from None
 
@@ -47,10 +49,10 @@ def canonical_name(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, functions: Collection[str] = ()) -> None:
         if len(text) > MOST_CHARACTERS:
             raise too_long()
-        self.text = text
+        self.text, self.functions = text, functions
         self.lexer = lexer = Lexer(text)
         self.tokens = read_groups(translate(lexer.tokens, lexer.latex)) if lexer.mathematical else lexer.tokens
 
@@ -59,6 +61,7 @@ class _Reader:
         parts = list(split_statements(pasted.body))
         if len(parts) > MOST_STATEMENTS:
             raise SpecError(too_many_statements(parts[MOST_STATEMENTS][0].span))
+        self.functions = declared_functions(parts)
         statements, settings, problems = [], Settings(), pasted.problems
         for position, part in enumerate([*parts, *pasted.arguments]):
             try:
@@ -98,7 +101,7 @@ class _Reader:
         if stray := next((token for token in tokens if token.type in UNREADABLE), None):
             raise SpecError(unreadable(stray))
         check_brackets(tokens)
-        tokens = list(join_hyphenated(tokens))
+        tokens = list(mark_applications(list(join_hyphenated(tokens)), self.functions))
         tokens = list(mark_density_bars(mark_statement(tokens) if start == "statement" else tokens))
         if self.lexer.mathematical:
             tokens = list(spell_products(tokens, self.lexer.latex))

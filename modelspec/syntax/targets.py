@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from modelspec.messages import SpecError, listing
 from modelspec.syntax.hints.misspellings import misspelling_of
 from modelspec.syntax.tokens import Located, cover, mistake
-from modelspec.syntax.tree import Bar, Call, Declaration, Expr, Index, Name, Target
+from modelspec.syntax.tree import Applied, Bar, Call, Declaration, Expr, Index, Name, Target
 
 TAGS = ("transpars", "save", "gq", "transdata")
 SHAPES = ("real", "int", "vector", "row_vector", "matrix", "ordered", "simplex", "corr_matrix", "cholesky_factor_corr")
@@ -14,6 +14,8 @@ SHAPES = ("real", "int", "vector", "row_vector", "matrix", "ordered", "simplex",
 def as_target(items: Sequence[Expr]) -> Target:
     span, wrapper = cover(items[0], items[-1]), None
     match items:
+        case [Applied(name, subscripts, inputs)]:
+            return Target((name,), subscripts, inputs=inputs, span=span)
         case [Call(function, (inner,), ())] if function.id != "c":
             wrapper, items = function, [inner]
     members = [member for item in items for member in _members(item, ())]

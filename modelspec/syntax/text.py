@@ -60,6 +60,8 @@ def _expression(node: Expr) -> str:
             return f"{_optional(first_end)}:{_optional(last_end)}" if first_end or last_end else ""
         case tree.Index(base, subscripts):
             return f"{_operand(base, ATOM)}[{_listed(subscripts)}]"
+        case tree.Applied(name, subscripts, inputs):
+            return f"{to_text(tree.Index(name, subscripts) if subscripts else name)}({_listed(inputs)})"
     return "?"
 
 
@@ -114,6 +116,8 @@ def _target(target: tree.Target) -> str:
         text = f"c({text})"
     if target.subscripts:
         text += f"[{_listed(target.subscripts)}]"
+    if target.inputs:
+        text += f"({_listed(target.inputs)})"
     if target.wrapper:
         text = f"{to_text(target.wrapper)}({text})"
     if shape := target.declaration:

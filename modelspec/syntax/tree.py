@@ -98,7 +98,16 @@ class Index(Node):
     subscripts: tuple["Expr", ...]
 
 
-type Expr = Number | Text | Name | Bar | Hole | Unary | Operation | Call | Slice | Index
+@dataclass(frozen=True)
+class Applied(Node):
+    """`f(x)` or `f[diet](x)`, where the spec gives the function `f` a prior."""
+
+    name: Name
+    subscripts: tuple["Expr", ...]
+    inputs: tuple["Expr", ...]
+
+
+type Expr = Number | Text | Name | Bar | Hole | Unary | Operation | Call | Slice | Index | Applied
 
 
 @dataclass(frozen=True)
@@ -111,13 +120,17 @@ class Declaration(Node):
 
 @dataclass(frozen=True)
 class Target(Node):
-    """A left side: `a`, `a, b`, `c(a, b)[g]`, `logit(p[i])`, `gq> vector[2]: v[[1]]`. `wrapper` is the link."""
+    """A left side: `a`, `a, b`, `c(a, b)[g]`, `logit(p[i])`, `gq> vector[2]: v[[1]]`. `wrapper` is the link.
+
+    A function, as in `f[diet](x)`, has `inputs`.
+    """
 
     names: tuple[Name, ...]
     subscripts: tuple[Expr, ...] = ()
     wrapper: Name | None = None
     declaration: Declaration | None = None
     tag: str | None = None
+    inputs: tuple[Expr, ...] = ()
 
 
 @dataclass(frozen=True)

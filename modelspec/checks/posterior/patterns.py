@@ -170,11 +170,12 @@ def _trend(residuals: Residuals, pattern: Pattern) -> str:
 def _curve(residuals: Residuals, pattern: Pattern) -> str:
     (x,) = pattern.columns
     assert isinstance(x, Predictor)
-    shape, advice = "the model misses first one way and then the other", f"Try `spline({x.name}, 6)`"
+    smooth = f"a smooth: add `f({x.name})`, with `f({x.name}) ~ Smooth(sd)` and a prior on `sd`"
+    shape, advice = "the model misses first one way and then the other", f"Try {smooth}"
     if pattern.df == 1:
         shape = f"at both ends, {_runs(residuals, np.dot(pattern.fitted, x.standard**2))}"
         logged = f"`log({x.name})`, " if x.values.min() > 0 else ""
-        advice = f"Try {logged}a term in `{x.name}^2` or `spline({x.name}, 5)`"
+        advice = f"Try {logged}a term in `{x.name}^2`, or {smooth}"
     return f"A curve is left in the residuals of `{residuals.series.name}` against `{x.name}`: {shape}. {advice}."
 
 

@@ -73,6 +73,7 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     parts = tuple(scope.draft.factors), tuple(scope.draft.expectations)
     lines = tuple(written_line(line, scope.roles) for line in scope.given.spec.statements)
     model = ir.Model(scope.given.spec, namer.axes, data, variables, *parts, inputs=inputs, lines=lines)
+    model = replace(model, functions=scope.draft.functions)
     _check_count(model)
     _check_stored_names(model)
     simulated = _simulated(model)

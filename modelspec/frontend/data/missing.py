@@ -121,7 +121,9 @@ def _columns_read(model: ir.Model, roots: list[ir.Expr], seen: set[tuple[ir.Expr
             if data_only or not (isinstance(owner, ir.Outcome) and owner.imputed):
                 found.add(node.name)
         elif operation not in ("is_missing", "fill"):
-            data_only = data_only or isinstance(node, ir.Lookup) or operation == "spline"
+            data_only = (
+                data_only or isinstance(node, ir.Lookup) or operation in ("spline", "smooth_basis", "find_point")
+            )
             pending += [(operand, data_only) for operand in node.operands]
     return sorted(found)
 

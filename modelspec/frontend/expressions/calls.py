@@ -27,7 +27,8 @@ _ELSEWHERE = {
     **dict.fromkeys(
         ("factor", "as.factor", "C", "as.integer"), "Use the column as an index: `a[g]`, with `a[g] ~ ...`."
     ),
-    **dict.fromkeys(("s", "bs", "ns"), "Write `spline(x, 8) @ w`, with a prior on `w`."),
+    **dict.fromkeys(("bs", "ns"), "Write `spline(x, 8) @ w`, with a prior on `w`."),
+    **{name: f"For an unknown curve, add `{name}(x) ~ Smooth(sd)` or `{name}(x) ~ GP(sd, length)`." for name in "fghs"},
     **dict.fromkeys(("lag", "Lag", "shift"), f"Add the earlier row's value to the data as a column, {_SHIFTED}"),
     "lead": f"Add the next row's value to the data as a column, {_SHIFTED.replace('shift(1)', 'shift(-1)')}",
     "diff": f"Add the change from the earlier row to the data as a column, {_SHIFTED.replace('shift', 'diff')}",

@@ -118,13 +118,18 @@ def _check_picked_rows(scope: Scope, node: tree.Index) -> None:
 
 
 def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
-    positions = [_positions(scope, base, dim, subscript) for dim, subscript in zip(base.dims, subscripts, strict=False)]
+    positions = [
+        positions_in(scope, base, dim, subscript) for dim, subscript in zip(base.dims, subscripts, strict=False)
+    ]
     expressions, dims = broadcast(positions)
     picked = derived(ir.take(base.expr, *expressions), dims + base.dims[len(positions) :], base, *positions)
     return replace(picked, levels=base.levels, column=base.column if base.levels else None)
 
 
-def _positions(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
+def positions_in(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
+    """The positions along one of `base`'s dimensions that a subscript picks."""
+    if dim.axis and dim.axis.kind == "points":
+        raise base.needs_inputs()
     if dim.names and (label := label_in(subscript)) in dim.names.labels:
         return Typed(ir.const(dim.names.labels.index(label)))
     if isinstance(subscript, tree.Text):

@@ -12,6 +12,7 @@ from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.calls import read_call
 from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
+from modelspec.frontend.expressions.function_values import read_applied
 from modelspec.frontend.expressions.indexing import read_index
 from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
 from modelspec.frontend.expressions.lost_order import require_order
@@ -59,6 +60,8 @@ class Reader(Scope):
                 return read_call(self, node)
             case tree.Index():
                 return read_index(self, node)
+            case tree.Applied():
+                return read_applied(self, node)
         raise _misplaced(node)
 
     def _name(self, node: tree.Name) -> Typed:

@@ -10,6 +10,7 @@ from modelspec.frontend.mistakes import Mistake, Mistakes, quoted
 from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.syntax import tree
+from modelspec.syntax.function_names import function_prior
 from modelspec.tables import Table
 
 ICAR, ZERO_SUM_NORMAL = "ICAR", "ZeroSumNormal"
@@ -47,6 +48,10 @@ class Roles:
     def is_variable(self, name: str) -> bool:
         return name in self.definitions or name in self.random
 
+    def is_function(self, name: str) -> bool:
+        """Whether `name` has a function's prior."""
+        return any(is_function_prior(line.value) for line in self.random.get(name, ()))
+
     def is_row_subscript(self, node: tree.Node) -> bool:
         return node == tree.Name(ROW_SUBSCRIPT) and not (
             ROW_SUBSCRIPT in self.headers or self.is_variable(ROW_SUBSCRIPT)
@@ -77,7 +82,7 @@ class Roles:
     def subscripts_read(self) -> set[str]:
         """The names in subscripts, other than those of a left side."""
         lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
-        indexes = [node for line in lines for node in tree.walk(line) if isinstance(node, tree.Index)]
+        indexes = [node for line in lines for node in tree.walk(line) if isinstance(node, tree.Index | tree.Applied)]
         parts = [part for index in indexes for subscript in index.subscripts for part in tree.walk(subscript)]
         return {part.id for part in parts if isinstance(part, tree.Name)}
 
@@ -87,7 +92,8 @@ class Roles:
         lines = [*self.definitions.values(), *(line for lines in self.random.values() for line in lines)]
         distinct = {id(line): line for line in (*lines, *self.expectations)}.values()
         nodes = [node for line in distinct for node in tree.walk(line)]
-        indexes = [one for node in nodes if isinstance(node, tree.Index | tree.Target) for one in node.subscripts]
+        indexed = [node for node in nodes if isinstance(node, tree.Index | tree.Target | tree.Applied)]
+        indexes = [one for node in indexed for one in node.subscripts]
         indexes += [one for node in nodes if isinstance(node, tree.Declaration) for one in node.sizes]
         places = {id(one.base if isinstance(one, tree.Index) else one) for one in indexes}
         names = [node for node in nodes if isinstance(node, tree.Name | tree.Bar)]
@@ -164,6 +170,10 @@ def links_effects(node: tree.Expr) -> bool:
     return wrapper_of(node) in (ICAR, ZERO_SUM_NORMAL)
 
 
+def is_function_prior(node: tree.Expr) -> bool:
+    return isinstance(node, tree.Call) and function_prior(node.function.id) is not None
+
+
 def is_distribution_call(node: tree.Expr) -> bool:
     return isinstance(node, tree.Call) and (bool(wrapper_of(node)) or distributions.is_distribution(node.function.id))
 
@@ -218,12 +228,15 @@ def _add_line(roles: Roles, line: tree.Assign | tree.Tilde, table: Table) -> Non
                 f"`{node.function.id}` is the prior of a whole set of effects, and can't be part of anything else."
             )
             raise Mistake("cannot-wrap", message, node.span, "Give the effects a `~` line of their own.")
-    if isinstance(line, tree.Tilde) and is_distribution_call(line.value):
+    if isinstance(line, tree.Tilde) and (is_distribution_call(line.value) or is_function_prior(line.value)):
         line = replace(line, conditions=tuple(part for part in line.conditions if not is_weights(part)))
         for name in line.target.names:
             roles.random.setdefault(name.id, []).append(line)
         return
     name = line.target.names[0]
+    if line.target.inputs:
+        message = f"`{name.id}` is a function with a prior, so it can't be defined too."
+        raise Mistake("bad-function", message, line.target.span, "Give this value another name.")
     if isinstance(line, tree.Tilde):
         _check_definition_by_tilde(line, table)
         line = tree.Assign(line.target, line.value, span=line.span)
@@ -302,12 +315,12 @@ def _match_columns(roles: Roles, spec: tree.Spec, table: Table) -> None:
     """A loose match is only for a name that can't be a parameter: `a` must not pick up a column `A`."""
     names = dict.fromkeys([*roles.random, *(name.id for line in spec.statements for name in names_read(line))])
     for name in names:
-        if name not in roles.definitions and name not in roles.gaps:
+        if name not in roles.definitions and name not in roles.gaps and not roles.is_function(name):
             free = name not in roles.random and name != ROW_SUBSCRIPT
             if header := find_header(table, name, names) if free else exact_header(table, name):
                 roles.headers[name] = header
     for name, lines in roles.random.items():
-        plain = not any(
+        plain = not roles.is_function(name) and not any(
             line.target.declaration or not all(map(roles.is_row_subscript, line.target.subscripts)) for line in lines
         )
         if (

@@ -53,7 +53,7 @@ class Query:
 
 def analyse_query(model: ir.Model, text: str, table: Table | None = None) -> Query:
     """The question `text`, to be asked of the rows of `table`, or else of the fitted ones."""
-    node = parse_expression(text)
+    node = parse_expression(text, model.functions)
     columns = {}
     if table is not None:
         columns = columns_beyond(model, node, table)
@@ -170,7 +170,7 @@ def _may_cross_rows(node: tree.Node) -> bool:
 def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> QueryReader:
     """Its symbols are as in the spec, where an outcome's name is its column."""
     roles = _roles_of(model)
-    draft = Draft(dict(model.axes), dict(model.data), dict(model.variables))
+    draft = Draft(dict(model.axes), dict(model.data), dict(model.variables), functions=dict(model.functions))
     given = Given(model.spec, model.inputs.columns)
     dims_by_axis = _dims_of_axes(model)
     for dim in dims_by_axis.values():
@@ -204,7 +204,7 @@ def _dims_of_axes(model: ir.Model) -> dict[str, Dim]:
     by_length: dict[int, TableRows] = {}
     dims = {}
     for name, axis in model.axes.items():
-        if axis.kind in ("labels", "missing"):
+        if axis.kind in ("labels", "missing", "points"):
             dims[name] = Dim(axis.size, axis)
         elif axis.kind == "rows":
             dims[name] = Dim(axis.size, of_rows=True, table_rows=TableRows(axis.size, axis.labels))

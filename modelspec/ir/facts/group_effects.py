@@ -15,15 +15,17 @@ from modelspec.ir.model import Model, Parameter
 def group_effects(model: Model) -> list[Parameter]:
     """The parameters with a value for each label whose prior is learnt: it reads unknowns, or an unknown scales them.
 
-    Those with a fixed prior are not among them, nor are the steps of a random walk, which has no centre.
+    Those with a fixed prior are not among them, nor are the steps of a random walk, which has no centre,
+    nor a function for each label, which stays as fitted.
     """
     expressions = [part for variable in model.variables.values() for part in variable.expressions]
     steps = model.ancestors(*(node for node in nodes(*expressions) if _is_call(node, "cumsum")))
     multipliers = Products(model).multipliers
+    functions = {function.parameter.name for function in model.functions.values()}
     found = []
     for parameter in model.parameters:
         labelled = {dim for dim in parameter.dims if model.axes[dim].kind == "labels"}
-        if not labelled or model.row_axis(parameter.dims):
+        if not labelled or parameter.name in functions or model.row_axis(parameter.dims):
             continue
         if labelled & ties_of(model).in_fit and (parameter.name in steps or centre_of(parameter.prior) is None):
             continue

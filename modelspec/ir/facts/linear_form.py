@@ -133,6 +133,9 @@ class LinearReader:
                 return _weighted_sum(linear(first), None)
             case "matvec" if first not in self._unknown:
                 return _weighted_sum(linear(last), self._value(first))
+            case "weigh_by_label" if self._unknown.isdisjoint(arguments[:-1]):
+                labels = np.nan_to_num(self._value(arguments[1])[..., 0]).astype(np.intp)
+                return _weighted_sum(linear(last).moved(lambda array: array[labels]).times(self._value(first)), None)
             case _ if operation in MOVES:
                 parts = [*map(linear, arguments)]
                 shapes = [part.shape for part in parts]

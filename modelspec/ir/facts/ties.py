@@ -176,8 +176,6 @@ class _AxisTracer:
                 return (*first, None)
             case "stack":
                 return (*self.lined_up(operands), _UNNAMED)
-            case "spline":
-                return (*first, _UNNAMED)
             case "transpose":
                 return (*first[:-2], first[-1], first[-2])
             case "matvec":
@@ -193,7 +191,8 @@ class _AxisTracer:
                 if [self._kind(axis) for axis in last] != ["missing"]:
                     self._tie(first)
                 return first
-        untouched = self.lined_up([self._across(dims, OPERATIONS[node.operation].across) for dims in operands])
+        record = OPERATIONS[node.operation]
+        untouched = self.lined_up([self._across(dims, record.across) for dims in record.without_tables(operands)])
         return untouched + (_UNNAMED,) * (node.rank - len(untouched))
 
     def _across(self, dims: _Dims, count: int) -> _Dims:

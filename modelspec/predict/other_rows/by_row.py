@@ -69,7 +69,7 @@ class ByRow(ABC):
         operands = tuple(self.lifted(operand, at, spans_labels) for operand in node.operands)
         if operands == node.operands:
             return node
-        if isinstance(node, ir.Apply) and OPERATIONS[node.operation].across and node.operation != "spline":
+        if isinstance(node, ir.Apply) and OPERATIONS[node.operation].across:
             moved = [old for old, new in zip(node.operands, operands, strict=True) if old is not new]
             if any(operand.rank == 1 for operand in moved) or at.keys() & ties_of(self.model).in_fit:
                 raise self.refusal(at, "the model ties its labels together")

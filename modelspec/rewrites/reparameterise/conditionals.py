@@ -40,6 +40,14 @@ def joint(factor: ir.Expr, weight: ir.Expr, information: Array, pull: ir.Expr, z
     )
 
 
+def one_at_a_time(factor: ir.Expr, weight: ir.Expr, information: Array, pull: ir.Expr, z: ir.Expr) -> Change:
+    """As `by_group`, for a few groups with long vectors."""
+    pulls, scores = ir.apply("transpose", pull), ir.apply("transpose", z)
+    changes = [joint(factor, weight, own, ir.take(pulls, k), ir.take(scores, k)) for k, own in enumerate(information)]
+    values, log_jacobians = zip(*changes, strict=True)
+    return ir.apply("transpose", ir.apply("stack", *values)), total(log_jacobians)
+
+
 def by_group(factor: ir.Expr, weight: ir.Expr, information: Array, pull: ir.Expr, z: ir.Expr) -> Change:
     """Each group has a small D of its own, (groups, k, k). `pull` and `z` are (k, groups), and `u` is (groups, k).
 

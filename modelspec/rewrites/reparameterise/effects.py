@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import Atom, Linear
+from modelspec.ir.unknown_functions import MOST_NODES
 from modelspec.rewrites.algebra import operands_of, product
 from modelspec.rewrites.editing import upstream
 from modelspec.rewrites.reparameterise.non_centring import LONG, has_standard_prior
 
 MOST_CORRELATED = 6  # effects of one group; their algebra is written out element by element
-MOST_JOINT = 400  # elements of one vector, as in a Gaussian process
+MOST_JOINT = 400  # elements of one vector that the data tie together, as they do a spline's
+MOST_PROCESSES = 100  # long vectors that share a covariance; each has matrices of its own
 MOST_EFFECTS = 12
 
 
@@ -77,11 +79,8 @@ def _correlated(read: LinearReader, atom: Atom, node: ir.Apply, others: ir.Expr)
     else:
         return None
     size = blocks.shape[1]
-    fits = (
-        shared
-        and read.shape(scale) == (size, size)
-        and size <= (MOST_JOINT if len(atom.shape) == 1 else MOST_CORRELATED)
-    )
+    is_affordable = size <= MOST_CORRELATED or (size <= MOST_NODES and len(blocks) <= MOST_PROCESSES)
+    fits = shared and is_affordable and read.shape(scale) == (size, size)
     return Effect(parameter, atom, scale, blocks, correlated=True) if fits else None
 
 

@@ -56,6 +56,16 @@ def non_centre(model: ir.Model, keep: Collection[str] = ()) -> ir.Model:
     return with_variables(model, *variables, factors=factors) if variables else model
 
 
+def with_processes_non_centred(model: ir.Model) -> ir.Model:
+    """Each Gaussian process as a Cholesky factor times standard values. Centred, another sampler would barely move."""
+    processes = [name for name, function in model.functions.items() if isinstance(function, ir.GaussianProcess)]
+    if not processes:
+        return model
+    model = non_centre(model, keep=model.variables.keys() - processes)
+    shown = [replace(definition, stored=True) for definition in model.definitions if definition.name in processes]
+    return with_variables(model, *shown)
+
+
 def standard_name(model: ir.Model, parameter: ir.Parameter) -> str:
     return model.fresh_name(f"{parameter.name}_standard")
 

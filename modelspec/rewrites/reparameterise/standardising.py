@@ -17,7 +17,8 @@ from modelspec.rewrites.algebra import ref, total
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.editing import as_definition, log_term, upstream, with_variables
 from modelspec.rewrites.reparameterise import conditionals
-from modelspec.rewrites.reparameterise.effects import Effect, find_effects
+from modelspec.rewrites.reparameterise.effects import MOST_CORRELATED, Effect, find_effects
+from modelspec.rewrites.reparameterise.marginals import integrated_out
 from modelspec.rewrites.reparameterise.pilot import fit_pilot
 from modelspec.rewrites.reparameterise.predictors import Predictor
 from modelspec.rewrites.reparameterise.quadratics import Quadratic, quadratics
@@ -25,12 +26,15 @@ from modelspec.rewrites.reparameterise.quadratics import Quadratic, quadratics
 FEWEST_SET_ASIDE = 100  # fewer elements cost NUTS little, and the longer paths that they bring help the scales mix
 
 
-def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Model, str | None]:
-    """Also the name of any long new parameter whose posterior is exactly standard Normal, independent of the rest."""
-    model, independent = read.model, None
+def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Model, str | None, ir.Model | None]:
+    """Also the name of any long new parameter whose posterior is exactly standard Normal, independent of the rest.
+
+    If that is a Gaussian process's, the last value is the model with it integrated out.
+    """
+    model, independent, marginal = read.model, None, None
     effects = find_effects(read, (one.linear for one in predictors))
     if not effects:
-        return model, None
+        return model, None, None
     predictors = [one for one in predictors if any(_reads(one, effect) for effect in effects)]
     columns = Columns([*(one.atom for one in effects), *(term.atom for one in predictors for term in one.linear.terms)])
     with np.errstate(all="ignore"):
@@ -46,14 +50,15 @@ def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Mod
         z = replace(parameter, name=model.fresh_name(f"{parameter.name}_z"), prior=ir.FLAT, hidden=True)
         value, log_jacobian = _change(quadratic, weight, ref(z))
         definition, prior = as_definition(parameter, value)
-        model = with_variables(model, z, definition, factors=[prior, log_term(log_jacobian, parameter.span)])
-        if (
-            quadratic.complete
-            and quadratic.effect.atom.size >= FEWEST_SET_ASIDE
-            and _is_conjugate(read.model, parameter, first, sigma)
-        ):
-            independent = z.name
-    return model, independent
+        factors = [prior, log_term(log_jacobian, parameter.span)]
+        if marginal is not None:
+            marginal = with_variables(marginal, z, definition, factors=factors)
+        elif quadratic.complete and _is_conjugate(read.model, parameter, first, sigma):
+            marginal = integrated_out(model, quadratic, weight, _pull(quadratic))
+            if marginal is not None or quadratic.effect.atom.size >= FEWEST_SET_ASIDE:
+                independent = z.name
+        model = with_variables(model, z, definition, factors=factors)
+    return model, independent, marginal
 
 
 def _reads(predictor: Predictor, effect: Effect) -> bool:
@@ -97,7 +102,8 @@ def _change(likelihood: Quadratic, weight: ir.Expr, z: ir.Expr) -> conditionals.
     if len(shape) == 1:
         return conditionals.joint(scale, weight, information[0], pull, z)
     places = ir.const(likelihood.blocks.T)
-    value, log_jacobian = conditionals.by_group(
+    change = conditionals.by_group if information.shape[-1] <= MOST_CORRELATED else conditionals.one_at_a_time
+    value, log_jacobian = change(
         scale, weight, information, ir.take(pull, places), ir.take(ir.apply("flatten", z), places)
     )
     by_rows = np.array_equal(likelihood.blocks, np.arange(effect.atom.size).reshape(shape))

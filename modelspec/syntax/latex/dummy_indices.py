@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelspec.syntax.latex.braces import ROW
-from modelspec.syntax.tree import Expect, Expr, Index, Name, Statement, Tilde, walk
+from modelspec.syntax.tree import Applied, Expect, Expr, Index, Name, Statement, Tilde, walk
 
 
 def index_priors(statements: Sequence[Statement]) -> list[Statement]:
@@ -18,6 +18,8 @@ def index_priors(statements: Sequence[Statement]) -> list[Statement]:
                 used.add(node.id)
             elif isinstance(node, Index) and isinstance(node.base, Name):
                 columns[node.base.id].add(_column(node.subscripts))
+            elif isinstance(node, Applied) and node.subscripts:
+                columns[node.name.id].add(_column(node.subscripts))
     bound = {name.id for line in statements if not isinstance(line, Expect) for name in line.target.names}
     free = {name: found.pop() for name, found in columns.items() if len(found) == 1 and name not in bound}
     return [_indexed(line, free, used) if isinstance(line, Tilde) else line for line in statements]

@@ -51,7 +51,9 @@ def _right_side(node: Expr) -> str:
 def _target(target: tree.Target) -> str:
     is_joined = len(target.names) > 1 and (target.subscripts or target.wrapper)
     items: tuple[Expr, ...] = (Call(Name("c"), target.names),) if is_joined else target.names
-    if target.subscripts:
+    if target.inputs:
+        items = (tree.Applied(target.names[0], target.subscripts, target.inputs),)
+    elif target.subscripts:
         items = (Index(items[0], target.subscripts),)
     text = f"{_function(target.wrapper.id)}({_listed(items)})" if target.wrapper else _listed(items)
     if shape := target.declaration:
@@ -89,6 +91,8 @@ def _expression(node: Expr) -> str:
             return f"{_name(name)}_{{{subscript}}}"
         case Index(base, subscripts):
             return f"{_base(base)}[{_listed(subscripts)}]"
+        case tree.Applied(name, subscripts, inputs):
+            return _expression(Index(name, subscripts) if subscripts else name) + _bracketed(_listed(inputs))
     return "{?}"
 
 
