@@ -60,6 +60,8 @@ def _target(target: tree.Target) -> Markup:
     text = _listed(target.names)
     if target.subscripts:
         text = _tag("msub", _fenced(text) if target.names[1:] else text, _listed(target.subscripts))
+    if target.inputs:
+        text += _fenced(_listed(target.inputs))
     if target.wrapper:
         text = _upright(target.wrapper.id) + _fenced(text)
     if shape := target.declaration:
@@ -93,6 +95,9 @@ def _expression(node: tree.Expr | None) -> Markup:
             return _tag("mrow", _expression(first), _text(":"), _expression(last))
         case tree.Index(base, subscripts):
             return _tag("msub", _operand(base, ATOM), _tag("mrow", _commas(map(_subscript, subscripts))))
+        case tree.Applied(name, subscripts, inputs):
+            head = _expression(tree.Index(name, subscripts) if subscripts else name)
+            return _tag("mrow", head, _fenced(_listed(inputs)))
     return _text("" if node is None else "?")
 
 

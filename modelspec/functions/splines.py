@@ -50,6 +50,7 @@ def smooth_coefficients(x: Array, knots: Array, is_cyclic: bool) -> Array:
     curves = curves - (design @ curves).mean(axis=0)
     at_rows = design @ curves
     curves = curves @ np.linalg.eigh(at_rows.T @ at_rows)[1] * (np.sqrt(len(x)) / np.linalg.norm(at_rows))
+    curves *= np.where(curves[0] < 0, -1, 1)  # an eigenvector's sign would follow the rounding
     return curves if is_cyclic else np.column_stack([line, curves])
 
 

@@ -99,7 +99,7 @@ WARNED = {
         "higher",
     ),
     "pinned slope": (LINE.replace("(0, 1)", "(0, 0.01)"), {"x": X, "y": Y}, "posterior-trend", "`b ~ Normal(0, 0.01)`"),
-    "wave": (LINE, {"x": X, "y": Y + 2 * np.sin(4 * X)}, "posterior-curve", "spline(x"),
+    "wave": (LINE, {"x": X, "y": Y + 2 * np.sin(4 * X)}, "posterior-curve", "f(x) ~ Smooth(sd)"),
     "wrong sign": (LINE.replace("Normal(0, 1)", "HalfNormal(1)"), {"x": -X, "y": Y}, "posterior-at-bound", "lower"),
     "product": (
         "y ~ Normal(a*b*x, 1); a, b ~ LogNormal(0, 1)",
