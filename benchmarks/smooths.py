@@ -61,7 +61,7 @@ def with_modelspec(prior: str, data: dict[str, np.ndarray], new: np.ndarray) -> 
 
 
 def with_hsgp(data: dict[str, np.ndarray], new: np.ndarray, **options: int) -> Curve:
-    """Nutpie's low-rank adaptation suits the correlated weights. The curve's draws are not stored, which saves it time."""
+    """Nutpie's low-rank adaptation suits the correlated weights. It is spared storing the curve's draws."""
     import pymc as pm
 
     start = time.perf_counter()
