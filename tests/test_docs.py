@@ -35,7 +35,8 @@ def test_specs_parse(page):
 
 
 def test_links_resolve():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:\s]+)[#)]", page.read_text("utf-8"))]
+    prose = {page: re.sub(r"`[^`\n]+`", "code", page.read_text("utf-8")) for page in PAGES}  # `f[g](x)` is no link
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#:\s]+)[#)]", prose[page])]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
