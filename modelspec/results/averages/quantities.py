@@ -18,7 +18,8 @@ from modelspec.results.questions.gaps import keeping_gaps
 from modelspec.results.questions.given_table import holding_outcomes
 from modelspec.results.questions.wording import learnt_remarks
 from modelspec.simulate.forward import Forward
-from modelspec.simulate.outcomes import category_chances, category_labels, outcome_mean
+from modelspec.simulate.moments import category_chances, category_labels
+from modelspec.simulate.outcomes import outcome_mean
 from modelspec.tables import Label, Table
 
 type Moment = Callable[[ir.Outcome, ir.Evaluator], ir.Pooled]

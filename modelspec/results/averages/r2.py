@@ -17,7 +17,7 @@ from modelspec.results.averages.quantities import Quantities, expected_outcomes
 from modelspec.results.questions.estimates import Estimated, from_draws
 from modelspec.results.questions.gaps import coverage
 from modelspec.simulate.forward import Forward
-from modelspec.simulate.outcomes import outcome_variance
+from modelspec.simulate.moments import outcome_variance
 
 ADVICE = "Compare fits with `loo`."
 
