@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import cached_property, partial
@@ -23,10 +23,11 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+    from modelspec.api.estimate import Estimate
     from modelspec.evaluate.scoring.results import KFold, Loo, Score, Waic
     from modelspec.predict import Prediction
     from modelspec.results.checked import Checked
-    from modelspec.results.questions import Estimate, Probability
+    from modelspec.results.questions import Probability
     from modelspec.results.storage import Saved
 
 
@@ -179,12 +180,20 @@ class Fit:
         grid = contents.summary_grid(summary, self.posterior.method)
         return terminal.fit_text(self.posterior, grid, self.findings)
 
-    def estimate(self, expr: str, data: object = None, *, new_groups: bool = False) -> "Estimate":
+    def estimate(
+        self,
+        expr: str | Mapping[str, str],
+        data: object = None,
+        *,
+        groups: str = "fitted",
+        new_groups: bool = False,
+    ) -> "Estimate":
         """Point estimates and intervals for an expression.
 
         Args:
-            expr: An expression in the spec's language. An outcome's name stands for a new observation.
+            expr: An expression in the spec's language, or several by name. An outcome's name is a new observation.
             data: The rows to ask about, which may have columns that the model lacks. By default, the fitted rows.
+            groups: Each row's own effects (`"fitted"`), those at the hierarchy's centre (`"typical"`), or `"new"` ones.
             new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
 
         Example:
@@ -194,16 +203,111 @@ class Fit:
             >>> round(fit.estimate("rate * hours", {"hours": 16}).mean, 1)
             46.0
         """
-        from modelspec.results.questions import estimate
+        from modelspec.api.estimate import Estimate
+        from modelspec.results.questions import estimate, estimate_several
 
-        return estimate(self.posterior, expr, options.optional_table(data), new_groups)
+        table = options.optional_table(data)
+        if isinstance(expr, Mapping):
+            return Estimate(estimate_several(self.posterior, expr, table, new_groups, options.groups(groups)))
+        return Estimate(estimate(self.posterior, expr, table, new_groups, options.groups(groups)))
 
-    def prob(self, condition: str, data: object = None, *, new_groups: bool = False) -> "Probability":
+    def average(
+        self,
+        of: str | None = None,
+        data: object = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        weights: str | None = None,
+        groups: str = "fitted",
+    ) -> "Estimate":
+        """The mean of a quantity over the rows, in each draw.
+
+        Args:
+            of: An expression. By default the outcome's expected value, or each category's probability.
+            data: The rows; by default the fitted ones.
+            at: Columns to set in every row, as in `{"dose": [0, 10]}`, with a result for each combination.
+            by: A column, or several, to split the rows by.
+            weights: A column of the rows, such as census counts.
+            groups: Each row's own effects (`"fitted"`), those at the hierarchy's centre (`"typical"`), or `"new"` ones.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> fit = ms.fit(spec, {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}, seed=1)
+            >>> fit.average(at={"hours": [1, 2]}).mean.round().tolist()
+            [3.0, 6.0]
+        """
+        from modelspec.api.estimate import Estimate
+        from modelspec.results.averages import Request, average
+
+        request = Request(
+            self.posterior, self.model.table, of, options.optional_table(data), at, by, weights, options.groups(groups)
+        )
+        return Estimate(average(request))
+
+    def contrast(
+        self,
+        column: str,
+        values: Sequence[Any] | None = None,
+        *,
+        of: str | None = None,
+        kind: str = "difference",
+        data: object = None,
+        at: Mapping[str, Any] | None = None,
+        by: str | Sequence[str] | None = None,
+        weights: str | None = None,
+        groups: str = "fitted",
+    ) -> "Estimate":
+        """How an average changes when a column is set in every row. Modelled variables downstream of it respond.
+
+        Args:
+            column: The column to set.
+            values: `(a, b)` is `b` against `a`. By default every pair of labels, or for a number the average slope.
+            kind: The `"difference"`, `"ratio"` or `"odds_ratio"` of the averages.
+            of: An expression. By default the outcome's expected value, or each category's probability.
+            data: The rows; by default the fitted ones.
+            at: Columns to set in every row, as in `{"dose": [0, 10]}`, with a result for each combination.
+            by: A column, or several, to split the rows by.
+            weights: A column of the rows, such as census counts.
+            groups: Each row's own effects (`"fitted"`), those at the hierarchy's centre (`"typical"`), or `"new"` ones.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> fit = ms.fit(spec, {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}, seed=1)
+            >>> round(fit.contrast("hours", (2, 5), kind="ratio").mean, 3)
+            2.5
+        """
+        from modelspec.api.estimate import Estimate
+        from modelspec.results.averages import Request, contrast
+
+        request = Request(
+            self.posterior, self.model.table, of, options.optional_table(data), at, by, weights, options.groups(groups)
+        )
+        return Estimate(contrast(request, column, values, kind))
+
+    def r2(self) -> "Estimate":
+        """Bayesian R²: the variance of the expected outcome over the rows, as a share of that plus the modelled noise.
+
+        Example:
+            >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
+            >>> fit = ms.fit(spec, {"hours": [1, 2, 4, 8], "calls": [3, 5, 13, 23]}, seed=1)
+            >>> round(fit.r2().mean, 2)
+            0.88
+        """
+        from modelspec.api.estimate import Estimate
+        from modelspec.results.averages import r2
+
+        return Estimate(r2(self.posterior))
+
+    def prob(
+        self, condition: str, data: object = None, *, groups: str = "fitted", new_groups: bool = False
+    ) -> "Probability":
         """The probability and odds of a condition, after the data and before.
 
         Args:
             condition: A comparison in the spec's language. An outcome's name stands for a new observation.
             data: The rows to ask about, as in `estimate`.
+            groups: Each row's own effects (`"fitted"`), those at the hierarchy's centre (`"typical"`), or `"new"` ones.
             new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
 
         Example:
@@ -214,7 +318,7 @@ class Fit:
         """
         from modelspec.results.questions import probability
 
-        return probability(self.posterior, condition, options.optional_table(data), new_groups)
+        return probability(self.posterior, condition, options.optional_table(data), new_groups, options.groups(groups))
 
     def shrinkage(self) -> "pd.DataFrame":
         """A table of how far each parameter's prior pulls its estimate from what the data alone say.
@@ -229,13 +333,20 @@ class Fit:
         return shrinkage(self.posterior)
 
     def predict(
-        self, data: object = None, *, prior: bool = False, new_groups: bool = False, seed: int | None = None
+        self,
+        data: object = None,
+        *,
+        prior: bool = False,
+        groups: str = "fitted",
+        new_groups: bool = False,
+        seed: int | None = None,
     ) -> "Prediction":
         """Outcomes and per-row definitions for other rows, or for the fitted ones.
 
         Args:
             data: The rows, with the columns that the prediction reads. A single value stands for every row.
             prior: Draw the parameters from the prior. Labels and learnt constants stay as they were fitted.
+            groups: Each row's own effects (`"fitted"`), those at the hierarchy's centre (`"typical"`), or `"new"` ones.
             new_groups: Draw a label that the fit has not seen from its hierarchy. Otherwise it is an error.
             seed: For new observations. By default it follows from the fit's seed and the rows.
 
@@ -251,7 +362,13 @@ class Fit:
         seed = options.optional_seed(seed)
         index, prior = options.index_of(data), options.flag("prior", prior)
         return predict(
-            self.posterior, options.optional_table(data), new_groups=new_groups, seed=seed, index=index, prior=prior
+            self.posterior,
+            options.optional_table(data),
+            groups=options.groups(groups),
+            new_groups=new_groups,
+            seed=seed,
+            index=index,
+            prior=prior,
         )
 
     def loo(

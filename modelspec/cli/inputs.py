@@ -45,25 +45,31 @@ def formula_options(family: str | None, link: str | None, entries: Sequence[str]
     return {"family": family, "link": link, "priors": priors or None}
 
 
-def table(path: str | None, sheet: str | None, values: Sequence[str] | None = None) -> "Table":
+def named_values(entries: Sequence[str] | None, option: str) -> dict[str, object]:
+    """What a repeated `option NAME=VALUE` gives."""
     given: dict[str, object] = {}
-    for name, value in map(_name_and_value, values or ()):
+    for name, value in (_name_and_value(entry, option) for entry in entries or ()):
         if name in given:
-            raise DataError(Problem("bad-option", f"`--set` gives `{name}` twice.", fix="Keep one of them."))
+            raise DataError(Problem("bad-option", f"`{option}` gives `{name}` twice.", fix="Keep one of them."))
         given[name] = value
+    return given
+
+
+def table(path: str | None, sheet: str | None, values: Sequence[str] | None = None) -> "Table":
+    given = named_values(values, "--set")
     from modelspec.tables import as_table
 
     return as_table(path, sheet=sheet).with_values(given)
 
 
-def _name_and_value(entry: str) -> tuple[str, object]:
+def _name_and_value(entry: str, option: str) -> tuple[str, object]:
     name, _, text = (part.strip() for part in entry.partition("="))
     if not (name and text):
-        fix = "Write it with no spaces, as in `--set W=6` or `--set y=1,0,1`."
-        raise DataError(Problem("bad-option", f"`--set {entry}` needs a name and a value.", fix=fix))
+        fix = f"Write it with no spaces, as in `{option} W=6` or `{option} y=1,0,1`."
+        raise DataError(Problem("bad-option", f"`{option} {entry}` needs a name and a value.", fix=fix))
     cells = [cell.strip() for cell in text.split(",")]
     if any(len(cell) > 1 and cell[0] == "0" and cell.isdigit() for cell in cells[1:]):
-        message = f"`--set {entry}` could be one number or a list, since commas separate values."
+        message = f"`{option} {entry}` could be one number or a list, since commas separate values."
         raise DataError(Problem("bad-option", message, fix="Write a number with no commas, as in 1000 or 1.05."))
     values = [_value(cell) for cell in cells]
     return name, values if len(values) > 1 else values[0]

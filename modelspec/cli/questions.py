@@ -14,7 +14,8 @@ from modelspec.stats import intervals
 from modelspec.tables import Table
 
 if TYPE_CHECKING:
-    from modelspec.results.questions import Estimate, Probability
+    from modelspec.api.estimate import Estimate
+    from modelspec.results.questions import Probability
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Questions:
     all_rows: bool = False
     table: Table | None = None
     new_groups: bool = False
+    groups: str = "fitted"
 
     def __post_init__(self) -> None:
         intervals.require_probability(self.ci_prob, "--ci-prob")
@@ -77,10 +79,10 @@ class Questions:
         return answers + [self._estimate_text(self._estimate(fit, text)) for text in self.expressions]
 
     def _prob(self, fit: Fit, text: str) -> "Probability":
-        return fit.prob(text, self.table, new_groups=self.new_groups)
+        return fit.prob(text, self.table, groups=self.groups, new_groups=self.new_groups)
 
     def _estimate(self, fit: Fit, text: str) -> "Estimate":
-        return fit.estimate(text, self.table, new_groups=self.new_groups)
+        return fit.estimate(text, self.table, groups=self.groups, new_groups=self.new_groups)
 
     def _estimate_text(self, found: "Estimate") -> str:
         """A line for each element, and then the notes."""

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from modelspec.messages import Finding, none_fails
 
 if TYPE_CHECKING:
-    from modelspec.results.questions import Estimate, Probability
+    from modelspec.api.estimate import Estimate
+    from modelspec.results.questions import Probability
 
 
 def as_json(record: object) -> str:

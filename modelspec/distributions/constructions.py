@@ -60,6 +60,7 @@ def symmetric(lpdf: Callable, draw: Callable, cdf: Callable, quantile: Callable,
         quantile,
         lcdf,
         lcdf and (lambda z, *shapes: lcdf(-z, *shapes)),
+        variance=rest.get("variance"),
     )
 
 
@@ -83,6 +84,10 @@ def shifted(standard: Numerics, at: int = 0) -> Numerics:
 
         return function and moved
 
+    def variance(*arguments: Array) -> Array:
+        _, scale, shapes = split(arguments)
+        return standard.variance(*shapes) * scale**2  # type: ignore[misc]
+
     return Numerics(
         lambda x, *arguments: of_value(standard.lpdf)(x, *arguments) - np.log(arguments[at + 1]),
         to_value(standard.draw, 2),
@@ -92,6 +97,7 @@ def shifted(standard: Numerics, at: int = 0) -> Numerics:
         to_value(standard.quantile, 1),
         of_value(standard.lcdf),
         of_value(standard.lccdf),
+        variance=standard.variance and variance,
     )
 
 
@@ -105,6 +111,7 @@ def halved(standard: Any, mean: Callable) -> Numerics:
         lambda x, *rest: 2 * standard.sf(x / rest[-1], *rest[:-1]),
         lambda q, *rest: np.abs(standard.quantile((1 - q) / 2, *rest[:-1])) * rest[-1],
         lccdf=standard.lccdf and (lambda x, *rest: standard.lccdf(x / rest[-1], *rest[:-1]) + math.log(2)),
+        variance=lambda *rest: standard.variance(*rest[:-1]) * rest[-1] ** 2 - mean(*rest) ** 2,
     )
 
 
@@ -118,10 +125,13 @@ def converted(numerics: Any, convert: Callable[..., tuple]) -> Numerics:
         adapted(function, 1)
         for function in (numerics.cdf, numerics.sf, numerics.quantile, numerics.lcdf, numerics.lccdf)
     )
-    return Numerics(adapted(numerics.lpdf, 1), adapted(numerics.draw, 2), adapted(numerics.mean, 0), *of_one)
+    found = Numerics(adapted(numerics.lpdf, 1), adapted(numerics.draw, 2), adapted(numerics.mean, 0), *of_one)
+    return replace(found, variance=adapted(numerics.variance, 0))
 
 
-def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callable) -> Numerics:
+def by_survival(
+    lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callable, variance: Callable | None = None
+) -> Numerics:
     """A family with a closed form for log(1 - cdf). `inverse` gives the value at which that is minus its argument."""
     return Numerics(
         lpdf,
@@ -131,11 +141,17 @@ def by_survival(lpdf: Callable, lccdf: Callable, inverse: Callable, mean: Callab
         lambda x, *arguments: np.exp(lccdf(x, *arguments)),
         lambda q, *arguments: inverse(-np.log1p(-q), *arguments),
         lccdf=lccdf,
+        variance=variance,
     )
 
 
 def by_tails(
-    lpdf: Callable, draw: Callable, mean: Callable, tail: Callable, quantile: Callable | None = None
+    lpdf: Callable,
+    draw: Callable,
+    mean: Callable,
+    tail: Callable,
+    quantile: Callable | None = None,
+    variance: Callable | None = None,
 ) -> Numerics:
     """A family whose `tail` is written as in `Formulas`, so that it serves NumPy too."""
     lcdf, lccdf = partial(tail, ArrayAlgebra(), 1.0), partial(tail, ArrayAlgebra(), -1.0)
@@ -148,6 +164,7 @@ def by_tails(
         quantile,
         lcdf,
         lccdf,
+        variance=variance,
     )
 
 

@@ -64,11 +64,20 @@ def quantile(family: Family, q: ArrayLike, *arguments: ArrayLike) -> Array:
     return _where(valid, np.clip(result, *family.limits(safe)), np.nan, _shape(family, safe, level))
 
 
-@np.errstate(all="ignore")
 def mean(family: Family, *arguments: ArrayLike) -> Array:
     """NaN or inf where there is none. The result may be smaller than the arguments, and broadcasts with them."""
+    return _moment(family, family.numerics.mean, arguments)
+
+
+def variance(family: Family, *arguments: ArrayLike) -> Array:
+    """As `mean`, for a family whose record has a formula."""
+    return _moment(family, family.numerics.variance, arguments)
+
+
+@np.errstate(all="ignore")
+def _moment(family: Family, formula: Any, arguments: Sequence[ArrayLike]) -> Array:
     valid, safe = _checked(family, arguments, limits=True)
-    result = family.numerics.mean(*safe)
+    result = formula(*safe)
     return _where(_with_event_axes(valid, family), result, np.nan, () if family.rank else _shape(family, safe))
 
 

@@ -92,6 +92,7 @@ class Numerics:
     lccdf: Callable[..., Any] | None = None
     stable: tuple[StableForm, ...] = ()
     resultant: Callable[..., Any] | None = None  # of a circular family: the mean of exp(i * value)
+    variance: Callable[..., Any] | None = None  # of each element; without it, by quadrature over the quantiles
 
 
 @dataclass(frozen=True)

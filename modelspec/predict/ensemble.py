@@ -12,10 +12,10 @@ from modelspec import ir
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.messages import DataError, Finding, Problem, SpecError, listing
-from modelspec.predict.figures import categories_of
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
 from modelspec.predict.result import Prediction
 from modelspec.simulate.forward import Forward
+from modelspec.simulate.moments import category_labels
 from modelspec.simulate.outcomes import outcome_mean
 from modelspec.stats.random_streams import generator
 
@@ -138,7 +138,7 @@ def _rows(model: ir.Model, name: str) -> list[list[Any]]:
 def _coding(model: ir.Model, name: str) -> tuple[object, ...]:
     outcome = model.owners[name]
     assert isinstance(outcome, ir.Outcome)
-    return categories_of(model, outcome), model.data[name].levels, name in ir.circles_of(model)
+    return category_labels(model, outcome), model.data[name].levels, name in ir.circles_of(model)
 
 
 def _roles(part: Prediction, names: Sequence[str], outcomes: Sequence[str]) -> dict[str, set[object]]:

@@ -11,10 +11,10 @@ from modelspec import ir
 from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
-from modelspec.ir.labels import in_users_coding, label_text
+from modelspec.ir.labels import in_users_coding
 from modelspec.simulate.forward import Forward
-from modelspec.simulate.frozen import Frozen
-from modelspec.simulate.outcomes import by_case, impossible_values, outcome_mean
+from modelspec.simulate.moments import category_chances, category_labels
+from modelspec.simulate.outcomes import impossible_values, outcome_mean
 from modelspec.stats.intervals import equal_tailed_of_draws
 
 type Columns = dict[str, NDArray]
@@ -27,24 +27,9 @@ def block_values(names: list[str], forward: Forward) -> Pooled:
     for outcome in [one for one in model.outcomes if one.columns[0] in names]:
         found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator, fill=True).items()}
         found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
-        for code, _ in enumerate(categories_of(model, outcome)):
-            chance = partial(_chance, np.full((1,) * (len(outcome.dims) + 1), float(code)))
-            found[f"chance {code}\0{outcome.name}"] = by_case(outcome, forward.evaluator, chance)[outcome.name]
+        for code, chances in enumerate(category_chances(outcome, forward.evaluator)):
+            found[f"chance {code}\0{outcome.name}"] = chances
     return found
-
-
-def _chance(category: Array, law: Frozen) -> Array:
-    return np.exp(law.log("lpdf", category))
-
-
-def categories_of(model: ir.Model, outcome: ir.Outcome) -> list[str]:
-    plains = [plain for case in outcome.cases for plain in ir.families_of(case.distribution)]
-    extra = plains[0].record.categories
-    if extra is None:
-        return []
-    levels = model.data[outcome.name].levels if outcome.name in model.data else None
-    count = ir.last_size(model, plains[0].arguments[-1]) - extra
-    return [label_text(levels, code + outcome.first_category) for code in range(count)]
 
 
 def block_figures(
@@ -60,7 +45,7 @@ def block_figures(
             for label, values in elements(block[name]):
                 figures |= _of_mean(label, values, ci_prob, circle)
             continue
-        categories = categories_of(model, owner)
+        categories = category_labels(model, owner)
         # An ordered family has cutpoints, which are one fewer than its categories.
         unordered = bool(categories) and ir.families_of(owner.cases[0].distribution)[0].record.categories == 0
         labelled = name in model.data and model.data[name].levels is not None

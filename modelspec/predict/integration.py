@@ -109,7 +109,7 @@ def _invertible(model: ir.Model, variable: ir.Parameter | ir.Outcome) -> ir.Dist
         if ir.is_multivariate_normal(distribution):
             return distribution
     base = ir.untruncated(distribution)
-    if isinstance(base, ir.Plain) and base.record.proper and not (base.record.rank or base.record.has_mass_at_zero):
+    if isinstance(base, ir.Plain) and base.record.proper and not (base.record.rank or base.record.masses):
         return distribution
     return None
 

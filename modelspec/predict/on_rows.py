@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
-from modelspec.predict.other_rows import Groups, NewTable, Rebound, as_fitted, rebind, with_groups
+from modelspec.predict.other_rows import Groups, NewTable, Rebound, as_fitted, rebind, rebind_in_place, with_groups
 from modelspec.predict.predictive import Predictive, SomeDraws
 from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
 from modelspec.tables import Table
@@ -55,16 +55,20 @@ def model_on_rows(
     kept: Collection[str] = (),
     new_groups: bool = False,
     scored: bool = False,
+    in_place: bool = False,
 ) -> Rebound:
     """The model that `draws_on_rows` runs, for what needs no draws.
 
-    On the fitted rows, only the outcomes that `names` mention are new observations.
+    On the fitted rows, only the outcomes that `names` mention are new observations. With `in_place`, `table` is the
+    fitted rows with some values changed, and each row keeps the unknowns of its own.
     """
     if table is None:
         return _on_fitted_rows(with_groups(model, groups, None, kept), names)
     model = with_groups(model, groups, NewTable(model, table), kept)
     if not scored:
         model = with_causes_apart(model, table)
+    if in_place:
+        return rebind_in_place(NewTable(model, table), names)
     return rebind(NewTable(model, table), names, new_groups=new_groups, scored=scored)
 
 

@@ -65,15 +65,20 @@ class DrawsByRow(ABC):
 
     def each_block[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> list[T]:
         """`use(rows, what task gave for them)` for each block of rows, on several threads."""
+        return list(self.blocks(axis, task, use))
+
+    def blocks[T](self, axis: str | None, task: Task, use: Callable[[Rows, Pooled], T]) -> Iterator[T]:
+        """As `each_block`, one at a time and in order."""
         size = self.model.axes[axis].size if axis else 1
         step = max(1, self.block_cells // self.draws)
         if axis is None or self.is_tied(axis) or size <= 2 * step:
-            return [use(slice(0, size), self.run(task, axis))]
+            yield use(slice(0, size), self.run(task, axis))
+            return
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
-        first = use(blocks[0], self.run(task, axis, blocks[0]))
+        yield use(blocks[0], self.run(task, axis, blocks[0]))
         with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
-            return [first, *pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])]
+            yield from pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])
 
 
 class Predictive(DrawsByRow):

@@ -15,6 +15,7 @@ from modelspec.predict.other_rows import (
     Rebound,
     absent_columns,
     as_fitted,
+    groups_remarks,
     rebind,
     upstream_columns,
     with_groups,
@@ -60,6 +61,7 @@ def predict(
         message = "There is nothing to predict: a `custom` density can't be simulated, and no definition is per row."
         raise SpecError(Problem("cannot-simulate", message, fix="Use a named distribution."), model.spec.source)
     rest = [name for name in (*outcomes, *per_row) if name not in final]
+    notes += [Finding("predict-drawn", "note", remark) for remark in groups_remarks(model, final, groups)]
     model = with_groups(model, groups, None if table is None else NewTable(model, table))
     if table is None:
         names = final + rest

@@ -46,6 +46,11 @@ class Frozen(ABC):
     def at(self, mask: Mask) -> "Frozen":
         """The elements where `mask` holds, along one axis."""
 
+    def variance(self) -> Array:
+        """Of each element of a value. By quadrature, where a subclass has no formula."""
+        mean = self.mean()
+        return self.expected(lambda value: (value - mean) ** 2, mean.ndim)
+
     def resultant(self) -> NDArray | None:
         """The mean of exp(i * value), if the value is an angle."""
         return None
@@ -116,6 +121,11 @@ class FrozenFamily(Frozen):
     def mean(self) -> Array:
         return distributions.mean(self.family, *self.arguments)
 
+    def variance(self) -> Array:
+        if self.family.numerics.variance is None:
+            return super().variance()
+        return distributions.variance(self.family, *self.arguments)
+
     def resultant(self) -> NDArray | None:
         return self.family.numerics.resultant(*self.arguments) if self.family.numerics.resultant else None
 
@@ -159,6 +169,10 @@ class FrozenMixture(Frozen):
         if (resultant := self.resultant()) is not None:
             return np.angle(resultant)
         return self._average([component.mean() for component in self.components])
+
+    def variance(self) -> Array:
+        mean = self.mean()
+        return self._average([part.variance() + (part.mean() - mean) ** 2 for part in self.components])
 
     def resultant(self) -> NDArray | None:
         found = [component.resultant() for component in self.components]

@@ -93,6 +93,19 @@ class FrozenTruncated(Frozen):
         exists = np.isfinite(whole_mean) | np.isfinite(self.upper - self.lower)
         return np.where(exists, self.expected(lambda x: x, self.log_mass.ndim), np.nan)
 
+    def variance(self) -> Array:
+        exists = np.isfinite(self.base.variance()) | np.isfinite(self.upper - self.lower)
+        if not self.whole:
+            return np.where(exists, super().variance(), np.nan)
+        mean, first = self.mean(), np.maximum(np.ceil(self.lower), 0)
+        total, left = np.zeros(()), np.ones(())
+        for step in range(MOST_TERMS):
+            chance = np.exp(self.log("lpdf", first + step))
+            total, left = total + chance * (first + step - mean) ** 2, left - chance
+            if not np.any(left > 1e-10):
+                return total
+        return np.where(left > 1e-10, super().variance(), total)
+
     def _mean_count(self, whole_mean: Array) -> Array:
         """The least value and a sum of upper tails; or, cut only below, the whole mean less the part that is cut."""
         least = np.zeros(())

@@ -1,6 +1,6 @@
 """Named data whose columns are converted when they are first asked for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -80,6 +80,12 @@ class Table:
                 )
         table = Table([*self._entries, *values.items()], from_file=self.from_file, notes=self.notes)
         table._columns.update(self._columns)
+        return table
+
+    def without(self, names: Collection[str]) -> "Table":
+        """This table less some columns."""
+        table = Table((entry for entry in self._entries if entry[0] not in names), from_file=self.from_file)
+        table._columns.update({name: column for name, column in self._columns.items() if name not in names})
         return table
 
     def _position(self, name: str) -> int:

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from modelspec.display.plots.canvas import FAINT, Canvas, borrowed, finished, label, new_plot
-from modelspec.display.plots.forest import MOST_NAMED, _draw
+from modelspec.display.plots.forest import MOST_NAMED, draw_intervals
 from modelspec.results.questions import Estimated
 
 LINE_LENGTH = 80  # characters, in the axis label
@@ -25,7 +25,7 @@ def plot_estimate(found: Estimated, ci_prob: float, ax: Any) -> Figure:
     else:
         canvas = borrowed(ax, 1)
     panel = canvas.axes[0]
-    _draw(panel, table.where(np.isfinite(table)), [f"{100 * prob:g}% interval" for prob in probs])
+    draw_intervals(panel, table.where(np.isfinite(table)), [f"{100 * prob:g}% interval" for prob in probs])
     if found.reference is not None:
         panel.axvline(found.reference, color=FAINT, linewidth=0.7, zorder=0)
     panel.set_xlabel("\n".join(label(line, LINE_LENGTH) for line in textwrap.wrap(found.text, LINE_LENGTH)[:3]))

@@ -45,7 +45,7 @@ def forest(request: Request) -> Figure:
         canvas = borrowed(request.ax, len(blocks))
     names = [f"{100 * prob:g}% interval" for prob in (request.ci_prob, inner_prob)]
     for panel, block in zip(canvas.axes, blocks, strict=True):
-        _draw(panel, block, names)
+        draw_intervals(panel, block, names)
     shown = sum(map(len, blocks))
     note = f"{shown:,} of {total:,}; choose with var_names" if shown < total else ""
     return finished(canvas, "Posterior means and equal-tailed intervals", note)
@@ -73,7 +73,7 @@ def by_scale(variables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     return blocks
 
 
-def _draw(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
+def draw_intervals(panel: Axes, block: pd.DataFrame, names: list[str]) -> None:
     if len(block) > MOST_NAMED:
         _caterpillar(panel, block, names)
     else:

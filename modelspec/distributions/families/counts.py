@@ -77,6 +77,7 @@ _BINOMIAL = Numerics(
     lambda n, p: n * p,
     _binomial_cdf,
     lambda k, n, p: special.betainc(k + 1, n - k, p),
+    variance=lambda n, p: n * p * (1 - p),
 )
 
 _BY_MEAN_CHANCE = Form(
@@ -139,6 +140,7 @@ BERNOULLI = Family(
         lambda k, p: 1 - p,
         lambda k, p: p,
         lambda q, p: q > 1 - p,
+        variance=lambda p: p * (1 - p),
     ),
     InPyMC("Bernoulli", "p", shortcut=("inv_logit", "logit_p")),
     BINARY,
@@ -201,6 +203,7 @@ BETA_BINOMIAL = Family(
             lambda n, a, b: n * a / (a + b),
             _beta_binomial_cdf,
             lambda k, n, a, b: _beta_binomial_cdf(n - k - 1, n, b, a),
+            variance=lambda n, a, b: n * a * b * (a + b + n) / ((a + b) ** 2 * (a + b + 1)),
         ),
         StableForm(lambda f, k, n, a, b: (n,), stable.beta_binomial_of_huge_counts),
         StableForm(lambda f, k, n, a, b: (f("add", a, b),), stable.beta_binomial),
@@ -240,6 +243,7 @@ POISSON = Family(
             lambda rate: rate,
             lambda k, rate: special.gammaincc(k + 1, rate),
             lambda k, rate: special.gammainc(k + 1, rate),
+            variance=lambda rate: rate,
         ),
         StableForm(lambda f, k, rate: (k,), stable.poisson),
     ),
@@ -292,6 +296,7 @@ NEGATIVE_BINOMIAL = Family(
             lambda mean, phi: mean,
             _negative_binomial_cdf,
             lambda k, mean, phi: _beta_cdf(k + 1, phi, mean / (mean + phi), phi / (mean + phi)),
+            variance=lambda mean, dispersion: mean + mean**2 / dispersion,
         ),
         StableForm(lambda f, k, mean, phi: (k,), stable.negative_binomial_of_huge_counts),
         StableForm(lambda f, k, mean, phi: (phi,), stable.negative_binomial),
@@ -331,6 +336,7 @@ GEOMETRIC = Family(
             lambda k, p: -np.expm1(k * np.log1p(-p)),
             lambda k, p: np.exp(k * np.log1p(-p)),
             lccdf=lambda k, p: k * np.log1p(-p),
+            variance=lambda p: (1 - p) / p**2,
         ),
         StableForm(lambda f, k, p: (k,), stable.geometric),
     ),

@@ -74,6 +74,16 @@ def _dirichlet_lpdf(x: Array, alpha: Array) -> Array:
     return (special.xlogy(alpha - 1, x) - special.gammaln(alpha)).sum(-1) + special.gammaln(alpha.sum(-1))
 
 
+def _t_variance(nu: Array, mean: Array, factor: Array) -> Array:
+    stretch = np.where(nu > 2, nu / (nu - 2), np.inf)
+    return np.zeros_like(mean) + (factor**2).sum(-1) * stretch[..., None]
+
+
+def _dirichlet_variance(alpha: Array) -> Array:
+    total = alpha.sum(-1, keepdims=True)
+    return alpha * (total - alpha) / (total**2 * (total + 1))
+
+
 def _dirichlet_draw(rng: Generator, shape: Shape, alpha: Array) -> Array:
     """Gamma draws on the log scale, since those with a small shape round to 0."""
     logs = np.log(rng.standard_gamma(alpha + 1, shape)) - rng.standard_exponential(shape) / alpha
@@ -130,6 +140,7 @@ MV_NORMAL = Family(
         _normal_lpdf,
         lambda rng, shape, mean, factor: _times(factor, rng.standard_normal(shape)) + mean,
         lambda mean, factor: mean,
+        variance=lambda mean, factor: np.zeros_like(mean) + (factor**2).sum(-1),
     ),
     InPyMC("MvNormal", "mu chol", shortcut=("cholesky", "cov")),
     rank=1,
@@ -184,7 +195,12 @@ MV_STUDENT_T = Family(
     "MvStudentT",
     (real.NU, _MEAN, _FACTOR),
     "Correlated values with heavy tails. Their covariance is the scale matrix times nu / (nu - 2).",
-    Numerics(_t_lpdf, _t_draw, lambda nu, mean, factor: np.where(nu[..., None] > 1, mean, np.nan)),
+    Numerics(
+        _t_lpdf,
+        _t_draw,
+        lambda nu, mean, factor: np.where(nu[..., None] > 1, mean, np.nan),
+        variance=_t_variance,
+    ),
     InPyMC("MvStudentT", "nu mu chol", shortcut=("cholesky", "scale")),
     rank=1,
     location=1,
@@ -203,7 +219,12 @@ MULTINOMIAL = Family(
     (TRIALS, PROBABILITIES),
     "The count in each category, from n trials.",
     stabilised(
-        Numerics(_multinomial_lpdf, _multinomial_draw, lambda n, p: n[..., None] * p),
+        Numerics(
+            _multinomial_lpdf,
+            _multinomial_draw,
+            lambda n, p: n[..., None] * p,
+            variance=lambda n, p: n[..., None] * p * (1 - p),
+        ),
         StableForm(lambda f, k, n, p: (n,), stable.multinomial),
     ),
     InPyMC("Multinomial", "n p"),
@@ -221,7 +242,12 @@ DIRICHLET = Family(
     (argument("alpha a concentration", POSITIVE, rank=1),),
     "Probabilities that sum to 1, with means in proportion to `alpha`.",
     stabilised(
-        Numerics(_dirichlet_lpdf, _dirichlet_draw, lambda alpha: alpha / alpha.sum(-1, keepdims=True)),
+        Numerics(
+            _dirichlet_lpdf,
+            _dirichlet_draw,
+            lambda alpha: alpha / alpha.sum(-1, keepdims=True),
+            variance=_dirichlet_variance,
+        ),
         StableForm(lambda f, x, alpha: (alpha,), stable.dirichlet),
     ),
     InPyMC("Dirichlet", "a"),

@@ -42,6 +42,7 @@ _GAMMA = Numerics(
     lambda x, a, rate: special.gammainc(a, rate * x),
     lambda x, a, rate: special.gammaincc(a, rate * x),
     lambda q, a, rate: special.gammaincinv(a, q) / rate,
+    variance=lambda a, rate: a / rate**2,
 )
 _INVERSE_GAMMA = Numerics(
     lambda x, a, scale: _GAMMA.lpdf(1 / x, a, scale) - 2 * np.log(x),
@@ -50,6 +51,7 @@ _INVERSE_GAMMA = Numerics(
     lambda x, a, scale: special.gammaincc(a, scale / x),
     lambda x, a, scale: special.gammainc(a, scale / x),
     lambda q, a, scale: scale / special.gammainccinv(a, q),
+    variance=lambda a, scale: np.where(a > 2, (scale / (a - 1)) ** 2 / (a - 2), np.inf),
 )
 _LOG_NORMAL = Numerics(
     lambda x, mu, sigma: real.STANDARD_NORMAL.lpdf((np.log(x) - mu) / sigma) - np.log(x) - np.log(sigma),
@@ -60,21 +62,28 @@ _LOG_NORMAL = Numerics(
     lambda q, mu, sigma: np.exp(special.ndtri(q) * sigma + mu),
     lambda x, mu, sigma: special.log_ndtr((np.log(x) - mu) / sigma),
     lambda x, mu, sigma: special.log_ndtr((mu - np.log(x)) / sigma),
+    variance=lambda mu, sigma: np.expm1(sigma**2) * np.exp(2 * mu + sigma**2),
 )
 _EXPONENTIAL = by_survival(
-    lambda x, rate: np.log(rate) - rate * x, lambda x, rate: -rate * x, lambda h, rate: h / rate, lambda rate: 1 / rate
+    lambda x, rate: np.log(rate) - rate * x,
+    lambda x, rate: -rate * x,
+    lambda h, rate: h / rate,
+    lambda rate: 1 / rate,
+    lambda rate: rate**-2,
 )
 _WEIBULL = by_survival(
     lambda x, k, scale: np.log(k / scale) + special.xlogy(k - 1, x / scale) - (x / scale) ** k,
     lambda x, k, scale: -((x / scale) ** k),
     lambda h, k, scale: scale * h ** (1 / k),
     lambda k, scale: scale * special.gamma(1 + 1 / k),
+    lambda k, scale: scale**2 * (special.gamma(1 + 2 / k) - special.gamma(1 + 1 / k) ** 2),
 )
 _PARETO = by_survival(
     lambda x, minimum, a: np.log(a / x) + a * np.log(minimum / x),
     lambda x, minimum, a: a * np.log(minimum / x),
     lambda h, minimum, a: minimum * np.exp(h / a),
     lambda minimum, a: np.where(a > 1, a * minimum / (a - 1), np.inf),
+    lambda minimum, a: np.where(a > 2, (minimum / (a - 1)) ** 2 * a / (a - 2), np.inf),
 )
 
 
@@ -92,6 +101,7 @@ _STANDARD_EXCESS = by_survival(
     _excess_lccdf,
     lambda h, xi: np.where(xi == 0, h, np.expm1(xi * h) / xi),
     lambda xi: np.where(xi < 1, 1 / (1 - xi), np.inf),
+    lambda xi: np.where(xi < 0.5, 1 / ((1 - xi) ** 2 * (1 - 2 * xi)), np.inf),
 )
 
 

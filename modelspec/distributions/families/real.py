@@ -39,6 +39,7 @@ STANDARD_NORMAL = symmetric(
     lambda z: special.ndtr(z),
     lambda q: special.ndtri(q),
     lcdf=lambda z: special.log_ndtr(z),
+    variance=lambda: 1.0,
 )
 STANDARD_T = symmetric(
     lambda z, nu: -(nu + 1) / 2 * np.log1p(z * z / nu) - (0.5 * np.log(nu) + special.betaln(0.5, nu / 2)),
@@ -46,6 +47,7 @@ STANDARD_T = symmetric(
     lambda z, nu: special.stdtr(nu, z),
     lambda q, nu: special.stdtrit(nu, q),
     mean=lambda nu: np.where(nu > 1, 0.0, np.nan),
+    variance=lambda nu: np.where(nu > 2, nu / (nu - 2), np.inf),
 )
 STANDARD_CAUCHY = symmetric(
     lambda z: -np.log1p(z * z) - math.log(math.pi),
@@ -53,6 +55,7 @@ STANDARD_CAUCHY = symmetric(
     lambda z: np.arctan2(1, -z) / math.pi,
     lambda q: np.tan(math.pi * (q - 0.5)),
     mean=undefined,
+    variance=undefined,
 )
 STANDARD_LOGISTIC = symmetric(
     lambda z: -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z))),
@@ -60,6 +63,7 @@ STANDARD_LOGISTIC = symmetric(
     lambda z: special.expit(z),
     lambda q: special.logit(q),
     lcdf=lambda z: special.log_expit(z),
+    variance=lambda: math.pi**2 / 3,
 )
 _STANDARD_LAPLACE = symmetric(
     lambda z: -np.abs(z) - math.log(2),
@@ -67,12 +71,14 @@ _STANDARD_LAPLACE = symmetric(
     lambda z: np.where(z < 0, np.exp(z) / 2, 1 - np.exp(-z) / 2),
     lambda q: np.where(q < 0.5, np.log(2 * q), -np.log(2 - 2 * q)),
     lcdf=lambda z: np.where(z < 0, z - math.log(2), np.log1p(-np.exp(-z) / 2)),
+    variance=lambda: 2.0,
 )
 _STANDARD_GENERALIZED = symmetric(
     lambda z, power: np.log(power / 2) - special.gammaln(1 / power) - np.abs(z) ** power,
     lambda rng, shape, power: rng.uniform(-1, 1, shape) * rng.standard_gamma(1 + 1 / power, shape) ** (1 / power),
     lambda z, power: (z > 0) - np.where(z > 0, 0.5, -0.5) * special.gammaincc(1 / power, np.abs(z) ** power),
     lambda q, power: np.sign(q - 0.5) * special.gammainccinv(1 / power, 2 * np.minimum(q, 1 - q)) ** (1 / power),
+    variance=lambda power: np.exp(special.gammaln(3 / power) - special.gammaln(1 / power)),
 )
 _STANDARD_SKEW = Numerics(
     lambda z, a: STANDARD_NORMAL.lpdf(z) + special.log_ndtr(a * z) + math.log(2),
@@ -80,6 +86,7 @@ _STANDARD_SKEW = Numerics(
     lambda a: a / np.hypot(1, a) * math.sqrt(2 / math.pi),
     lambda z, a: special.ndtr(z) - 2 * special.owens_t(z, a),
     lambda z, a: special.ndtr(-z) + 2 * special.owens_t(z, a),
+    variance=lambda a: 1 - 2 / math.pi * a**2 / (1 + a**2),
 )
 
 
@@ -93,6 +100,7 @@ _EX_GAUSSIAN = Numerics(
     lambda mean, sd, rate: mean + 1 / rate,
     lambda x, mean, sd, rate: special.ndtr((x - mean) / sd) - np.exp(_log_delay(x, mean, sd, rate)),
     lambda x, mean, sd, rate: special.ndtr((mean - x) / sd) + np.exp(_log_delay(x, mean, sd, rate)),
+    variance=lambda mean, sd, rate: sd**2 + rate**-2,
 )
 # PyMC drops the exponential part once its mean is under a twentieth of the sd.
 _SHORT_DELAY = StableForm(lambda f, x, mean, sd, rate: (rate * sd * (stable.LARGE / 19),), stable.ex_gaussian)
@@ -329,6 +337,7 @@ _STANDARD_GUMBEL = by_tails(
     lambda: np.euler_gamma,
     _standard_gumbel_tail,
     quantile=lambda q: -np.log(-np.log(q)),
+    variance=lambda: math.pi**2 / 6,
 )
 
 GUMBEL = Family(
@@ -365,6 +374,7 @@ _STANDARD_ASYMMETRIC = by_tails(
     quantile=lambda q, level: np.where(
         q < level, np.log(q / level) / (1 - level), np.log((1 - level) / (1 - q)) / level
     ),
+    variance=lambda level: level**-2 + (1 - level) ** -2,
 )
 _LEVEL = argument("quantile q p tau", PROPORTION, conventional=0.5)
 _AS_IN_BRMS = Form((LOCATION, argument("scale sigma", POSITIVE), _LEVEL))

@@ -32,6 +32,7 @@ def _inflated(base: Any, whole: bool) -> Numerics:
         lambda x, p_zero, *rest: p_zero + (1 - p_zero) * base.cdf(x, *rest),
         lambda x, p_zero, *rest: (1 - p_zero) * base.sf(x, *rest),
         None if whole else quantile,
+        variance=lambda p_zero, *rest: (1 - p_zero) * (base.variance(*rest) + p_zero * base.mean(*rest) ** 2),
     )
 
 
@@ -45,12 +46,17 @@ def _without_zero(base: Any) -> Numerics:
         drawn[zero] = 1 + first_count(lambda k, tail, *rest: base.sf(k + 1, *rest) <= tail, tail, *there)
         return drawn
 
+    def variance(*arguments: Array) -> Array:
+        mean, kept = base.mean(*arguments), base.sf(0.0, *arguments)
+        return (base.variance(*arguments) + mean**2) / kept - (mean / kept) ** 2
+
     return Numerics(
         lambda k, *rest: np.where(k == 0, -np.inf, base.lpdf(k, *rest) - np.log(base.sf(0.0, *rest))),
         draw,
         lambda *rest: base.mean(*rest) / base.sf(0.0, *rest),
         lambda k, *rest: 1 - base.sf(k, *rest) / base.sf(0.0, *rest),
         lambda k, *rest: base.sf(k, *rest) / base.sf(0.0, *rest),
+        variance=variance,
     )
 
 

@@ -59,6 +59,17 @@ def rebind(
         raise DataError(error.problems, new.model.spec.source) from None
 
 
+def rebind_in_place(new: NewTable, names: Sequence[str]) -> Rebound:
+    """The fitted rows with the table's values. What was fitted for each row, such as an imputed value, stays."""
+    held = frozenset(filter(new.has, upstream_columns(new.model)))
+    fitted, new = with_moved_groups(new.model, new, Needs(new.model, held).of(names))
+    needs = Needs(fitted, held).of(names)
+    rows = {axis for name in names if (axis := fitted.row_axis(fitted.dims_of(name)))}
+    model = on_new_rows(fitted, new, needs, rows)
+    filled = {name for name, axis in fitted.axes.items() if axis.kind == "missing" and not model.axes[name].size}
+    return Rebound(model, needs, held, frozenset(filled))
+
+
 def absent_columns(new: NewTable, name: str) -> tuple[list[str], list[str]]:
     """The per-row columns that `name` needs: those that the table lacks, and those that it has."""
     model, held, with_gaps, moved = _plan(new, [name], scored=False)

@@ -1,7 +1,7 @@
 """Rows that belong to a typical or a new group, in place of a fitted one."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -9,7 +9,9 @@ from modelspec import ir
 from modelspec.ir.facts.group_effects import centre_of, group_effects
 from modelspec.ir.facts.linked import linked_sets, relinked, unlinked
 from modelspec.ir.facts.ties import ties_of
+from modelspec.messages import listing
 from modelspec.predict.other_rows.by_row import ByRow, Lookups
+from modelspec.predict.other_rows.needs import Needs
 from modelspec.predict.other_rows.new_elements import no_new_group
 from modelspec.predict.other_rows.new_table import NewTable
 
@@ -35,6 +37,26 @@ def with_groups(model: ir.Model, groups: Groups, new: NewTable | None = None, ke
         model = replace(model, variables={**model.variables, **centres})
         effects = [effect for effect in effects if effect.name not in centres]
     return relinked(_Unfitted(model, effects, groups, new).rewritten() if effects else model, linked)
+
+
+def groups_remarks(model: ir.Model, names: Sequence[str], groups: Groups, averaged: bool = False) -> list[str]:
+    """The sentence that says which groups the variables `names` are for. Only an average says so of the fitted ones."""
+    if groups == "fitted" and not averaged:
+        return []
+    needs = Needs(model, ()).of(names)
+    axes = {dim for effect in group_effects(model) if effect.name in needs.variables for dim in effect.dims}
+    lookups = [node for node in ir.nodes(*needs.expressions) if isinstance(node, ir.Lookup) and node.rank]
+    columns = listing(list(dict.fromkeys(f"`{node.column}`" for node in lookups if node.axis in axes)))
+    if not columns:
+        unchanged = f'No row has an effect with a hierarchy here, so `groups="{groups}"` changes nothing.'
+        return [] if groups == "fitted" else [unchanged]
+    if groups == "fitted":
+        return [f"For the fitted groups: each row has the effects of its own {columns}."]
+    if groups == "typical":
+        return [f"For a typical {columns}: its effects are at the centre of their hierarchy."]
+    if averaged:
+        return [f"For a new {columns}: averaged over the hierarchy of its effects."]
+    return [f"For a new {columns} in each row: its effects are drawn from their hierarchy."]
 
 
 def replaced_effects(model: ir.Model, kept: Collection[str]) -> list[ir.Parameter]:

@@ -142,7 +142,9 @@ def _moved(
     else:
         values = fitted.values
     if values.ndim > 1 or np.isnan(values).any():
-        message = f"`{name}` needs one number in each row for a slope, and has {'several' if values.ndim > 1 else 'gaps'}."
+        message = (
+            f"`{name}` needs one number in each row for a slope, and has {'several' if values.ndim > 1 else 'gaps'}."
+        )
         raise DataError(Problem("cannot-average", message, fix="Give two values: `values=(0, 10)`."))
     width = step * (np.nanstd(fitted.values) or np.nanmax(np.abs(fitted.values)) or 1)
     below = above = np.full(values.shape, width)

@@ -52,9 +52,7 @@ class Quantities:
         each = {name: self._labels(name) for name in self.names}
         if len(each) == 1:
             return each[self.names[0]]
-        found = [
-            f"{name}[{', '.join(map(str, cell))}]" if cell else name for name in each for cell in each[name][1]
-        ]
+        found = [f"{name}[{', '.join(map(str, cell))}]" if cell else name for name in each for cell in each[name][1]]
         return ["outcome"], [(label,) for label in found]
 
     def _labels(self, name: str) -> tuple[list[str], list[tuple[Label, ...]]]:

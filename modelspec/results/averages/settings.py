@@ -16,7 +16,6 @@ from modelspec.simulate.causal_order import with_joint_lines_split, with_simulat
 from modelspec.tables import Label, Table
 
 
-
 def column_named(model: ir.Model, name: object) -> str:
     """The model's name for the column that the user calls `name`, as the spec or the table's header does."""
     columns = [own for own, column in model.data.items() if not column.source]

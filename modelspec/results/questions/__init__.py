@@ -1,6 +1,6 @@
 """Estimates of any expression, and probabilities of any condition."""
 
-from modelspec.results.questions.estimates import Estimate, estimate
+from modelspec.results.questions.estimates import Estimated, estimate, estimate_several
 from modelspec.results.questions.probabilities import Probability, probability
 
-__all__ = ["Estimate", "Probability", "estimate", "probability"]
+__all__ = ["Estimated", "Probability", "estimate", "estimate_several", "probability"]

@@ -1,115 +1,149 @@
-"""Point estimates, their error, and credible regions."""
+"""The posterior of an expression, of several, or of anything that has draws."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from modelspec import ir
+from modelspec.distributions.circles import Circle
+from modelspec.frontend import analyse_query
+from modelspec.functions.operations import Array
 from modelspec.inference.analytic.chances import chances
 from modelspec.inference.analytic.marginals import Listed, Marginal, marginal_of
 from modelspec.inference.analytic.reduction import Reduced
 from modelspec.inference.posterior import Posterior
-from modelspec.messages.numbers import rounded
-from modelspec.results.questions.question import Figure, Question, ask
+from modelspec.messages import DataError, Problem, SpecError, listing
+from modelspec.predict import Groups
+from modelspec.results.questions.elements import Elements
+from modelspec.results.questions.question import Question, ask
 from modelspec.results.questions.sampled import Sampled, SampledAngle
-from modelspec.results.questions.wording import remarks, source
-from modelspec.stats import intervals
+from modelspec.results.questions.wording import posterior_source, remarks, source
 from modelspec.stats.diagnostics import monte_carlo_errors
-from modelspec.tables import Table
+from modelspec.tables import Label, Table
 
 
-class Estimate:
-    """The posterior of an expression. Each figure is a number, or a Series if the expression has several values.
+@dataclass(frozen=True, eq=False)
+class Estimated:
+    """A marginal for each of the `elements`, and its circle if it is an angle. `source` says where they are from.
 
-    Figures that are not `analytic` come from draws, and `mcse` is then the Monte Carlo error of the mean.
-    `learnt` has the summaries of the fitted data that it uses, such as `mean(x)`. `notes` are printed under it.
+    Only on request, `draws` gives (element, chain, draw), and `positive` each element's probability of being above 0.
+    `reference` is the value that means no effect, if there is one.
     """
 
-    def __init__(self, question: Question, marginals: Sequence[Marginal], analytic: bool) -> None:
-        self._question, self._marginals = question, marginals
-        self.text, self.analytic = question.text, analytic
-        self.learnt, self.notes = dict(question.learnt), remarks(question)
-
-    @property
-    def mean(self) -> Figure:
-        """The estimate with the least squared error."""
-        return self._each(lambda marginal: marginal.mean)
-
-    @property
-    def median(self) -> Figure:
-        """The estimate with the least absolute error."""
-        return self._each(lambda marginal: marginal.quantile(0.5))
-
-    @property
-    def mode(self) -> Figure:
-        """The most probable value. From draws it is the top of a smoothed density, and the least precise figure."""
-        return self._each(lambda marginal: marginal.mode)
-
-    @property
-    def sd(self) -> Figure:
-        return self._each(lambda marginal: marginal.sd)
-
-    @property
-    def precision(self) -> Figure:
-        """1 / variance."""
-        return self._each(lambda marginal: marginal.sd**-2 if marginal.sd else np.inf)
-
-    @property
-    def mcse(self) -> Figure:
-        return self._each(lambda marginal: marginal.mcse)
-
-    def mse(self, at: Figure | None = None) -> Figure:
-        """The mean squared error of the estimate `at`, which is by default the mean."""
-        if at is None:
-            return self.sd**2
-        error: Any = self.mean - at
-        if circle := self._question.circle:
-            error = circle.nearest(error, 0)
-        return self.sd**2 + error**2
-
-    def eti(self, prob: float = 0.89) -> tuple[Figure, Figure]:
-        """The equal-tailed interval, as (lower, upper)."""
-        intervals.require_probability(prob, "prob")
-        lower, upper = zip(*(marginal.eti(prob) for marginal in self._marginals), strict=True)
-        return self._question.arrange(lower), self._question.arrange(upper)
-
-    def hpd(self, prob: float = 0.89) -> intervals.Region | pd.Series:
-        """The region of highest posterior density, as a list of (lower, upper): several, for several modes."""
-        intervals.require_probability(prob, "prob")
-        return self._each(lambda marginal: marginal.hpd(prob))
-
-    def __repr__(self) -> str:
-        return "\n".join([self._answer(), *self.notes])
-
-    def _answer(self) -> str:
-        how = source(self._question, self.analytic)
-        lower, upper = self.eti()
-        if len(self._marginals) > 1:
-            table = pd.DataFrame({"mean": self.mean, "sd": self.sd, "eti89_lb": lower, "eti89_ub": upper})
-            return f"{self.text} ({how})\n{table}"
-        mean, low, high = (rounded(figure, self.sd) for figure in (self.mean, lower, upper))
-        error = "" if self.analytic else f"; Monte Carlo error of the mean {self.mcse:.2g}"
-        return f"{self.text}: mean {mean}, sd {self.sd:.4g}, 89% equal-tailed interval {low} to {high} ({how}{error})"
-
-    def _each(self, figure: Callable[[Marginal], Any]) -> Any:
-        return self._question.arrange([figure(marginal) for marginal in self._marginals])
+    text: str
+    elements: Elements
+    marginals: Sequence[Marginal]
+    circles: Sequence[Circle | None]
+    source: str
+    analytic: bool
+    draws: Callable[[], Array]
+    positive: Callable[[], Array]
+    learnt: Mapping[str, float] = field(default_factory=dict)
+    notes: Sequence[str] = ()
+    reference: float | None = None
 
 
-def estimate(posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False) -> Estimate:
-    question = ask(posterior, text, table, new_groups)
+def estimate(
+    posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False, groups: Groups = "fitted"
+) -> Estimated:
+    question = ask(posterior, text, table, new_groups, groups)
     if marginals := question.in_closed_form(_zero_or_one if question.is_condition else marginal_of):
-        return Estimate(question, marginals, analytic=True)
-    draws = question.draws()
-    question.require_defined(draws)
-    circle = question.circle
+        draws, positive = partial(_first_replicates, question), partial(_positive_in_closed_form, question)
+        circles = [None] * len(marginals)
+        found = Estimated(question.text, question.elements, marginals, circles, "", True, draws, positive)
+    else:
+        values = question.draws()
+        question.require_defined(values)
+        found = _sampled(posterior, question.text, question.elements, values, question.circle)
+    return replace(found, source=source(question, found.analytic), learnt=question.learnt, notes=remarks(question))
+
+
+def estimate_several(
+    posterior: Posterior, texts: Mapping[str, str], table: Table | None, new_groups: bool, groups: Groups
+) -> Estimated:
+    """The expressions under their names, with `name[label]` for each element of one that has several.
+
+    One that reads no data is asked without the table, so long as another does read it.
+    """
+    if not texts:
+        raise SpecError(Problem("bad-option", "There is nothing to estimate.", fix='Write `{"gap": "a - b"}`.'))
+    parts, unread = {}, []
+    for name, text in texts.items():
+        try:
+            parts[name] = estimate(posterior, text, table, new_groups, groups)
+        except DataError as error:
+            if error.problems[0].code != "unread-data" or _reads_data(posterior.model, text):
+                raise
+            unread.append(error)
+            parts[name] = estimate(posterior, text, None, new_groups, groups)
+    if len(unread) == len(parts):
+        raise unread[0]
+    labels: list[tuple[Label, ...]] = []
+    for name, part in parts.items():
+        cells = [", ".join(map(str, cell)) for cell in part.elements.labels]
+        labels += [(f"{name}[{cell}]",) for cell in cells] if len(cells) > 1 else [(str(name),)]
+    each = list(parts.values())
+    return Estimated(
+        listing(list(texts)),
+        Elements(["quantity"], labels),
+        [marginal for part in each for marginal in part.marginals],
+        [circle for part in each for circle in part.circles],
+        " or ".join(dict.fromkeys(part.source for part in each)),
+        all(part.analytic for part in each),
+        partial(_joined, [part.draws for part in each]),
+        partial(_joined, [part.positive for part in each]),
+        {text: value for part in each for text, value in part.learnt.items()},
+        list(dict.fromkeys(note for part in each for note in part.notes)),
+    )
+
+
+def from_draws(
+    posterior: Posterior, text: str, pooled: Array, headings: Sequence[str], labels: Sequence[tuple[Label, ...]]
+) -> Estimated:
+    """`pooled` is (draws, elements)."""
+    draws = np.ascontiguousarray(pooled.T).reshape(-1, *posterior.chains_and_draws, 1)
+    return _sampled(posterior, text, Elements(headings, labels), draws, None)
+
+
+def _sampled(posterior: Posterior, text: str, elements: Elements, draws: Array, circle: Circle | None) -> Estimated:
+    """`draws` are (element, chain, draw, replicate)."""
     with np.errstate(all="ignore"):
         if circle:
             draws = circle.unwrapped(draws.reshape(len(draws), -1)).reshape(draws.shape)
         errors = monte_carlo_errors(draws.mean(axis=-1), independent=not posterior.method.has_chains)[:, 0]
     sampled = partial(SampledAngle, circle=circle) if circle else Sampled
-    return Estimate(question, [sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)], analytic=False)
+    marginals = [sampled(*pair) for pair in zip(draws, errors.tolist(), strict=True)]
+    first, positive = partial(np.asarray, draws[..., 0]), partial(_share_positive, draws)
+    how = posterior_source(posterior, analytic=False)
+    return Estimated(text, elements, marginals, [circle] * len(draws), how, False, first, positive)
+
+
+def _reads_data(model: ir.Model, text: str) -> bool:
+    query = analyse_query(model, text)
+    return not query.model.ancestors(ir.Ref(query.name)).isdisjoint(model.data)
+
+
+def _first_replicates(question: Question) -> Array:
+    return question.draws()[..., 0]
+
+
+def _share_positive(draws: Array) -> Array:
+    return np.where(np.isnan(draws), np.nan, draws > 0).reshape(len(draws), -1).mean(axis=1)
+
+
+def _positive_in_closed_form(question: Question) -> Array:
+    definition, model = question.definition, question.posterior.model
+    if not question.is_condition:
+        definition = replace(definition, value=ir.apply("gt", definition.value, 0))
+    test = question.with_model(replace(model, variables={**model.variables, question.name: definition}))
+    pairs = test.in_closed_form(chances)
+    return np.array([met / (met + unmet) for met, unmet in pairs]) if pairs else _share_positive(question.draws())
+
+
+def _joined(parts: Sequence[Callable[[], Array]]) -> Array:
+    return np.concatenate([part() for part in parts])
 
 
 def _zero_or_one(reduced: Reduced) -> Marginal | None:

@@ -13,6 +13,7 @@ from modelspec.inference.analytic.chances import chances
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError
 from modelspec.messages.numbers import rounded
+from modelspec.predict import Groups
 from modelspec.results.questions.before_data import prior_for
 from modelspec.results.questions.prior_marginals import with_prior_marginals
 from modelspec.results.questions.question import Figure, Question, ask
@@ -123,11 +124,13 @@ class Probability:
             return f"There is no prior probability. Under the prior, {error.problems[0].message}"
 
     def _arrange(self, figures: Array) -> Figure:
-        return self._question.arrange(figures.tolist())
+        return self._question.elements.arrange(figures.tolist(), self.text)
 
 
-def probability(posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False) -> Probability:
-    question = ask(posterior, text, table, new_groups)
+def probability(
+    posterior: Posterior, text: str, table: Table | None = None, new_groups: bool = False, groups: Groups = "fitted"
+) -> Probability:
+    question = ask(posterior, text, table, new_groups, groups)
     if not question.is_condition:
         message = f"`{question.text}` is a quantity, not a condition, so it has no one probability."
         fix = f"Compare it with something, as in `{question.text} > 0`, or ask `estimate` for its value."

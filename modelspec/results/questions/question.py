@@ -1,10 +1,10 @@
 """An expression put to a posterior: its elements, their closed forms, and their draws."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -22,9 +22,11 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.angles import circle_of
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
-from modelspec.predict import Rebound, draws_on_rows, model_on_rows
+from modelspec.predict import Groups, Rebound, draws_on_rows, model_on_rows
+from modelspec.predict.other_rows import groups_remarks, replaced_effects
 from modelspec.predict.predictive import Predictive
 from modelspec.results.questions import given_table
+from modelspec.results.questions.elements import Elements
 from modelspec.results.questions.gaps import coverage, keeping_gaps
 from modelspec.tables import Table
 
@@ -48,6 +50,7 @@ class Question:
     is_condition: bool
     table: Table | None
     new_groups: bool = False
+    groups: Groups = "fitted"
     learnt: Mapping[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     circle: Circle | None = None
@@ -64,7 +67,9 @@ class Question:
 
     @cached_property
     def rebound(self) -> Rebound:
-        return model_on_rows(self.posterior.model, [self.name], self.table, new_groups=self.new_groups)
+        return model_on_rows(
+            self.posterior.model, [self.name], self.table, groups=self.groups, new_groups=self.new_groups
+        )
 
     @property
     def model(self) -> ir.Model:
@@ -89,7 +94,7 @@ class Question:
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
-        if joint is None or self.rebound.grown:
+        if joint is None or self.rebound.grown or self._has_other_groups:
             return None
         if self.reads_angles:
             return None  # a closed form would not wrap round
@@ -107,14 +112,21 @@ class Question:
         replicates = self._replicates
         repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
         posterior = replace(posterior, values=repeated)
-        predictive = draws_on_rows(posterior, [self.name], self.table, new_groups=self.new_groups, seed=posterior.seed)
+        predictive = draws_on_rows(
+            posterior, [self.name], self.table, groups=self.groups, new_groups=self.new_groups, seed=posterior.seed
+        )
         pooled = predictive.get([self.name])
         values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
         return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
 
     @property
+    def _has_other_groups(self) -> bool:
+        """Whether some effects are not the fitted ones."""
+        return self.groups != "fitted" and bool(replaced_effects(self.posterior.model, ()))
+
+    @property
     def _replicates(self) -> int:
-        if not self.drawn:
+        if not self.drawn and not (self.groups == "new" and self._has_other_groups):
             return 1
         used = [*self.model.parameters, *self.rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
@@ -122,13 +134,9 @@ class Question:
             np.clip(REPLICATED_NUMBERS // (each * math.prod(self.posterior.chains_and_draws)), 1, MOST_REPLICATES)
         )
 
-    def arrange(self, figures: Sequence[Any]) -> Any:
-        """One figure as it is, and several as a Series under the user's labels."""
-        if len(figures) == 1:
-            return figures[0]
-        labels = [self.model.axes[dim].coordinates for dim in self.dims]
-        index = pd.MultiIndex.from_product(labels, names=self.dims)
-        return pd.Series(figures, index if len(labels) > 1 else index.get_level_values(0), name=self.text)
+    @cached_property
+    def elements(self) -> Elements:
+        return Elements(self.dims, list(product(*(self.model.axes[dim].coordinates.tolist() for dim in self.dims))))
 
     def require_defined(self, draws: Array) -> None:
         """Some elements may have no value, but not all of them, unless they are rows that no line covers."""
@@ -149,16 +157,19 @@ class Question:
         return [name for name, mask in masks.items() if mask and not ir.known_value(self.model, mask).all()]
 
 
-def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool) -> Question:
+def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool, groups: Groups = "fitted") -> Question:
     if not isinstance(text, str):
         message = f"The question must be text in the model's language, not {type(text).__name__}."
         raise SpecError(Problem("bad-option", message, fix='Put it in quotes, as in "beta > 0".'))
     query = analyse_query(posterior.model, text, table)
     learnt = {summary.text: summary.value for summary in query.learnt}
-    question = Question(posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups, learnt)
+    question = Question(
+        posterior, query.name, " ".join(text.split()), query.is_condition, table, new_groups, groups, learnt
+    )
     question = _of_fitted_rows(question, query) if table is None else _of_table(question, query, table)
     question = _on_circles(question, query)
     model = question.posterior.model
+    question = replace(question, notes=(*groups_remarks(model, [query.name], groups), *question.notes))
     return question.with_model(keeping_gaps(model, [*query.derived, query.name], question.drawn))
 
 
@@ -187,7 +198,7 @@ def _of_fitted_rows(question: Question, query: Query) -> Question:
     """Rows that are all alike get one answer."""
     posterior = replace(question.posterior, model=query.model)
     axis = query.model.row_axis(query.model.dims_of(query.name))
-    if axis and _rows_are_alike(query.model, query.name, axis):
+    if axis and _rows_are_alike(query.model, query.name, axis, question.groups):
         first = np.arange(1)
         pooled = ir.take_draws(query.model, axis, first, posterior.pooled)
         values = by_chain(pooled, posterior.chains_and_draws)
@@ -207,12 +218,13 @@ def _of_table(question: Question, query: Query, table: Table) -> Question:
     return replace(question, table=weighted or table, notes=tuple(notes))
 
 
-def _rows_are_alike(model: ir.Model, name: str, axis: str) -> bool:
+def _rows_are_alike(model: ir.Model, name: str, axis: str, groups: Groups) -> bool:
     """Whether the answer is the same for every row, so that "a new observation" needs no more said."""
-    needs = model_on_rows(model, [name]).needs
+    needs = model_on_rows(model, [name], groups=groups).needs
     if axis in ties_of(model).anywhere:
         return False
-    if any(isinstance(one, ir.Parameter) and axis in one.dims for one in needs.variables.values()):
+    parameters = [variable for variable in needs.variables.values() if isinstance(variable, ir.Parameter)]
+    if any(axis in parameter.dims and not parameter.stands_for for parameter in parameters):
         return False
     columns = [model.data[column] for column in needs.data if axis in model.data[column].dims]
     return all((one.values == one.values.take([0], one.dims.index(axis))).all() for one in columns)
