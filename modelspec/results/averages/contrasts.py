@@ -87,6 +87,8 @@ def _pairs(averaging: Averaging, name: str, levels: list[Label], kind: str) -> C
     _require_room(averaging, math.comb(len(levels), 2))
     earlier, later = map(list, zip(*combinations(range(len(levels)), 2), strict=True))
     labels = [f"{levels[b]} {KINDS[kind]} {levels[a]}" for a, b in zip(earlier, later, strict=True)]
+    if len(labels) == 1:
+        labels = []  # the text names the pair
     text = averaging.quantities.text
 
     def combine(averages: Array) -> Array:
@@ -142,9 +144,7 @@ def _moved(
     else:
         values = fitted.values
     if values.ndim > 1 or np.isnan(values).any():
-        message = (
-            f"`{name}` needs one number in each row for a slope, and has {'several' if values.ndim > 1 else 'gaps'}."
-        )
+        message = f"For a slope, `{name}` needs one number in each row, with no gaps."
         raise DataError(Problem("cannot-average", message, fix="Give two values: `values=(0, 10)`."))
     width = step * (np.nanstd(fitted.values) or np.nanmax(np.abs(fitted.values)) or 1)
     below = above = np.full(values.shape, width)

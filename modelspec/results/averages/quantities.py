@@ -96,7 +96,7 @@ def expected_outcomes(model: ir.Model, columns: list[str], fix: str) -> Quantiti
     """Their means, or the chances of their categories. `fix` is the advice for one that has neither."""
     if not columns:
         raise _refusal("The model has no outcome.", fix)
-    categorical = set()
+    columns, categorical = sorted(columns, key=lambda column: model.owners[column].span.start), set()
     for column in columns:
         outcome = model.owners[column]
         assert isinstance(outcome, ir.Outcome)

@@ -30,9 +30,10 @@ def r2(posterior: Posterior) -> Estimated:
     if not columns:
         raise SpecError(Problem("cannot-average", "R² needs an outcome with several rows, and the model has none."))
     quantities = expected_outcomes(model, columns, ADVICE)
-    draws = np.hstack([_of_outcome(posterior, replace(quantities, names=(column,))) for column in columns])
-    require_values(draws, f"variance of {' and '.join(columns)}")
-    found = from_draws(posterior, f"R² of {' and '.join(columns)}", draws, *quantities.labels())
+    draws = np.hstack([_of_outcome(posterior, replace(quantities, names=(column,))) for column in quantities.names])
+    named = " and ".join(quantities.names)
+    require_values(draws, f"variance of {named}")
+    found = from_draws(posterior, f"R² of {named}", draws, *quantities.labels())
     return replace(found, notes=["The share of the outcome's variance over the fitted rows that its mean explains."])
 
 
