@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import modelspec as ms
-from modelspec.cli import inputs, options, outputs, records, scores, sheets
+from modelspec.cli import averages, inputs, options, outputs, records, scores, sheets
 from modelspec.cli.streams import FAILED, painted, show, show_document
 from modelspec.messages import Problem, SpecError
 from modelspec.results.atomic_write import replacing
@@ -153,6 +153,7 @@ def ask(
     sheet: options.Sheet = None,
     conditions: options.Conditions = None,
     expressions: options.Expressions = None,
+    groups: options.Groups = "fitted",
     new_groups: options.NewGroups = False,
     ci_prob: options.CiProb = 0.89,
     ci_kind: options.CiKind = "eti",
@@ -165,7 +166,9 @@ def ask(
     table = inputs.table(data, sheet, values) if data or values or sheet else None
     from modelspec.cli.questions import Questions
 
-    questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, table=table, new_groups=new_groups)
+    questions = Questions(
+        conditions or [], expressions or [], ci_prob, ci_kind, table=table, groups=groups, new_groups=new_groups
+    )
     found = ms.load(saved)
     show(records.as_json(questions.answers_as_record(found)) if json else "\n".join(questions.answers(found)))
 
@@ -177,6 +180,7 @@ def predict(
     values: options.Values = None,
     sheet: options.Sheet = None,
     prior: options.Prior = False,
+    groups: options.Groups = "fitted",
     new_groups: options.NewGroups = False,
     ci_prob: options.CiProb = 0.89,
     seed: options.Seed = None,
@@ -187,11 +191,19 @@ def predict(
     sheets.check_format(output)
     inputs.check_outputs([output], [saved, data])
     table = inputs.table(data, sheet, values) if data or values or sheet else None
-    prediction = ms.load(saved).predict(table, prior=prior, new_groups=new_groups, seed=seed)
+    prediction = ms.load(saved).predict(table, prior=prior, groups=groups, new_groups=new_groups, seed=seed)
     outputs.deliver_prediction(prediction, ci_prob, output, json)
 
 
-for command in (scores.score, scores.compare, scores.ensemble, scores.coefficients):
+for command in (
+    averages.average,
+    averages.contrast,
+    averages.r2,
+    scores.score,
+    scores.compare,
+    scores.ensemble,
+    scores.coefficients,
+):
     app.command()(command)
 
 

@@ -116,12 +116,14 @@ def _slope(averaging: Averaging, at: Mapping[str, list[Label]], name: str) -> Es
         scenarios = [Scenario({}, partial(_moved, averaging, name, step, side)) for side in (0, 1)]
         return Comparison(text, scenarios, lambda averages: averages[1:] - averages[:1], reference=0)
 
+    _require_room(averaging, 2 * math.prod(map(len, at.values())))
     first = {column: values[0] for column, values in at.items()}
     is_smooth = averaging.is_smooth(replace(comparison(SMALL_STEP).scenarios[0], settings=first))
     notes = []
     if settings.has_steps(model, name):
         trial = trial_draws(averaging.request.posterior)
-        narrow, wide = (_results(averaging, at, comparison(step))(trial) for step in (SMALL_STEP, 2 * SMALL_STEP))
+        widths = [comparison(SMALL_STEP), comparison(2 * SMALL_STEP)]
+        narrow, wide = (_results(averaging, _scenarios(at, width), width)(trial) for width in widths)
         if not narrow.any() or (is_smooth and not np.allclose(narrow, wide, 0.01, 1e-6 * np.abs(wide).max())):
             message = f"The model has steps in `{name}`, so the average slope would not show its effect."
             raise SpecError(Problem("cannot-average", message, fix="Give two values: `values=(0, 10)`."))
@@ -155,10 +157,14 @@ def _moved(
     return {name: ends[side]}, ends[1] - ends[0]
 
 
-def _results(averaging: Averaging, at: Mapping[str, list[Label]], comparison: Comparison) -> Callable[..., Array]:
-    """A function of some draws and a rule, which gives (draws, setting, result, cell, element)."""
+def _scenarios(at: Mapping[str, list[Label]], comparison: Comparison) -> list[list[Scenario]]:
+    """Those of the comparison, for each combination of `at`."""
     grid = [dict(zip(at, values, strict=True)) for values in product(*at.values())]
-    scenarios = [[replace(own, settings=row | own.settings) for own in comparison.scenarios] for row in grid]
+    return [[replace(own, settings=row | own.settings) for own in comparison.scenarios] for row in grid]
+
+
+def _results(averaging: Averaging, scenarios: list[list[Scenario]], comparison: Comparison) -> Callable[..., Array]:
+    """A function of some draws and a rule, which gives (draws, setting, result, cell, element)."""
 
     def results(*how: Any) -> Array:
         with np.errstate(all="ignore"):
@@ -173,12 +179,9 @@ def _estimated(
 ) -> Estimated:
     grid, pairs = math.prod(map(len, at.values())), [(label,) for label in comparison.labels] or [()]
     _require_room(averaging, grid * max(len(pairs), len(comparison.scenarios)))
-    first = {column: values[0] for column, values in at.items()} | comparison.scenarios[0].settings
-    draws, remarks = averaging.solved(
-        _results(averaging, at, comparison),
-        replace(comparison.scenarios[0], settings=first),
-        grid * len(comparison.scenarios),
-    )
+    scenarios = _scenarios(at, comparison)
+    results = _results(averaging, scenarios, comparison)
+    draws, remarks = averaging.solved(results, scenarios[0][0], grid * len(comparison.scenarios))
     element_names, elements = averaging.quantities.labels()
     headings = [*at, *(["contrast"] if comparison.labels else []), *averaging.request.by_columns, *element_names]
     parts = product(product(*at.values()), pairs, averaging.rows.labels, elements)

@@ -61,7 +61,7 @@ class WeightedRows:
             rows = forward.model.axes[str(self.axis)].labels - 1
             cells, weights = self.cells[rows], self.weights[rows]
             if cells.min() == cells.max():
-                sums = np.tensordot(found, weights, (1, 0))[:, None]
+                sums = np.einsum("dre,r->de", found, weights)[:, None]
             else:
                 order = np.argsort(cells, kind="stable")
                 starts = np.unique(cells[order], return_index=True)[1]

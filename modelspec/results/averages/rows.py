@@ -160,6 +160,8 @@ def distinct_rows(columns: list[NDArray], length: int) -> tuple[NDArray[np.intp]
     """Each row's number among the distinct ones, in sorted order, and the first row of each."""
     numbers = np.zeros(length, np.intp)
     for column in columns:
+        if numbers.max() == length - 1:
+            break  # they are all distinct already
         codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
         numbers = pd.factorize(numbers * len(values) + codes, sort=True)[0]
     return numbers, np.unique(numbers, return_index=True)[1]
