@@ -1,6 +1,6 @@
 """An average contrast in a logistic regression, against Bambi's `interpret`. Prints one table.
 
-    python -m benchmarks.contrasts [--rows 1000 100000] [--draws 1000]
+    uv run --with bambi --with psutil python -m benchmarks.contrasts [--rows 1000 100000] [--draws 1000]
 
 Two continuous covariates make every row distinct. Each tool runs in a process of its own, on the same draws of a fit
 to 1,000 rows, and its first call is not timed. Bambi holds rows by draws several times over, so it is stopped if it

@@ -50,6 +50,12 @@ class RandomInput:
     def is_whole(self) -> bool:
         return self.distribution is not None and ir.families_of(self.distribution)[0].record.support.whole
 
+    @property
+    def is_one_count(self) -> bool:
+        """Whether a row's possible values can be listed from 0."""
+        assert self.distribution is not None
+        return self.size == 1 and ir.families_of(self.distribution)[0].record.support.lower >= 0
+
     def frozen(self, forward: Forward) -> Frozen:
         """Its distribution, once all that it reads has been drawn."""
         assert self.distribution is not None
@@ -116,7 +122,7 @@ def _invertible(model: ir.Model, variable: ir.Parameter | ir.Outcome) -> ir.Dist
 
 def allows_quadrature(predictive: Predictive, inputs: Sequence[RandomInput]) -> bool:
     """Whether each input is a count, or is a number that the model reads smoothly."""
-    if any(entry.distribution is None or (entry.is_whole and entry.size > 1) for entry in inputs):
+    if any(entry.distribution is None or (entry.is_whole and not entry.is_one_count) for entry in inputs):
         return False
     every = ir.nodes(*predictive.rebound.needs.expressions)
     corners = [node for node in every if isinstance(node, ir.Apply) and node.operation in CORNERS]
@@ -171,7 +177,8 @@ class Quadrature:
                 chance = np.where(is_valid.reshape(len(is_valid), -1), chance, np.nan)
             yield np.full(shape, float(term + first)), chance
             left = left - chance
-            if not np.any(left > LEFT_OVER):
+            is_rounding = (left < math.sqrt(LEFT_OVER)) & (chance < EDGE)
+            if not np.any((left > LEFT_OVER) & ~is_rounding):
                 return
 
 

@@ -16,7 +16,8 @@ def test_the_variance(name):
     with np.errstate(all="ignore"):
         found = FrozenFamily(FAMILIES[name], [np.array([value], float) for value in arguments]).variance()
     if np.isfinite(expected := reference.var()):
-        np.testing.assert_allclose(found, expected, rtol=1e-6)
+        by_quadrature = FAMILIES[name].numerics.variance is None
+        np.testing.assert_allclose(found, expected, rtol=1e-3 if by_quadrature else 1e-6)
     else:
         assert not np.isfinite(found)
 

@@ -7,6 +7,7 @@ import pytest
 from scipy import special, stats
 
 import modelspec as ms
+from modelspec.api.estimate import Estimate
 from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
@@ -146,10 +147,12 @@ def test_given_times_are_not_dropped(lifetimes):
     times = np.array([30, 365, 1000])
     survival = np.exp(-((times / 400) ** 2))
     with pytest.raises(ms.DataError, match=r"observed\(time\)"):
-        estimate(lifetimes, "exp(-(time/s)^k)", table(time=times))
-    assert_mean(estimate(lifetimes, "exp(-(observed(time)/s)^k)", table(time=times)), survival)
-    assert_mean(estimate(lifetimes, r"\exp(-(\mathrm{observed}(\mathrm{time})/s)^k)", table(time=times)), survival)
-    assert_mean(estimate(lifetimes, "exp(-(t/s)^k)", table(t=times)), survival)
+        Estimate(estimate(lifetimes, "exp(-(time/s)^k)", table(time=times)))
+    assert_mean(Estimate(estimate(lifetimes, "exp(-(observed(time)/s)^k)", table(time=times))), survival)
+    assert_mean(
+        Estimate(estimate(lifetimes, r"\exp(-(\mathrm{observed}(\mathrm{time})/s)^k)", table(time=times))), survival
+    )
+    assert_mean(Estimate(estimate(lifetimes, "exp(-(t/s)^k)", table(t=times))), survival)
     for found in (
         probability(lifetimes, "time > observed(time)", table(time=times)),
         probability(lifetimes, "time > t", table(t=times)),

@@ -16,7 +16,7 @@ def test_the_gallery(name):
     fit = fit_of(name)
     model, average = fit.posterior.model, fit.average()
     means = fit.predict().summary().filter(regex="_mean$")
-    means = means.filter(regex=r"^P\(") if average.text.startswith("average probability") else means
+    means = means.filter(regex=r"^P\(") if average.text.startswith("average probability of") else means
     np.testing.assert_allclose(np.sort(np.ravel(average.mean)), np.sort(means.mean()), rtol=1e-7, atol=1e-12)
     if model.row_axis(model.outcomes[0].dims):
         assert np.all((fit.r2().draws >= 0) & (fit.r2().draws <= 1))

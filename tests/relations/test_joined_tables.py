@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import modelspec as ms
+from modelspec.api.estimate import Estimate
 from modelspec.inference.methods import EXACT
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
@@ -34,7 +35,7 @@ def rows(count, seed):
 
 
 def mean_of(posterior, text, frame):
-    return np.atleast_1d(estimate(posterior, text, None if frame is None else as_table(frame)).mean)
+    return np.atleast_1d(Estimate(estimate(posterior, text, None if frame is None else as_table(frame))).mean)
 
 
 @pytest.fixture(scope="module", params=[None, "w"])

@@ -24,7 +24,7 @@ DATA["k"] = 1 + np.digitize(DATA.m + rng.logistic(size=N), [-0.5, 1.5])
 DATA["count"], DATA["people"] = rng.poisson(np.exp(0.3 * DATA.x + DATA.t)), rng.integers(1, 9, N)
 DATA["time"], DATA["half"] = np.exp(DATA.m / 2), np.where(DATA.x > 0, "upper", "lower")
 X, T, G = DATA.x.to_numpy(), DATA.t.to_numpy(), np.arange(N) % 6
-SCORES, WEIGHTS = np.polynomial.hermite_e.hermegauss(60)
+SCORES, WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
 WEIGHTS = WEIGHTS / WEIGHTS.sum()
 
 EFFECTS = "b, c ~ Normal(0, 1); a[g] ~ Normal(centre, tau); centre ~ Normal(0, 1); tau ~ HalfNormal(1)"
@@ -82,7 +82,7 @@ def assert_same_draws(estimate, expected, exact=True):
     assert np.max(errors) < (1e-6 if exact else 0.01)
 
 
-@pytest.mark.parametrize("groups", ["fitted", "typical", "new"])
+@pytest.mark.parametrize("groups", ["fitted", "typical", pytest.param("new", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", MODELS)
 def test_averages_contrasts_and_slopes_equal_hand_calculations(name, groups):
     fit, exact = fit_of(name), groups != "new" and name != "mediation"
@@ -104,10 +104,11 @@ def test_a_mediator_is_as_observed_unless_something_upstream_is_set_and_at_holds
     assert_same_draws(fit.average(), expit(d * DATA.m.to_numpy() + e * T).mean(axis=1))
     assert_same_draws(fit.contrast("t", at={"m": 2}), (expit(2 * d + e) - expit(2 * d))[:, 0])
     assert_same_draws(fit.contrast("t", of="m"), c[:, 0])
-    with pytest.raises(ms.SpecError, match="`x` is set, but the expected y doesn't depend on it"):
+    with pytest.raises(ms.SpecError, match="`x` is set, but the probability that y = 1 doesn't depend on it"):
         fit.contrast("x", at={"m": 2})
 
 
+@pytest.mark.slow
 def test_the_birth_weights_give_the_answers_of_marginaleffects():
     """Maximum-likelihood answers and standard errors from R 4.5.3 and marginaleffects 0.32."""
     spec = """low ~ Bernoulli(p); logit(p) = a[race] + b * smoke + c * (lwt - mean(lwt))

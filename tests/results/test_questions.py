@@ -5,6 +5,7 @@ from arviz_stats.base import array_stats
 from scipy import optimize, stats
 
 import modelspec as ms
+from modelspec.api.estimate import Estimate
 from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 from modelspec.results.questions import estimate, probability
@@ -28,7 +29,7 @@ def with_draws(text, draws, **data):
 
 
 def of_draws(draws):
-    return estimate(with_draws("y ~ Normal(a, 1); a ~ Flat()", {"a": draws}, y=[0]), "a")
+    return Estimate(estimate(with_draws("y ~ Normal(a, 1); a ~ Flat()", {"a": draws}, y=[0]), "a"))
 
 
 @pytest.fixture(scope="module")
@@ -296,7 +297,7 @@ def test_constants_atoms_and_overflows_cause_no_warning(guesser, text):
 def test_a_new_value_of_an_imputed_column():
     spec = "y ~ Normal(x, 1); x ~ Normal(m, 1); m ~ Normal(0, 1)"
     posterior = with_draws(spec, {"m": np.full(400, 2.0), "x_impute": np.zeros((400, 1))}, x=[1, np.nan], y=[1, 2])
-    assert estimate(posterior, "x").mean == pytest.approx(2, abs=0.05)
+    assert Estimate(estimate(posterior, "x")).mean == pytest.approx(2, abs=0.05)
 
 
 def test_too_many_values_are_refused():

@@ -367,6 +367,7 @@ DISCRETE_UNIFORM = Family(
         lambda lower, upper: (lower + upper) / 2,
         _discrete_uniform_tail,
         quantile=lambda q, lower, upper: lower - 1 + np.ceil(q * (upper - lower + 1) * (1 - 1e-14)),  # q may be rounded
+        variance=lambda lower, upper: ((upper - lower + 1) ** 2 - 1) / 12,
     ),
     InPyMC("DiscreteUniform", "lower upper", has_tails=False),
     INTEGER,

@@ -60,7 +60,13 @@ def _numerics(log_shares: LogShares) -> Numerics:
         inner = special.betaincinv(*shapes, np.clip((q - np.exp(zero)) / np.exp(between), 0, 1))
         return np.where(q <= np.exp(zero), 0, np.where(q > -np.expm1(one), 1, inner.clip(_ABOVE_ZERO, _BELOW_ONE)))
 
-    return Numerics(lpdf, draw, mean, cdf, sf, quantile)
+    def variance(*arguments: Array) -> Array:
+        (_, between, one), _ = parts(arguments)
+        centre, concentration = arguments[:2]
+        inner_square = centre * (1 - centre) / (concentration + 1) + centre**2
+        return np.exp(between) * inner_square + np.exp(one) - mean(*arguments) ** 2
+
+    return Numerics(lpdf, draw, mean, cdf, sf, quantile, variance=variance)
 
 
 def _formulas(log_shares: LogShares) -> Formulas:

@@ -14,11 +14,11 @@ from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError, names
 from modelspec.messages.numbers import percent
 from modelspec.predict import SomeDraws, model_on_rows
-from modelspec.predict.integration import Quadrature, Rule, Strata, allows_quadrature, random_inputs
+from modelspec.predict.integration import Quadrature, Rule, TooManyTerms, allows_quadrature, random_inputs
 from modelspec.predict.other_rows import groups_remarks, upstream_columns
 from modelspec.results.averages import settings
 from modelspec.results.averages.means import WeightedRows, weighted_rows
-from modelspec.results.averages.precision import TOLERABLE, Choice, choose_rule, trial_draws
+from modelspec.results.averages.precision import MOST_TERMS, TOLERABLE, Choice, choose_rule, trial_draws
 from modelspec.results.averages.quantities import quantities_of
 from modelspec.results.averages.request import Request
 from modelspec.results.averages.rows import require_same_length, rows_of
@@ -55,20 +55,26 @@ class Averaging:
         self._in_place = self.rows.are_own and not settings.moves_own_unknowns(model, changed)
         self._weighted = lru_cache(KEPT_SCENARIOS)(self._weighted_rows)
 
-    def means(self, scenario: Scenario, draws: Posterior | SomeDraws, rule: Rule | None = None) -> Array:
+    def means(self, scenario: Scenario, draws: Posterior | SomeDraws, rule: Rule) -> Array:
         """(draws, cells, elements)."""
         rows = self._weighted(scenario)
         predictive = rows.predictive(draws)
         inputs = random_inputs(predictive, rows.axis, self.quantities.outcomes)
-        if rule is None:
-            rule = Quadrature(2) if allows_quadrature(predictive, inputs) else Strata(2)
         return rows.sums(predictive, self.quantities.values, inputs, rule)
 
     def is_smooth(self, scenario: Scenario) -> bool:
         """Whether a small change in a column makes a small change in the average, with no simulated jumps."""
         rows = self._weighted(scenario)
         predictive = rows.predictive(trial_draws(self.request.posterior))
-        return allows_quadrature(predictive, random_inputs(predictive, rows.axis, self.quantities.outcomes))
+        inputs = random_inputs(predictive, rows.axis, self.quantities.outcomes)
+        if not allows_quadrature(predictive, inputs):
+            return False
+        try:
+            if any(entry.is_whole for entry in inputs):
+                rows.sums(predictive, self.quantities.values, inputs, Quadrature(1, MOST_TERMS))
+        except TooManyTerms:
+            return False
+        return True
 
     def solved(self, results: Callable[..., Array], first: Scenario, scenarios: int) -> tuple[Array, list[str]]:
         """`results(draws, rule)` for the whole posterior, and the lines that say what they are."""

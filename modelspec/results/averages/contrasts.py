@@ -13,6 +13,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.messages import DataError, Problem, SpecError, listing
 from modelspec.predict import NewTable
+from modelspec.predict.integration import Quadrature, Strata
 from modelspec.results.averages import settings
 from modelspec.results.averages.averaging import Averaging, Scenario
 from modelspec.results.averages.precision import trial_draws
@@ -119,16 +120,17 @@ def _slope(averaging: Averaging, at: Mapping[str, list[Label]], name: str) -> Es
     _require_room(averaging, 2 * math.prod(map(len, at.values())))
     first = {column: values[0] for column, values in at.items()}
     is_smooth = averaging.is_smooth(replace(comparison(SMALL_STEP).scenarios[0], settings=first))
-    notes = []
+    step, notes = SMALL_STEP if is_smooth else WIDE_STEP, []
     if settings.has_steps(model, name):
         trial = trial_draws(averaging.request.posterior)
-        widths = [comparison(SMALL_STEP), comparison(2 * SMALL_STEP)]
-        narrow, wide = (_results(averaging, _scenarios(at, width), width)(trial) for width in widths)
-        if not narrow.any() or (is_smooth and not np.allclose(narrow, wide, 0.01, 1e-6 * np.abs(wide).max())):
+        widths, rule = [comparison(step), comparison(2 * step)], Quadrature(1) if is_smooth else Strata(8)
+        narrow, wide = (_results(averaging, _scenarios(at, width), width)(trial, rule) for width in widths)
+        is_on_a_step = is_smooth and not np.allclose(narrow, wide, 0.01, 1e-6 * np.abs(wide).max())
+        if is_on_a_step or not narrow.any():
             message = f"The model has steps in `{name}`, so the average slope would not show its effect."
             raise SpecError(Problem("cannot-average", message, fix="Give two values: `values=(0, 10)`."))
         notes.append(f"The model compares or rounds `{name}`. A slope leaves out any jumps; `values=` includes them.")
-    return _estimated(averaging, at, comparison(SMALL_STEP if is_smooth else WIDE_STEP), notes)
+    return _estimated(averaging, at, comparison(step), notes)
 
 
 def _moved(

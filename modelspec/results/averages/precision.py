@@ -46,7 +46,7 @@ def choose_rule(
     if by_quadrature:
         orders = [order for order in ORDERS if order**dimensions <= most_runs]
         try:
-            rules = [Quadrature(order, min(MOST_TERMS, most_runs)) for order in orders]
+            rules = [Quadrature(order, MOST_TERMS) for order in orders]
             position, error = _first_settled(map(trial, rules), NEGLIGIBLE)
             best = Choice(Quadrature(orders[position]), error)
         except TooManyTerms:

@@ -9,8 +9,10 @@ import numpy as np
 from modelspec import ir
 from modelspec.frontend import analyse_query
 from modelspec.functions.operations import STEPS, Array
+from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.angles import circle_of
 from modelspec.ir.facts.generating import generating_expressions
+from modelspec.ir.labels import label_of
 from modelspec.messages import Problem, SpecError, names
 from modelspec.predict.on_rows import with_causes_apart
 from modelspec.predict.other_rows import upstream_columns
@@ -107,7 +109,10 @@ def expected_outcomes(model: ir.Model, columns: list[str], fix: str) -> Quantiti
         if category_labels(model, outcome):
             categorical.add(column)
     kind = "probability of" if categorical == set(columns) else "expected"
-    return Quantities(model, tuple(columns), f"{kind} {' and '.join(columns)}", frozenset(categorical))
+    text, plain = f"{kind} {' and '.join(columns)}", ir.families_of(outcome.cases[0].distribution)[0]
+    if len(columns) == 1 and plain.record.support == BINARY and column in model.data:
+        text = f"probability that {column} = {label_of(model.data[column].levels, 1)}"
+    return Quantities(model, tuple(columns), text, frozenset(categorical))
 
 
 def quantities_of(model: ir.Model, text: str | None, table: Table | None) -> Quantities:
