@@ -179,7 +179,9 @@ def _results(averaging: Averaging, scenarios: list[list[Scenario]], comparison: 
 def _estimated(
     averaging: Averaging, at: Mapping[str, list[Label]], comparison: Comparison, notes: Sequence[str] = ()
 ) -> Estimated:
-    grid, pairs = math.prod(map(len, at.values())), [(label,) for label in comparison.labels] or [()]
+    grid = math.prod(map(len, at.values()))
+    pairs: list[tuple[str, ...]] = [(label,) for label in comparison.labels]
+    pairs = pairs or [()]
     _require_room(averaging, grid * max(len(pairs), len(comparison.scenarios)))
     scenarios = _scenarios(at, comparison)
     results = _results(averaging, scenarios, comparison)

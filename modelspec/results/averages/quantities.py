@@ -122,7 +122,8 @@ def quantities_of(model: ir.Model, text: str | None, table: Table | None) -> Qua
         return expected_outcomes(model, final_outcomes(model), fix)
     query = analyse_query(model, text, table)
     text, value = " ".join(text.split()), query.model.variables[query.name].expressions[0]
-    if isinstance(value, ir.Ref) and isinstance(outcome := model.owners[value.name], ir.Outcome):
+    if isinstance(value, ir.Ref) and isinstance(model.owners[value.name], ir.Outcome):
+        (outcome,) = [line for line in model.outcomes if value.name in line.columns]
         expected = expected_outcomes(model, [value.name], fix)
         is_ordinal = ir.families_of(outcome.cases[0].distribution)[0].record.is_ordinal
         if is_ordinal and (value.name not in model.data or model.data[value.name].levels is None):

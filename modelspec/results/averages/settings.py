@@ -75,7 +75,8 @@ def changed_by(model: ir.Model, columns: Collection[str]) -> set[str]:
 def responding(model: ir.Model, columns: Collection[str]) -> set[str]:
     """The modelled columns that another line reads, and that lie downstream of the `columns` that are set."""
     model, changed = with_joint_lines_split(with_simulated_causes(model)), changed_by(model, columns)
-    upstream, found = upstream_columns(model), set()
+    upstream = upstream_columns(model)
+    found: set[str] = set()
     for outcome in model.outcomes:  # each comes after its causes
         causes = model.ancestors(*outcome.expressions, through=(ir.Definition, ir.Parameter))
         if not causes.isdisjoint(changed | found):
@@ -101,7 +102,7 @@ def moves_own_unknowns(model: ir.Model, changed: Collection[str]) -> bool:
     for parameter in model.parameters:
         if model.row_axis(parameter.dims):
             lines = [line for line in model.factors if parameter.name in model.ancestors(line.value)]
-            formulas = [part for line in (parameter, *lines) for part in line.expressions]
+            formulas = parameter.expressions + [part for line in lines for part in line.expressions]
             if not model.ancestors(*formulas, through=(ir.Definition, ir.Parameter)).isdisjoint(changed):
                 return True
     return False
