@@ -1,6 +1,7 @@
 """pandas, Polars and Arrow tables and series as columns."""
 
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import narwhals as nw
@@ -29,9 +30,11 @@ def frame_entries(data: Any) -> list[tuple[object, Any]]:
 
 
 def frame_headers(data: Any) -> tuple[str, ...] | None:
-    """The names of a data frame's columns, if they are text."""
+    """The names of a data frame's columns, if they are text, or whole numbers other than pandas' own 0, 1, 2."""
     names = list(data.column_names if isinstance(data, pa.Table | pa.RecordBatch) else data.columns)
-    return tuple(names) if all(isinstance(name, str) for name in names) else None
+    if names == list(range(len(names))) or not all(isinstance(name, str | Integral) for name in names):
+        return None
+    return tuple(map(str, names))
 
 
 def series_column(name: str, series: Any) -> Column:

@@ -134,6 +134,13 @@ def test_a_data_frame_of_neighbours_is_read_by_its_headers():
         model_of(BY_MATRIX, MAP | {"W": frame.rename(columns={"c": "cc"})})
 
 
+def test_a_data_frame_of_neighbours_is_read_by_its_numeric_headers():
+    codes, order = np.arange(101, 109), [108, 103, 101, 102, 107, 106, 105, 104]
+    frame = pd.DataFrame(W, codes, codes).loc[order, order]
+    model = model_of(BY_MATRIX, area=codes, y=np.zeros(8), W=frame)
+    assert covariance_of(model) == pytest.approx(scaled_pseudo_inverse(), abs=1e-12)
+
+
 def test_the_order_of_a_plain_matrix_is_noted_where_it_could_surprise():
     for areas, codes in ((AREAS, []), (AREAS[::-1], ["label-order"])):
         assert [note.code for note in model_of(BY_MATRIX, MAP | {"area": areas, "W": W}).notes] == codes

@@ -114,7 +114,9 @@ def declare_columns(scope: Scope, placed: PlacedColumns) -> None:
             scope.note("data-read", f"`{name}` is read from the column `{header}`.")
         for note in column.notes:
             scope.note("data-read", note)
-        if column.headers and len(dims) == 2:
+        if (
+            column.headers and len(dims) == 2 and not "".join(column.headers).isdecimal()
+        ):  # or they'd pass for positions
             dims[1].element_names = named(column.headers)
         values = column.values if dims else column.values.reshape(())
         scope.draft.data[name] = ir.Values(name, values, scope.keys(dims), column.levels)
