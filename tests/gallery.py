@@ -34,6 +34,10 @@ GALLERY = {
         {"a_bar": 1, "b_bar": -0.7, "spread": [1, 0.6], "Rho": [[1, 0.6], [0.6, 1]], "sigma": 0.4},
     ),
     "survival": ({"treated": _flag, "days": np.ones(300)}, {"a": 2.8, "b": 0.5, "shape": 1.5}),
+    "delayed_entry": (
+        {"smoker": _flag, "entry": np.linspace(65, 90, 300), "age": np.full(300, 90.0)},
+        {"a": -2.8, "b": 0.5, "ageing": 0.1},
+    ),
     "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
     "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
     "mediation": (

@@ -11,6 +11,8 @@ from modelspec.frontend.names.roles import is_distribution_call
 from modelspec.messages import SpecError, listing, nearest
 from modelspec.syntax import parse, to_text, tree
 
+_CONSTANT = re.compile(r"\s*constant\(\s*(-?[0-9]*\.?[0-9]+)\s*\)\s*")  # brms's way to fix a parameter
+
 
 @dataclass
 class Draft:
@@ -53,7 +55,11 @@ class Draft:
             self.default_priors.append(f"{left} ~ {default}")
             return True
         self._used.add(chosen)
-        self.own_priors.append(f"{left} ~ {_distribution(chosen, self.given[chosen])}")
+        constant = _CONSTANT.fullmatch(self.given[chosen])
+        if constant and left.isidentifier():
+            self.own_priors.append(f"{left} = {constant[1]}")
+        else:
+            self.own_priors.append(f"{left} ~ {_distribution(chosen, self.given[chosen])}")
         return False
 
     def check_priors_used(self) -> None:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -45,6 +45,7 @@ class Family:
     links: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     takes_se: bool = False
+    ends: tuple[float, ...] = ()  # that a share can be
 
     @property
     def name(self) -> str:
@@ -70,6 +71,11 @@ PHI = Argument("phi", "log", "LogNormal({typical}, 2)", _concentration)
 TRIALS_PHI = Argument("phi", "log", "LogNormal({typical}, 2)", lambda values, spread: 2.0)
 ZI = Argument("zi", "logit", "Beta(1, 1)")
 HU = Argument("hu", "logit", "Beta(1, 1)")
+ZOI, COI = replace(ZI, name="zoi"), replace(ZI, name="coi")
+CUTPOINTS = Argument("cutpoints", "identity", "Normal(0, 3)")
+QUANTILE = Argument("quantile", "logit", "Beta(4, 4)")
+NDT = Argument("ndt", "log", "HalfNormal({size})", lambda values, spread: math.log(values[values > 0].min()))
+WALD_SHAPE = replace(GAMMA_SHAPE, typical=lambda values, spread: math.log(values.mean() / spread**2))
 
 _CHANCES = ("logit", "probit", "cloglog")
 _LINKS: dict[Kind, tuple[str, ...]] = {
@@ -85,11 +91,14 @@ _LINKS: dict[Kind, tuple[str, ...]] = {
 }
 
 
-def _family(names: str, kind: Kind, call: str, *others: Argument, takes_se: bool = False) -> Family:
-    return Family(tuple(names.split()), kind, call, others, _LINKS[kind], takes_se=takes_se)
+def _family(
+    names: str, kind: Kind, call: str, *others: Argument, takes_se: bool = False, ends: tuple[float, ...] = ()
+) -> Family:
+    return Family(tuple(names.split()), kind, call, others, _LINKS[kind], takes_se=takes_se, ends=ends)
 
 
 _ORDINAL_CALLS = ("OrderedLogistic({mu}, {cutpoints})", "OrderedProbit({mu}, {cutpoints})")
+_SHARES = "mean = {mu}, concentration = {phi}"
 _COUNTS = "mean = {mu}, dispersion = {shape}"
 
 # As in brms, the linear predictor is that of the mean, even where the distribution has another first argument.
@@ -107,11 +116,35 @@ FAMILIES = (
         SKEW,
     ),
     _family("exgaussian", "real", "ExGaussian(mu = {mu} - {beta}, sigma = {sigma}, tau = {beta})", SIGMA, TAIL),
+    _family("gumbel", "real", "Gumbel({mu}, {sigma})", SIGMA),
+    _family(
+        "asym_laplace AsymmetricLaplace",
+        "real",
+        "AsymmetricLaplace(location = {mu}, scale = {sigma}, quantile = {quantile})",
+        SIGMA,
+        QUANTILE,
+    ),
     _family("lognormal", "logged", "LogNormal({mu}, {sigma})", SIGMA),
+    _family("shifted_lognormal", "logged", "ShiftedLogNormal({mu}, {sigma}, {ndt})", SIGMA, NDT),
+    _family("inverse_gaussian wald", "positive", "InverseGaussian({mu}, {shape})", WALD_SHAPE),
+    _family("loglogistic", "positive", "LogLogistic(shape = {shape}, scale = {mu})", WEIBULL_SHAPE),
     _family("gamma", "positive", "Gamma(shape = {shape}, mean = {mu})", GAMMA_SHAPE),
     _family("exponential", "positive", "Exponential(mean = {mu})"),
     _family("weibull", "positive", "Weibull({shape}, scale = {mu} / tgamma(1 + 1 / {shape}))", WEIBULL_SHAPE),
     _family("beta", "share", "Beta(mean = {mu}, concentration = {phi})", PHI),
+    _family(
+        "zero_inflated_beta", "share", f"ZeroOneInflatedBeta({_SHARES}, zoi = {{zi}}, coi = 0)", PHI, ZI, ends=(0,)
+    ),
+    _family(
+        "zero_one_inflated_beta",
+        "share",
+        f"ZeroOneInflatedBeta({_SHARES}, zoi = {{zoi}}, coi = {{coi}})",
+        PHI,
+        ZOI,
+        COI,
+        ends=(0, 1),
+    ),
+    _family("ordered_beta ordbeta", "share", "OrderedBeta({mu}, {phi}, {cutpoints})", PHI, CUTPOINTS, ends=(0, 1)),
     _family("bernoulli", "binary", "Bernoulli({mu})"),
     _family("binomial", "trials", "Binomial({n}, {mu})"),
     _family("beta_binomial", "trials", "BetaBinomial(n = {n}, p = {mu}, concentration = {phi})", TRIALS_PHI),

@@ -1,5 +1,6 @@
 """The left side of a formula: the outcome, what is added after its bar, and its family."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -30,7 +31,7 @@ _WRAPPERS = {
     "truncated": "trunc",
     "weighted": "weights",
 }
-_CENSORING_CODES = {"left": -1, "none": 0, "right": 1}
+_CENSORING_CODES = {"left": -1, "none": 0, "right": 1, "interval": 2}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,14 @@ class LeftSide:
 
     outcome: tree.Expr
     additions: dict[str, tree.Call] = field(default_factory=dict)
+
+    @property
+    def complete(self) -> list[tree.Expr]:
+        """What needs a value in each row. The upper end of an interval may be empty."""
+        found = [self.outcome, *(call for name, call in self.additions.items() if name != "cens")]
+        if "cens" in self.additions:
+            found.append(arguments_of(self.additions["cens"], "x", "y2")["x"])
+        return found
 
     @property
     def weights(self) -> tree.Name | None:
@@ -55,7 +64,7 @@ class LeftSide:
 class Outcome:
     """`text` is the left side in the spec, and `values` are what its distribution is of.
 
-    `categories` are those of a categorical outcome. `exact` is the share of the rows that are not censored.
+    `categories` are those of a categorical outcome. `exact` is the share of the rows that have no open end.
     """
 
     text: str
@@ -81,6 +90,8 @@ def read_left_side(node: tree.Expr) -> LeftSide:
             calls.append(tree.Call(tree.Name("trials"), (_total(successes, failures),), span=node.span))
             node = successes
         case tree.Call(tree.Name(name), (outcome, *others)) if name in _WRAPPERS:
+            if name == "censored":  # the upper end of an interval comes before the status
+                others.reverse()
             calls.append(replace(node, function=tree.Name(_WRAPPERS[name]), arguments=tuple(others)))
             node = outcome
         case tree.Index(column, (tree.Text(label) | tree.Name(label),)):
@@ -227,23 +238,43 @@ def _categories(draft: Draft, node: tree.Expr, column: Column, family: Family) -
 
 
 def _censored(draft: Draft, call: tree.Call, outcome: Outcome) -> Outcome:
-    """brms's codes: 1, TRUE or "right"; -1 or "left"; and 0 or "none"."""
-    node = arguments_of(call, "x")["x"]
+    """brms's codes: 1, TRUE or "right"; -1 or "left"; 0 or "none"; and, with an upper end, 2 or "interval"."""
+    arguments = arguments_of(call, "x", "y2")
+    node, allowed = arguments["x"], (-1, 0, 1, 2) if "y2" in arguments else (-1, 0, 1)
     column = draft.rows.column(node)
     present = [label_of(column.levels, value) for value in np.unique(column.values)]
     codes = {label: _CENSORING_CODES.get(label) if isinstance(label, str) else label for label in present}
-    if wrong := [label_text(label) for label, code in codes.items() if code not in (-1, 0, 1)]:
+    if wrong := [label_text(label) for label, code in codes.items() if code not in allowed]:
         message = f'{quoted(call)} has {listing(wrong)}, but takes 1 or "right", -1 or "left", and 0 or "none".'
         fix = f"Say which rows are censored, as in `cens({quoted(node)[1:-1]} == {label_text(present[0])})`."
+        fix += ' For 2 or "interval", add the upper end: `cens(c, y2)`.'
         raise Mistake("outside-support", message, call.span, fix)
     is_test = isinstance(node, tree.Unary | tree.Operation) and set(codes) <= {0, 1}
     sides = {label: "right" if code == 1 else "left" for label, code in codes.items() if code}
     flags = [f"{side} = {factor_text(node)} == {label_text(label)}" for label, side in sides.items()]
     if is_test:
         flags = [f"right = {to_text(node)}"]
-    exact = [value for value in np.unique(column.values) if not codes[label_of(column.levels, value)]]
+    if "y2" in arguments:
+        tests = {code: f"{factor_text(node)} == {label_text(label)}" for label, code in codes.items()}
+        flags = [_interval(call, outcome, tests, to_text(arguments["y2"]))]
+    exact = [value for value in np.unique(column.values) if codes[label_of(column.levels, value)] in (0, 2)]
     share = max(int(np.isin(column.values, exact).sum()), 1) / len(column.values)
     return replace(outcome, censoring=", ".join(flags), exact=share)
+
+
+def _interval(call: tree.Call, outcome: Outcome, tests: Mapping[Label | None, str], upper_end: str) -> str:
+    """The argument of `Censored`, from the test for each of brms's codes that occurs."""
+    if outcome.is_transformed or outcome.family.kind in ("count", "trials"):
+        message = "In a formula, an interval needs a continuous outcome with no transform."
+        fix = "In a spec, write `Censored(..., interval = c(lo, hi))`. That includes both ends, on the column's scale."
+        raise Mistake("unsupported-term", message, call.span, fix)
+    lower = upper = outcome.text
+    if -1 in tests:
+        lower = f"ifelse({tests[-1]}, -Inf, {lower})"
+    for code, end in ((1, "Inf"), (2, upper_end)):
+        if code in tests:
+            upper = f"ifelse({tests[code]}, {end}, {upper})"
+    return f"interval = c({lower}, {upper})"
 
 
 def _truncation(draft: Draft, call: tree.Call) -> str:
@@ -267,7 +298,9 @@ def _check_values(draft: Draft, node: tree.Expr, outcome: Outcome) -> None:
     if kind in ("logged", "positive", "count"):
         wrong, needs = values < 0, "0 or more"
     elif kind == "share":
-        wrong, needs = (values <= 0) | (values >= 1), "strictly between 0 and 1"
+        ends = outcome.family.ends
+        wrong = ((values <= 0) | (values >= 1)) & ~np.isin(values, ends)
+        needs = listing(["strictly between 0 and 1", *(f"{end:g}" for end in ends)], last="or")
     elif outcome.trials is not None:
         wrong, needs = (values < 0) | (values > outcome.trials), f"from 0 to `{outcome.trials_text}`"
     if wrong.any():

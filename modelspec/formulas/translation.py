@@ -93,8 +93,7 @@ def _weighted(left: LeftSide, weights: str | None, table: Table) -> LeftSide:
 
 def _expressions(formula: Formula) -> Iterator[tree.Expr]:
     """The outcome, and then all else that reads the data."""
-    yield formula.left.outcome
-    yield from formula.left.additions.values()
+    yield from formula.left.complete
     yield from _predictors(formula)
 
 

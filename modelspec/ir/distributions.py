@@ -38,11 +38,16 @@ class Truncated:
 
 @dataclass(frozen=True)
 class Censored:
-    """Where `right` is 1 the true value is at least the recorded one, and where `left` is 1 at most."""
+    """Where `right` is 1 the true value is at least the recorded one, and where `left` is 1 at most.
+
+    An `interval` takes the place of both. The true value is between its ends, both included, which are data on the
+    outcome's own scale. A missing or infinite end is open. Where both are missing, the recorded value is exact.
+    """
 
     base: "Distribution"
     left: Expr | None
     right: Expr | None
+    interval: tuple[Expr, Expr] | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,11 @@ def untruncated(distribution: Distribution) -> Distribution:
     return distribution
 
 
+def interval_of(distribution: Distribution) -> tuple[Expr, ...]:
+    """The two ends, if it is censored to an interval."""
+    return distribution.interval or () if isinstance(distribution, Censored) else ()
+
+
 def limits_of(distribution: Distribution) -> tuple[list[Expr], list[Expr]]:
     """Every lower and every upper bound that its truncations and its family put on a value."""
     match distribution:
@@ -139,6 +149,8 @@ def map_expressions(distribution: Distribution, change: Callable[[Expr], Expr]) 
     match distribution:
         case Plain(family, arguments):
             return Plain(family, tuple(map(change, arguments)))
+        case Censored(base, interval=(lower, upper)):
+            return Censored(map_expressions(base, change), None, None, (change(lower), change(upper)))
         case Truncated(base, first, second) | Censored(base, first, second):
             return type(distribution)(map_expressions(base, change), first and change(first), second and change(second))
         case Mixture(weights, components):

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from modelspec.ir.distributions import map_expressions
 from modelspec.ir.expressions import Expr
+from modelspec.ir.facts.censoring import end_columns
 from modelspec.ir.model import Definition, Model, Parameter, Values, Variable
 
 
@@ -30,10 +31,16 @@ def with_values(model: Model, columns: Mapping[str, ArrayLike]) -> Model:
 def with_simulated_data(model: Model, columns: Mapping[str, ArrayLike]) -> Model:
     """The model with `columns` as its observations, also for outcomes that had none. Gaps in the data stay."""
     changed = {}
+    gaps_from = {  # an empty end of an interval is no gap
+        end: outcome.name
+        for outcome in model.outcomes
+        for case in outcome.cases
+        for end in end_columns(model, outcome, case)
+    }
     for name, values in columns.items():
         column = model.data.get(name)
         if column is not None and not column.source and np.shape(values) == column.values.shape:
-            changed[name] = np.where(np.isnan(column.values), np.nan, values)
+            changed[name] = np.where(np.isnan(model.data[gaps_from.get(name, name)].values), np.nan, values)
     data, variables = dict(with_values(model, changed).data), dict(model.variables)
     for outcome in model.outcomes:
         if not outcome.observed:

@@ -48,7 +48,7 @@ def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call
             if not any(bounds.values()):
                 return as_call(facts, base, value)
             return _wrapped("Truncated", facts, base, value, {key: one for key, one in bounds.items() if one})
-        case ir.Censored(base, left, right):
+        case ir.Censored(base, left, right, interval=None):
             if not facts.known(value) or says_nothing(facts.model, distribution, facts.value(value)).any():
                 return None  # PyMC works out the density in censored rows too, where it may have no gradient
             sides = (("lower", left, -float("inf")), ("upper", right, float("inf")))

@@ -31,6 +31,9 @@ def log_density(facts: Facts, distribution: ir.Distribution, value: Expr) -> Exp
             lower, upper = effective_bounds(facts, distribution)
             within = [apply(test, value, bound) for test, bound in (("ge", lower), ("le", upper)) if bound]
             return f.only_where(within, log_density(facts, base, value) - log_mass(facts, base, lower, upper))
+        case ir.Censored(base, interval=(start, end)):
+            lower, upper = (None if facts.number(bound) in (-np.inf, np.inf) else bound for bound in (start, end))
+            return log_mass(facts, base, lower, upper)
         case ir.Censored(base, left, right):
             density = log_density(facts, base, value)
             density = apply("where", right, log_mass(facts, base, value, None), density) if right else density

@@ -31,7 +31,8 @@ def plain_observations(model: ir.Model) -> Iterator[PlainObservations]:
             continue
         for term in likelihood_terms(model, outcome):
             kept = observed_rows(model, outcome, term.case)
-            if isinstance(term.distribution, ir.Plain) and not value_rank(outcome) and kept.any():
+            is_whole_line = term.distribution is term.case.distribution
+            if isinstance(term.distribution, ir.Plain) and is_whole_line and not value_rank(outcome) and kept.any():
                 yield _evaluated(model, outcome, term, term.distribution, kept)
 
 

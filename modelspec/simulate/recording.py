@@ -7,6 +7,9 @@ import numpy as np
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
+from modelspec.ir.distributions import interval_of
+from modelspec.ir.facts.censoring import end_columns
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.simulate.outcomes import with_uncovered_rows
 
 _INVERSES: dict[str, Callable[[Array], Array]] = {
@@ -29,7 +32,11 @@ def as_recorded(model: ir.Model, outcomes: Mapping[str, Array]) -> Pooled:
             # A row that was not covered before has a draw now if its condition reads a simulated outcome.
             columns[name] = np.where(np.isnan(outcomes[name]), value[0], outcomes[name])
         for case in outcome.cases:
-            if isinstance(case.distribution, ir.Censored):
+            if interval_of(case.distribution):
+                covered = covered_rows(model, outcome, case)
+                for end in end_columns(model, outcome, case):
+                    columns[end] = np.where(covered, columns[outcome.name], columns[end])
+            elif isinstance(case.distribution, ir.Censored):
                 columns |= _censoring(model, outcome, case.distribution, columns)
         columns |= _rest_of_totals(model, outcome, columns)
         formula = model.data[outcome.name].formula if outcome.name in model.data else None

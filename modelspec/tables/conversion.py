@@ -14,7 +14,7 @@ LONGEST_ID = 1e21
 FRAME_LIBRARIES = {"pandas", "polars", "pyarrow", "narwhals"}
 
 
-def to_column(name: str, values: object) -> Column:
+def to_column(name: str, values: object, may_be_infinite: bool = False) -> Column:
     if isinstance(values, Column):
         return values
     if isinstance(values, Unreadable):
@@ -29,7 +29,7 @@ def to_column(name: str, values: object) -> Column:
             column = replace(column, headers=frame_headers(values))
     else:
         column = array_column(name, values)
-    return _checked(column)
+    return _checked(column, may_be_infinite)
 
 
 def vector_length(values: Any) -> int | None:
@@ -47,11 +47,11 @@ def _library(value: object) -> str:
     return type(value).__module__.partition(".")[0]
 
 
-def _checked(column: Column) -> Column:
+def _checked(column: Column, may_be_infinite: bool) -> Column:
     if column.values.size == 0:
         raise refusal("empty-data", f"`{column.name}` has no values.", "Pass data with at least one row.")
     largest = max(np.fmax.reduce(column.values, axis=None), -np.fmin.reduce(column.values, axis=None))
-    if largest == np.inf:
+    if largest == np.inf and not may_be_infinite:
         raise refusal(
             "infinite-value",
             f"Column `{column.name}` has an infinite value{first_place(np.isinf(column.values))}.",

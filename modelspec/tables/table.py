@@ -42,7 +42,10 @@ class Table:
     def __repr__(self) -> str:
         return f"Table(names={self.names}, length={self.length})"
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, may_be_infinite: bool = False) -> Column:
+        """An infinite value is refused, unless the column `may_be_infinite`, as the end of an interval may."""
+        if may_be_infinite:  # not kept, so that other readers still refuse it
+            return to_column(name, self._entries[self._position(name)][1], may_be_infinite)
         if name not in self._columns:
             column = to_column(name, self._entries[self._position(name)][1])
             column.values.flags.writeable = False

@@ -78,10 +78,10 @@ class LeftOut:
             return None
         weights, simulated = self._smoothed[0], series.of(thinned({"values": replicates}, DRAWS)["values"])
         weights = weights if np.array_equal(series.rows, np.arange(weights.shape[1])) else weights[:, series.rows]
-        lower = upper = np.einsum("dr,dr->r", weights, simulated <= series.observed)
-        if series.has_ties:
-            lower = np.einsum("dr,dr->r", weights, simulated < series.observed)
-        lower, upper = np.where(series.censored[0], 0, lower), np.where(series.censored[1], 1, upper)
+        least, most = (end.ravel()[series.cells] for end in series.true_ranges)
+        lower = upper = np.einsum("dr,dr->r", weights, simulated <= most)
+        if series.has_ties or (least < most).any():
+            lower = np.einsum("dr,dr->r", weights, simulated < least)
         pit = lower + (upper - lower) * rng.random(len(lower))
         pit = pit[np.isfinite(pit) & ~np.isnan(simulated[:20]).all(axis=0)]  # a row that no line covers has none
         return pit if pit.size else None

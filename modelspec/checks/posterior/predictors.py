@@ -11,6 +11,7 @@ from modelspec import ir
 from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import ranks
 from modelspec.functions.operations import Array
+from modelspec.ir.distributions import interval_of
 from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.ir.labels import label_text
@@ -81,7 +82,7 @@ def _censoring_columns(series: Series) -> set[str]:
     """Those that say which rows are censored, be it by choosing a line."""
     cases = series.outcome.cases
     wrappers = [case.distribution for case in cases if isinstance(case.distribution, ir.Censored)]
-    conditions = [side for one in wrappers for side in (one.left, one.right)]
+    conditions = [side for one in wrappers for side in (one.left, one.right, *interval_of(one))]
     conditions += [case.where for case in cases if wrappers]
     return series.model.ancestors(*filter(None, conditions))
 

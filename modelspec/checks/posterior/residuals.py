@@ -56,13 +56,12 @@ class Residuals:
 
 def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Residuals | None:
     """None where no row can be scored. Rows that no line covers are left out, and so are impossible draws."""
-    observed = series.model.observed(series.outcome)
-    upper = lower = series.cdf(evaluator, observed)
-    if series.has_ties:
-        lower = series.cdf(evaluator, observed, strictly=True)
-    at_most, at_least = series.censored
-    if at_most.any() or at_least.any():
-        lower, upper = np.where(at_most, 0.0, lower), np.where(at_least, 1.0, upper)
+    least = most = series.model.observed(series.outcome)
+    if is_censored := any(side.any() for side in series.censored):
+        least, most = series.true_ranges
+    upper = lower = series.cdf(evaluator, most)
+    if series.has_ties or is_censored:
+        lower = series.cdf(evaluator, least, strictly=series.has_ties)
     gaps = np.isnan(upper)
     rows = gaps.mean(axis=0) < 0.5
     draws = np.flatnonzero(~gaps[:, rows].any(axis=1))

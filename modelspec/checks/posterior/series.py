@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.checks.subsets import has_custom
 from modelspec.distributions.records import Family
-from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import BINARY
-from modelspec.ir.facts.outcome_rows import censored_cells, value_rank
+from modelspec.ir.facts.censoring import on_scale_of_lines
+from modelspec.ir.facts.outcome_rows import censored_cells, true_ranges, value_rank
 from modelspec.messages import listing, rows_named
 from modelspec.simulate.freezing import Frozen, FrozenFamily, FrozenMixture
 from modelspec.simulate.outcomes import by_case
@@ -95,6 +95,11 @@ class Series:
         left, right = censored_cells(self.model, self.outcome, self.column)
         return left.ravel()[self.cells], right.ravel()[self.cells]
 
+    @cached_property
+    def true_ranges(self) -> tuple[Array, Array]:
+        """The least and the greatest that each true value can be, in the shape of the whole column."""
+        return true_ranges(self.model, self.outcome, self.column)
+
     def labels(self, positions: Index) -> list:
         return [] if self.axis is None else list(dict.fromkeys(self.axis.labels[self.rows[positions]].tolist()))
 
@@ -107,8 +112,7 @@ class Series:
 
     def cdf(self, evaluator: ir.Evaluator, value: Array | float, strictly: bool = False) -> Array:
         """The chance of a value at most `value`, or `strictly` below it, as (draws, cells)."""
-        level = np.asarray(value, dtype=float) - self.outcome.first_category
-        level = LINKS[self.outcome.transform].forward(in_numpy, level) if self.outcome.transform else level
+        level = on_scale_of_lines(self.outcome, np.asarray(value, dtype=float))
         level = np.nextafter(level, -np.inf) if strictly else level
         return self.by_law(evaluator, lambda law: _marginal_cdf(law, level[None], len(self.outcome.dims)))
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.functions.operations import Array
-from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape
+from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape, true_ranges
 from modelspec.messages import Severity
 from modelspec.messages.numbers import interval, number, percent
 
@@ -184,12 +184,10 @@ class _SymptomFinder:
         room = margin * (high - low) + (8 * margin if self.whole else 0)
         floor = np.where((low > 0) & (not self.whole), low * (low / high) ** margin, -np.inf)
         bounded = all(_family_of(plain).support.lower >= 0 for plain in self.families) or self.outcome.transform
-        below, above = data[rows] < np.maximum(low - room, floor if bounded else -np.inf), data[rows] > high + room
+        least, most = (end.ravel()[rows] for end in true_ranges(model, self.outcome, self.column))
+        below, above = most < np.maximum(low - room, floor if bounded else -np.inf), least > high + room
         if margin:  # a very skewed prior can reach the data in a few draws
-            below, above = below & (data[rows] < ascending[:, 0]), above & (data[rows] > ascending[every, last])
-        for case in self.outcome.cases:
-            if isinstance(censored := case.distribution, ir.Censored):  # such a value is only a bound
-                below, above = below & (censored.right is None), above & (censored.left is None)
+            below, above = below & (most < ascending[:, 0]), above & (least > ascending[every, last])
         return float((below | above).mean()) if rows.size else 0.0
 
     def piled(self) -> Iterator[Symptom]:

@@ -199,7 +199,8 @@ class Response:
     @property
     def _trials_expression(self) -> ir.Expr | None:
         bound = self._family.upper
-        has_one = bound is not None and self._family.support.whole and len(self.outcome.cases) == 1
+        is_count = self._family.support.whole and self._family.lower is None
+        has_one = bound is not None and is_count and len(self.outcome.cases) == 1
         return self._plain.arguments[bound or 0] if has_one else None
 
 

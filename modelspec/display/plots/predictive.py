@@ -21,6 +21,8 @@ from modelspec.display.plots.canvas import (
 from modelspec.display.plots.columns import Response, label_ticks, responses, row_numbers
 from modelspec.display.plots.request import MOST_OUTCOMES, Request
 from modelspec.ir.facts.expected_bounds import bounds_of
+from modelspec.ir.facts.generating import uncensored
+from modelspec.ir.facts.outcome_rows import true_ranges
 from modelspec.ir.facts.ties import ties_of
 from modelspec.simulate import simulate_outcomes
 
@@ -73,6 +75,9 @@ def _draw(panel: Axes, request: Request, response: Response, simulated: NDArray,
         _row_by_row(panel, request, response, simulated, observed, row_numbers(response).values[rows])
     elif prior or len(observed) < FEWEST_FOR_SHAPE:
         _all_together(panel, response, simulated, observed, PRIOR if prior else POSTERIOR)
+    elif (left & right).any() or ((left | right).any() and _has_delayed_entry(response)):
+        least, most = (end.ravel()[part][rows] for end in true_ranges(response.model, response.outcome, response.name))
+        _within_ranges(panel, simulated, least, most)
     elif left.any() or right.any():
         _censored(panel, response, simulated, observed, left, right)
     elif response.is_binary and response.predictors:
@@ -185,10 +190,31 @@ def _censored(
     start = observed[left].max() if left.any() and right.any() else observed.min()
     grid = np.linspace(start, observed.max(), 300)
     for values in simulated[:: max(1, len(simulated) // DATA_SETS)]:
-        above = 1 - np.searchsorted(np.sort(sign * values), sign * grid, side="right") / len(values)
+        above = _share_above(sign * values, sign * grid)
         panel.plot(grid, above, color=POSTERIOR, linewidth=0.7, alpha=0.3, label="simulated")
     panel.plot(grid, curve.evaluate(sign * grid), color=DATA, linewidth=2, label="observed, allowing for censoring")
     panel.set(ylabel=f"share of rows with a {'higher' if sign > 0 else 'lower'} value", ylim=(0, 1.02))
+
+
+def _has_delayed_entry(response: Response) -> bool:
+    """Whether rows are truncated at points of their own. Their censoring then says something of their values."""
+    truncations = (uncensored(case.distribution) for case in response.outcome.cases)
+    return any(isinstance(part, ir.Truncated) and part.lower and part.lower.rank for part in truncations)
+
+
+def _within_ranges(panel: Axes, simulated: NDArray, least: NDArray, most: NDArray) -> None:
+    """The true values' curve is somewhere in a band, between the curves of the least and the most that they can be."""
+    ends = np.append(least, most)
+    grid = np.linspace(*shapes.middle(ends[np.isfinite(ends)], 0), 300, endpoint=False)
+    for values in simulated[:: max(1, len(simulated) // DATA_SETS)]:
+        panel.plot(grid, _share_above(values, grid), color=POSTERIOR, linewidth=0.7, alpha=0.3, label="simulated")
+    edges = _share_above(least, grid), _share_above(most, grid)
+    panel.fill_between(grid, *edges, facecolor=(DATA, 0.15), edgecolor=DATA, label="what the censored data allow")
+    panel.set(ylabel="share of rows with a higher value", ylim=(0, 1.02))
+
+
+def _share_above(values: NDArray, grid: NDArray) -> NDArray:
+    return 1 - np.searchsorted(np.sort(values), grid, side="right") / len(values)
 
 
 def _whole_bins(response: Response, limits: shapes.Limits, values: NDArray) -> tuple[NDArray, list[str]]:

@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from modelspec.display.plots.canvas import ALERT, DATA, FAINT, at_left, finished, inapplicable, label, panels
 from modelspec.display.plots.columns import Predictor, responses, row_numbers
 from modelspec.display.plots.request import Request, named
+from modelspec.ir.facts.outcome_rows import true_ranges
 from modelspec.simulate import simulate_outcomes
 
 MOST_PANELS = 6
@@ -21,9 +22,9 @@ def residuals(request: Request) -> Figure:
         raise inapplicable("Residuals need an outcome with one number in each row.", 'Try "posterior_predictive".')
     response = found[-1]
     simulated = simulate_outcomes(sample.model, sample.values, rng, chain=False)[response.name]
-    observed, (left, right) = sample.model.data[response.name].values, response.censoring()
-    below = np.where(left, 0, (simulated < observed).sum(axis=0))
-    upto = np.where(right, len(simulated), (simulated <= observed).sum(axis=0))
+    observed = sample.model.data[response.name].values
+    least, most = true_ranges(sample.model, response.outcome, response.name)
+    below, upto = (simulated < least).sum(axis=0), (simulated <= most).sum(axis=0)
     scores = ndtri(rng.uniform(below, upto + 1) / (len(simulated) + 1))
     scored = ~np.isnan(observed) & ~np.isnan(simulated).all(axis=0)
 

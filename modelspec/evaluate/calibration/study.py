@@ -17,7 +17,9 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import dataset, element_names, shown_values
 from modelspec.inference.settings import Settings
 from modelspec.ir import Pooled
+from modelspec.ir.distributions import interval_of
 from modelspec.ir.editing import with_simulated_data
+from modelspec.ir.facts.censoring import end_columns
 from modelspec.messages import Finding, Problem, SpecError
 from modelspec.simulate import CannotSimulate, draw_prior
 from modelspec.simulate.blocks import check_cells
@@ -92,6 +94,11 @@ def _check_outcomes(source: ir.Model, fitted: ir.Model) -> None:
     if not fitted.outcomes:
         fix = "Add a line such as `y ~ Normal(mu, sigma)`."
         raise SpecError(Problem("no-outcome", "The model has no outcome to simulate.", fix=fix))
+    for outcome in fitted.outcomes:
+        for case in outcome.cases:
+            if interval_of(case.distribution) and not end_columns(fitted, outcome, case):
+                message = f"The interval of `{outcome.name}` is worked out, so simulated values can't be put in it."
+                raise SpecError(Problem("cannot-calibrate", message, case.span, "Make each end a column of the data."))
     for name, shape in shapes[1].items():
         if shapes[0].get(name) != shape:
             message = f"The model is fitted to `{name}`, but `simulate_from` does not simulate it, in those rows."

@@ -8,12 +8,19 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.evaluate.scoring.observations import Observations
 from modelspec.ir.distributions import point_masses
-from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.censoring import true_range
+from modelspec.ir.facts.outcome_rows import covered_rows, true_ranges
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import DataError, Finding, Problem, SpecError, counted, listing, rows_named
 
-DENSITY, PROBABILITY, AT_LEAST, AT_MOST, UNKNOWN = range(5)
-MEASURES = ("a density", "a probability", "the chance of at least that value", "the chance of at most that value")
+DENSITY, PROBABILITY, AT_LEAST, AT_MOST, BETWEEN, UNKNOWN = range(6)
+MEASURES = (
+    "a density",
+    "a probability",
+    "the chance of at least that value",
+    "the chance of at most that value",
+    "the chance of an interval",
+)
 ROUNDING = 1e-6  # as between a file's digits and a frame's, or single and double precision
 
 
@@ -26,6 +33,8 @@ def require_alike(fits: Mapping[str, Observations]) -> list[Finding]:
         _same_values(first, one, second, other)
     measures = {name: _measures(observations) for name, observations in fits.items()}
     _same_measures(one, measures)
+    if any((kinds == BETWEEN).any() for kinds in measures.values()):
+        _same_intervals(fits)
     custom = [f"`{name}`" for name, kinds in measures.items() if (kinds == UNKNOWN).any()]
     message = f"The `custom` density in {listing(custom)} must include all its constants for the comparison to hold."
     return [Finding("compare-custom", "note", message)] if custom else []
@@ -109,6 +118,26 @@ def _same_measures(observations: Observations, measures: Mapping[str, NDArray]) 
                 raise SpecError(Problem("different-measures", message, fix=fix))
 
 
+def _same_intervals(fits: Mapping[str, Observations]) -> None:
+    """Intervals with the same middle may differ in width, and the wider has the greater chance."""
+    (first, ours), *others = ((name, _lower_ends(observations)) for name, observations in fits.items())
+    for second, theirs in others:
+        if (differing := ~np.isclose(ours, theirs, rtol=ROUNDING, atol=0, equal_nan=True).all(axis=1)).any():
+            rows = _ranges(np.unique(fits[first].row_numbers[differing]))
+            message = f"`{first}` and `{second}` have different intervals in {rows}, so they can't be compared."
+            raise DataError(Problem("different-outcomes", message, fix="Give both the same intervals."))
+
+
+def _lower_ends(observations: Observations) -> NDArray:
+    """(observation, the least that its true values can be), in the order of the columns' names."""
+    found = {}
+    for outcome, scored in zip(observations.outcomes, observations.masks, strict=True):
+        for name in outcome.columns:
+            lower, _ = true_ranges(observations.model, outcome, name)
+            found[name] = lower.reshape(scored.size, -1)[observations.cells]
+    return np.hstack([found[name] for name in sorted(found)])
+
+
 def _measures(observations: Observations) -> NDArray:
     """What the likelihood is, for each observation and each column."""
     model, found = observations.model, dict[str, NDArray]()
@@ -128,6 +157,7 @@ def _kinds(model: ir.Model, outcome: ir.Outcome, distribution: ir.Distribution) 
     if masses := point_masses(distribution):
         yield PROBABILITY, np.isin(model.observed(outcome), masses)
     if isinstance(distribution, ir.Censored):
-        for kind, condition in ((AT_LEAST, distribution.right), (AT_MOST, distribution.left)):
-            if condition is not None:
-                yield kind, ir.known_value(model, condition) != 0
+        lower, upper = true_range(model, distribution, model.observed(outcome))
+        yield BETWEEN, lower < upper
+        yield AT_LEAST, upper == np.inf
+        yield AT_MOST, lower == -np.inf

@@ -36,7 +36,7 @@ def apply_supports(scope: Scope) -> None:
                 _order(scope, use)
             elif use.range.structure:
                 _check_structure(scope, use)
-            elif math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
+            elif use.range.whole or math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
                 for parameter, cells in _parameters_in(scope, use.value.expr):
                     shape = tuple(scope.draft.dims[key].size for key in parameter.dims)
                     mask = covered.setdefault((parameter.name, use.range.lower, use.range.upper), np.zeros(shape, bool))

@@ -44,7 +44,7 @@ def read_column(roles: Roles, table: Table, name: str) -> Column:
 
     If any that index are also numbers, all stay numbers: they may index the same vector.
     """
-    column = table.column(roles.headers[name])
+    column = table.column(roles.headers[name], may_be_infinite=name in roles.in_intervals)
     if not (column.holds_dates and name in roles.indexes):
         return column
     also_read = [roles.headers[index] for index, is_read in roles.indexes.items() if is_read and index in roles.headers]

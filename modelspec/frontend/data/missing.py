@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
+from modelspec.ir.distributions import interval_of
+from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.outcome_rows import covered_rows, row_dims
 from modelspec.messages import Problem, Span, listing, rows_named
 from modelspec.syntax import tree
@@ -50,6 +52,11 @@ def unconditional_parts(model: ir.Model) -> list[ir.Parameter | ir.Factor | ir.D
     return [*model.parameters, *model.factors, *(one for one in model.definitions if one.stored)]
 
 
+def complete_expressions(distribution: ir.Distribution) -> list[ir.Expr]:
+    """The expressions that need a value in every row: all but the ends of an interval."""
+    return ir.expressions_of(uncensored(distribution) if interval_of(distribution) else distribution)
+
+
 def find_gaps(model: ir.Model) -> list[Gap]:
     gappy = {name: mask for name, column in model.data.items() if (mask := np.isnan(column.values)).any()}
     if not gappy:
@@ -77,7 +84,7 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
         for case in outcome.cases:
             rows = _by_row(covered_rows(model, outcome, case))
             for roots, needed in (
-                (ir.expressions_of(case.distribution), rows),
+                (complete_expressions(case.distribution), rows),
                 ([case.where] if case.where else [], True),
             ):
                 names = [name for name in _columns_read(model, roots, set()) if name in gappy]

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from modelspec import distributions, ir
 from modelspec.distributions.records import Family
-from modelspec.frontend.data.missing import find_gaps, unconditional_parts
+from modelspec.frontend.data.missing import complete_expressions, find_gaps, unconditional_parts
 from modelspec.functions.links import LINKS, in_numpy
-from modelspec.ir.distributions import point_masses
-from modelspec.ir.facts.censoring import censored_sides, says_nothing, support_ends
+from modelspec.ir.distributions import interval_of, point_masses
+from modelspec.ir.facts.censoring import censored_sides, on_scale_of_lines, says_nothing, support_ends, true_range
+from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.ir.facts.ties import leading_axis
@@ -182,8 +183,9 @@ def _outcome_faults(place: Place, outcome: ir.Outcome, case: ir.Case, has_gaps: 
         place = replace(
             place, applies=place.applies & ~missing.any(axis=tuple(range(place.applies.ndim, missing.ndim)))
         )
-    bounds = (case.distribution.lower, case.distribution.upper) if isinstance(case.distribution, ir.Truncated) else ()
-    faults = list(_computed_faults(place, ir.expressions_of(case.distribution), bounds))
+    inner = uncensored(case.distribution)
+    bounds = (inner.lower, inner.upper) if isinstance(inner, ir.Truncated) else ()
+    faults = list(_computed_faults(place, complete_expressions(case.distribution), bounds))
     faults = faults or list(_argument_faults(place, case.distribution))
     yield from faults or _pinned_faults(place, outcome, case.distribution)
 
@@ -203,7 +205,7 @@ def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribut
         at_an_end = (held <= argument.range.lower) | (held >= argument.range.upper)
         if argument.range.whole or not at_an_end.any():
             continue
-        value = _on_own_scale(outcome, place.model.observed(outcome))
+        value = on_scale_of_lines(outcome, place.model.observed(outcome))
         density = distributions.log_density(
             family, "lpdf", value, *(np.where(np.isnan(one), 0.5, one) for one in pinned)
         )
@@ -215,14 +217,6 @@ def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribut
                 wrong, held, "impossible-argument", subject, f"then `{outcome.name}` can't have its value", fix
             )
             return
-
-
-def _on_own_scale(outcome: ir.Outcome, given: NDArray) -> NDArray:
-    """The values as their distribution sees them."""
-    with np.errstate(all="ignore"):
-        return (
-            LINKS[outcome.transform].forward(in_numpy, given) if outcome.transform else given - outcome.first_category
-        )
 
 
 def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
@@ -273,9 +267,13 @@ def _argument_faults(place: Place, distribution: ir.Distribution) -> Iterator[Pr
 
 def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
     given = place.model.observed(outcome)
-    subject, value = f"`{outcome.name}`", _on_own_scale(outcome, given)
+    subject, value = f"`{outcome.name}`", on_scale_of_lines(outcome, given)
     present = ~np.isnan(given) & ~says_nothing(place.model, distribution, value)
     yield from _unnamed_categories(place, outcome, distribution)
+    yield from _exits_before_entry(place, outcome, distribution)
+    if interval_of(distribution):
+        yield from _interval_faults(place, outcome, distribution)
+        present = present & ~censored_sides(place.model, distribution)[0]
     if outcome.transform:
         link = LINKS[outcome.transform]
         why = f"`{outcome.transform}` needs it to be {link.domain.words}"
@@ -287,6 +285,59 @@ def _value_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distributi
         yield from place.report(present & ~allowed, given, "outside-support", subject, why, _OTHER_FAMILY)
 
 
+def _exits_before_entry(place: Place, outcome: ir.Outcome, distribution: ir.Distribution) -> Iterator[Problem]:
+    """Rows of a censored and truncated line that were last seen before they were first seen."""
+    if not (isinstance(distribution, ir.Censored) and isinstance(truncated := distribution.base, ir.Truncated)):
+        return
+    if truncated.lower is None or (entry := place.known(truncated.lower)) is None:
+        return
+    lower, upper = true_range(place.model, distribution, place.model.observed(outcome))
+    last_seen = np.where(np.isfinite(upper), upper, lower)
+    is_early = np.isfinite(last_seen) & (on_scale_of_lines(outcome, last_seen) < entry)
+    subject = f"The last finite end of `{outcome.name}`" if distribution.interval else f"`{outcome.name}`"
+    why = f"it can't be before its entry, {place.named(truncated.lower) if entry.ndim else f'{entry:g}'}"
+    fix = "Measure the entry and the exit from the same origin, and correct the data."
+    yield from place.report(is_early, last_seen, "outside-support", subject, why, fix)
+
+
+def _interval_faults(place: Place, outcome: ir.Outcome, censored: ir.Distribution) -> Iterator[Problem]:
+    """Intervals that are backwards or hold no possible value, and recorded values that disagree with theirs."""
+    model, name, given = place.model, outcome.name, place.model.observed(outcome)
+    start, end = interval_of(censored)
+    lower, upper = (np.broadcast_to(ir.known_value(model, bound), given.shape) for bound in (start, end))
+    first, last = f"The interval's lower end, {place.named(start)},", f"The interval's upper end, {place.named(end)},"
+
+    def report(wrong: Mask, values: NDArray, subject: str, why: str, fix: str) -> Iterator[Problem]:
+        return place.report(wrong, values, "outside-support", subject, why, fix)
+
+    fix = "Correct the data. For an open end, leave the cell empty."
+    yield from report(lower > upper, lower, first, f"it can't be above the upper end, {place.named(end)}", fix)
+    yield from report(lower == np.inf, lower, first, "no value is that high", fix)
+    yield from report(upper == -np.inf, upper, last, "no value is that low", fix)
+    for subject, bound, values in ((first, start, lower), (last, end, upper)):
+        read = [model.data[column].values for column in model.ancestors(bound) if column in model.data]
+        is_empty = np.any([np.isnan(column) for column in read if column.shape == given.shape], axis=0)
+        yield from report(np.isnan(values) & ~is_empty, values, subject, "its data aren't empty", fix)
+    fix = f"Give the outcome a name that is no column of the data, or correct `{name}`."
+    has_end = np.isfinite(lower) | np.isfinite(upper)
+    yield from report(
+        (np.isnan(given) & has_end) | (given < lower) | (given > upper),
+        given,
+        f"`{name}`",
+        "it must be within its interval",
+        fix,
+    )
+
+    least, most = support_ends(model, censored)
+    low, high = np.fmax(on_scale_of_lines(outcome, lower), least), np.fmin(on_scale_of_lines(outcome, upper), most)
+    is_possible = (low < high) | ((low == high) & np.isin(low, point_masses(censored)))
+    if all(plain.record.support.whole for plain in ir.families_of(censored)):
+        is_possible = np.ceil(low) <= np.floor(high)
+    is_impossible, why = ~is_possible & (lower != upper), f"`{name}` can take no value in that interval"
+    yield from report(is_impossible & ~np.isfinite(upper), lower, first, why, _OTHER_FAMILY)
+    yield from report(is_impossible, upper, last, why, _OTHER_FAMILY)
+
+
 def _infinite_densities(
     place: Place, outcome: ir.Outcome, distribution: ir.Distribution, given: NDArray
 ) -> Iterator[Problem]:
@@ -295,7 +346,7 @@ def _infinite_densities(
     left, right = censored_sides(place.model, distribution)
     with np.errstate(all="ignore"):
         wrong = np.isinf(link.log_slope(in_numpy, given) if link.log_slope else 0.0) & ~left & ~right
-    wrong = wrong & ~np.isin(_on_own_scale(outcome, given), point_masses(distribution))
+    wrong = wrong & ~np.isin(on_scale_of_lines(outcome, given), point_masses(distribution))
     why = f"`{outcome.transform}` is infinitely steep there, so `{name}` would have an infinite density"
     fix = (
         f"To model the transformed values as they are, write `z = {outcome.transform}({name})` and `z ~ ...`. "

@@ -6,6 +6,7 @@ from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.family_arguments import Wanted
 from modelspec.frontend.expressions.reader import read_value
+from modelspec.frontend.lines.intervals import read_stand_in
 from modelspec.frontend.lines.left_side import names_element, read_target
 from modelspec.frontend.lines.right_side import is_multivariate, read_side
 from modelspec.frontend.mistakes import Mistake
@@ -22,7 +23,7 @@ def read_definition(scope: Scope, name: str) -> None:
         raise Mistake("defines-element", "A definition can't set one element.", line.target.span, fix)
     declared = read_target(scope, line.target)
     with scope.setting(grouping=declared.grouping):
-        value = read_value(scope, line)
+        value = read_stand_in(scope, name, line.value) if name in scope.roles.by_interval else read_value(scope, line)
     if value.levels is not None:
         scope.symbols[name] = value  # another name for a column of labels
         return
@@ -37,7 +38,8 @@ def read_definition(scope: Scope, name: str) -> None:
         message = f"`transdata>` is for data alone, but `{name}` depends on unknowns."
         raise Mistake("not-data", message, line.target.span, "Drop the tag.")
     if scope.roles.is_derived_outcome(name):
-        value = _keeping_gaps(scope, value)
+        if name not in scope.roles.by_interval:  # an empty end is no gap
+            value = _keeping_gaps(scope, value)
         values = scope.value(value).copy()
         scope.draft.data[name] = ir.Values(name, values, scope.keys(value.dims), formula=value.expr)
         scope.draft.computed[name] = values[None]

@@ -18,6 +18,7 @@ from modelspec.frontend.expressions.family_arguments import (
     read_arguments,
 )
 from modelspec.frontend.expressions.reader import read_condition
+from modelspec.frontend.lines.intervals import read_interval
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.names.roles import is_distribution_call, wrapper_of
 from modelspec.frontend.scope import Scope
@@ -121,6 +122,9 @@ def _univariate(side: Side, node: tree.Node, use: str) -> Side:
 
 
 def _truncated(scope: Scope, side: Side, truncation: tree.Truncation) -> Side:
+    if isinstance(censored := side.distribution, ir.Censored):  # the true value is truncated, and then censored
+        inner = _truncated(scope, replace(side, distribution=censored.base), truncation)
+        return replace(inner, distribution=replace(censored, base=inner.distribution))
     base = _univariate(side, truncation, "truncated").distribution
     lower, upper = (_bound(scope, node, sign) for node, sign in ((truncation.lower, -1), (truncation.upper, 1)))
     bounds = [bound for bound in (lower, upper) if bound]
@@ -160,12 +164,16 @@ def _flat_between(base: ir.Plain, low: ir.Expr | None, high: ir.Expr | None, nod
 
 def _censored(scope: Scope, node: tree.Call, wanted: Wanted) -> Side:
     flags = {keyword.name: keyword.value for keyword in node.keywords}
-    if len(node.arguments) != 1 or not flags or flags.keys() - {"left", "right"} or len(flags) < len(node.keywords):
-        message = (
-            "`Censored` takes a distribution, and a condition named `right` or `left` that picks the censored rows."
-        )
-        raise Mistake("argument-count", message, node.span, "Write `Censored(Exponential(rate), right = done == 0)`.")
+    is_known_form = flags.keys() in ({"left"}, {"right"}, {"left", "right"}, {"interval"})
+    if len(node.arguments) != 1 or not is_known_form or len(flags) < len(node.keywords):
+        message = "`Censored` takes a distribution, and either conditions named `right` and `left`, or an `interval`."
+        fix = "Write `Censored(Exponential(rate), right = done == 0)`, or `Censored(..., interval = c(lo, hi))`."
+        raise Mistake("argument-count", message, node.span, fix)
     side = _univariate(_read(scope, node.arguments[0], wanted), node, "censored")
+    if "interval" in flags:
+        lower, upper = read_interval(scope, flags["interval"])
+        between = ir.Censored(side.distribution, None, None, (lower.expr, upper.expr))
+        return Side(between, (*side.operands, (lower, 0), (upper, 0)))
     conditions = {name: read_condition(scope, value) for name, value in flags.items()}
     left, right = (conditions[name].expr if name in conditions else None for name in ("left", "right"))
     return Side(

@@ -35,6 +35,7 @@ class Roles:
     expectations: list[tree.Expect] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)  # the column behind each name that is data
     gaps: dict[str, str] = field(default_factory=dict)  # the column behind each name that `merge_missing` introduces
+    by_interval: set[str] = field(default_factory=set)  # outcomes that are no column; their definition is an interval
     broken: set[str] = field(default_factory=set)  # names whose line has a mistake
     in_factors: set[str] = field(default_factory=set)  # names on a joint line that is no outcome
     columns: tuple[str, ...] = ()  # all the names in the data
@@ -111,6 +112,12 @@ class Roles:
             return set()
         otherwise = {name.id for line in lines for name in names_read(line) if id(name) not in listed}
         return set(listed.values()) - otherwise - self.random.keys()
+
+    @cached_property
+    def in_intervals(self) -> set[str]:
+        """The names that are written in the interval of a `Censored`."""
+        intervals = filter(None, (_interval_in(line) for lines in self.random.values() for line in lines))
+        return {node.id for interval in intervals for node in tree.walk(interval) if isinstance(node, tree.Name)}
 
     @cached_property
     def has_outcome(self) -> bool:
@@ -201,6 +208,7 @@ def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
             _add_line(roles, line, table)
             roles.broken -= names
     _find_gaps(roles, spec, table)
+    _find_intervals(roles, table)
     _match_columns(roles, spec, table)
     for lines in roles.random.values():
         lines[:] = [_without_conditioning(line, roles) for line in lines]
@@ -309,6 +317,24 @@ def _find_gaps(roles: Roles, spec: tree.Spec, table: Table) -> None:
                             replace(one, target=tree.Target((column,), span=one.target.span)) for one in own
                         ]
                         del roles.random[name]
+
+
+def _find_intervals(roles: Roles, table: Table) -> None:
+    """In `t ~ Censored(D, interval = c(lo, hi))`, a `t` that is no column is made from the two that are."""
+    for name, lines in roles.random.items():
+        first, *others = (_interval_in(line) for line in lines)
+        if first is None or any(other != first for other in others) or tree.Name(name) in tree.walk(first):
+            continue
+        if name not in roles.definitions and not exact_header(table, name):
+            target = tree.Target((tree.Name(name, span=lines[0].target.span),), span=lines[0].target.span)
+            roles.definitions[name] = tree.Assign(target, first, span=lines[0].span)
+            roles.by_interval.add(name)
+
+
+def _interval_in(line: tree.Tilde) -> tree.Expr | None:
+    if not isinstance(line.value, tree.Call) or wrapper_of(line.value) != "Censored":
+        return None
+    return next((keyword.value for keyword in line.value.keywords if keyword.name == "interval"), None)
 
 
 def _match_columns(roles: Roles, spec: tree.Spec, table: Table) -> None:

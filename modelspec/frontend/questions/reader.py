@@ -15,6 +15,7 @@ from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.functions.records import FUNCTION_NAMES
+from modelspec.ir.facts.censoring import is_interval_censored
 from modelspec.messages import listing, nearest
 from modelspec.syntax import tree
 
@@ -104,6 +105,9 @@ class QueryReader(Reader):
         if not (isinstance(typed.expr, ir.Ref) and typed.expr.name in self.draft.data):
             message = f"{typed.text} is not a column of the data, so it has no observed value."
             raise Mistake("not-data", message, typed.span, fix)
+        if is_interval_censored(self.model, typed.expr.name):
+            message = f"{typed.text} is known only to lie in an interval, so it has no observed value."
+            raise Mistake("not-data", message, typed.span, "Ask about the ends of the interval.")
         return replace(typed, expr=ir.Data(typed.expr.name, rank=typed.rank), known=True, node=node)
 
     def _summary(self, function: str, node: tree.Expr, operand: tree.Expr, pooled: bool = False) -> Typed:

@@ -1,7 +1,7 @@
 """An outcome's likelihood, in terms that each cover some rows with one distribution."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
 
@@ -13,11 +13,12 @@ from modelspec.ir.distributions import (
     Custom,
     Distribution,
     Plain,
+    interval_of,
     multivariate_normal,
     point_masses,
 )
 from modelspec.ir.expressions import Apply, Expr, Ref, apply, const, take
-from modelspec.ir.facts.censoring import Mask
+from modelspec.ir.facts.censoring import Mask, censored_sides, on_scale_of_lines, support_ends, true_range
 from modelspec.ir.facts.outcome_rows import counts_in_part, covered_rows, value_rank
 from modelspec.ir.model import Case, Model, Outcome
 from modelspec.ir.row_selection import Rows, rows_where
@@ -29,6 +30,7 @@ class LikelihoodTerm:
 
     `log_slope` is the Jacobian of a transformed outcome. `name` is what generated code calls the term.
     One that `is_marginal` is about only some elements of each vector, since the others are missing.
+    The rows of an interval are split so that in each term an end is open in none, or is a constant infinity.
     """
 
     name: str
@@ -67,11 +69,44 @@ def likelihood_terms(model: Model, outcome: Outcome) -> Iterator[LikelihoodTerm]
     for case in outcome.cases:
         covered = covered_rows(model, outcome, case)
         mask = np.asarray(covered & complete)
-        if mask.any():
+        if interval_of(case.distribution):
+            yield from _interval_terms(
+                model, outcome, LikelihoodTerm(outcome.name, case, case.distribution, value, mask, log_slope)
+            )
+        elif mask.any():
             own_slope = log_slope and _where_density(case.distribution, value, log_slope)
             yield LikelihoodTerm(outcome.name, case, _once_a_row(case.distribution, mask), value, mask, own_slope)
         if counts_in_part(model, outcome, case):
             yield from _marginal_terms(model, outcome, case, covered & ~complete & present.any(axis=-1))
+
+
+def _interval_terms(model: Model, outcome: Outcome, whole: LikelihoodTerm) -> Iterator[LikelihoodTerm]:
+    """A term for the exact rows, and one for each mix of open and closed ends, so that no row has a needless tail.
+
+    An end that cuts nothing off the support, such as a lifetime's 0, is open.
+    """
+    censored = whole.distribution
+    assert isinstance(censored, Censored) and censored.interval
+    base, (is_range, _) = censored.base, censored_sides(model, censored)
+    if (exact := np.asarray(whole.mask & ~is_range)).any():
+        log_slope = whole.log_slope and _where_density(base, whole.value, whole.log_slope)
+        yield replace(whole, distribution=base, mask=exact, log_slope=log_slope)
+    lower, upper = true_range(model, censored, model.observed(outcome))
+    least, most = support_ends(model, base)
+    has_lower, has_upper = on_scale_of_lines(outcome, lower) > least, on_scale_of_lines(outcome, upper) < most
+    if outcome.transform:  # a square root's 0 stands for every root up to 0
+        has_lower = has_lower & (lower > LINKS[outcome.transform].domain.lower)
+    start, end = (_on_scale_of_lines(outcome, bound)[0] for bound in censored.interval)
+    for label, rows, ends in (
+        ("between", has_lower & has_upper, (start, end)),
+        ("above", has_lower & ~has_upper, (start, const(np.inf))),
+        ("below", ~has_lower & has_upper, (const(-np.inf), end)),
+        ("anywhere", ~has_lower & ~has_upper, (const(-np.inf), const(np.inf))),
+    ):
+        if (mask := np.asarray(whole.mask & is_range & rows)).any():
+            yield LikelihoodTerm(
+                f"{whole.name}_{label}", whole.case, replace(censored, interval=ends), whole.value, mask
+            )
 
 
 def _marginal_terms(model: Model, outcome: Outcome, case: Case, partly_missing: Mask) -> Iterator[LikelihoodTerm]:

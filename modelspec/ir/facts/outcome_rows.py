@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from modelspec.ir.distributions import is_multivariate_normal
+from modelspec.functions.operations import Array
+from modelspec.ir.distributions import Censored, is_multivariate_normal
 from modelspec.ir.evaluate import known_value
-from modelspec.ir.facts.censoring import Mask, censored_sides
+from modelspec.ir.facts.censoring import Mask, censored_sides, true_range
 from modelspec.ir.facts.structure import event_rank
 from modelspec.ir.model import Case, Model, Outcome
 
@@ -57,6 +58,16 @@ def censored_cells(model: Model, outcome: Outcome, column: str) -> tuple[Mask, M
         at_most, at_least = censored_sides(model, case.distribution)
         left, right = left | (covered & at_most), right | (covered & at_least)
     return in_column_shape(model, column, left), in_column_shape(model, column, right)
+
+
+def true_ranges(model: Model, outcome: Outcome, column: str) -> tuple[Array, Array]:
+    """The least and the greatest that each true value of one of the outcome's columns can be."""
+    lower = upper = recorded = model.data[column].values
+    for case in outcome.cases:
+        if isinstance(case.distribution, Censored):
+            covered, (least, most) = covered_rows(model, outcome, case), true_range(model, case.distribution, recorded)
+            lower, upper = np.where(covered, least, lower), np.where(covered, most, upper)
+    return lower, upper
 
 
 def in_column_shape(model: Model, column: str, rows: Mask) -> Mask:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import OPERATIONS
-from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated
+from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated, interval_of
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, nodes
 from modelspec.ir.facts.linked import linked_sets
 from modelspec.ir.model import Definition, Factor, Model, Outcome, Parameter, Variable
@@ -124,7 +124,8 @@ class _AxisTracer:
                 self._of_density(family, [value, *map(self.dims, arguments)])
             case Truncated(base, first, second) | Censored(base, first, second):
                 self.follow(value, base)
-                self.lined_up([value, *(self.dims(bound) for bound in (first, second) if bound)])
+                bounds = (first, second, *interval_of(distribution))
+                self.lined_up([value, *(self.dims(bound) for bound in bounds if bound)])
             case Mixture(weights, components):
                 self.lined_up([value, self._across(self.dims(weights), 1)])
                 for component in components:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.names.headers import find_header
+from modelspec.ir.facts.censoring import read_by_intervals
 from modelspec.ir.labels import label_of, label_text
 from modelspec.messages import DataError, Problem, Span, listing, nearest
 from modelspec.tables import Column, Label, Table
@@ -49,7 +50,8 @@ class NewTable:
             header = self.header(name)
             assert header is not None
             fitted = self.model.data.get(name) or self.model.inputs.columns[name]
-            column = _in_fitted_order(self.table.column(header), self.model.inputs.columns.get(name))
+            column = self.table.column(header, may_be_infinite=name in read_by_intervals(self.model))
+            column = _in_fitted_order(column, self.model.inputs.columns.get(name))
             self._columns[name] = _recoded(column, fitted.levels, fitted.values)
         return self._columns[name]
 
