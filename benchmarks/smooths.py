@@ -1,6 +1,6 @@
 """A curve through many points: `GP` and `Smooth` against PyMC's HSGP with nutpie. Prints two tables.
 
-python -m benchmarks.smooths [--points 5000]
+python -m benchmarks.smooths [--points 5000] [--form non-centred]
 """
 
 import argparse
@@ -22,7 +22,7 @@ SPECS = {
     "GP": "f(x) ~ GP(size, length); length ~ InverseGamma(3, 5)",
     "Smooth": "f(x) ~ Smooth(size)",
 }
-SHARED = "y ~ Normal(mu, sigma); mu = a + f(x); a ~ Normal(0, 2); size ~ HalfNormal(2); sigma ~ Exponential(1)"
+SHARED = "y ~ Normal(a + f(x), sigma); a ~ Normal(0, 2); size ~ HalfNormal(2); sigma ~ Exponential(1)"
 LENGTHS = (0.7, 2.5)  # hold the posterior's, so the peer gets the small basis that PyMC recommends for them
 
 
@@ -57,10 +57,10 @@ def with_modelspec(prior: str, data: dict[str, np.ndarray], new: np.ndarray) -> 
     fit = ms.fit(f"{SHARED}; {SPECS[prior]}", data, cores=CORES, seed=1, checks=False, progress=False)
     draws = {name: value.to_numpy() for name, value in fit.idata["posterior"].data_vars.items()}
     seconds = time.perf_counter() - start
-    return Curve(seconds, ess_of(draws), fit.predict({"x": new}, "mu").summary()["mu_mean"].to_numpy())
+    return Curve(seconds, ess_of(draws), fit.predict({"x": new}).summary()["y_mean"].to_numpy())
 
 
-def with_hsgp(data: dict[str, np.ndarray], new: np.ndarray, **options: int) -> Curve:
+def with_hsgp(form: str, data: dict[str, np.ndarray], new: np.ndarray, **options: int) -> Curve:
     """Nutpie's low-rank adaptation suits the correlated weights. It is spared storing the curve's draws."""
     import pymc as pm
 
@@ -71,7 +71,10 @@ def with_hsgp(data: dict[str, np.ndarray], new: np.ndarray, **options: int) -> C
         process = pm.gp.HSGP(m=[size], c=boundary, cov_func=covariance)
         basis, scales = process.prior_linearized(np.concatenate([data["x"], new])[:, None])
         fitted, held_out = np.split(basis.eval(mode="FAST_COMPILE"), [len(data["x"])])
-        weights = pm.Deterministic("weights", scales * pm.Normal("z", shape=size))
+        if form == "centred":
+            weights = pm.Normal("weights", 0, scales, shape=size)
+        else:
+            weights = pm.Deterministic("weights", scales * pm.Normal("z", shape=size))
         pm.Normal("y", pm.Normal("a", 0, 2) + fitted @ weights, pm.Exponential("sigma", 1), observed=data["y"])
     trace = nutpie_trace(model, 1, "low_rank", **options)
     seconds = time.perf_counter() - start
@@ -83,13 +86,16 @@ def with_hsgp(data: dict[str, np.ndarray], new: np.ndarray, **options: int) -> C
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=5000)
-    points = parser.parse_args().points
+    parser.add_argument("--form", choices=["centred", "non-centred"], default="centred", help="of the peer's weights")
+    options = parser.parse_args()
+    points = options.points
     warnings.simplefilter("ignore")
     data, new = sample_of(points, seed=0), sample_of(HELD_OUT, seed=1)
     tools: dict[str, Callable[..., Curve]] = {name: partial(with_modelspec, name) for name in SPECS}
     tools["Smooth"](sample_of(50, seed=2), new["x"])  # loaded by fitting another model
-    with_hsgp(data, new["x"], draws=4, tune=4)  # warm: it has compiled this very model
-    curves = {name: tool(data, new["x"]) for name, tool in {**tools, "HSGP": with_hsgp}.items()}
+    curves = {name: tool(data, new["x"]) for name, tool in tools.items()}
+    with_hsgp(options.form, data, new["x"], draws=4, tune=4)  # warm: it has compiled this very model
+    curves["HSGP"] = with_hsgp(options.form, data, new["x"])
 
     print(f"{points:,} points, {CORES} cores\n")
     print("| model | seconds | ESS | ms for an effective draw | speed-up | held-out RMSE | RMSE from the true curve |")

@@ -14,6 +14,7 @@ from modelspec.simulate.freezing import freeze
 
 DRAWS_FOR_A_CENTRE = 15  # their median is within a third of an sd of a component's, as a rule
 GRID = 150  # values of a step from its prior, and as many from the data that it is compared with
+LOG_SHORTENINGS = (1.0, 2.0, 3.0, 4.0)  # of a length, on the sampler's scale: down to a fiftieth
 MOST_STEPS = 6  # each costs about 4,000 evaluations of the density
 
 
@@ -49,6 +50,21 @@ def step_grids(model: ir.Model, density: Density, point: Floats, rng: Generator)
             grid = _points(density, point, parameter, values.reshape(-1, *current.shape[1:]))[:, coordinate]
             grids[coordinate] = np.unique([*grid[np.isfinite(grid)], point[coordinate] - 1, point[coordinate] + 1])
     return grids
+
+
+def with_shorter_lengths(model: ir.Model, density: Density, point: Floats) -> list[Floats]:
+    """Copies of `point` in which a Gaussian process has a shorter length.
+
+    Quick turns about a slow curve give two modes: a long length that takes them for noise, and a short one.
+    """
+    points = []
+    for process in model.functions.values():
+        read = model.variables_read(process.length) if isinstance(process, ir.GaussianProcess) else set()
+        own = [density.coordinates[name] for name in map(ir.stored_name, read) if name in density.coordinates]
+        for step in LOG_SHORTENINGS if own else ():
+            points.append(point.copy())
+            points[-1][np.concatenate(own, axis=None)] -= step
+    return points
 
 
 def overlaid(density: Density, point: Floats, values: Mapping[str, Floats]) -> Floats:

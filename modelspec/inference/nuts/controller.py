@@ -9,6 +9,7 @@ import numpy as np
 from modelspec import ir, rewrites
 from modelspec.engine.chains import Chain, Length
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.inference.modes.landmarks import with_shorter_lengths
 from modelspec.inference.modes.search import find_peaks, weighty
 from modelspec.inference.modes.starts import find_starts
 from modelspec.inference.nuts.notes import sampling_again
@@ -115,11 +116,17 @@ class Controller:
             return plans.across_jumps(starts)
         if not density.on_tape:
             return plans.as_they_are(starts)
-        peaks = weighty(find_peaks(density, starts, rng)) if density.size <= plans.MOST_WHITENED else []
+        form = sampler.traced.form
+        shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
+        peaks = (
+            weighty(find_peaks(density, np.vstack([starts, *shorter]), rng))
+            if density.size <= plans.MOST_WHITENED
+            else []
+        )
         modes = tuple(peak for peak in peaks if peak.reached)
         if plan := from_modes(density, peaks, len(starts), rng):
             return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
-        if len(modes) > 1:
+        if len(modes) > 1 or (modes and shorter):
             starts = np.resize([mode.point for mode in modes], starts.shape)
         pilot = self._best_pilot(sampler, from_top_level(density, sampler.traced.top_level, starts, rng))
         return replace(plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points)), modes=modes)
