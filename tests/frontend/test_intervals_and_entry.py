@@ -209,3 +209,9 @@ def test_a_formula_has_intervals_as_in_brms_and_bambi(left):
     model = ms.Model(ms.formula(f"{left} ~ 1", data, family="exponential"), data)
     expected = log_chances(stats.expon(0, 2), [1, 2, NAN, 4], [1, 2.5, 3, NAN], np.array(data["e"]))
     np.testing.assert_allclose(by_row(model.ir, {"Intercept": np.log(2)}), expected)
+
+
+@pytest.mark.slow
+def test_an_end_may_be_empty_in_every_row():
+    found = ms.fit(VISITS, {"lo": [1, 2, 3], "hi": [NAN] * 3}, seed=1).estimate("rate")
+    assert abs(found.mean - 1 / 7) < 5 * found.mcse

@@ -30,7 +30,7 @@ def move_intercepts(model: ir.Model) -> ir.Model:
 
 def _is_far(values: Array) -> bool:
     """Whether a column, or any column of a matrix, varies and lies far from zero."""
-    if not values.ndim or len(values) < 2:
+    if not values.ndim or len(values) < 2 or not np.isfinite(values).any():
         return False
     rows = np.ma.masked_invalid(values) if not np.isfinite(values).all() else values
     spread = rows.std(axis=0)
