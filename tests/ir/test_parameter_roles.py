@@ -29,6 +29,16 @@ def test_a_hierarchy_has_both_effects_and_a_scale(mean, priors, scales):
     assert [effect.name for effect in group_effects(model)] == ["z"] * len(scales)
 
 
+@pytest.mark.parametrize(
+    ("prior", "is_hierarchy"),
+    [("Normal(2 - 3 * b, 1)", False), ("Normal(m, 1)", True), ("Normal(m - 3 * b, 1)", True), ("Normal(b, tau)", True)],
+)
+def test_a_prior_that_another_coefficient_shifts_is_no_hierarchy(prior, is_hierarchy):
+    lines = {"b": "b ~ Normal(0, 1)", "(m": "m ~ Normal(0, 1)", "tau": "tau ~ Exponential(1)"}
+    spec = ["y ~ Normal(a[g] + b * x, 1)", f"a[g] ~ {prior}", *(lines[key] for key in lines if key in f"b {prior}")]
+    assert bool(group_effects(model_of("\n".join(spec), DATA))) == is_hierarchy
+
+
 def test_slopes_scales_and_standardised_effects():
     priors = "a ~ Normal(0, 1)\nb ~ Normal(0, 1)\ntau ~ Exponential(1)\nsigma ~ Exponential(1)"
     model = model_of(f"y ~ Normal(a + b * x + tau * z[g], sigma)\n{STANDARD}{priors}", DATA)

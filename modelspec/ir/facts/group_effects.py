@@ -29,7 +29,7 @@ def group_effects(model: Model) -> list[Parameter]:
             continue
         if labelled & ties_of(model).in_fit and (parameter.name in steps or centre_of(parameter.prior) is None):
             continue
-        is_learnt = not all(map(model.is_known, parameter.expressions))
+        is_learnt = not all(map(model.is_known, parameter.expressions)) and not _is_shifted(model, parameter)
         if is_learnt or _is_non_centred(model, parameter, multipliers[parameter.name]):
             found.append(parameter)
     return found
@@ -58,6 +58,19 @@ def centre_of(prior: Distribution) -> Expr | None:
         return apply("exp", prior.arguments[0])
     family = prior.record
     return None if family.location is None or family.lower is not None else prior.arguments[family.location]
+
+
+def _is_shifted(model: Model, effects: Parameter) -> bool:
+    """Whether a fixed prior is only moved by other coefficients of the same outcome, as in `Normal(20 - 3 * b, 10)`.
+
+    That is a prior for the effects at a predictor's mean, and pools nothing.
+    """
+    centre = centre_of(effects.prior)
+    if centre is None or not all(model.is_known(part) for part in effects.expressions if part is not centre):
+        return False
+    unknowns = model.ancestors(centre) & {parameter.name for parameter in model.parameters}
+    read_by_outcomes = [model.ancestors(*outcome.expressions) for outcome in model.outcomes]
+    return bool(unknowns) and any(effects.name in read and unknowns <= read for read in read_by_outcomes)
 
 
 def _is_centred_on_zero(parameter: Parameter) -> bool:
