@@ -14,6 +14,7 @@ from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
+from modelspec.ir.facts.fixed_elements import fixed_elements
 from modelspec.messages import Problem, SpecError, listing, nearest
 from modelspec.results.summary import convergence
 from modelspec.results.summary.table import choose_rows
@@ -94,7 +95,7 @@ class Request:
 
     def some_elements(self, most: int, worst_mixed: bool = False) -> tuple[list[Element], str]:
         """Some of each variable, small ones first, and a note if any were left out. More are allowed when named."""
-        groups = [self.without_repeats(group) for group in self.elements().values()]
+        groups = [self.without_fixed(self.without_repeats(group)) for group in self.elements().values()]
         every = [element for group in groups for element in group]
         turns = {element: (turn, len(group)) for group in groups for turn, element in enumerate(group)}
         most *= 4 if self.var_names else 1
@@ -106,6 +107,13 @@ class Request:
             chosen, which = sorted(chosen, key=lambda one: effective[one.name]), " with the fewest effective draws"
         kept = set(chosen[:most])
         return [one for one in every if one in kept], f"{most} of {len(every):,}{which}; choose with var_names"
+
+    def without_fixed(self, group: list[Element]) -> list[Element]:
+        """Those that the spec doesn't fix, as it does a reference level, unless only such were asked for."""
+        if not group:
+            return group
+        is_free = np.isnan(fixed_elements(self.model, group[0].variable)).ravel()
+        return [element for element in group if is_free[element.place]] or group
 
     def without_repeats(self, group: list[Element]) -> list[Element]:
         """Of a whole correlation matrix, the part above the diagonal."""
