@@ -7,7 +7,7 @@ the year 0, changes no prediction.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from modelspec.functions.operations import Array
 from modelspec.messages import listing
 
 NEGLIGIBLE = 0.3  # a shift of fewer sds than this is left out, so that a centred predictor leaves no trace
+SPLIT_FROM = 1  # sds from 0; nearer than this, one prior for all the slopes is at least 70% as wide as a centred one
 ROUNDING_ERROR = 1e-13  # what is left of a column that its lower terms explain, as a share of its size
 
 
@@ -63,6 +64,25 @@ def centre(blocks: Sequence[Block], rows: int) -> Centring:
                 if can_move and weight:
                     _hand_down(centring, block, weight, others)
     return centring
+
+
+def split_slopes(block: Block, blocks: Sequence[Block]) -> tuple[Block, Block] | None:
+    """Slopes by label whose labels share an intercept, as the reference's slope and the differences from it.
+
+    With `x:g` alone and `x` far from 0, the slopes may be large together, but a small difference between two of them
+    already moves the lines far apart. No one prior for all of them says both.
+    """
+    if block.spanned or not block.numbers or any(part.steps for part in block.numbers):
+        return None
+    constants = [block.factor_set & other.factor_set for other in blocks if not other.numbers]
+    if not constants or block.factor_set in constants:
+        return None
+    values = block.values(len(block.numbers[0].values))
+    if abs(values.mean()) <= SPLIT_FROM * size_of(values - values.mean()):
+        return None
+    shared = max(constants, key=len)
+    base = replace(block, factors=tuple(factor for factor in block.factors if factor.text in shared))
+    return base, replace(block, spanned=(shared,))
 
 
 def _is_lower(lower: Block, higher: Block) -> bool:

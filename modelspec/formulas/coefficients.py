@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelspec.formulas.centring import centre, size_of
+from modelspec.formulas.centring import centre, size_of, split_slopes
 from modelspec.formulas.design import Block, Factors, blocks_of, check_aliasing
 from modelspec.formulas.draft import Draft
 from modelspec.formulas.scales import Scale
@@ -15,6 +15,8 @@ from modelspec.formulas.wording import round_scale, rounded, weighted_sum
 from modelspec.syntax import to_text, tree
 
 CONTRAST = 2  # a difference between labels is like one between a low and a high value: 2 sds (Gelman 2008)
+
+type Homes = dict[Block, tuple[str, Block]]  # for each piece, the parameter that holds it: its name and its block
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,18 @@ class Target:
 
 
 class Coefficients:
-    """The blocks of a formula's terms, once none of them is found to be aliased."""
+    """The blocks of a formula's terms, once none of them is found to be aliased.
+
+    The priors are for their `pieces`: a block itself, or the two that it is split into.
+    """
 
     def __init__(self, draft: Draft, terms: Sequence[Term], has_intercept: bool) -> None:
         self.draft = draft
         self.blocks = blocks_of(draft, terms, has_intercept)
-        self.centring = centre(self.blocks, len(draft.rows))
-        check_aliasing(self.blocks, [self.centring.residuals[block] for block in self.blocks])
+        self.pieces = {block: split_slopes(block, self.blocks) or (block,) for block in self.blocks}
+        pieces = [piece for block in self.blocks for piece in self.pieces[block]]
+        self.centring = centre(pieces, len(draft.rows))
+        check_aliasing(pieces, [self.centring.residuals[piece] for piece in pieces])
 
     @property
     def variance(self) -> float:
@@ -55,12 +62,22 @@ class Coefficients:
     def write(self, target: Target, scale: Scale, width: float) -> list[str]:
         """Add the priors and the reference levels to the draft, and return the terms of the sum."""
         names = {block: self._name(block, target) for block in self.blocks}
+        homes: Homes = {}
+        for block, name in names.items():
+            homes |= self._homes(block, name, target)
         terms = []
         for block, name in names.items():
-            is_default = self._add_prior(block, names, target, scale, width)
-            if is_default and self.centring.shares[block]:
-                self.draft.remarks.append("Each is for the effect where the other predictors are at their means.")
-            self.draft.references += [f"{_element(name, block, spanned)} = 0" for spanned in block.spanned]
+            pieces = self.pieces[block]
+            if homes[pieces[0]][1] is block:
+                self._add_prior(pieces[0], homes, target, scale, width)
+            else:
+                total = " + ".join(_element(*homes[piece], piece.factor_set) for piece in pieces)
+                self.draft.references.append(f"{_element(name, block, block.factor_set)} = {total}")
+                self.draft.remarks.append(
+                    f"The lines of {block.text} meet at 0, so their slopes can differ but little."
+                )
+                for piece in pieces:
+                    self._add_prior(piece, homes, target, scale, width)
             if block.term or not target.cutpoints:
                 parts = self._numbers(block, target)
                 terms.append(" * ".join([_element(name, block, block.factor_set), *parts]))
@@ -71,12 +88,20 @@ class Coefficients:
             return self.draft.names.fresh("b", target.prefix, block.stem)
         return target.cutpoints or self.draft.names.fresh(target.prefix, block.stem)
 
+    def _homes(self, block: Block, name: str, target: Target) -> Homes:
+        """A split block's pieces get names of their own, unless the user gave a prior for the whole."""
+        pieces = self.pieces[block]
+        if len(pieces) == 1 or self.draft.given_key(*_prior_keys(block, name, target)):
+            return dict.fromkeys(pieces, (name, block))
+        kinds = zip(("base", "change"), pieces, strict=True)
+        return {piece: (self.draft.names.fresh(kind, target.prefix, block.stem), piece) for kind, piece in kinds}
+
     def _sd(self, block: Block) -> float:
         """In units, at width 1."""
         is_contrast = bool(block.spanned) and not block.numbers
         return (CONTRAST if is_contrast else 1) / size_of(self.centring.residuals[block])
 
-    def _add_prior(self, block: Block, names: dict[Block, str], target: Target, scale: Scale, width: float) -> bool:
+    def _add_prior(self, block: Block, homes: Homes, target: Target, scale: Scale, width: float) -> None:
         sd = width * scale.unit * self._sd(block)
         mean = 0.0
         if block is self._level_block:
@@ -84,12 +109,17 @@ class Coefficients:
             mean = scale.centre * float(np.mean(residual / size_of(residual))) / size_of(residual)
         sign = -1 if target.cutpoints and not block.term else 1  # the predictor is taken from the cutpoints
         shares = [
-            (-sign * share.weight, _element(names[share.block], share.block, share.varying))
+            (-sign * share.weight, _element(*homes[share.block], share.varying))
             for share in self.centring.shares[block]
         ]
         default = f"Normal({weighted_sum(sign * rounded(mean, sd), shares)}, {round_scale(sd)})"
-        left, keys = _element(names[block], block, block.factor_set), [names[block], *target.keys(*_term_keys(block))]
-        return self.draft.add_prior(left, default, keys, "b" if block.term and target.shares_keys else None)
+        name, home = homes[block]
+        is_default = self.draft.add_prior(
+            _element(name, home, home.factor_set), default, *_prior_keys(home, name, target)
+        )
+        if is_default and shares:
+            self.draft.remarks.append("Each is for the effect where the other predictors are at their means.")
+        self.draft.references += [f"{_element(name, home, spanned)} = 0" for spanned in home.spanned]
 
     @property
     def _level_block(self) -> Block:
@@ -113,6 +143,11 @@ def _element(name: str, block: Block, varying: Factors) -> str:
     """The coefficient, with the factors `varying` at their own label and the others at their reference."""
     subscripts = [factor.text if factor.text in varying else factor.reference_text for factor in block.factors]
     return f"{name}[{', '.join(subscripts)}]" if subscripts else name
+
+
+def _prior_keys(block: Block, name: str, target: Target) -> tuple[list[str], str | None]:
+    """The keys of `priors` that mean the block, and its class."""
+    return [name, *target.keys(*_term_keys(block))], "b" if block.term and target.shares_keys else None
 
 
 def _term_keys(block: Block) -> list[str]:

@@ -41,16 +41,17 @@ class Draft:
             self.data_lines.append(f"{self._defined[node]} = {to_text(node)}")
         return self._defined[node]
 
-    def add_prior(self, left: str, default: str, keys: Sequence[str], kind: str | None = None) -> bool:
-        """Add the line for `left`, and return whether it is the default.
-
-        The first of the `keys` that the user gave wins. After them comes the `kind`, unless it is a column's name.
-        """
-        self._offered.append(keys[0].replace('"', "").strip("`"))
+    def given_key(self, keys: Sequence[str], kind: str | None) -> str | None:
+        """The first of the `keys` that the user gave. After them comes the `kind`, unless it is a column's name."""
         if kind and kind not in self.rows.table.names:
             keys = [*keys, kind]
         by_plain_key = {_plain(key): key for key in self.given}
-        chosen = next((by_plain_key[key] for key in map(_plain, keys) if key in by_plain_key), None)
+        return next((by_plain_key[key] for key in map(_plain, keys) if key in by_plain_key), None)
+
+    def add_prior(self, left: str, default: str, keys: Sequence[str], kind: str | None = None) -> bool:
+        """Add the line for `left`, and return whether it is the default."""
+        self._offered.append(keys[0].replace('"', "").strip("`"))
+        chosen = self.given_key(keys, kind)
         if chosen is None:
             self.default_priors.append(f"{left} ~ {default}")
             return True

@@ -1,6 +1,5 @@
 """The terms with a bar: effects that vary by group, with their standard deviations and correlations."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,17 +10,16 @@ from modelspec.formulas.coefficients import Target
 from modelspec.formulas.design import Block, blocks_of, check_aliasing
 from modelspec.formulas.draft import Draft
 from modelspec.formulas.terms import Group, term_text
-from modelspec.formulas.variables import Labels, read_labels
-from modelspec.formulas.wording import factor_text, label_text, round_scale, stem_of
+from modelspec.formulas.variables import Labels, Numbers, read_labels
+from modelspec.formulas.wording import label_text, number_text, round_scale, rounded, stem_of
 from modelspec.frontend.mistakes import Mistake
 from modelspec.functions.operations import Array
-from modelspec.syntax import tree
 
 MOST_EFFECTS = 50  # for each group
 
-# With a predictor this many sds from 0, groups' intercepts and slopes must correlate beyond 0.999 for the slopes to
-# vary. No weak prior allows for that, and the slopes would come out as all alike.
-FAR_FROM_ZERO = 20
+# With a predictor these many sds from 0, groups' intercepts and slopes must correlate beyond 0.98 or 0.999 for the
+# slopes to vary. A weak prior resists the first and rules out the second, so the slopes would come out too alike.
+OFF_CENTRE, FAR_FROM_ZERO = 5, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,13 +63,20 @@ def read_groups(draft: Draft, groups: Sequence[Group], fixed: Sequence[Block]) -
 def write_group(draft: Draft, varying: Varying, target: Target, unit: float) -> list[str]:
     """Add the hierarchy and its priors to the draft, and return the terms of the sum."""
     effect, sd = (draft.names.fresh(kind, target.prefix, varying.stem) for kind in ("r", "sd"))
+
+    def prior_keys(part: Effect) -> tuple[list[str], str | None]:
+        names = [sd, f"sd_{varying.stem}"] if target.shares_keys else [sd]
+        keys = [key for name in names for key in (f"{name}[{label_text(part.label)}]", name)]
+        return keys, "sd" if target.shares_keys else None
+
+    for number in _off_centre(varying):
+        # A prior that the user gave is for the effect at 0, as in brms.
+        if not any(draft.given_key(*prior_keys(part)) for part in _moved_by(varying, number)):
+            varying = _centred(draft, varying, number)
     index, labels = ", ".join(varying.index), [label_text(part.label) for part in varying.effects]
     for part, label in zip(varying.effects, labels, strict=True):
-        keys = [f"{sd}[{label}]", sd]
-        if target.shares_keys:
-            keys += [f"sd_{varying.stem}[{label}]", f"sd_{varying.stem}"]
         default = f"HalfStudentT(3, {round_scale(unit / size_of(part.values))})"
-        if draft.add_prior(f"{sd}[{label}]", default, keys, "sd" if target.shares_keys else None):
+        if draft.add_prior(f"{sd}[{label}]", default, *prior_keys(part)):
             _check_origin(varying, part)
     if len(labels) == 1:
         draft.varying.append(f"{effect}[{index}] ~ Normal(0, {sd}[{labels[0]}])")
@@ -136,6 +141,55 @@ def _check_repeats(new: Varying, by: list[Labels], same: Sequence[Varying], fixe
             raise Mistake("aliased-term", message, new.group.span, fix)
 
 
+def _off_centre(varying: Varying) -> list[Numbers]:
+    """The numbers that are far from 0, and whose origin can be moved without a change of likelihood.
+
+    That takes correlated effects, and for each one with the number, the same one without it.
+    """
+    if not varying.correlated:
+        return []
+    numbers = {part.text: part for effect in varying.effects for part in effect.block.numbers}
+    found = []
+    for number in numbers.values():
+        is_far = abs(number.values.mean()) > OFF_CENTRE * number.values.std()
+        is_alone = not any(number.reads & other.reads for other in numbers.values() if other is not number)
+        slopes = sum(number.text in effect.factors for effect in varying.effects)
+        if is_far and is_alone and len(_moved_by(varying, number)) == slopes:
+            found.append(number)
+    return found
+
+
+def _moved_by(varying: Varying, number: Numbers) -> list[Effect]:
+    """The effects whose meaning depends on the origin of `number`: those that are where it is 0."""
+    rests = [set(effect.factors) - {number.text} for effect in varying.effects if number.text in effect.factors]
+    return [effect for effect in varying.effects if set(effect.factors) in rests]
+
+
+def _centred(draft: Draft, varying: Varying, number: Numbers) -> Varying:
+    """The effects with `number` less a round value near its mean. A label says so where its meaning changes."""
+    origin, text = _near_mean(number)
+    centred = replace(number, text=f"({text})", values=number.values - origin)
+    moved, effects = _moved_by(varying, number), []
+    for effect in varying.effects:
+        label = effect.label
+        if effect in moved:
+            label += f"_at_{number.stem}_{number_text(origin).replace('-', 'minus_')}"
+        numbers = tuple(centred if part.text == number.text else part for part in effect.block.numbers)
+        block = replace(effect.block, numbers=numbers)
+        factors = tuple(centred.text if part == number.text else part for part in effect.factors)
+        effects.append(replace(effect, label=label, factors=factors, values=block.values(len(draft.rows)), block=block))
+    draft.remarks.append(
+        f"{number.stem} is far from 0, so the groups' own effects are where it is {number_text(origin)}."
+    )
+    return replace(varying, effects=tuple(effects))
+
+
+def _near_mean(number: Numbers) -> tuple[float, str]:
+    """A round value within half an sd of the mean, and the text of the number less that."""
+    origin = rounded(number.values.mean(), 4 * number.values.std())
+    return origin, f"{number.text} {'-' if origin > 0 else '+'} {number_text(abs(origin))}"
+
+
 def _check_origin(varying: Varying, effect: Effect) -> None:
     if not any(not other.block.numbers for other in varying.effects):
         return
@@ -146,6 +200,5 @@ def _check_origin(varying: Varying, effect: Effect) -> None:
                 f"`{part.stem}` lies {abs(mean) / sd:,.0f} sds from 0, so each group's intercept would be for a value "
                 "far from the data. The default priors don't allow for that."
             )
-            origin = factor_text(tree.Number(abs(round(mean, -math.floor(math.log10(sd))))))
-            fix = f"Centre it, as in `I({part.text} {'-' if mean > 0 else '+'} {origin})`."
+            fix = f"Centre it, as in `I({_near_mean(part)[1]})`."
             raise Mistake("far-from-zero", message, varying.group.span, fix)

@@ -32,6 +32,7 @@ FORMULAS = {
     "a * b * x": None,
     "x * b": None,
     "x:b": None,
+    "a + x:a:b + z:b": "0 + a + z:b + x:a:b",
     "b/x": "b + b:x",
     "x + x:b": None,
     "0 + b + b:x": None,
@@ -56,6 +57,7 @@ FORMULAS = {
     "(x + z || g)": "(1 | g) + (0 + x | g) + (0 + z | g)",
     "(x | g) + (0 + z | g)": "(1 | g) + (0 + x | g) + (0 + z | g)",
     "(b | g)": None,
+    "(year * a | b)": "(I(year - 2010) * a | b)",
     "(1 | g/b)": "(1 | g) + (1 | g:b)",
     "(x | a:b) + (1 | k)": None,
 }
