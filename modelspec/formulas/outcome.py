@@ -31,15 +31,17 @@ _WRAPPERS = {
     "truncated": "trunc",
     "weighted": "weights",
 }
+_AS_LABELS = {**dict.fromkeys(("C", "factor", "as.factor"), "categorical"), "ordered": "ordinal"}  # with the family
 _CENSORING_CODES = {"left": -1, "none": 0, "right": 1, "interval": 2}
 
 
 @dataclass(frozen=True)
 class LeftSide:
-    """`additions` are the calls after the bar, by name."""
+    """`additions` are the calls after the bar, by name. `as_labels` is a call round the outcome, such as `factor`."""
 
     outcome: tree.Expr
     additions: dict[str, tree.Call] = field(default_factory=dict)
+    as_labels: str | None = None
 
     @property
     def complete(self) -> list[tree.Expr]:
@@ -85,7 +87,10 @@ def read_left_side(node: tree.Expr) -> LeftSide:
         node, added = node.operands
         is_sum = isinstance(added, tree.Operation) and set(added.operators) == {"+"}
         calls += added.operands if isinstance(added, tree.Operation) and is_sum else [added]
+    as_labels = None
     match node:
+        case tree.Call(tree.Name(name), (outcome,), ()) if name in _AS_LABELS:
+            as_labels, node = name, outcome
         case tree.Call(tree.Name("cbind"), (successes, failures), ()):
             calls.append(tree.Call(tree.Name("trials"), (_total(successes, failures),), span=node.span))
             node = successes
@@ -106,7 +111,7 @@ def read_left_side(node: tree.Expr) -> LeftSide:
             fix = f"It can have each of {listing([f'`{name}()`' for name in ADDITIONS])} once, joined by `+`."
             raise Mistake("unsupported-term", f"{quoted(call)} is not supported on the left side.", call.span, fix)
         additions[kind] = call
-    return LeftSide(without_identity(node), additions)
+    return LeftSide(without_identity(node), additions, as_labels)
 
 
 def _total(successes: tree.Expr, failures: tree.Expr) -> tree.Expr:
@@ -128,7 +133,7 @@ def read_outcome(draft: Draft, left: LeftSide, family_name: str | None) -> Outco
     if family.kind == "binary":
         outcome = _binary(draft, left.outcome, column, family)
     elif family.kind in ("ordinal", "categorical"):
-        outcome = _categories(draft, left.outcome, column, family)
+        outcome = _categories(draft, left, column, family)
     else:
         outcome = _numeric(draft, left.outcome, family)
     if "trials" in left.additions:
@@ -165,8 +170,12 @@ def _usual_family(left: LeftSide, column: Column) -> str:
         return "normal"
     if _is_binary(column) or len(np.unique(column.values)) == 2:
         return "bernoulli"
+    if column.ordered:
+        return "ordinal"
+    if left.as_labels:
+        return _AS_LABELS[left.as_labels]
     if column.levels is not None:
-        return "ordinal" if column.ordered else "categorical"
+        return "categorical"
     values = column.values
     if is_whole(values) and values.min() >= 0 and np.median(values) <= SMALL_COUNT:
         message = (
@@ -180,6 +189,9 @@ def _usual_family(left: LeftSide, column: Column) -> str:
 
 def _check_additions(left: LeftSide, family: Family) -> None:
     is_number = family.kind not in ("binary", "ordinal", "categorical")
+    if is_number and left.as_labels:
+        message = f"The family {family.name} is for numbers, but `{left.as_labels}` makes the outcome labels."
+        raise Mistake("labels-as-number", message, left.outcome.span, "Choose another `family`, or leave the call out.")
     allowed = {"trials": family.kind == "trials", "se": family.takes_se, "cens": is_number, "trunc": is_number}
     for name, call in left.additions.items():
         if not allowed.get(name, True):
@@ -215,15 +227,15 @@ def _binary(draft: Draft, node: tree.Expr, column: Column, family: Family) -> Ou
     return Outcome(name, (column.values == distinct[1]).astype(float), family)
 
 
-def _categories(draft: Draft, node: tree.Expr, column: Column, family: Family) -> Outcome:
+def _categories(draft: Draft, left: LeftSide, column: Column, family: Family) -> Outcome:
     """Numbers count from 0 if there is one, and otherwise from 1, as in a spec."""
-    categories, values = column.levels, column.values
+    node, categories, values = left.outcome, column.levels, column.values
     if categories is None:
         distinct = np.unique(values)
         first = 0 if distinct[0] == 0 else 1
         size = distinct[-1] - first + 1
         # A scale may have ratings that nobody gave. With most of them unused, the numbers are no ranks.
-        most = 2 * len(distinct) if family.kind == "ordinal" else len(distinct)
+        most = 2 * len(distinct) if family.kind == "ordinal" and not left.as_labels else len(distinct)
         if not is_whole(distinct) or distinct[0] < 0 or size > most:
             found = listing([f"{value:g}" for value in distinct])
             message = f"The categories of {quoted(node)} must be numbered from 0 or 1, but are {found}."

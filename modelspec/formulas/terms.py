@@ -86,6 +86,9 @@ def _check_operators(tokens: Sequence[Token], side: Span) -> None:
         elif token.kind is Token.Kind.OPERATOR and "|" in token.token and not depth:
             fix = "Write it as in `y ~ x + (1 | g)`."
             raise Mistake("bad-formula", "A term with a bar needs brackets round it.", side, fix)
+        elif token.kind is Token.Kind.OPERATOR and re.search("[<>=]", token.token):
+            fix = "Put the comparison inside `I(...)`, as in `I(x > 3)`."
+            raise Mistake("bad-formula", f"`{token.token}` is not an operator of formulas.", side, fix)
         elif token.kind is Token.Kind.OPERATOR and token.token != "in" and _is_named_operator(token):
             message = f"`%{token.token}%` is not an operator of formulas."
             raise Mistake("unsupported-term", message, side, "For arithmetic, use `I(...)`.")

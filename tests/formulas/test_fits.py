@@ -88,6 +88,13 @@ def test_slopes_that_share_an_intercept_are_not_shrunk(frame):
     assert (abs(found["mean"] - np.linalg.lstsq(matrix, data.y)[0]) < 0.25 * found["sd"]).all()
 
 
+@pytest.mark.parametrize("right", ["0 + b + x", "b * x", "x:b"])
+def test_a_typical_group_keeps_the_effects_of_labels(right, frame):
+    fit = ms.fit(f"y ~ {right}", frame, method="quap", draws=50, checks=False, progress=False)
+    fitted, typical = (fit.predict(frame[:3], groups=groups).draws["mu"] for groups in ("fitted", "typical"))
+    assert np.allclose(fitted, typical)
+
+
 def test_a_reference_level_has_no_density(frame):
     fit = ms.fit("y ~ b", frame, method="quap", draws=100, checks=False, progress=False)
     names = " ".join(axes.get_xlabel() for axes in fit.plot("posterior").axes)
