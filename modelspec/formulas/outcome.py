@@ -274,7 +274,7 @@ def _censored(draft: Draft, call: tree.Call, outcome: Outcome) -> Outcome:
     return replace(outcome, censoring=", ".join(flags), exact=share)
 
 
-def _interval(call: tree.Call, outcome: Outcome, tests: Mapping[Label | None, str], upper_end: str) -> str:
+def _interval(call: tree.Call, outcome: Outcome, tests: Mapping[float | None, str], upper_end: str) -> str:
     """The argument of `Censored`, from the test for each of brms's codes that occurs."""
     if outcome.is_transformed or outcome.family.kind in ("count", "trials"):
         message = "In a formula, an interval needs a continuous outcome with no transform."
