@@ -53,9 +53,8 @@ def with_bambi(path: str) -> Contrast:
     def prepared(data: pd.DataFrame) -> Callable[[], float]:
         model = bambi.Model("y ~ t + x + z", data, family="bernoulli")
         model.build()
-        idata = xr.DataTree.from_dict(
-            {"posterior": posterior, "observed_data": xr.Dataset({"y": ("__obs__", data["y"])})}
-        )
+        observed = xr.Dataset({"y": ("__obs__", data["y"])}, {"__obs__": np.arange(len(data))})
+        idata = xr.DataTree.from_dict({"posterior": posterior, "observed_data": observed})
 
         def contrast() -> float:
             found = bambi.interpret.comparisons(model, idata, contrast={"t": [0, 1]}, average_by="all")
