@@ -203,6 +203,17 @@ def test_a_count_that_mediates_is_summed_over_and_a_condition_is_averaged_by_str
     assert (pooled(fit.average("m > 1")) - expected).std() < 0.15 * expected.std()
 
 
+def test_a_mediator_can_choose_the_line_or_be_computed_from_a_column():
+    fit = quap(f"y ~ Bernoulli(inv_logit(a * x)); m | y == 1 ~ Normal(b, 1); m | y == 0 ~ Normal(c, 1); {LINE}")
+    a, b, c = draws(fit, "a", "b", "c")
+    assert_same_draws(fit.contrast("x", (0, 1)), ((expit(a) - 0.5) * (b - c))[:, 0])
+    priors = "a, b, e ~ Normal(0, 1)"
+    fit = quap(f"z = m / 2; z ~ Normal(a * x, 1); half ~ Categorical(logit_p = c(0, b * z + e * x)); {priors}")
+    b, e = draws(fit, "b", "e")
+    direct = (expit(2 * b + e) - expit(2 * b))[:, 0]
+    assert_allclose(fit.contrast("x", (0, 1), of="half", at={"m": 4}).draws.sel(half="upper").values.ravel(), direct)
+
+
 def test_fitted_rows_keep_their_own_unknowns():
     data = DATA.assign(x=DATA.x.mask(DATA.index < 5))
     spec = f"y ~ Bernoulli(p); logit(p) = a + b * x + c * t; x ~ Normal(0, 1); {LINE}"

@@ -50,6 +50,8 @@ def _needed_part(model: ir.Model, needs: Needs) -> ir.Model:
                 variables[column] = ir.Definition(column, data[column].dims, value, one.span)
         else:
             cases = tuple(replace(case, distribution=uncensored(case.distribution)) for case in one.cases)
+            if not all(needs.can_read(case.where) for case in cases if case.where):
+                cases = (replace(cases[0], where=None),)  # a condition on a simulated outcome has no rows yet
             variables[name] = replace(one, cases=cases, observed=False, imputed=name)
     levels = {
         name: replace(one, values=np.zeros(())) for name, one in model.data.items() if one.levels and name not in data

@@ -46,8 +46,9 @@ class Averaging:
         model = self.quantities.model
         formulas = [part for name in self.quantities.names for part in _own_formulas(model, name)]
         named = {*self.quantities.outcomes, *(node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref))}
-        self.drawn = (settings.responding(model, columns) | (named & _causes(model))) - set(columns)
-        for name in set(columns) & set(self.quantities.outcomes):
+        self._settled = settings.settled_by(model, columns)
+        self.drawn = (settings.responding(model, columns) | (named & _causes(model))) - self._settled
+        for name in self._settled & set(self.quantities.outcomes):
             message = f"`{name}` is what is averaged, so it can't also be set."
             raise SpecError(Problem("cannot-average", message, fix="Set one of its predictors."))
         self.model = settings.with_lines_freed(model, columns, self.drawn)
@@ -125,7 +126,7 @@ class Averaging:
         causes = [column for line in needed if isinstance(line, ir.Outcome) for column in line.columns]
         causes = [name for name in causes if name in _causes(self.model) and name not in self.quantities.names]
         free = [name for name in causes if name not in rows.rebound.held]
-        held = [name for name in causes if name in rows.rebound.held and name not in self.columns]
+        held = [name for name in causes if name in rows.rebound.held and name not in self._settled]
         notes = [f"Averaged over the modelled values of {names(free)}, which `at` can hold."] if free else []
         return notes + ([f"With {names(held)} as in the data."] if held else [])
 

@@ -15,8 +15,8 @@ TRIAL_DRAWS = 64  # they give the posterior's sd to a tenth
 ORDERS = (1, 2, 3, 5, 8, 12, 20, 32, 48)
 NEGLIGIBLE = 0.002  # of the posterior's sd: a tenth of the Monte Carlo error of its mean
 TOLERABLE = 0.1  # noise of this much of the posterior's sd widens it by 0.5%
-MOST_CELLS = 2e9  # rows by draws by runs: under a minute
-FEWEST_RUNS, MOST_RUNS = 32, 4096  # that may be used, however many or few the rows are
+MOST_CELLS = 1e9  # rows by draws by runs: under a minute
+FEWEST_RUNS, MOST_RUNS = 32, 1024  # that may be used, however many or few the rows are
 FEWEST_UNITS = 256  # rows by strata, so that a trial doesn't miss an uncommon event
 MOST_TERMS = 300  # of a count: past them, plain draws are quicker than a sum
 

@@ -120,15 +120,16 @@ def quantities_of(model: ir.Model, text: str | None, table: Table | None) -> Qua
     fix = 'Say what to average, as in `of="mu"`, or for an angle `of="cos(y)"`.'
     if text is None:
         return expected_outcomes(model, final_outcomes(model), fix)
+    name = text.strip().strip("`")
+    for outcome in model.outcomes:
+        if name in outcome.columns:
+            expected = expected_outcomes(model, [name], fix)
+            is_ordinal = ir.families_of(outcome.cases[0].distribution)[0].record.is_ordinal
+            if is_ordinal and (name not in model.data or model.data[name].levels is None):
+                return replace(expected, categorical=frozenset(), text=f"expected {name}")
+            return expected
     query = analyse_query(model, text, table)
     text, value = " ".join(text.split()), query.model.variables[query.name].expressions[0]
-    if isinstance(value, ir.Ref) and isinstance(model.owners[value.name], ir.Outcome):
-        (outcome,) = [line for line in model.outcomes if value.name in line.columns]
-        expected = expected_outcomes(model, [value.name], fix)
-        is_ordinal = ir.families_of(outcome.cases[0].distribution)[0].record.is_ordinal
-        if is_ordinal and (value.name not in model.data or model.data[value.name].levels is None):
-            return replace(expected, categorical=frozenset(), text=f"expected {value.name}")
-        return expected
     if query.across:
         raise _refusal(f"`{text}` runs over the rows already.", "Give what one row has, or use `estimate`.")
     tests = [node for node in ir.nodes(value) if isinstance(node, ir.Apply) and node.operation in STEPS]

@@ -72,15 +72,22 @@ def changed_by(model: ir.Model, columns: Collection[str]) -> set[str]:
     return changed
 
 
+def settled_by(model: ir.Model, columns: Collection[str]) -> set[str]:
+    """The `columns`, and the outcomes that are computed from them alone."""
+    formulas = {name: column.formula for name, column in model.data.items() if column.formula}
+    sources = {name: model.ancestors(formula) & model.data.keys() for name, formula in formulas.items()}
+    return {*columns, *(name for name in sources if sources[name].issubset(columns))}
+
+
 def responding(model: ir.Model, columns: Collection[str]) -> set[str]:
     """The modelled columns that another line reads, and that lie downstream of the `columns` that are set."""
     model, changed = with_joint_lines_split(with_simulated_causes(model)), changed_by(model, columns)
-    upstream = upstream_columns(model)
+    free = upstream_columns(model) - settled_by(model, columns)
     found: set[str] = set()
     for outcome in model.outcomes:  # each comes after its causes
         causes = model.ancestors(*outcome.expressions, through=(ir.Definition, ir.Parameter))
         if not causes.isdisjoint(changed | found):
-            found.update(column for column in outcome.columns if column in upstream and column not in columns)
+            found.update(column for column in outcome.columns if column in free)
     return found
 
 
