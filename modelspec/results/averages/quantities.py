@@ -108,9 +108,10 @@ def expected_outcomes(model: ir.Model, columns: list[str], fix: str) -> Quantiti
             raise _refusal(f"`{column}` is an angle, so a mean over rows would depend on where the circle is cut.", fix)
         if category_labels(model, outcome):
             categorical.add(column)
+        is_binary = ir.families_of(outcome.cases[0].distribution)[0].record.support == BINARY
     kind = "probability of" if categorical == set(columns) else "expected"
-    text, plain = f"{kind} {' and '.join(columns)}", ir.families_of(outcome.cases[0].distribution)[0]
-    if len(columns) == 1 and plain.record.support == BINARY and column in model.data:
+    text = f"{kind} {' and '.join(columns)}"
+    if len(columns) == 1 and is_binary and column in model.data:
         text = f"probability that {column} = {label_of(model.data[column].levels, 1)}"
     return Quantities(model, tuple(columns), text, frozenset(categorical))
 
