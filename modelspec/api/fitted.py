@@ -157,8 +157,10 @@ class Fit:
 
         Args:
             kind: `"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"curve"`,
-                `"posterior_predictive"`, `"residuals"`, `"prior"`, `"prior_predictive"`, `"prior_lines"` or `"graph"`.
-            options: Where they apply, `var_names`, `outcome`, `x`, `by` and `ci_prob`. Every kind takes `ax`.
+                `"survival"`, `"posterior_predictive"`, `"residuals"`, `"prior"`, `"prior_predictive"`,
+                `"prior_lines"` or `"graph"`.
+            options: Where they apply, `var_names`, `outcome`, `x`, `by`, `colour` (or `color`), `groups`, `panels`,
+                `group_lines` and `ci_prob`. Every kind takes `ax`.
 
         Example:
             >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
@@ -174,10 +176,11 @@ class Fit:
         return fit_view(self.findings, self._subject)
 
     def __repr__(self) -> str:
+        from modelspec.display.sections import as_one_grid, sections
         from modelspec.results.summary import summarise
 
         summary = summarise(self.posterior, for_display=True)
-        grid = contents.summary_grid(summary, self.posterior.method)
+        grid = as_one_grid(sections(self.posterior, summary, contents.MOST_ROWS))
         return terminal.fit_text(self.posterior, grid, self.findings)
 
     def estimate(

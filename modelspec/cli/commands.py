@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import modelspec as ms
-from modelspec.cli import averages, inputs, options, outputs, records, scores, sheets
+from modelspec.cli import averages, inputs, options, outputs, plots, records, scores, sheets
 from modelspec.cli.streams import FAILED, painted, show, show_document
 from modelspec.messages import Problem, SpecError
 from modelspec.results.atomic_write import replacing
@@ -203,6 +203,7 @@ for command in (
     scores.compare,
     scores.ensemble,
     scores.coefficients,
+    plots.plot,
 ):
     app.command()(command)
 

@@ -7,6 +7,7 @@ from modelspec.api import Fit, Model
 from modelspec.cli import records
 from modelspec.cli.streams import painted
 from modelspec.display import contents, terminal
+from modelspec.display.sections import as_one_grid, sections
 from modelspec.frontend import analyse_query
 from modelspec.messages import Problem, SpecError
 from modelspec.messages.numbers import figure, spread_of
@@ -69,9 +70,11 @@ class Questions:
         from modelspec.results.summary import summarise
 
         summary = summarise(fit.posterior, self.var_names, self.ci_prob, self.ci_kind, for_display=True)
-        most = None if self.all_rows or self.var_names else contents.MOST_ROWS
         answers = self.answers(fit)
-        grid = contents.summary_grid(summary, fit.posterior.method, most)
+        if self.var_names:
+            grid = contents.summary_grid(summary, fit.posterior.method, None)
+        else:
+            grid = as_one_grid(sections(fit.posterior, summary, None if self.all_rows else contents.MOST_ROWS))
         return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
 
     def answers(self, fit: Fit) -> list[str]:

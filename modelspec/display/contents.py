@@ -20,18 +20,19 @@ INTERVALS = {"eti": "equal-tailed", "hdi": "highest-density"}
 MOST_ROWS = 40
 GAP = "..."
 ROUNDING = 1e-15
+SAMPLER_HELP = ("sampler-reparameterised", "sampler-repaired", "engine-compiled")  # notes that change no result
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A table of text. A row of one cell stands for rows that were left out."""
+    """A table of text. A row of one cell is a title, or starts with `GAP` and stands for rows left out."""
 
     header: list[str]
     rows: list[list[str]]
 
     @property
     def is_cut(self) -> bool:
-        return any(len(row) == 1 for row in self.rows)
+        return any(len(row) == 1 and row[0].startswith(GAP) for row in self.rows)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -42,6 +43,12 @@ def what_was_done(posterior: Posterior, findings: Iterable[Finding]) -> tuple[li
     """The notes on how the model was read and fitted, and the other findings."""
     done = [note for note in (*posterior.notes, *posterior.model.notes) if note.severity == "note"]
     return done, [finding for finding in findings if finding not in done]
+
+
+def footnotes_apart(notes: Sequence[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The notes that bear on the results, and those on how the sampler was helped."""
+    footnotes = [note for note in notes if note.code in SAMPLER_HELP]
+    return [note for note in notes if note not in footnotes], footnotes
 
 
 def wording(finding: Finding) -> str:
@@ -98,7 +105,6 @@ def summary_grid(summary: "pd.DataFrame", method: Method, most_rows: int | None 
             rows.append([run])
         else:
             rows += [[names[at], *_figures(values[at].tolist(), method)][: len(header)] for at in run]
-    _line_up_intervals([row for row in rows if len(row) > 1])
     return Grid(header, rows)
 
 
@@ -113,11 +119,12 @@ def _figures(values: list[float], method: Method) -> list[str]:
     return [mean_text, figure(sd, spread, digits), f"{lower_text} to {upper_text}", *diagnostics]
 
 
-def _line_up_intervals(rows: list[list[str]]) -> None:
-    width = max(len(row[3].partition(" to ")[2]) for row in rows)
-    for row in rows:
-        lower, _, upper = row[3].partition(" to ")
-        row[3] = f"{lower} to {upper:>{width}}"
+def with_intervals_lined_up(grid: Grid) -> Grid:
+    """A summary whose intervals, once set flush right, have their "to" in one column."""
+    ends = {row[3]: row[3].partition(" to ") for row in grid.rows if len(row) > 1}
+    width = max((len(upper) for _, _, upper in ends.values()), default=0)
+    padded = {text: f"{lower} to {upper:>{width}}" for text, (lower, _, upper) in ends.items()}
+    return Grid(grid.header, [[*row[:3], padded[row[3]], *row[4:]] if len(row) > 1 else row for row in grid.rows])
 
 
 def _runs_shown(names: list[str], most: int | None) -> list[range | str]:

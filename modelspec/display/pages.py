@@ -13,6 +13,7 @@ from modelspec import ir
 from modelspec.display import contents
 from modelspec.display.characters import visible
 from modelspec.display.mathml import equations
+from modelspec.display.sections import sections
 from modelspec.display.subject import Subject
 from modelspec.messages import Finding
 from modelspec.results.atomic_write import replacing, require_writable
@@ -40,16 +41,19 @@ def write_page(
     from modelspec.display.gallery import gallery
 
     require_writable(path)
-    model = subject.model
+    model, verdicts = subject.model, _verdicts(findings, subject)
+    pictures = gallery(findings, subject, ci_prob)
+    pictured = [finding for picture in pictures for finding in picture.findings]
     page = _render(
         "page.html",
-        **_verdicts(findings, subject),
+        **verdicts,
+        unpictured=[finding for finding in verdicts["verdicts"] if finding not in pictured],
         **_summary(subject, MOST_ROWS_ON_PAGE, ci_prob, ci_kind),
         outcomes=[column for outcome in model.outcomes for column in outcome.columns],
         equations=equations(model.spec),
         roles=contents.roles(model),
         source=visible("\n".join(model.spec.source.expandtabs(4).splitlines()), lines=True),
-        pictures=gallery(findings, subject, ci_prob),
+        pictures=pictures,
         seed=subject.seed,
         version=version("modelspec-pymc"),
     )
@@ -67,10 +71,14 @@ def _summary(subject: Subject, most_rows: int, ci_prob: float = 0.89, ci_kind: s
         return {}
     from modelspec.results.summary import summarise
 
-    grid = contents.summary_grid(
-        summarise(posterior, None, ci_prob, ci_kind, for_display=True), posterior.method, most_rows
-    )
-    return {"grid": grid, "method": contents.method_line(posterior), "done": contents.what_was_done(posterior, ())[0]}
+    summary = summarise(posterior, None, ci_prob, ci_kind, for_display=True)
+    done, footnotes = contents.footnotes_apart(contents.what_was_done(posterior, ())[0])
+    return {
+        "sections": sections(posterior, summary, most_rows),
+        "method": contents.method_line(posterior),
+        "done": done,
+        "footnotes": footnotes,
+    }
 
 
 def _render(template: str, **parts: Any) -> str:

@@ -62,13 +62,15 @@ def fit_text(
     done, verdicts = contents.what_was_done(posterior, findings)
     first = [one for one in verdicts if one.severity == "fail" and one.code.startswith("prior-")]
     rest = [one for one in verdicts if one not in first and one.code != "sampler-independent"]
+    done, footnotes = contents.footnotes_apart(done)
     return paragraphs(
         _formula_lines(posterior.model),
         _verdicts(first, paint),
         [_wrapped(contents.method_line(posterior)), *(_wrapped(_located(note), "- ") for note in done)],
-        [*grid_lines(summary), *([_wrapped(more)] if summary.is_cut else [])],
+        [*grid_lines(contents.with_intervals_lined_up(summary)), *([_wrapped(more)] if summary.is_cut else [])],
         [printable(answer, lines=True) if "\n" in answer else _wrapped(answer, hang=2) for answer in answers],
         _verdicts(rest, paint),
+        [_wrapped(_located(note), "* ") for note in footnotes],
     )
 
 
@@ -98,7 +100,7 @@ def grid_lines(grid: Grid) -> list[str]:
 
 def _grid_line(row: list[str], widths: list[int], shown: range) -> str:
     if len(row) == 1:
-        return row[0]
+        return _wrapped(row[0], hang=4)
     padding = [" " * (width - terminal_width(cell)) for cell, width in zip(row, widths, strict=True)]
     return "  ".join([row[0] + padding[0], *(padding[at] + row[at] for at in shown)])
 

@@ -89,9 +89,17 @@ def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = Fals
     return by_case(outcome, evaluator, mean)
 
 
-def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array) -> Pooled:
-    """For an outcome of one column."""
-    return by_case(outcome, evaluator, lambda frozen: _own_scale(outcome, frozen.quantile(share)))
+def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array, wanted: Mask | None = None) -> Pooled:
+    """For an outcome of one column. Only the cells that are `wanted` are worked out, and the rest are NaN."""
+
+    def quantile(frozen: Frozen) -> Array:
+        if wanted is None or wanted.all():
+            return _own_scale(outcome, frozen.quantile(share))
+        values = np.full(wanted.shape, np.nan)
+        values[wanted] = frozen.at(wanted).quantile(np.broadcast_to(share, wanted.shape)[wanted])
+        return _own_scale(outcome, values)
+
+    return by_case(outcome, evaluator, quantile)
 
 
 def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Pooled:

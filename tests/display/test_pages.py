@@ -43,9 +43,9 @@ def test_a_fits_page_works_offline_at_desktop_and_phone_width(browser, height, t
     for width in (1280, 360):
         page = opened(browser, tmp_path / "fit.html", width)
         assert [one.split(":")[0] for one in page.locator("h2").all_inner_texts()] == [
+            "Summary",
             "Verdicts",
             "Model",
-            "Summary",
             "Plots",
         ]
         assert f"{height.summary().loc['alpha', 'mean']:.2f}" in page.inner_text("table")
@@ -64,7 +64,7 @@ def test_names_and_labels_stay_text_on_the_page(browser, odd_names, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_a_failure_stands_under_the_plot_that_bears_on_it(bad_prior, tmp_path):
+def test_a_failure_stands_beside_the_plot_that_bears_on_it(bad_prior, tmp_path):
     bad_prior.to_html(tmp_path / "prior.html")
     first = re.search("<figure.*?</figure>", (tmp_path / "prior.html").read_text(encoding="utf-8"), re.DOTALL)[0]
     assert 'id="prior_predictive"' in first

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -15,12 +16,17 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.text import Text
 
 from modelspec.display.characters import shortened, visible
-from modelspec.messages import Problem, SpecError, counted
+from modelspec.display.plots.ticks import points_across, uncrowd
+from modelspec.messages import Problem, SpecError, counted, listing
 
 PRIOR, POSTERIOR, LIKELIHOOD, DATA, ALERT, FAINT = "#e08a1e", "#1f6fb2", "#1b9e77", "#222222", "#d1263b", "#8a8f98"
 SERIES = ("#1f6fb2", "#e08a1e", "#1b9e77", "#a05fb4", "#d1263b", "#56b4e9", "#8c6d31", "#555555")
 WIDTH = 7.0  # inches
 LEGEND_WIDTH = 100  # characters
+TITLE_WIDTH = 84  # characters
+NOTE_LETTER = 4.4  # points, in the notes above the user's own axes
+TICK_SIZE = 9  # points
+MOST_LARGE_PANELS = 9
 DOTS_PER_INCH = 130
 USUAL_FONT = "DejaVu Sans"
 
@@ -82,8 +88,11 @@ def panels(count: int, ax: Any, most_across: int = 3, shared: bool = False) -> C
     if ax is not None:
         return borrowed(ax, count)
     across = 2 if count == 4 else min(count, most_across)
+    if shared and count > MOST_LARGE_PANELS:
+        across = 4 if count <= 16 else 6
     down = math.ceil(count / across)
-    plot = new_plot(4.2 if count == 1 else 0.7 + down * (2.6 if across < 3 else 1.9))
+    each = {1: 2.6, 2: 2.6, 3: 1.9, 4: 1.6}.get(across, 1.3)  # inches
+    plot = new_plot(4.2 if count == 1 else max(0.7 + down * each, 3.2 * shared))
     axes: list[Axes] = []
     for place in range(count):
         first = axes[0] if shared and axes else None
@@ -96,6 +105,23 @@ def at_left(axes: Axes) -> bool:
     return place is None or place.is_first_col()
 
 
+def at_bottom(axes: Axes, count: int) -> bool:
+    """Whether none of a grid's `count` panels is below it."""
+    place = axes.get_subplotspec()
+    return place is None or place.num1 + place.get_geometry()[1] >= count
+
+
+def groups_note(groups: str, columns: list[str]) -> str:
+    """What became of the effects that `columns` index, in words for under a title."""
+    names = listing([label(name, 24) for name in columns], 3)
+    wordings = {
+        "fitted": f"over the fitted labels of {names}, with their own effects",
+        "typical": f"for a typical {names}",
+        "new": f"over new labels of {names}, from the hierarchy",
+    }
+    return wordings[groups] if columns else ""
+
+
 def without_height(axes: Axes) -> None:
     """For densities, whose scale says little."""
     axes.set_yticks([])
@@ -106,14 +132,19 @@ def without_height(axes: Axes) -> None:
 def finished(canvas: Canvas, title: str, *notes: str, legend: dict[str, Artist] | None = None) -> Figure:
     """The figure, with its title, one legend for all the panels, and fonts for other scripts.
 
+    The entries of `legend` come after the panels' own, and replace any with the same words.
     The user's own figure gets no title. The legend goes on the first of its panels, and the notes above that.
     """
-    entries = dict(legend or {})
+    entries: dict[str, Artist] = {}
     for axes in canvas.axes:
         axes.spines[["top", "right"]].set_visible(False)
-        axes.tick_params(labelsize=9)
+        axes.tick_params(labelsize=TICK_SIZE)
+        uncrowd(axes)
         entries |= {text: handle for handle, text in zip(*axes.get_legend_handles_labels(), strict=True)}
-    remarks, first = [f"({note})" for note in notes if note], canvas.axes[0]
+    entries = {text: handle for text, handle in entries.items() if text not in (legend or {})} | (legend or {})
+    first = canvas.axes[0]
+    room = points_across(first) / NOTE_LETTER if canvas.borrowed else TITLE_WIDTH
+    remarks = textwrap.wrap(f"({'; '.join(filter(None, notes))})", max(int(room), 20)) if any(notes) else []
     if canvas.borrowed:
         if entries:
             first.legend(list(entries.values()), list(entries), frameon=False, fontsize=8)
@@ -131,8 +162,13 @@ def finished(canvas: Canvas, title: str, *notes: str, legend: dict[str, Artist] 
 
 
 def _add_legend(figure: Figure, entries: dict[str, Artist]) -> None:
-    widths = [len(text) + 9 for text in entries]  # in characters, with each one's symbol
-    across = len(entries) if sum(widths) <= LEGEND_WIDTH else max(1, LEGEND_WIDTH // max(widths))
+    widths = np.array([len(text) + 9 for text in entries])  # in characters, with each one's symbol
+    fitting = (
+        count
+        for count in range(len(entries), 0, -1)
+        if sum(column.max() for column in np.array_split(widths, count)) <= LEGEND_WIDTH
+    )
+    across = next(fitting, 1)
     figure.legend(
         list(entries.values()), list(entries), loc="outside lower center", ncols=across, frameon=False, fontsize=9
     )
@@ -143,6 +179,14 @@ def label(text: object, most: int = 32) -> str:
     plain = shortened(visible(text), most)
     drawn = (char if char.isascii() or _font_with(char) else char.encode("unicode_escape").decode() for char in plain)
     return "".join(drawn).replace("$", r"\$")
+
+
+def wrapped_label(text: object, width: int, lines: int = 2) -> str:
+    """`label`, broken between words where it fits in so many lines of `width` characters, and else cut."""
+    broken = textwrap.wrap(visible(text), max(width, 1), break_long_words=False)
+    if len(broken) > lines or any(len(line) > width for line in broken):
+        return label(text, width)
+    return "\n".join(label(line, width) for line in broken)
 
 
 @cache

@@ -1,7 +1,6 @@
 """Outcomes and predictors, as a plot needs to know them."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
@@ -9,18 +8,23 @@ from functools import cached_property
 import numpy as np
 from matplotlib.axis import Axis
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.font_manager import FontProperties
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.display.plots.canvas import label
+from modelspec.display.plots.canvas import SERIES, TICK_SIZE, label, wrapped_label
 from modelspec.display.plots.shapes import binned_means
+from modelspec.display.plots.ticks import GAP, points_across, width_of
 from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.outcome_rows import censored_cells
 from modelspec.ir.labels import label_text
+from modelspec.predict.other_rows import replaced_effects
 from modelspec.simulate.outcomes import is_whole
+from modelspec.tables import Label
 
 MOST_LABELS = 40  # along an axis
+LONGEST_TICK, BROKEN_TICK = 32, 14  # characters, on one line and on each of several
 MOST_NUMBERED_KINDS = 6  # an index with more numbers than this is drawn along them, as years or ages are
 
 
@@ -33,7 +37,7 @@ class Predictor:
 
     name: str
     values: NDArray
-    levels: Sequence[object] | None
+    levels: tuple[Label, ...] | None
     is_label: bool
     is_on_scale: bool = False
 
@@ -137,6 +141,12 @@ class Response:
         return None if count is None or not self.model.is_known(count) else ir.known_value(self.model, count)
 
     @property
+    def trials_name(self) -> str:
+        """The column that holds the number of trials, or a word for it."""
+        count = self._trials_expression
+        return count.name if isinstance(count, ir.Data | ir.Ref) else "trials"
+
+    @property
     def categories(self) -> dict[int, str]:
         """The name of each value of an ordinal or categorical outcome."""
         if self._family.categories is None:
@@ -167,12 +177,7 @@ class Response:
         model, count = self.model, self._trials_expression
         of_groups = {model.data[name].source for name in self.reads & model.data.keys()}
         used = (self.reads | of_groups) - set(self.outcome.columns) - (model.ancestors(count) if count else set())
-        formulas = [part for name in self.reads if name in model.owners for part in model.owners[name].expressions]
-        indexes = {
-            node.column
-            for node in ir.nodes(*generating_expressions(self.outcome), *formulas)
-            if isinstance(node, ir.Lookup)
-        }
+        indexes = {lookup.column for lookup in self._lookups}
         found = {}
         for name, column in model.data.items():
             if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
@@ -181,12 +186,42 @@ class Response:
                 found[name] = Predictor(name, column.values, column.levels, is_label, is_on_scale)
         return found
 
+    @cached_property
+    def splitters(self) -> dict[str, Predictor]:
+        """The predictors that can split the rows, as labels: those that are, and numbers with few values."""
+        return {
+            name: replace(column, is_label=True)
+            for name, column in self.predictors.items()
+            if len(column.distinct) > 1 and (column.is_label or len(column.distinct) <= len(SERIES))
+        }
+
+    @cached_property
+    def group_columns(self) -> list[str]:
+        """The columns that index effects with a hierarchy."""
+        return self.replaced_columns(())
+
+    def replaced_columns(self, kept: Collection[str]) -> list[str]:
+        """Those of `group_columns` that `groups` acts on, when the columns `kept` stay as fitted."""
+        axes = {
+            dim for effect in replaced_effects(self.model, kept) if effect.name in self.reads for dim in effect.dims
+        }
+        indexes = {lookup.column for lookup in self._lookups if lookup.axis in axes}
+        return [name for name in self.predictors if name in indexes and name not in kept]
+
+    @cached_property
+    def _lookups(self) -> list[ir.Lookup]:
+        owners = self.model.owners
+        formulas = [part for name in self.reads & owners.keys() for part in owners[name].expressions]
+        every = ir.nodes(*generating_expressions(self.outcome), *formulas)
+        return [node for node in every if isinstance(node, ir.Lookup)]
+
     def sets_only_spread(self, name: str) -> bool:
-        """As a column of standard errors does."""
-        location = self._family.location
-        if location is None or len(self.outcome.cases) > 1:
+        """Whether a column sets only a spread or a bound, as standard errors and times of entry do."""
+        if len(self.outcome.cases) > 1 or len(ir.families_of(self.outcome.cases[0].distribution)) > 1:
             return False
-        return name not in self.model.ancestors(self._plain.arguments[location], through=(ir.Definition, ir.Parameter))
+        location, arguments = self._family.location, self._plain.arguments
+        central = arguments if location is None else [arguments[location]]
+        return name not in self.model.ancestors(*central, through=(ir.Definition, ir.Parameter))
 
     @property
     def _plain(self) -> ir.Plain:
@@ -232,11 +267,15 @@ def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None 
 
 
 def label_ticks(axis: Axis, places: NDArray, texts: Sequence[str]) -> None:
-    """As many as there is room for. Words that would collide are slanted."""
-    room = 70 * axis.axes.get_position().width / 0.78  # in characters
-    longest = min(max(map(len, texts)), 16)
-    slanted = longest > 3 and len(texts) * (longest + 1) > room
-    step = math.ceil(len(texts) * (2.5 if slanted else longest + 1.5) / room)
-    axis.set_ticks(places[::step], [label(text, 16) for text in texts[::step]])
-    for text in axis.get_ticklabels() if slanted else ():
+    """Words that would collide are broken into lines, or else slanted. A finished plot drops any that still do."""
+    room = points_across(axis.axes) / (len(texts) + 0.5) - GAP * TICK_SIZE
+    whole = [label(text, LONGEST_TICK) for text in texts]
+    broken = [wrapped_label(text, BROKEN_TICK, lines=3) for text in texts]
+    is_cut = any("..." in shown and "..." not in text for shown, text in zip(broken, texts, strict=True))
+    for shown in [whole] if is_cut else [whole, broken]:
+        if max(width_of(text, FontProperties(size=TICK_SIZE)) for text in shown) <= room:
+            axis.set_ticks(places, shown)
+            return
+    axis.set_ticks(places, whole)
+    for text in axis.get_ticklabels() if max(map(len, whole)) > 3 else ():
         text.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")

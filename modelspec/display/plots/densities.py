@@ -122,14 +122,14 @@ def _view(before: _Marginal | None, after: _Marginal, likelihood: Callable[[Arra
 
 
 def _posteriors(request: Request, elements: list[Element]) -> list[_Marginal]:
-    laws = request.posterior.analytic.marginals if request.posterior.analytic else {}
+    marginals = request.posterior.analytic.marginals if request.posterior.analytic else {}
 
     def formula(element: Element) -> Callable[[Array], Array] | None:
-        if element.variable not in laws:
+        if element.variable not in marginals:
             return None
         shape = request.model.shape(request.model.dims_of(element.variable))
-        law = laws[element.variable][np.unravel_index(element.place, shape)]
-        return lambda grid: np.exp(law.log_density(grid))
+        marginal = marginals[element.variable][np.unravel_index(element.place, shape)]
+        return lambda grid: np.exp(marginal.log_density(grid))
 
     pairs = zip(elements, request.chains(elements), strict=True)
     return [_Marginal(draws.ravel(), formula(element)) for element, draws in pairs]

@@ -11,6 +11,8 @@ from modelspec import ir
 from modelspec.display.plots import arviz_panels
 from modelspec.display.plots.canvas import FAINT, POSTERIOR, Canvas, borrowed, finished, label, new_plot
 from modelspec.display.plots.request import Request
+from modelspec.display.sections import is_correlation_matrix
+from modelspec.ir.facts.levels import levels_of
 from modelspec.ir.facts.value_range import value_range
 from modelspec.results.summary import summarise
 
@@ -31,6 +33,9 @@ def forest(request: Request) -> Figure:
             kept = set(request.without_repeats(elements))
             variables[name] = table.iloc[start : start + len(elements)][[element in kept for element in elements]]
             start += len(elements)
+    if request.var_names is None:
+        levels = levels_of(request.model)
+        variables = {name: variables[name] for name in sorted(variables, key=lambda name: levels[name].value)}
     blocks = []
     for _, alike in groupby(variables, key=lambda name: _bounded_sides(request, name)):
         blocks += by_scale([variables[name] for name in alike])
@@ -46,6 +51,7 @@ def forest(request: Request) -> Figure:
     names = [f"{100 * prob:g}% interval" for prob in (request.ci_prob, inner_prob)]
     for panel, block in zip(canvas.axes, blocks, strict=True):
         draw_intervals(panel, block, names)
+    canvas.axes[-1].set_xlabel("value of the parameter")
     shown = sum(map(len, blocks))
     note = f"{shown:,} of {total:,}; choose with var_names" if shown < total else ""
     return finished(canvas, "Posterior means and equal-tailed intervals", note)
@@ -53,7 +59,7 @@ def forest(request: Request) -> Figure:
 
 def _bounded_sides(request: Request, name: str) -> tuple[bool, bool]:
     """Whether a variable has a lower and an upper bound. Slopes, spreads and correlations differ in this."""
-    if request.is_correlation_matrix(name):
+    if is_correlation_matrix(request.posterior, name):
         return True, True
     bounds = value_range(request.model, ir.Ref(name))
     return bounds.lower > -np.inf, bounds.upper < np.inf

@@ -8,13 +8,12 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals
+from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals, survival
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.plots.request import Request
 from modelspec.display.subject import Subject
 from modelspec.messages import Problem, SpecError, listing, names, nearest
 from modelspec.simulate import CannotSimulate
-from modelspec.stats.intervals import require_probability
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Kind:
 KINDS = {
     "prior": Kind(densities.prior, "model", ("var_names",)),
     "prior_predictive": Kind(predictive.prior_predictive, "model", ("outcome",)),
-    "prior_lines": Kind(curves.prior_lines, "model", ("outcome", "x", "by")),
+    "prior_lines": Kind(curves.prior_lines, "model", ("outcome", "x", "by", "groups", "panels")),
     "graph": Kind(graph.graph, "model"),
     "posterior": Kind(densities.posterior, "posterior", ("var_names", "ci_prob")),
     "prior_posterior": Kind(densities.prior_posterior, "posterior", ("var_names",)),
@@ -37,9 +36,12 @@ KINDS = {
     "pairs": Kind(chains.pairs, "posterior", ("var_names",)),
     "trace": Kind(chains.trace, "posterior", ("var_names",)),
     "rank": Kind(chains.rank, "posterior", ("var_names",)),
-    "posterior_predictive": Kind(predictive.posterior_predictive, "posterior", ("outcome", "ci_prob")),
-    "curve": Kind(curves.curve, "posterior", ("outcome", "x", "by", "ci_prob")),
-    "residuals": Kind(residuals.residuals, "posterior", ("outcome", "x")),
+    "posterior_predictive": Kind(predictive.posterior_predictive, "posterior", ("outcome", "groups", "ci_prob")),
+    "curve": Kind(
+        curves.curve, "posterior", ("outcome", "x", "by", "colour", "groups", "panels", "group_lines", "ci_prob")
+    ),
+    "survival": Kind(survival.survival, "posterior", ("outcome", "by", "groups", "ci_prob")),
+    "residuals": Kind(residuals.residuals, "posterior", ("outcome", "x", "colour", "groups")),
     "calibration": Kind(chains.calibration, "ranks", ("var_names",)),
 }
 ALIASES = {"ppc": "posterior_predictive", "pair": "pairs", "fit": "curve", "fitted": "curve", "dag": "graph"}
@@ -49,12 +51,13 @@ def plot(subject: Subject, kind: str | None = None, **options: Any) -> Figure:
     """With no `kind`, the plot that says most about such a subject."""
     usual = "prior_posterior" if subject.posterior else "prior_predictive" if subject.ranks is None else "calibration"
     name = _known(usual if kind is None else kind, subject)
+    if "color" in options and "colour" not in options:
+        options["colour"] = options.pop("color")
     allowed = (*KINDS[name].options, "ax")
     for option in options.keys() - allowed:
         takes = names(allowed, len(allowed))
         raise SpecError(Problem("bad-option", f'The "{name}" plot has no option `{option}`.', fix=f"It takes {takes}."))
     request = Request(subject, **options)
-    require_probability(request.ci_prob, "ci_prob")
     try:
         with np.errstate(all="ignore"):
             return KINDS[name].draw(request)

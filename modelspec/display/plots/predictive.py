@@ -43,14 +43,18 @@ def posterior_predictive(request: Request) -> Figure:
 
 def _predictive(request: Request, prior: bool) -> Figure:
     outcomes, sample = request.outcomes(), request.sample(prior)
-    simulated = simulate_outcomes(sample.model, sample.values, request.rng("data"), chain=prior, draws=sample.draws)
-    shown = [part for one in responses(sample.model, outcomes, request.outcome) for part in _parts(one)]
+    shown = [part for response in responses(sample.model, outcomes, request.outcome) for part in _parts(response)]
+    if prior:
+        simulated = simulate_outcomes(sample.model, sample.values, request.rng("data"), draws=sample.draws)
+        groups = ""
+    else:
+        simulated, groups = request.simulated(sample, [response for response, _, _ in shown], request.rng("data"))
     canvas = panels(min(len(shown), MOST_OUTCOMES), request.ax, most_across=2)
     for panel, (response, name, part) in zip(canvas.axes, shown, strict=False):
         panel.set_xlabel(label(name))
         _draw(panel, request, response, simulated[response.name].reshape(sample.draws, -1), part, prior)
     more = f"{MOST_OUTCOMES} of {len(shown)} panels; choose with outcome" if len(shown) > MOST_OUTCOMES else ""
-    return finished(canvas, f"Data simulated from the {'prior' if prior else 'posterior'}", sample.note, more)
+    return finished(canvas, f"Data simulated from the {'prior' if prior else 'posterior'}", groups, sample.note, more)
 
 
 def _parts(response: Response) -> list[tuple[Response, str, slice]]:

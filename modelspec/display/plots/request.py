@@ -1,6 +1,8 @@
 """What a plot was asked to show, and the draws that it is made from."""
 
+import math
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,9 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.checks.subsets import has_custom, on_fewer_rows, sampled_rows, thinned, without_custom
-from modelspec.display.plots.canvas import inapplicable
+from modelspec.display.plots.canvas import groups_note, inapplicable
+from modelspec.display.plots.columns import Response
+from modelspec.display.sections import distinct_places
 from modelspec.display.subject import Subject
 from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.layout import by_chain
@@ -16,15 +20,17 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.fixed_elements import fixed_elements
 from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.predict import Groups, SomeDraws, draws_on_rows
 from modelspec.results.summary import convergence
 from modelspec.results.summary.table import choose_rows
-from modelspec.simulate import CannotSimulate, draw_prior
-from modelspec.stats.intervals import of_draws
+from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
+from modelspec.stats.intervals import of_draws, require_probability
 from modelspec.stats.random_streams import generator
 from modelspec.syntax import canonical_name
 
 MOST_ROWS, MOST_DRAWS = 2000, 1000
 MOST_OUTCOMES = 6
+MOST_ASKED = {"panels": 120, "group_lines": 500}  # beyond these nothing can be made out
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,22 @@ class Request:
     outcome: str | None = None
     x: str | None = None
     by: str | None = None
+    colour: str | None = None
+    groups: Groups | None = None
+    panels: int | None = None
+    group_lines: int | None = None
     ci_prob: float = 0.89
     ax: Any = None  # the user's Matplotlib axes
+
+    def __post_init__(self) -> None:
+        require_probability(self.ci_prob, "ci_prob")
+        if self.groups is not None:
+            named("groups", self.groups, ["fitted", "typical", "new"])
+        for option, count, least in (("panels", self.panels, 1), ("group_lines", self.group_lines, 0)):
+            is_whole = isinstance(count, Integral) and count is not True
+            if count is not None and not (is_whole and least <= count <= MOST_ASKED[option]):
+                message = f"`{option}` must be a whole number from {least} to {MOST_ASKED[option]}, not {count!r}."
+                raise SpecError(Problem("bad-option", message))
 
     @property
     def model(self) -> ir.Model:
@@ -116,21 +136,13 @@ class Request:
         return [element for element in group if is_free[element.place]] or group
 
     def without_repeats(self, group: list[Element]) -> list[Element]:
-        """Of a whole correlation matrix, the part above the diagonal."""
-        if not group or not self.is_correlation_matrix(group[0].variable):
+        """Of a whole symmetric matrix, each pair once."""
+        if not group or not self.subject.posterior:
             return group
-        size = self.model.shape(self.model.dims_of(group[0].variable))[0]
-        if len(group) < size**2:
+        variable = group[0].variable
+        if len(group) < math.prod(self.model.shape(self.model.dims_of(variable))):
             return group
-        return [element for element in group if element.place // size < element.place % size]
-
-    def is_correlation_matrix(self, variable: str) -> bool:
-        """Judged by a draw, since a spec may define one in its own way."""
-        shape = self.model.shape(self.model.dims_of(variable))
-        if len(shape) != 2 or not 1 < shape[0] == shape[1] or not self.subject.posterior:
-            return False
-        first = ir.Evaluator(self.model, thinned(self.posterior.pooled, 1)).variable(variable)[0]
-        return np.allclose(first, first.T) and np.allclose(first.diagonal(), 1)
+        return [group[place] for place in distinct_places(self.posterior, variable)]
 
     def chains(self, elements: list[Element]) -> list[NDArray]:
         """The posterior draws of each, as (chain, draw)."""
@@ -163,6 +175,18 @@ class Request:
                 raise inapplicable(f"The prior can't be drawn, because {reason}.") from None
         draws = max(map(len, values.values()), default=MOST_DRAWS)
         return Sample(without_custom(model), values, draws, sampled_rows(self.model, model) or "")
+
+    def simulated(self, sample: Sample, shown: list[Response], rng: np.random.Generator) -> tuple[Pooled, str]:
+        """New observations on the sample's rows, given the other outcomes, and a note on which groups they are in."""
+        groups = self.groups or "fitted"
+        note = groups_note(groups, list(dict.fromkeys(name for response in shown for name in response.group_columns)))
+        if groups == "fitted":
+            return simulate_outcomes(sample.model, sample.values, rng, chain=False, draws=sample.draws), note
+        draws = SomeDraws(sample.model, sample.values, (1, sample.draws), self.subject.seed)
+        values: Pooled = {}
+        for name in dict.fromkeys(response.name for response in shown):
+            values |= draws_on_rows(draws, [name], groups=groups).get([name])
+        return values, note
 
 
 def named(option: str, name: str, choices: list[str]) -> str:
