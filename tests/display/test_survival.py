@@ -44,7 +44,7 @@ def test_with_delayed_entry_the_true_model_follows_kaplan_meier(line):
     frailty = np.arange(9000) % 3
     entry = 1 + frailty
     ends = entry + np.random.default_rng(1).exponential(5 / (1 + 2 * frailty))
-    data = {"t": np.minimum(ends, entry + 3), "cut": ends > entry + 3, "end": ends, "entry": entry, "frailty": frailty}
+    data = {"t": np.minimum(ends, 6), "cut": ends > 6, "end": ends, "entry": entry, "frailty": frailty}
     figure = plot(fixed(f"{line}; rate = r * (1 + 2 * frailty); r ~ Exp(1)", data, 20, r=0.2), "survival")
     times, fitted = drawn(figure, "fitted").get_data()
     steps, heights = drawn(figure, "_Kaplan-Meier").get_data()
