@@ -7,7 +7,14 @@ import numpy as np
 from modelspec.formulas.centring import size_of
 from modelspec.formulas.coefficients import Target
 from modelspec.formulas.draft import Draft
-from modelspec.formulas.variables import FACTOR_CALLS, arguments_of, call_name, read_labels, without_identity
+from modelspec.formulas.variables import (
+    FACTOR_CALLS,
+    arguments_of,
+    call_name,
+    holds_labels,
+    read_labels,
+    without_identity,
+)
 from modelspec.formulas.wording import factor_text, round_scale, stem_of
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.syntax import to_text, tree
@@ -57,7 +64,7 @@ def read_function(draft: Draft, call: tree.Call) -> Function:
     )
     if (by := options.get("by")) is None:
         return found
-    if call_name(by) in FACTOR_CALLS or draft.rows.column(by).levels is not None:
+    if call_name(by) in FACTOR_CALLS or holds_labels(draft, by, draft.rows.column(by)):
         labels = read_labels(draft, by)
         return replace(found, stem=f"{found.stem}_{labels.stem}", by=f"[{labels.text}]")
     size = size_of(draft.rows.vector(by)) or 1.0

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from modelspec.formulas.draft import Draft
 from modelspec.formulas.recognition import TERM_CALLS
 from modelspec.formulas.rows import names_in
-from modelspec.formulas.wording import factor_text, label_text, stem_of, weighted_sum
+from modelspec.formulas.wording import comment, factor_text, label_text, stem_of, weighted_sum
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.functions.operations import Array
 from modelspec.functions.records import FUNCTION_NAMES
@@ -18,6 +18,7 @@ from modelspec.messages import listing
 from modelspec.syntax import to_text, tree
 from modelspec.tables import Column, Label
 from modelspec.tables.dates import dates_as_labels
+from modelspec.tables.text import was_text
 
 FACTOR_CALLS = ("C", "T", "factor", "as.factor", "relevel")
 MOST_STEPS = 100  # of `mo`; with more, the column is a measurement
@@ -109,9 +110,26 @@ def read_variable(draft: Draft, node: tree.Expr) -> Sequence[Labels | Numbers]:
         raise _unsupported(node, name)
     inner = without_identity(node)
     column = draft.rows.column(inner)
-    if column.levels is not None:
+    if holds_labels(draft, node, column):
         return [_varying(read_labels(draft, inner), node)]
     return _numbers(draft, inner, column, stem_of(to_text(inner)))
+
+
+def holds_labels(draft: Draft, node: tree.Expr, column: Column) -> bool:
+    """As in R, a column of strings holds labels even if they are numerals, unless it is inside a call."""
+    if not (isinstance(node, tree.Name) and was_text(column)):
+        return column.levels is not None
+    distinct = len(np.unique(column.values))
+    if distinct > len(column.values) / 2:  # labels that hardly repeat are more likely measurements
+        message = f"{quoted(node)} is text, with {distinct:,} different numbers in {len(column.values):,} rows."
+        fix = f"Write `I({to_text(node)})` for numbers, or `C({to_text(node)})` for labels."
+        raise Mistake("bad-formula", message, node.span, fix)
+    remark = "# " + comment(
+        f"{to_text(node)} was given as text, so it is labels. For a slope, write I({to_text(node)})."
+    )
+    if remark not in draft.data_lines:
+        draft.data_lines.append(remark)
+    return True
 
 
 def read_labels(draft: Draft, node: tree.Expr) -> Labels:

@@ -76,6 +76,11 @@ def is_missing(text: str) -> bool:
     return text.lower() in MISSING
 
 
+def was_text(column: Column) -> bool:
+    """Whether the column's numbers were given as strings, by a source that could have given numbers."""
+    return TEXT_NUMBER_NOTE.format(name=column.name) in column.notes
+
+
 def text_column(texts: Texts) -> Column:
     texts = replace(texts, distinct=[trimmed(text) for text in texts.distinct])
     filled = [text for text in dict.fromkeys(texts.distinct) if not is_missing(text)]

@@ -141,6 +141,19 @@ def test_given_priors_take_the_place_of_defaults(frame):
     } <= set(found)  # fmt: skip
 
 
+def test_numerals_given_as_strings_are_labels(frame, tmp_path):
+    strings = frame.astype({"k": str, "x": str})
+    assert "mu = Intercept + b_k[k]" in lines("y ~ k", strings)
+    assert "mu = Intercept + b_k[k]" in lines("y ~ k", {"y": list(frame.y), "k": list(strings.k)})
+    assert "mu = Intercept + s_z_k[k](z)" in lines("y ~ s(z, by = k)", strings)
+    assert "mu = Intercept + b_k * k + b_x * x" in lines("y ~ I(k) + I(x)", strings)
+    assert ms.Model("y ~ k", strings).ir.variables["b_k"].dims == ms.Model("y ~ C(k)", frame).ir.variables["b_k"].dims
+    with pytest.raises(ms.SpecError, match=r"`I\(x\)` for numbers"):
+        ms.formula("y ~ x", strings)
+    strings.to_csv(tmp_path / "data.csv", index=False)  # which has no types
+    assert "mu = Intercept + b_k * k" in lines("y ~ k", tmp_path / "data.csv")
+
+
 def test_a_column_called_b_is_no_class_of_priors(frame):
     found = lines("y ~ x + b", frame, priors={"b": "Normal(0, 77)"})
     assert [line for line in found if "77" in line] == ["b_b[b] ~ Normal(0, 77)"]
