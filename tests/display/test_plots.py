@@ -130,7 +130,9 @@ def test_censored_data_are_shown_by_their_survival_curve():
     spec = "t ~ Censored(Exponential(rate), right = cut == 1); rate ~ Exp(1)"
     fit = quick_fit(spec, t=times.clip(max=np.tile([1, 4], 300)), cut=times > np.tile([1, 4], 300))
     x, y = drawn(fit.plot("posterior_predictive"), "observed").get_data()
-    np.testing.assert_allclose(y, np.exp(-x / 2), atol=0.06)
+    ends = np.tile([1, 4], 300)
+    kaplan_meier = stats.ecdf(stats.CensoredData.right_censored(times.clip(max=ends), times > ends)).sf
+    np.testing.assert_allclose(y, kaplan_meier.evaluate(x), atol=0.01)
 
 
 @pytest.mark.slow
