@@ -202,3 +202,9 @@ def test_turns_between_the_first_nodes_are_not_taken_for_noise():
     spec = "y ~ Normal(f(x), noise); f(x) ~ GP(s, l); s, noise ~ Exponential(1); l ~ LogNormal(0, 1)"
     fit = ms.fit(spec, data, chains=2, draws=100, seed=1, checks=False, progress=False)
     assert fit.estimate("noise").mean == pytest.approx(0.1, abs=0.02)  # 0.37 with the short wave left in it
+
+
+@pytest.mark.slow
+def test_a_process_that_needs_too_many_nodes_is_refused():
+    with pytest.raises(ms.SpecError, match="varies too finely"):
+        ms.fit("y ~ Normal(f(x), 0.3); f(x) ~ GP(1, 0.001)", table(3000), draws=50, checks=False, progress=False)

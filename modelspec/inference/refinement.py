@@ -18,7 +18,7 @@ from modelspec.rewrites.editing import substituted
 
 MOST_ERROR = 0.02  # the interpolation's variance as a share of the posterior's: 1% of a posterior sd
 AIMED_ERROR = MOST_ERROR / 2  # so that the next fit, with other draws, passes too
-COVERED = 0.9  # the share of the draws in which the error must be that small
+UNCOVERED = 0.1  # the share of the draws in which the error may be larger: a prior can allow any length at all
 GROWTH = 1.2  # of the number of nodes, from one trial to the next
 DRAWS_READ = 200  # for the posterior's variance, to a tenth
 LENGTHS_TRIED = 40
@@ -47,14 +47,14 @@ def _nodes_for_lengths(
     posterior: Posterior, name: str, process: ir.GaussianProcess, fitted: NDArray[np.intp]
 ) -> NDArray[np.intp] | None:
     error = _Error(posterior, name, process)
-    if error(fitted) <= MOST_ERROR:
+    if error.is_below(MOST_ERROR, fitted):
         return None
     count, nodes = len(fitted), fitted
-    while len(nodes) <= len(fitted) or error(nodes) > AIMED_ERROR:
+    while len(nodes) <= len(fitted) or not error.is_below(AIMED_ERROR, nodes):
         count = math.ceil(GROWTH * count)
         more = choose_nodes(process.places, count)
         if len(more) > MOST_NODES:
-            if error(nodes) > MOST_ERROR:
+            if not error.is_below(MOST_ERROR, nodes):
                 raise _too_fine(posterior.model, name)
             break
         nodes = more
@@ -75,16 +75,19 @@ class _Error:
         tried = range(0, len(values), max(1, len(values) // LENGTHS_TRIED))
         self._scales = [[scale[draw % len(scale)] for scale in scales] for draw in tried]
 
-    def __call__(self, nodes: NDArray[np.intp]) -> float:
+    def is_below(self, limit: float, nodes: NDArray[np.intp]) -> bool:
+        """Whether it is that small with these nodes, in nearly all draws."""
         kernel, weights = self._process.kernel, interpolation_weights(self._process.places, nodes, self._wanted)
-        shares = []
+        misses = 0
         for sd, lengths, period in self._scales:
             points = coordinates(kernel, self._process.points.value, lengths, period)
             between = correlations(kernel, points[self._wanted], points[nodes])
             among = correlations(kernel, points[nodes], points[nodes])
             missed = 1 + np.vecdot(weights, weights @ among - 2 * between)
-            shares.append(np.mean(sd**2 * missed / self._variances))
-        return float(np.quantile(shares, COVERED))
+            misses += bool(np.mean(sd**2 * missed / self._variances) > limit)
+            if misses > UNCOVERED * len(self._scales):
+                return False
+        return True
 
 
 def _detrended_variances(values: Array, points: Array) -> Array:
