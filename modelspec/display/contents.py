@@ -24,7 +24,7 @@ SAMPLER_HELP = ("sampler-reparameterised", "sampler-repaired", "engine-compiled"
 
 
 @dataclass(frozen=True)
-class Grid:
+class TextTable:
     """A table of text. A row of one cell is a title, or starts with `GAP` and stands for rows left out."""
 
     header: list[str]
@@ -94,7 +94,7 @@ def _size(model: ir.Model, name: str) -> str:
     return f" ({' x '.join(f'{size:,}' for size in model.shape(dims))})" if dims else ""
 
 
-def summary_grid(summary: "pd.DataFrame", method: Method, most_rows: int | None = MOST_ROWS) -> Grid:
+def summary_grid(summary: "pd.DataFrame", method: Method, most_rows: int | None = MOST_ROWS) -> TextTable:
     """`summary` is `Fit.summary()`'s. Independent draws need no diagnostics, and exact figures earn more digits."""
     interval = summary.columns[2].removesuffix("_lb")
     header = ["", "mean", "sd", f"{interval[3:]}% {INTERVALS[interval[:3]]}"]
@@ -105,7 +105,7 @@ def summary_grid(summary: "pd.DataFrame", method: Method, most_rows: int | None 
             rows.append([run])
         else:
             rows += [[names[at], *_figures(values[at].tolist(), method)][: len(header)] for at in run]
-    return Grid(header, rows)
+    return TextTable(header, rows)
 
 
 def _figures(values: list[float], method: Method) -> list[str]:
@@ -119,12 +119,12 @@ def _figures(values: list[float], method: Method) -> list[str]:
     return [mean_text, figure(sd, spread, digits), f"{lower_text} to {upper_text}", *diagnostics]
 
 
-def with_intervals_lined_up(grid: Grid) -> Grid:
+def with_intervals_lined_up(grid: TextTable) -> TextTable:
     """A summary whose intervals, once set flush right, have their "to" in one column."""
     ends = {row[3]: row[3].partition(" to ") for row in grid.rows if len(row) > 1}
     width = max((len(upper) for _, _, upper in ends.values()), default=0)
     padded = {text: f"{lower} to {upper:>{width}}" for text, (lower, _, upper) in ends.items()}
-    return Grid(grid.header, [[*row[:3], padded[row[3]], *row[4:]] if len(row) > 1 else row for row in grid.rows])
+    return TextTable(grid.header, [[*row[:3], padded[row[3]], *row[4:]] if len(row) > 1 else row for row in grid.rows])
 
 
 def _runs_shown(names: list[str], most: int | None) -> list[range | str]:
@@ -147,7 +147,7 @@ def _runs_shown(names: list[str], most: int | None) -> list[range | str]:
     return runs
 
 
-def frame_grid(frame: "pd.DataFrame", most_rows: int = MOST_ROWS) -> Grid:
+def frame_grid(frame: "pd.DataFrame", most_rows: int = MOST_ROWS) -> TextTable:
     """Any data frame, with its index. A column's digits follow from how much its values differ."""
     shown = frame.iloc[:most_rows]
     columns = [[str(label) for label in shown.index]]
@@ -159,4 +159,4 @@ def frame_grid(frame: "pd.DataFrame", most_rows: int = MOST_ROWS) -> Grid:
             columns.append([figure(value, 1, 1) if isinstance(value, float) else str(value) for value in column])
     rows = [list(row) for row in zip(*columns, strict=True)]
     left_out = [[f"{GAP} {counted(len(frame) - len(shown), 'more row')}"]] if len(frame) > len(shown) else []
-    return Grid(["", *map(str, frame.columns)], rows + left_out)
+    return TextTable(["", *map(str, frame.columns)], rows + left_out)

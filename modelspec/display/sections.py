@@ -9,7 +9,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.display.characters import visible
-from modelspec.display.contents import GAP, Grid, summary_grid
+from modelspec.display.contents import GAP, TextTable, summary_grid
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.levels import Level, levels_of
@@ -33,7 +33,7 @@ class Section:
     """Rows of one level. One that is folded away has a `digest`, with a sentence for each of its variables."""
 
     title: str
-    grid: Grid
+    grid: TextTable
     digest: list[str]
 
 
@@ -65,14 +65,14 @@ def sections(posterior: Posterior, summary: "pd.DataFrame", most_rows: int | Non
     return found
 
 
-def as_one_grid(parts: list[Section]) -> Grid:
+def as_one_grid(parts: list[Section]) -> TextTable:
     """The sections under their titles, with a folded one's digest in place of its rows."""
     rows: list[list[str]] = []
     for section in parts:
         if section.title:
             rows.append([f"{section.title}:"])
         rows += [[f"{GAP} {sentence}"] for sentence in section.digest] or section.grid.rows
-    return Grid(parts[0].grid.header, rows)
+    return TextTable(parts[0].grid.header, rows)
 
 
 def distinct_places(posterior: Posterior, name: str) -> list[int]:

@@ -9,7 +9,7 @@ from itertools import accumulate
 from modelspec import ir
 from modelspec.display import contents
 from modelspec.display.characters import printable, shortened
-from modelspec.display.contents import Grid
+from modelspec.display.contents import TextTable
 from modelspec.display.subject import Subject
 from modelspec.formulas.recognition import HEADING
 from modelspec.inference.posterior import Posterior
@@ -52,7 +52,7 @@ def _formula_lines(model: ir.Model) -> list[str]:
 
 def fit_text(
     posterior: Posterior,
-    summary: Grid,
+    summary: TextTable,
     findings: Sequence[Finding],
     answers: Iterable[str] = (),
     paint: Paint = unpainted,
@@ -82,7 +82,7 @@ def sentences(texts: Iterable[str]) -> list[str]:
     return [_wrapped(text) for text in texts]
 
 
-def grid_lines(grid: Grid) -> list[str]:
+def grid_lines(grid: TextTable) -> list[str]:
     """Columns that don't fit the terminal go on in a further table below."""
     longest = min(LONGEST_NAME, _width() // 2)
     rows = [[printable(cell) for cell in row] for row in (grid.header, *grid.rows)]

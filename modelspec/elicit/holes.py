@@ -22,7 +22,7 @@ CONVENTIONAL_FOR_STRUCTURES = 2.0  # LKJCorr and Dirichlet
 
 
 @dataclass(frozen=True)
-class Hole:
+class OpenArgument:
     span: Span
     argument: Argument
     conventional: float | None
@@ -39,7 +39,7 @@ class OpenPrior:
 
     name: str
     span: Span
-    holes: tuple[Hole, ...]
+    holes: tuple[OpenArgument, ...]
     distribution: ir.Plain
     parameters: tuple[ir.Parameter, ...]
 
@@ -48,7 +48,7 @@ class OpenPrior:
         return distributions.FAMILIES[self.distribution.family]
 
     @property
-    def free(self) -> list[Hole]:
+    def free(self) -> list[OpenArgument]:
         return [hole for hole in self.holes if hole.conventional is None]
 
     def is_among(self, names: set[str]) -> bool:
@@ -80,7 +80,7 @@ def _misplaced(span: Span, source: str, why: str = "a whole argument of a parame
     return SpecError(Problem("misplaced-hole", f"A `?` can only stand for {why}.", span, fix), source)
 
 
-def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
+def _holes_of(line: tree.Statement, source: str) -> tuple[OpenArgument, ...]:
     spans = [node.span for node in tree.walk(line) if isinstance(node, tree.Hole)]
     if not spans:
         return ()
@@ -95,7 +95,7 @@ def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
     for argument, value in zip(binding.form.arguments, binding.values, strict=True):
         if isinstance(value, tree.Hole):
             structured = CONVENTIONAL_FOR_STRUCTURES if family.support.structure else None
-            holes.append(Hole(value.span, argument, structured or argument.conventional))
+            holes.append(OpenArgument(value.span, argument, structured or argument.conventional))
     if others := [span for span in spans if span not in {hole.span for hole in holes}]:
         raise _misplaced(others[0], source)
     if family.support.whole or (family.rank and not family.support.structure):
@@ -103,15 +103,15 @@ def _holes_of(line: tree.Statement, source: str) -> tuple[Hole, ...]:
     return tuple(holes)
 
 
-def _sd_of_linked_effects(prior: tree.Call, spans: list[Span], source: str) -> Hole:
+def _sd_of_linked_effects(prior: tree.Call, spans: list[Span], source: str) -> OpenArgument:
     """It is that of their weights, which are Normal."""
     named = [keyword.value for keyword in prior.keywords if keyword.name in ("sd", "sigma")]
     if [node.span for node in named or prior.arguments[-1:] if isinstance(node, tree.Hole)] != spans:
         raise _misplaced(spans[0], source, f"the whole sd of {prior.function.id}")
-    return Hole(spans[0], NORMAL.arguments[1], None)
+    return OpenArgument(spans[0], NORMAL.arguments[1], None)
 
 
-def _valid_values(holes: tuple[Hole, ...]) -> Iterator[tuple[str, float]]:
+def _valid_values(holes: tuple[OpenArgument, ...]) -> Iterator[tuple[str, float]]:
     """Values that analysis accepts: a mean above its mode and its sd, and bounds in order."""
     usual = {"lower": -1e100, "upper": 1e100, "mean": 0.5, "mode": 1e-100, "sd": 1e-100, "var": 1e-100}
     for hole in holes:
@@ -121,7 +121,7 @@ def _valid_values(holes: tuple[Hole, ...]) -> Iterator[tuple[str, float]]:
         yield hole.name, hole.conventional or value
 
 
-def _replaced(node: Any, holes: Mapping[Span, Hole]) -> Any:
+def _replaced(node: Any, holes: Mapping[Span, OpenArgument]) -> Any:
     if isinstance(node, tree.Hole):
         return tree.Name(holes[node.span].name, span=node.span)
     if isinstance(node, tuple):
@@ -131,7 +131,7 @@ def _replaced(node: Any, holes: Mapping[Span, Hole]) -> Any:
     return node
 
 
-def _open_prior(model: ir.Model, line: tree.Statement, holes: tuple[Hole, ...]) -> OpenPrior:
+def _open_prior(model: ir.Model, line: tree.Statement, holes: tuple[OpenArgument, ...]) -> OpenPrior:
     assert isinstance(line, tree.Tilde)
     name = holes[0].name
     own = [one for one in model.parameters if name in model.ancestors(*one.expressions, through=())]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from modelspec.elicit.holes import Hole, Numbers
+from modelspec.elicit.holes import Numbers, OpenArgument
 from modelspec.elicit.intervals import Matcher
 from modelspec.elicit.trial import LEAST_SHARE, Choice, Trial
 
@@ -34,7 +34,7 @@ def _ends(matcher: Matcher, numbers: Numbers) -> np.ndarray:
     return matcher.scale.to_line(matcher.ends(np.array([[numbers[hole.name] for hole in matcher.prior.free]]))[0])
 
 
-def _round(hole: Hole, value: float, length: float, digits: float) -> float:
+def _round(hole: OpenArgument, value: float, length: float, digits: float) -> float:
     """A location is rounded on the scale of the prior's spread, and any other number on its own."""
     size = abs(value) if hole.argument.range.lower == 0 else length / 3
     step = 10 ** (math.floor(math.log10(size)) + 1 - math.floor(digits)) / (2 if digits % 1 else 1)

@@ -22,7 +22,7 @@ _COMMON_PRIORS = frozenset(
 
 
 @dataclass(frozen=True)
-class Terms:
+class DensityTerms:
     """`parts` are summed to the log density, under the name of the variable that each belongs to.
 
     In them, a random variable stands for its entry in `values`, which is on its own scale.
@@ -45,14 +45,14 @@ def unconstrained_shapes(model: pm.Model) -> dict[Variable, Shape]:
     return shapes
 
 
-def density_terms(model: pm.Model, jacobian: bool) -> Terms:
+def density_terms(model: pm.Model, jacobian: bool) -> DensityTerms:
     """The same terms as `model.logp`, without the copying and rewriting of graphs that is most of its work."""
     values = {rv: _own_scale(model, rv) for rv in model.basic_RVs}
     try:
         parts = [(rv.name, part) for rv, value in values.items() for part in _parts(model, rv, value, jacobian)]
     except NotImplementedError:  # a distribution whose density PyMC derives by rewriting
-        return Terms(rewritten_parts(model, jacobian), values)
-    return Terms([*parts, *((potential.name, potential) for potential in model.potentials)], values)
+        return DensityTerms(rewritten_parts(model, jacobian), values)
+    return DensityTerms([*parts, *((potential.name, potential) for potential in model.potentials)], values)
 
 
 def rewritten_parts(model: pm.Model, jacobian: bool) -> list[tuple[str, Variable]]:

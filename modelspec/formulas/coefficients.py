@@ -7,8 +7,8 @@ import numpy as np
 
 from modelspec.formulas.centring import centre, size_of, split_slopes
 from modelspec.formulas.design import Block, Factors, blocks_of, check_aliasing
-from modelspec.formulas.draft import Draft
-from modelspec.formulas.scales import Scale
+from modelspec.formulas.draft import SpecDraft
+from modelspec.formulas.scales import PriorScale
 from modelspec.formulas.terms import Term
 from modelspec.formulas.variables import FACTOR_CALLS, call_name
 from modelspec.formulas.wording import round_scale, rounded, weighted_sum
@@ -20,7 +20,7 @@ type Homes = dict[Block, tuple[str, Block]]  # for each piece, the parameter tha
 
 
 @dataclass(frozen=True)
-class Target:
+class PredictorTarget:
     """What a linear predictor is for. `prefix` goes in its names; it `shares_keys` of `priors` with the mean's.
 
     An ordinal outcome's has the name of its `cutpoints`, which take the place of the intercept.
@@ -36,13 +36,13 @@ class Target:
         return [*prefixed, *keys] if self.shares_keys else prefixed
 
 
-class Coefficients:
+class CoefficientBlocks:
     """The blocks of a formula's terms, once none of them is found to be aliased.
 
     The priors are for their `pieces`: a block itself, or the two that it is split into.
     """
 
-    def __init__(self, draft: Draft, terms: Sequence[Term], has_intercept: bool) -> None:
+    def __init__(self, draft: SpecDraft, terms: Sequence[Term], has_intercept: bool) -> None:
         self.draft = draft
         self.blocks = blocks_of(draft, terms, has_intercept)
         self.pieces = {block: split_slopes(block, self.blocks) or (block,) for block in self.blocks}
@@ -59,7 +59,7 @@ class Coefficients:
             total += (size_of(residual * has_coefficient) * self._sd(block)) ** 2
         return total
 
-    def write(self, target: Target, scale: Scale, width: float) -> list[str]:
+    def write(self, target: PredictorTarget, scale: PriorScale, width: float) -> list[str]:
         """Add the priors and the reference levels to the draft, and return the terms of the sum."""
         names = {block: self._name(block, target) for block in self.blocks}
         homes: Homes = {}
@@ -83,12 +83,12 @@ class Coefficients:
                 terms.append(" * ".join([_element(name, block, block.factor_set), *parts]))
         return terms
 
-    def _name(self, block: Block, target: Target) -> str:
+    def _name(self, block: Block, target: PredictorTarget) -> str:
         if block.term:
             return self.draft.names.fresh("b", target.prefix, block.stem)
         return target.cutpoints or self.draft.names.fresh(target.prefix, block.stem)
 
-    def _homes(self, block: Block, name: str, target: Target) -> Homes:
+    def _homes(self, block: Block, name: str, target: PredictorTarget) -> Homes:
         """A split block's pieces get names of their own, unless the user gave a prior for the whole."""
         pieces = self.pieces[block]
         if len(pieces) == 1 or self.draft.given_key(*_prior_keys(block, name, target)):
@@ -101,7 +101,7 @@ class Coefficients:
         is_contrast = bool(block.spanned) and not block.numbers
         return (CONTRAST if is_contrast else 1) / size_of(self.centring.residuals[block])
 
-    def _add_prior(self, block: Block, homes: Homes, target: Target, scale: Scale, width: float) -> None:
+    def _add_prior(self, block: Block, homes: Homes, target: PredictorTarget, scale: PriorScale, width: float) -> None:
         sd = width * scale.unit * self._sd(block)
         mean = 0.0
         if block is self._level_block:
@@ -126,7 +126,7 @@ class Coefficients:
         """The block that sets the outcome's level: the intercept, or what stands in for it."""
         return min(self.blocks, key=lambda block: bool(block.numbers))
 
-    def _numbers(self, block: Block, target: Target) -> list[str]:
+    def _numbers(self, block: Block, target: PredictorTarget) -> list[str]:
         """The block's numbers as text. As in brms, a monotonic one has a simplex of its own in each term."""
         texts = []
         for part in block.numbers:
@@ -145,7 +145,7 @@ def _element(name: str, block: Block, varying: Factors) -> str:
     return f"{name}[{', '.join(subscripts)}]" if subscripts else name
 
 
-def _prior_keys(block: Block, name: str, target: Target) -> tuple[list[str], str | None]:
+def _prior_keys(block: Block, name: str, target: PredictorTarget) -> tuple[list[str], str | None]:
     """The keys of `priors` that mean the block, and its class."""
     return [name, *target.keys(*_term_keys(block))], "b" if block.term and target.shares_keys else None
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg, sparse
 
-from modelspec.formulas.draft import Draft
+from modelspec.formulas.draft import SpecDraft
 from modelspec.formulas.terms import Term, term_text
 from modelspec.formulas.variables import Labels, Numbers, read_variable
 from modelspec.frontend.mistakes import Mistake
@@ -79,7 +79,7 @@ class Block:
         return any(varying <= spanned for spanned in self.spanned)
 
 
-def blocks_of(draft: Draft, terms: Sequence[Term], has_intercept: bool) -> list[Block]:
+def blocks_of(draft: SpecDraft, terms: Sequence[Term], has_intercept: bool) -> list[Block]:
     """A block for each term, or several where a part has several columns."""
     variables: dict[tree.Expr, Sequence[Labels | Numbers]] = {}
     blocks = [Block((), "Intercept", (), (), ())] if has_intercept else []

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from modelspec.formulas.rows import Rows
+from modelspec.formulas.rows import CompleteRows
 from modelspec.formulas.wording import Names, stem_of
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.roles import is_distribution_call
@@ -15,10 +15,10 @@ _CONSTANT = re.compile(r"\s*constant\(\s*(-?[0-9]*\.?[0-9]+)\s*\)\s*")  # brms's
 
 
 @dataclass
-class Draft:
+class SpecDraft:
     """The lines so far, in the order of the spec's paragraphs. `given` is the user's `priors`."""
 
-    rows: Rows
+    rows: CompleteRows
     names: Names
     given: Mapping[str, str]
     model: list[str] = field(default_factory=list)

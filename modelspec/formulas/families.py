@@ -18,7 +18,7 @@ type Kind = Literal["real", "logged", "positive", "count", "binary", "trials", "
 
 
 @dataclass(frozen=True)
-class Argument:
+class AuxiliaryArgument:
     """An argument besides the mean, under its name in brms. A further line gives it a predictor through `link`.
 
     `typical` is a rough value on the scale of the link, from the outcome's values and their spread. In the `prior`,
@@ -32,7 +32,7 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Family:
+class FormulaFamily:
     """`call` has the mean as `{mu}`, the trials as `{n}` and each of the `others` by name. The first link is the usual.
 
     Where the link belongs to the distribution, `calls` has one for each.
@@ -41,7 +41,7 @@ class Family:
     names: tuple[str, ...]
     kind: Kind
     call: str
-    others: tuple[Argument, ...] = ()
+    others: tuple[AuxiliaryArgument, ...] = ()
     links: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
     takes_se: bool = False
@@ -60,21 +60,21 @@ def _concentration(values: Array, spread: float) -> float:
     return math.log(max(values.mean() * (1 - values.mean()) / values.var() - 1, 1))
 
 
-SIGMA = Argument("sigma", "log", "HalfStudentT(3, {size})", lambda values, spread: math.log(spread))
-TAIL = Argument("beta", "log", SIGMA.prior, SIGMA.typical)
-NU = Argument("nu", "log", "Gamma(2, 0.1)", lambda values, spread: 2.5)
-SKEW = Argument("alpha", "identity", "Normal(0, 4)")
-DISPERSION = Argument("shape", "log", "LogNormal({typical}, 2)", lambda values, spread: 1.0)
-GAMMA_SHAPE = Argument("shape", "log", "LogNormal({typical}, 2)", _gamma_shape)
-WEIBULL_SHAPE = Argument("shape", "log", "LogNormal({typical}, 1)", lambda values, spread: -math.log(spread))
-PHI = Argument("phi", "log", "LogNormal({typical}, 2)", _concentration)
-TRIALS_PHI = Argument("phi", "log", "LogNormal({typical}, 2)", lambda values, spread: 2.0)
-ZI = Argument("zi", "logit", "Beta(1, 1)")
-HU = Argument("hu", "logit", "Beta(1, 1)")
+SIGMA = AuxiliaryArgument("sigma", "log", "HalfStudentT(3, {size})", lambda values, spread: math.log(spread))
+TAIL = AuxiliaryArgument("beta", "log", SIGMA.prior, SIGMA.typical)
+NU = AuxiliaryArgument("nu", "log", "Gamma(2, 0.1)", lambda values, spread: 2.5)
+SKEW = AuxiliaryArgument("alpha", "identity", "Normal(0, 4)")
+DISPERSION = AuxiliaryArgument("shape", "log", "LogNormal({typical}, 2)", lambda values, spread: 1.0)
+GAMMA_SHAPE = AuxiliaryArgument("shape", "log", "LogNormal({typical}, 2)", _gamma_shape)
+WEIBULL_SHAPE = AuxiliaryArgument("shape", "log", "LogNormal({typical}, 1)", lambda values, spread: -math.log(spread))
+PHI = AuxiliaryArgument("phi", "log", "LogNormal({typical}, 2)", _concentration)
+TRIALS_PHI = AuxiliaryArgument("phi", "log", "LogNormal({typical}, 2)", lambda values, spread: 2.0)
+ZI = AuxiliaryArgument("zi", "logit", "Beta(1, 1)")
+HU = AuxiliaryArgument("hu", "logit", "Beta(1, 1)")
 ZOI, COI = replace(ZI, name="zoi"), replace(ZI, name="coi")
-CUTPOINTS = Argument("cutpoints", "identity", "Normal(0, 3)")
-QUANTILE = Argument("quantile", "logit", "Beta(4, 4)")
-NDT = Argument("ndt", "log", "HalfNormal({size})", lambda values, spread: math.log(values[values > 0].min()))
+CUTPOINTS = AuxiliaryArgument("cutpoints", "identity", "Normal(0, 3)")
+QUANTILE = AuxiliaryArgument("quantile", "logit", "Beta(4, 4)")
+NDT = AuxiliaryArgument("ndt", "log", "HalfNormal({size})", lambda values, spread: math.log(values[values > 0].min()))
 WALD_SHAPE = replace(GAMMA_SHAPE, typical=lambda values, spread: math.log(values.mean() / spread**2))
 
 _CHANCES = ("logit", "probit", "cloglog")
@@ -92,9 +92,9 @@ _LINKS: dict[Kind, tuple[str, ...]] = {
 
 
 def _family(
-    names: str, kind: Kind, call: str, *others: Argument, takes_se: bool = False, ends: tuple[float, ...] = ()
-) -> Family:
-    return Family(tuple(names.split()), kind, call, others, _LINKS[kind], takes_se=takes_se, ends=ends)
+    names: str, kind: Kind, call: str, *others: AuxiliaryArgument, takes_se: bool = False, ends: tuple[float, ...] = ()
+) -> FormulaFamily:
+    return FormulaFamily(tuple(names.split()), kind, call, others, _LINKS[kind], takes_se=takes_se, ends=ends)
 
 
 _ORDINAL_CALLS = ("OrderedLogistic({mu}, {cutpoints})", "OrderedProbit({mu}, {cutpoints})")
@@ -169,7 +169,7 @@ FAMILIES = (
     ),
     _family("hurdle_gamma", "positive", "HurdleGamma({hu}, shape = {shape}, mean = {mu})", GAMMA_SHAPE, HU),
     _family("hurdle_lognormal", "logged", "HurdleLogNormal({hu}, {mu}, {sigma})", SIGMA, HU),
-    Family(
+    FormulaFamily(
         ("ordinal", "cumulative", "OrderedLogistic", "OrderedLogit"),
         "ordinal",
         "",
@@ -177,7 +177,7 @@ FAMILIES = (
         _LINKS["ordinal"],
         _ORDINAL_CALLS,
     ),
-    Family(("ordered_probit",), "ordinal", "", (), ("probit",), _ORDINAL_CALLS[1:]),
+    FormulaFamily(("ordered_probit",), "ordinal", "", (), ("probit",), _ORDINAL_CALLS[1:]),
     _family("categorical", "categorical", "Categorical(softmax({mu}))"),
 )
 
@@ -189,7 +189,7 @@ def _folded(name: str) -> str:
 _BY_NAME = {_folded(name): family for family in FAMILIES for name in family.names}
 
 
-def family_named(name: str) -> Family:
+def family_named(name: str) -> FormulaFamily:
     if family := _BY_NAME.get(_folded(name)):
         return family
     usual = [family.name for family in FAMILIES]
@@ -203,7 +203,7 @@ def family_named(name: str) -> Family:
     raise Mistake("unknown-family", f"A formula has no family `{name}`.", None, fix)
 
 
-def link_of(family: Family, link: str | None) -> str:
+def link_of(family: FormulaFamily, link: str | None) -> str:
     if link is None:
         return family.links[0]
     if link not in family.links:
@@ -212,7 +212,7 @@ def link_of(family: Family, link: str | None) -> str:
     return link
 
 
-def call_of(family: Family, link: str) -> str:
+def call_of(family: FormulaFamily, link: str) -> str:
     return family.calls[family.links.index(link)] if family.calls else family.call
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec.formulas.centring import centre, size_of
-from modelspec.formulas.coefficients import Target
+from modelspec.formulas.coefficients import PredictorTarget
 from modelspec.formulas.design import Block, blocks_of, check_aliasing
-from modelspec.formulas.draft import Draft
+from modelspec.formulas.draft import SpecDraft
 from modelspec.formulas.terms import Group, term_text
 from modelspec.formulas.variables import Labels, Numbers, read_labels
 from modelspec.formulas.wording import label_text, number_text, round_scale, rounded, stem_of
@@ -23,7 +23,7 @@ OFF_CENTRE, FAR_FROM_ZERO = 5, 20
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class GroupTerm:
     """One number for each group, times the `factors` in the spec, whose product is `values`."""
 
     label: str
@@ -38,12 +38,12 @@ class Varying:
 
     stem: str
     index: tuple[str, ...]
-    effects: tuple[Effect, ...]
+    effects: tuple[GroupTerm, ...]
     correlated: bool
     group: Group
 
 
-def read_groups(draft: Draft, groups: Sequence[Group], fixed: Sequence[Block]) -> list[Varying]:
+def read_groups(draft: SpecDraft, groups: Sequence[Group], fixed: Sequence[Block]) -> list[Varying]:
     """A grouping's uncorrelated effects share one parameter, however they are written."""
     found: list[Varying] = []
     for group in groups:
@@ -60,11 +60,11 @@ def read_groups(draft: Draft, groups: Sequence[Group], fixed: Sequence[Block]) -
     return found
 
 
-def write_group(draft: Draft, varying: Varying, target: Target, unit: float) -> list[str]:
+def write_group(draft: SpecDraft, varying: Varying, target: PredictorTarget, unit: float) -> list[str]:
     """Add the hierarchy and its priors to the draft, and return the terms of the sum."""
     effect, sd = (draft.names.fresh(kind, target.prefix, varying.stem) for kind in ("r", "sd"))
 
-    def prior_keys(part: Effect) -> tuple[list[str], str | None]:
+    def prior_keys(part: GroupTerm) -> tuple[list[str], str | None]:
         names = [sd, f"sd_{varying.stem}"] if target.shares_keys else [sd]
         keys = [key for name in names for key in (f"{name}[{label_text(part.label)}]", name)]
         return keys, "sd" if target.shares_keys else None
@@ -91,7 +91,7 @@ def write_group(draft: Draft, varying: Varying, target: Target, unit: float) -> 
     return [" * ".join([f"{effect}[{index}, {label}]", *part.factors]) for part, label in pairs]
 
 
-def _effects(draft: Draft, group: Group) -> Iterator[Effect]:
+def _effects(draft: SpecDraft, group: Group) -> Iterator[GroupTerm]:
     blocks = blocks_of(draft, group.effects.terms, group.effects.intercept is not False)
     count = sum(int(block.is_free.sum()) for block in blocks)
     if not 1 <= count <= MOST_EFFECTS:
@@ -113,7 +113,7 @@ def _effects(draft: Draft, group: Group) -> Iterator[Effect]:
                 label += "_"
             taken.add(label)
             factors = (*tests, *(part.text for part in block.numbers))
-            yield Effect(label, factors, block.values(len(draft.rows)), block)
+            yield GroupTerm(label, factors, block.values(len(draft.rows)), block)
 
 
 def _index(group: Group, by: list[Labels]) -> tuple[str, ...]:
@@ -159,13 +159,13 @@ def _off_centre(varying: Varying) -> list[Numbers]:
     return found
 
 
-def _moved_by(varying: Varying, number: Numbers) -> list[Effect]:
+def _moved_by(varying: Varying, number: Numbers) -> list[GroupTerm]:
     """The effects whose meaning depends on the origin of `number`: those that are where it is 0."""
     rests = [set(effect.factors) - {number.text} for effect in varying.effects if number.text in effect.factors]
     return [effect for effect in varying.effects if set(effect.factors) in rests]
 
 
-def _centred(draft: Draft, varying: Varying, number: Numbers) -> Varying:
+def _centred(draft: SpecDraft, varying: Varying, number: Numbers) -> Varying:
     """The effects with `number` less a round value near its mean. A label says so where its meaning changes."""
     origin, text = _near_mean(number)
     centred = replace(number, text=f"({text})", values=number.values - origin)
@@ -190,7 +190,7 @@ def _near_mean(number: Numbers) -> tuple[float, str]:
     return origin, f"{number.text} {'-' if origin > 0 else '+'} {number_text(abs(origin))}"
 
 
-def _check_origin(varying: Varying, effect: Effect) -> None:
+def _check_origin(varying: Varying, effect: GroupTerm) -> None:
     if not any(not other.block.numbers for other in varying.effects):
         return
     for part in effect.block.numbers:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from modelspec.formulas.draft import Draft
-from modelspec.formulas.families import Family, family_named, is_whole
+from modelspec.formulas.draft import SpecDraft
+from modelspec.formulas.families import FormulaFamily, family_named, is_whole
 from modelspec.formulas.variables import arguments_of, call_name, is_true, without_identity
 from modelspec.formulas.wording import factor_text, label_text, stem_of
 from modelspec.frontend.mistakes import Mistake, quoted
@@ -63,7 +63,7 @@ class LeftSide:
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class FormulaOutcome:
     """`text` is the left side in the spec, and `values` are what its distribution is of.
 
     `categories` are those of a categorical outcome. `exact` is the share of the rows that have no open end.
@@ -71,7 +71,7 @@ class Outcome:
 
     text: str
     values: Array
-    family: Family
+    family: FormulaFamily
     trials: Array | None = None
     trials_text: str = ""
     categories: tuple[Label, ...] = ()
@@ -121,7 +121,7 @@ def _total(successes: tree.Expr, failures: tree.Expr) -> tree.Expr:
     return tree.Operation((successes, failures), ("+",), span=failures.span)
 
 
-def read_outcome(draft: Draft, left: LeftSide, family_name: str | None) -> Outcome:
+def read_outcome(draft: SpecDraft, left: LeftSide, family_name: str | None) -> FormulaOutcome:
     column = draft.rows.column(left.outcome)
     if column.values.ndim != 1:
         message = f"The outcome {quoted(left.outcome)} is a matrix."
@@ -147,7 +147,7 @@ def read_outcome(draft: Draft, left: LeftSide, family_name: str | None) -> Outco
     return outcome
 
 
-def known_error(draft: Draft, left: LeftSide) -> tuple[str, bool] | None:
+def known_error(draft: SpecDraft, left: LeftSide) -> tuple[str, bool] | None:
     """The column of `se(...)` in the spec, and whether there is a residual sd besides."""
     if "se" not in left.additions:
         return None
@@ -187,7 +187,7 @@ def _usual_family(left: LeftSide, column: Column) -> str:
     return "normal"
 
 
-def _check_additions(left: LeftSide, family: Family) -> None:
+def _check_additions(left: LeftSide, family: FormulaFamily) -> None:
     is_number = family.kind not in ("binary", "ordinal", "categorical")
     if is_number and left.as_labels:
         message = f"The family {family.name} is for numbers, but `{left.as_labels}` makes the outcome labels."
@@ -203,20 +203,20 @@ def _check_additions(left: LeftSide, family: Family) -> None:
         raise Mistake("needs-trials", f"The family {family.name} needs the number of trials.", left.outcome.span, fix)
 
 
-def _numeric(draft: Draft, node: tree.Expr, family: Family) -> Outcome:
+def _numeric(draft: SpecDraft, node: tree.Expr, family: FormulaFamily) -> FormulaOutcome:
     """A transform that the language can undo stays on the left, so that predictions are on the column's scale."""
     values = draft.rows.vector(node)
     match node:
         case tree.Call(tree.Name(name), (tree.Name(),), ()) if name in LINKS and LINKS[name].log_slope:
             if family.kind == "real":
-                return Outcome(to_text(node), values, family, is_transformed=True)
-    return Outcome(draft.as_column(node), values, family)
+                return FormulaOutcome(to_text(node), values, family, is_transformed=True)
+    return FormulaOutcome(draft.as_column(node), values, family)
 
 
-def _binary(draft: Draft, node: tree.Expr, column: Column, family: Family) -> Outcome:
+def _binary(draft: SpecDraft, node: tree.Expr, column: Column, family: FormulaFamily) -> FormulaOutcome:
     """Of two labels or other values, the later counts as 1."""
     if column.levels is None and _is_binary(column):
-        return Outcome(draft.as_column(node), column.values, family)
+        return FormulaOutcome(draft.as_column(node), column.values, family)
     distinct = np.unique(column.values)
     if len(distinct) != 2:
         message = f"The family {family.name} needs two values, but {quoted(node)} has {len(distinct):,}."
@@ -224,10 +224,10 @@ def _binary(draft: Draft, node: tree.Expr, column: Column, family: Family) -> Ou
     success = label_of(column.levels, distinct[1])
     name = draft.names.fresh(stem_of(to_text(node)), "is", stem_of(str(success)))
     draft.data_lines.append(f"{name} = ({factor_text(node)} == {label_text(success)})")
-    return Outcome(name, (column.values == distinct[1]).astype(float), family)
+    return FormulaOutcome(name, (column.values == distinct[1]).astype(float), family)
 
 
-def _categories(draft: Draft, left: LeftSide, column: Column, family: Family) -> Outcome:
+def _categories(draft: SpecDraft, left: LeftSide, column: Column, family: FormulaFamily) -> FormulaOutcome:
     """Numbers count from 0 if there is one, and otherwise from 1, as in a spec."""
     node, categories, values = left.outcome, column.levels, column.values
     if categories is None:
@@ -246,10 +246,10 @@ def _categories(draft: Draft, left: LeftSide, column: Column, family: Family) ->
             f"A categorical outcome has 2 to {MOST_CATEGORIES} labels, and {quoted(node)} has {len(categories):,}."
         )
         raise Mistake("too-large", " ".join([message, *column.notes]), node.span, "Check that it is the outcome.")
-    return Outcome(draft.as_column(node), values, family, categories=categories)
+    return FormulaOutcome(draft.as_column(node), values, family, categories=categories)
 
 
-def _censored(draft: Draft, call: tree.Call, outcome: Outcome) -> Outcome:
+def _censored(draft: SpecDraft, call: tree.Call, outcome: FormulaOutcome) -> FormulaOutcome:
     """brms's codes: 1, TRUE or "right"; -1 or "left"; 0 or "none"; and, with an upper end, 2 or "interval"."""
     arguments = arguments_of(call, "x", "y2")
     node, allowed = arguments["x"], (-1, 0, 1, 2) if "y2" in arguments else (-1, 0, 1)
@@ -274,7 +274,7 @@ def _censored(draft: Draft, call: tree.Call, outcome: Outcome) -> Outcome:
     return replace(outcome, censoring=", ".join(flags), exact=share)
 
 
-def _interval(call: tree.Call, outcome: Outcome, tests: Mapping[float | None, str], upper_end: str) -> str:
+def _interval(call: tree.Call, outcome: FormulaOutcome, tests: Mapping[float | None, str], upper_end: str) -> str:
     """The argument of `Censored`, from the test for each of brms's codes that occurs."""
     if outcome.is_transformed or outcome.family.kind in ("count", "trials"):
         message = "In a formula, an interval needs a continuous outcome with no transform."
@@ -289,7 +289,7 @@ def _interval(call: tree.Call, outcome: Outcome, tests: Mapping[float | None, st
     return f"interval = c({lower}, {upper})"
 
 
-def _truncation(draft: Draft, call: tree.Call) -> str:
+def _truncation(draft: SpecDraft, call: tree.Call) -> str:
     bounds = arguments_of(call, "lb", "ub", required=0)
     ends = []
     for name in ("lb", "ub"):
@@ -303,7 +303,7 @@ def _truncation(draft: Draft, call: tree.Call) -> str:
     return f" T[{ends[0]}, {ends[1]}]"
 
 
-def _check_values(draft: Draft, node: tree.Expr, outcome: Outcome) -> None:
+def _check_values(draft: SpecDraft, node: tree.Expr, outcome: FormulaOutcome) -> None:
     """Only what the default priors rest on. The spec's own checks do the rest."""
     values, kind = outcome.values, outcome.family.kind
     wrong, needs = np.zeros(len(values), bool), ""

@@ -22,7 +22,7 @@ def names_in(*nodes: tree.Expr) -> list[tree.Name]:
     return list(dict.fromkeys(part for node in nodes for part in tree.walk(node) if isinstance(part, tree.Name)))
 
 
-class Rows:
+class CompleteRows:
     """The rows with no missing value in what `nodes` read, each repeated by its weight. The first is the outcome."""
 
     def __init__(self, text: str, table: Table, nodes: Iterable[tree.Expr], weights: str | None) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from modelspec.formulas.centring import size_of
-from modelspec.formulas.families import Argument
-from modelspec.formulas.outcome import Outcome
+from modelspec.formulas.families import AuxiliaryArgument
+from modelspec.formulas.outcome import FormulaOutcome
 from modelspec.formulas.wording import number_text, rounded
 from modelspec.frontend.mistakes import Mistake
 from modelspec.functions.links import LINKS, in_numpy
@@ -31,7 +31,7 @@ _UNITS = {"logit": 1.0, "probit": 0.6, "cloglog": 0.7}  # about the same change 
 
 
 @dataclass(frozen=True)
-class Scale:
+class PriorScale:
     """The predictor is near `centre`, and `unit` is a large effect. The priors may give it an sd of `widest` units.
 
     They keep to the `preferred` sd where they are still weak then. `source` says in words where these came from.
@@ -63,7 +63,7 @@ def _width_within(sd: float, coefficients: float, spreads: float) -> float:
     return min(WEAK, math.sqrt((sd**2 - spreads) / coefficients)) if coefficients else WEAK
 
 
-def outcome_scale(outcome: Outcome, link: str, offset: Array) -> Scale:
+def outcome_scale(outcome: FormulaOutcome, link: str, offset: Array) -> PriorScale:
     values, name = outcome.values, outcome.text
     match outcome.family.kind:
         case "real" if link == "identity":
@@ -73,36 +73,36 @@ def outcome_scale(outcome: Outcome, link: str, offset: Array) -> Scale:
         case "logged":
             logs = np.log(values[values > 0]) - offset[values > 0]
             centre, spread = float(logs.mean()), _spread(logs) or 1.0
-            return Scale(centre, _if_censored(outcome, spread), source=_figures(f"log({name})", centre, spread))
+            return PriorScale(centre, _if_censored(outcome, spread), source=_figures(f"log({name})", centre, spread))
         case "binary" | "trials" | "share":
             total = len(values) if outcome.trials is None else outcome.trials.sum()
             share = (values.sum() + 0.5) / (total + 1)  # half a case each way keeps it off 0 and 1
             centre = float(LINKS[link].forward(in_numpy, share) - offset.mean())
-            return Scale(centre, _UNITS[link], WIDEST_ON_LINK, f"the {link} scale, where the share is {share:.2g}")
+            return PriorScale(centre, _UNITS[link], WIDEST_ON_LINK, f"the {link} scale, where the share is {share:.2g}")
         case "ordinal" | "categorical":
             # Each category's chance rests on the difference of two predictors.
             widest = WIDEST_ON_LINK / (2 if outcome.family.kind == "categorical" else 1)
-            return Scale(-float(offset.mean()), _UNITS[link], widest, f"the {link} scale")
+            return PriorScale(-float(offset.mean()), _UNITS[link], widest, f"the {link} scale")
         case kind:
             assert_never(kind)
 
 
-def argument_scale(argument: Argument, outcome: Outcome, main: Scale, offset: Array) -> Scale:
+def argument_scale(argument: AuxiliaryArgument, outcome: FormulaOutcome, main: PriorScale, offset: Array) -> PriorScale:
     widest = WIDEST_ON_LINK if argument.link != "log" else WIDEST_FOR_ARGUMENT
-    return Scale(typical_value(argument, outcome, main) - float(offset.mean()), 1.0, widest)
+    return PriorScale(typical_value(argument, outcome, main) - float(offset.mean()), 1.0, widest)
 
 
-def typical_value(argument: Argument, outcome: Outcome, main: Scale) -> float:
+def typical_value(argument: AuxiliaryArgument, outcome: FormulaOutcome, main: PriorScale) -> float:
     """A rough value for `argument`, on the scale of its link."""
     return argument.typical(outcome.values, main.spread or main.unit)
 
 
-def _measured(outcome: Outcome, offset: Array) -> Scale:
+def _measured(outcome: FormulaOutcome, offset: Array) -> PriorScale:
     values = outcome.values
     centre, spread = float((values - offset).mean()), _spread(values - offset) or _spread(values)
     unit = spread / math.sqrt(outcome.exact)  # censoring hides part of the spread
     name = f"{outcome.text} less the offset" if offset.any() else outcome.text
-    scale = Scale(centre, unit, source=_figures(name, centre, spread))
+    scale = PriorScale(centre, unit, source=_figures(name, centre, spread))
     is_one_sign = values.min() > 0 or values.max() < 0
     if outcome.is_transformed or not is_one_sign or abs(values.mean()) <= CLEAR_OF_ZERO * values.std():
         return scale
@@ -110,7 +110,7 @@ def _measured(outcome: Outcome, offset: Array) -> Scale:
     return replace(scale, widest=to_zero / LEAST_SDS_TO_ZERO, preferred=to_zero / PREFERRED_SDS_TO_ZERO)
 
 
-def _log_of_mean(outcome: Outcome, offset: Array) -> Scale:
+def _log_of_mean(outcome: FormulaOutcome, offset: Array) -> PriorScale:
     values, kind = outcome.values, outcome.family.kind
     if kind == "positive":
         offset, values = offset[values > 0], values[values > 0]
@@ -129,10 +129,10 @@ def _log_of_mean(outcome: Outcome, offset: Array) -> Scale:
     source = f"the log scale, where {outcome.text} has mean {float(f'{math.exp(centre):.2g}'):g}"
     if offset.any():
         source += " at an offset of 0"
-    return Scale(centre, unit, widest, source, _spread(values) if kind == "real" else None)
+    return PriorScale(centre, unit, widest, source, _spread(values) if kind == "real" else None)
 
 
-def _if_censored(outcome: Outcome, spread: float) -> float:
+def _if_censored(outcome: FormulaOutcome, spread: float) -> float:
     """The unit on a log scale. Times that mostly end with the study show next to none of their spread."""
     return spread if outcome.exact == 1 else max(spread, 1.0)
 

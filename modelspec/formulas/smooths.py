@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec.formulas.centring import size_of
-from modelspec.formulas.coefficients import Target
-from modelspec.formulas.draft import Draft
+from modelspec.formulas.coefficients import PredictorTarget
+from modelspec.formulas.draft import SpecDraft
 from modelspec.formulas.variables import (
     FACTOR_CALLS,
     arguments_of,
@@ -25,7 +25,7 @@ FEWEST_VALUES = 4  # distinct ones; through fewer, a curve is a parabola
 
 
 @dataclass(frozen=True)
-class Function:
+class SmoothTerm:
     """`inputs` are names in the spec, with their `ranges`.
 
     `by` is a subscript of labels. `times` multiplies the term by a column, whose root mean square is `size`.
@@ -41,7 +41,7 @@ class Function:
     size: float = 1.0
 
 
-def read_function(draft: Draft, call: tree.Call) -> Function:
+def read_function(draft: SpecDraft, call: tree.Call) -> SmoothTerm:
     kind = call.function.id
     passed = FUNCTION_TERMS[kind][2]
     options = arguments_of(replace(call, arguments=()), "by", *passed, required=0)
@@ -55,7 +55,7 @@ def read_function(draft: Draft, call: tree.Call) -> Function:
             message = f"{quoted(call)} needs {FEWEST_VALUES} different values, and {quoted(node)} has {len(distinct)}."
             raise Mistake("unsupported-term", message, call.span, f"Write `C({quoted(node)[1:-1]})`.")
         ranges.append(float(np.ptp(distinct)))
-    found = Function(
+    found = SmoothTerm(
         kind,
         "_".join(stem_of(to_text(node)) for node in inputs),
         tuple(map(draft.as_column, inputs)),
@@ -71,7 +71,7 @@ def read_function(draft: Draft, call: tree.Call) -> Function:
     return replace(found, stem=f"{found.stem}_{stem_of(to_text(by))}", times=f" * {factor_text(by)}", size=size)
 
 
-def write_function(draft: Draft, function: Function, target: Target, unit: float) -> str:
+def write_function(draft: SpecDraft, function: SmoothTerm, target: PredictorTarget, unit: float) -> str:
     """Add the function's line and its priors to the draft, and return its term of the sum."""
     distribution, sd_name, _ = FUNCTION_TERMS[function.kind]
     name, sd = (draft.names.fresh(kind, target.prefix, function.stem) for kind in (function.kind, sd_name))

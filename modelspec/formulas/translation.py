@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from modelspec.formulas.coefficients import Target
-from modelspec.formulas.draft import Draft
-from modelspec.formulas.families import SIGMA, Argument, call_of, link_of
-from modelspec.formulas.outcome import LeftSide, Outcome, known_error, read_left_side, read_outcome
-from modelspec.formulas.predictor import Predictor
+from modelspec.formulas.coefficients import PredictorTarget
+from modelspec.formulas.draft import SpecDraft
+from modelspec.formulas.families import SIGMA, AuxiliaryArgument, call_of, link_of
+from modelspec.formulas.outcome import FormulaOutcome, LeftSide, known_error, read_left_side, read_outcome
+from modelspec.formulas.predictor import FormulaPredictor
 from modelspec.formulas.recognition import HEADING, could_be_formula, formula_lines, without_comments
-from modelspec.formulas.rows import Rows, names_in
-from modelspec.formulas.scales import Scale, argument_scale, outcome_scale, typical_value
+from modelspec.formulas.rows import CompleteRows, names_in
+from modelspec.formulas.scales import PriorScale, argument_scale, outcome_scale, typical_value
 from modelspec.formulas.terms import Terms, read_expression, read_terms
 from modelspec.formulas.wording import Names, comment, definition, number_text, round_scale, rounded, stem_of
 from modelspec.frontend.mistakes import Mistake
@@ -51,8 +51,8 @@ def to_spec(text: str, table: Table, options: Options) -> str:
         formula = _parsed(text, table, options.weights)
         _check_outcome_apart(formula)
         weights = formula.left.weights
-        rows = Rows(text, table, _expressions(formula), weights.id if weights else None)
-        draft = Draft(rows, Names(table.names), options.priors)
+        rows = CompleteRows(text, table, _expressions(formula), weights.id if weights else None)
+        draft = SpecDraft(rows, Names(table.names), options.priors)
         source = _write_model(draft, formula, options)
         draft.check_priors_used()
     except Mistake as mistake:
@@ -113,7 +113,7 @@ def _check_outcome_apart(formula: Formula) -> None:
             raise Mistake("bad-formula", f"`{name.id}` is on both sides.", name.span, "Take it off the right side.")
 
 
-def _write_model(draft: Draft, formula: Formula, options: Options) -> str:
+def _write_model(draft: SpecDraft, formula: Formula, options: Options) -> str:
     """Write every line, and return where the default priors came from."""
     outcome = read_outcome(draft, formula.left, options.family)
     family, link = outcome.family, link_of(outcome.family, options.link)
@@ -121,7 +121,7 @@ def _write_model(draft: Draft, formula: Formula, options: Options) -> str:
     arguments = [argument for argument in family.others if has_residual or argument is not SIGMA]
     _check_further_lines(formula, outcome, arguments)
 
-    predictor = Predictor(draft, formula.terms)
+    predictor = FormulaPredictor(draft, formula.terms)
     scale = outcome_scale(outcome, link, predictor.offset)
     filled = _write_mean(draft, predictor, formula.terms, outcome, link, scale, has_residual)
     for argument in arguments:
@@ -137,7 +137,7 @@ def _write_model(draft: Draft, formula: Formula, options: Options) -> str:
     return scale.source
 
 
-def _check_further_lines(formula: Formula, outcome: Outcome, arguments: list[Argument]) -> None:
+def _check_further_lines(formula: Formula, outcome: FormulaOutcome, arguments: list[AuxiliaryArgument]) -> None:
     names = [argument.name for argument in arguments]
     for name, (_, span) in formula.further.items():
         if name not in names:
@@ -149,7 +149,13 @@ def _check_further_lines(formula: Formula, outcome: Outcome, arguments: list[Arg
 
 
 def _write_mean(
-    draft: Draft, predictor: Predictor, terms: Terms, outcome: Outcome, link: str, scale: Scale, has_residual: bool
+    draft: SpecDraft,
+    predictor: FormulaPredictor,
+    terms: Terms,
+    outcome: FormulaOutcome,
+    link: str,
+    scale: PriorScale,
+    has_residual: bool,
 ) -> dict[str, str]:
     """Write the outcome's own predictors, and return what they fill in the family's call."""
     kind = outcome.family.kind
@@ -158,27 +164,29 @@ def _write_mean(
         for category in outcome.categories[1:]:
             prefix = f"mu_{stem_of(str(category))}"
             scores.append(draft.names.fresh(prefix))
-            draft.model.append(definition(scores[-1], predictor.write(Target(prefix), scale)))
+            draft.model.append(definition(scores[-1], predictor.write(PredictorTarget(prefix), scale)))
         return {"mu": ", ".join(scores)}
     mean = draft.names.fresh(_MEAN_NAMES.get(kind, "mu"))
     if kind != "ordinal":
-        draft.model.append(definition(_through(link, mean), predictor.write(Target(), scale, has_residual)))
+        draft.model.append(definition(_through(link, mean), predictor.write(PredictorTarget(), scale, has_residual)))
         return {"mu": mean}
     if terms.intercept is False:
         message = "An ordinal outcome's cutpoints are its intercepts, and can't be left out."
         raise Mistake("unsupported-term", message, None, "Leave out `0 +` or `- 1`.")
     cutpoints = draft.names.fresh("cutpoints")
-    draft.model.append(definition(mean, predictor.write(Target(cutpoints=cutpoints), scale)))
+    draft.model.append(definition(mean, predictor.write(PredictorTarget(cutpoints=cutpoints), scale)))
     return {"mu": mean, "cutpoints": cutpoints}
 
 
-def _write_argument(draft: Draft, formula: Formula, argument: Argument, outcome: Outcome, scale: Scale) -> str:
+def _write_argument(
+    draft: SpecDraft, formula: Formula, argument: AuxiliaryArgument, outcome: FormulaOutcome, scale: PriorScale
+) -> str:
     """Write the argument's prior or its further line, and return its name in the spec."""
     name = draft.names.fresh(argument.name)
     if argument.name in formula.further:
-        predictor = Predictor(draft, formula.further[argument.name][0])
+        predictor = FormulaPredictor(draft, formula.further[argument.name][0])
         own = argument_scale(argument, outcome, scale, predictor.offset)
-        terms = predictor.write(Target(argument.name, shares_keys=False), own)
+        terms = predictor.write(PredictorTarget(argument.name, shares_keys=False), own)
         draft.model.append(definition(_through(argument.link, name), terms))
     else:
         typical = typical_value(argument, outcome, scale)
@@ -191,7 +199,7 @@ def _through(link: str, name: str) -> str:
     return name if link == "identity" else f"{link}({name})"
 
 
-def _text(draft: Draft, source: str) -> str:
+def _text(draft: SpecDraft, source: str) -> str:
     text = without_comments(draft.rows.text)
     heading = HEADING + comment("; ".join(text[line.left.start : line.right.end] for line in formula_lines(text)))
     paragraphs = [[heading, *draft.data_lines, *draft.model, *draft.references]]

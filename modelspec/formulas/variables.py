@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.formulas.draft import Draft
+from modelspec.formulas.draft import SpecDraft
 from modelspec.formulas.recognition import TERM_CALLS
 from modelspec.formulas.rows import names_in
 from modelspec.formulas.wording import comment, factor_text, label_text, stem_of, weighted_sum
@@ -99,7 +99,7 @@ def without_identity(node: tree.Expr) -> tree.Expr:
     return node
 
 
-def read_variable(draft: Draft, node: tree.Expr) -> Sequence[Labels | Numbers]:
+def read_variable(draft: SpecDraft, node: tree.Expr) -> Sequence[Labels | Numbers]:
     """One column of labels, or one or more of numbers."""
     name = call_name(node)
     if name in FACTOR_CALLS:
@@ -115,7 +115,7 @@ def read_variable(draft: Draft, node: tree.Expr) -> Sequence[Labels | Numbers]:
     return _numbers(draft, inner, column, stem_of(to_text(inner)))
 
 
-def holds_labels(draft: Draft, node: tree.Expr, column: Column) -> bool:
+def holds_labels(draft: SpecDraft, node: tree.Expr, column: Column) -> bool:
     """As in R, a column of strings holds labels even if they are numerals, unless it is inside a call."""
     if not (isinstance(node, tree.Name) and was_text(column)):
         return column.levels is not None
@@ -132,7 +132,7 @@ def holds_labels(draft: Draft, node: tree.Expr, column: Column) -> bool:
     return True
 
 
-def read_labels(draft: Draft, node: tree.Expr) -> Labels:
+def read_labels(draft: SpecDraft, node: tree.Expr) -> Labels:
     """`node`'s values as labels, whatever they are. Only those that occur count."""
     reference = None
     if isinstance(node, tree.Call) and call_name(node) in FACTOR_CALLS:
@@ -185,7 +185,7 @@ def _unsupported(node: tree.Expr, name: str) -> Mistake:
     return Mistake("unsupported-term", f"The term {quoted(node)} is not supported.", node.span, fix)
 
 
-def _numbers(draft: Draft, node: tree.Expr, column: Column, stem: str) -> list[Numbers]:
+def _numbers(draft: SpecDraft, node: tree.Expr, column: Column, stem: str) -> list[Numbers]:
     reads = frozenset(name.id for name in names_in(node))
     if column.values.ndim == 1:
         return [Numbers(stem, factor_text(node), column.values, reads)]
@@ -197,7 +197,7 @@ def _numbers(draft: Draft, node: tree.Expr, column: Column, stem: str) -> list[N
     return found
 
 
-def _polynomial(draft: Draft, call: tree.Call) -> list[Numbers]:
+def _polynomial(draft: SpecDraft, call: tree.Call) -> list[Numbers]:
     options = tuple(keyword for keyword in call.keywords if keyword.name == "raw")
     others = tuple(keyword for keyword in call.keywords if keyword.name != "raw")
     arguments = arguments_of(replace(call, keywords=others), "x", "degree")
@@ -213,13 +213,13 @@ def _polynomial(draft: Draft, call: tree.Call) -> list[Numbers]:
     return found
 
 
-def _centred(draft: Draft, call: tree.Call) -> list[Numbers]:
+def _centred(draft: SpecDraft, call: tree.Call) -> list[Numbers]:
     x = arguments_of(call, "x")["x"]
     node = tree.Operation((x, tree.Call(tree.Name("mean"), (x,), span=call.span)), ("-",), span=call.span)
     return _numbers(draft, node, draft.rows.column(node), stem_of(to_text(call)))
 
 
-def _monotonic(draft: Draft, call: tree.Call) -> list[Numbers]:
+def _monotonic(draft: SpecDraft, call: tree.Call) -> list[Numbers]:
     """The number of steps, times the share of the whole effect that the steps up to each row's level make."""
     x = arguments_of(call, "x")["x"]
     column = draft.rows.column(x)

@@ -68,7 +68,7 @@ class Assumptions:
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class IndexedLabels:
     """The labels of an `a[g, h]` line: for each index, its dimension and the position in it of each of the `rows`."""
 
     dims: Dims
@@ -81,7 +81,7 @@ class Context:
     """Where in the spec an expression stands."""
 
     defining: str | None = None
-    grouping: Grouping | None = None
+    grouping: IndexedLabels | None = None
     star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
     outcome: Typed | None = None  # what `!Y` means
     in_custom: bool = False

@@ -20,7 +20,7 @@ from modelspec.simulate.outcomes import outcome_mean
 from modelspec.stats.random_streams import generator
 
 
-class Mixture(DrawsByRow):
+class MixedDraws(DrawsByRow):
     """Draw `i` is the next one of `parts[source[i]]`. The rows, names and coding are those of the first part."""
 
     def __init__(self, parts: Sequence[DrawsByRow], outcome: str, source: NDArray[np.intp]) -> None:
@@ -70,7 +70,7 @@ class Ensemble(Prediction):
             notes.append(Finding("predict-left-out", "note", message))
         for name, part in parts.items():
             notes += [replace(note, message=f"`{name}`: {note.message}") for note in part.notes]
-        mixture = Mixture([part.predictive for part in self._parts], outcomes[0], source)
+        mixture = MixedDraws([part.predictive for part in self._parts], outcomes[0], source)
         super().__init__(mixture, [*outcomes, *mixed], notes, index)
 
     def inputs(self, axis: str | None) -> dict[str, NDArray]:

@@ -7,7 +7,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.ir.row_selection import Rows
 from modelspec.pymc_backend.backend import Backend, Tensor, real
-from modelspec.pymc_backend.classes import Call
+from modelspec.pymc_backend.classes import PymcCall
 from modelspec.pymc_backend.tensors import Tensors
 
 
@@ -54,7 +54,7 @@ class Building:
         )
         return self.dims(axes, rows) | static
 
-    def random(self, name: str, call: Call, rank: int, rows: Rows | None = None, **options: Any) -> Tensor:
+    def random(self, name: str, call: PymcCall, rank: int, rows: Rows | None = None, **options: Any) -> Tensor:
         """Add a random variable whose rows have `rank` axes."""
         pm = self.backend.pm
         keywords = call.tensors(pm, lambda argument: self.tensors.argument(argument, rows, rank))

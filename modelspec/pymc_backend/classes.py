@@ -12,7 +12,7 @@ from modelspec.pymc_backend.facts import Facts
 
 
 @dataclass(frozen=True)
-class Argument:
+class PymcArgument:
     """`rank` counts the axes that belong to one value, and not to the rows."""
 
     value: ir.Expr
@@ -20,25 +20,25 @@ class Argument:
 
 
 @dataclass(frozen=True)
-class Call:
+class PymcCall:
     """A class's name and its keywords: arguments, calls, lists of calls or plain numbers."""
 
     name: str
     keywords: dict[str, Any]
     options: Mapping[str, Any] = field(default_factory=dict)  # for a named variable, and not for `.dist`
 
-    def tensors(self, pm: Any, lower: Callable[[Argument], Any]) -> dict[str, Any]:
+    def tensors(self, pm: Any, lower: Callable[[PymcArgument], Any]) -> dict[str, Any]:
         def convert(item: Any) -> Any:
-            if isinstance(item, Call):
+            if isinstance(item, PymcCall):
                 return getattr(pm, item.name).dist(**item.tensors(pm, lower))
             if isinstance(item, list):
                 return list(map(convert, item))
-            return lower(item) if isinstance(item, Argument) else item
+            return lower(item) if isinstance(item, PymcArgument) else item
 
         return {keyword: convert(item) for keyword, item in self.keywords.items()}
 
 
-def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call | None:
+def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> PymcCall | None:
     """None where PyMC has no class for it. Censoring's limits are the recorded `value`."""
     match distribution:
         case ir.Plain():
@@ -57,28 +57,30 @@ def as_call(facts: Facts, distribution: ir.Distribution, value: ir.Expr) -> Call
         case ir.Mixture(weights, components):
             calls = [as_call(facts, component, value) for component in components]
             if all(calls) and not point_masses(distribution):  # PyMC would add that mass to a density
-                return Call("Mixture", {"w": Argument(weights, 1), "comp_dists": calls})
+                return PymcCall("Mixture", {"w": PymcArgument(weights, 1), "comp_dists": calls})
     return None
 
 
-def plain_call(facts: Facts, plain: ir.Plain, value: ir.Expr) -> Call | None:
+def plain_call(facts: Facts, plain: ir.Plain, value: ir.Expr) -> PymcCall | None:
     family = plain.record
     if family.pymc is None:
         return None
     values = family.pymc.adapt(*plain.arguments) if family.pymc.adapt else plain.arguments
     roles = zip(family.pymc.keywords.split(), values, family.arguments, strict=True)
-    keywords: dict[str, Any] = {keyword: Argument(one, record.rank) for keyword, one, record in roles}
+    keywords: dict[str, Any] = {keyword: PymcArgument(one, record.rank) for keyword, one, record in roles}
     if family.pymc.shortcut:
         operation, keyword = family.pymc.shortcut
         if operand := facts.inside(values[-1], operation):
-            keywords[keyword] = Argument(operand, keywords.popitem()[1].rank)
+            keywords[keyword] = PymcArgument(operand, keywords.popitem()[1].rank)
     if family.pymc.size_keyword:
         keywords = {family.pymc.size_keyword: ir.last_size(facts.model, value), **keywords}
-    return Call(family.pymc.name, keywords, family.pymc.options)
+    return PymcCall(family.pymc.name, keywords, family.pymc.options)
 
 
-def _wrapped(name: str, facts: Facts, base: ir.Distribution, value: ir.Expr, bounds: dict[str, ir.Expr]) -> Call | None:
+def _wrapped(
+    name: str, facts: Facts, base: ir.Distribution, value: ir.Expr, bounds: dict[str, ir.Expr]
+) -> PymcCall | None:
     if not isinstance(base, ir.Plain) or not (base.record.pymc and base.record.pymc.has_tails):
         return None
     inner = plain_call(facts, base, value)
-    return inner and Call(name, {"dist": inner, **{key: Argument(bound) for key, bound in bounds.items()}})
+    return inner and PymcCall(name, {"dist": inner, **{key: PymcArgument(bound) for key, bound in bounds.items()}})

@@ -14,7 +14,7 @@ from modelspec.ir.facts.outcome_rows import covered_rows, value_rank
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
-from modelspec.pymc_backend.classes import Argument, as_call
+from modelspec.pymc_backend.classes import PymcArgument, as_call
 from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.extremes import is_beyond_pymc
 from modelspec.pymc_backend.helpers import given_density
@@ -24,7 +24,7 @@ from modelspec.pymc_backend.tensors import Tensors
 def density_on_own_rows(tensors: Tensors, term: LikelihoodTerm, density: ir.Expr | None = None) -> Tensor:
     """The log density of each of the term's rows."""
     density = density or term_density(tensors.facts, term)
-    return tensors.spread(tensors.argument(Argument(density), term.rows, term.mask.ndim), term.kept.shape)
+    return tensors.spread(tensors.argument(PymcArgument(density), term.rows, term.mask.ndim), term.kept.shape)
 
 
 def add_outcome(building: Building, outcome: ir.Outcome) -> None:
@@ -106,7 +106,9 @@ def _add_custom(building: Building, term: LikelihoodTerm, name: str, options: di
     if isinstance(plain, ir.Plain) and not term.log_slope and not any(role.rank for role in plain.record.arguments):
         family = distributions.FAMILIES[plain.family]
         sampler = backend.sampler(lambda _, *own, rng, size: distributions.draw(family, rng, tuple(size or ()), *own))
-        arguments = [tensors.argument(Argument(one), term.rows, term.mask.ndim) for one in plain.arguments if sampler]
+        arguments = [
+            tensors.argument(PymcArgument(one), term.rows, term.mask.ndim) for one in plain.arguments if sampler
+        ]
     logp = backend.helper(given_density)
     backend.keep(backend.pm.CustomDist(name, density, *arguments, logp=logp, **sampler, **options))
 

@@ -12,14 +12,14 @@ from modelspec.functions.ranges import CORRELATION_FACTOR
 from modelspec.pymc_backend.algebra import IMPOSSIBLE
 from modelspec.pymc_backend.backend import Tensor
 from modelspec.pymc_backend.building import Building
-from modelspec.pymc_backend.classes import Argument, Call, as_call
+from modelspec.pymc_backend.classes import PymcArgument, PymcCall, as_call
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.extremes import is_beyond_pymc
 from modelspec.pymc_backend.helpers import between
 from modelspec.pymc_backend.starts import start_of
 from modelspec.pymc_backend.transforms import UnitRows
 
-_FLAT = Call(ir.FLAT.family, {})
+_FLAT = PymcCall(ir.FLAT.family, {})
 
 
 def add_parameter(building: Building, parameter: ir.Parameter) -> None:
@@ -64,7 +64,7 @@ def _on_flat_simplex(
 ) -> tuple[Tensor, ir.Expr]:
     """A variable that is uniform over the simplex, and the rest of its log density."""
     facts, size = building.facts, building.model.shape(parameter.dims)[-1]
-    uniform = Call(DIRICHLET.name, {"a": Argument(ir.const(np.ones(size)), 1)})
+    uniform = PymcCall(DIRICHLET.name, {"a": PymcArgument(ir.const(np.ones(size)), 1)})
     rest = log_density(facts, parameter.prior, itself) - math.lgamma(size)
     if ir.bounds_of(parameter) != ir.static_bounds(parameter.prior):
         rest = rest + ir.apply("sum", _wall(itself, *ir.bounds_of(parameter)))

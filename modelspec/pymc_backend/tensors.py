@@ -12,7 +12,7 @@ from modelspec.ir.facts.new_points import is_at_new_points, is_extension
 from modelspec.ir.row_selection import Rows, along_rows, rows_where
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Backend, Tensor, real
-from modelspec.pymc_backend.classes import Argument, plain_call
+from modelspec.pymc_backend.classes import PymcArgument, plain_call
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
 from modelspec.pymc_backend.sums import regroup
@@ -57,7 +57,7 @@ class Tensors:
                 self._done[task] = combine(*(self._done[one] for one in needed))
         return self._done[root]
 
-    def argument(self, argument: Argument, rows: Rows | None, rank: int) -> Tensor:
+    def argument(self, argument: PymcArgument, rows: Rows | None, rank: int) -> Tensor:
         """An argument of a distribution whose rows have `rank` axes."""
         return self(argument.value, rows if argument.value.rank - argument.rank == rank else None)
 

@@ -38,7 +38,7 @@ from modelspec.rewrites.reparameterise.non_centring import (
     non_centre,
     standard_name,
 )
-from modelspec.rewrites.reparameterise.predictors import Predictor, find_predictors
+from modelspec.rewrites.reparameterise.predictors import LinearPredictor, find_predictors
 from modelspec.rewrites.reparameterise.probing import RowScorer, find_probes, measure
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
@@ -145,7 +145,7 @@ def _guessed_form(model: ir.Model, keep: Collection[str]) -> Form:
     )
 
 
-def _form(model: ir.Model, keep: Collection[str], read: LinearReader, predictors: list[Predictor]) -> Form:
+def _form(model: ir.Model, keep: Collection[str], read: LinearReader, predictors: list[LinearPredictor]) -> Form:
     final, independent, marginal = standardise(read, predictors)
     changed = [one.name for one in read.model.parameters if isinstance(final.variables[one.name], ir.Definition)]
     standardised = _as_written(model, changed)

@@ -25,7 +25,7 @@ from modelspec.stats.random_streams import generator
 from modelspec.tables import Column, Table
 
 
-class Data(dict[str, Any]):
+class SimulatedMapping(dict[str, Any]):
     """A data set that is not one table. Like a data frame, it has `attrs`."""
 
     attrs: dict[str, Any]
@@ -134,7 +134,7 @@ def _as_data(model: ir.Model, values: Mapping[str, Array]) -> Any:
     shapes = {np.shape(value) for value in columns.values()}
     if shapes == {()}:
         return pd.DataFrame({name: [value] for name, value in columns.items()})
-    return pd.DataFrame(columns) if len(shapes) == 1 and len(shapes.pop()) == 1 else Data(columns)
+    return pd.DataFrame(columns) if len(shapes) == 1 and len(shapes.pop()) == 1 else SimulatedMapping(columns)
 
 
 def _as_given(model: ir.Model, name: str, values: Array) -> Any:

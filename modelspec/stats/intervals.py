@@ -16,7 +16,7 @@ type Region = list[tuple[float, float]]
 type Curve = Callable[[Array], Array]
 
 
-class Continuous(Protocol):
+class HasQuantiles(Protocol):
     """A distribution on the line, or an array of them."""
 
     def quantile(self, share: Any, /) -> Array: ...
@@ -42,12 +42,12 @@ def interval_kind(kind: object) -> str:
     return KINDS[str(kind).lower()]
 
 
-def equal_tailed(distribution: Continuous, prob: float) -> tuple[Array, Array]:
+def equal_tailed(distribution: HasQuantiles, prob: float) -> tuple[Array, Array]:
     return distribution.quantile((1 - prob) / 2), distribution.upper_quantile((1 - prob) / 2)
 
 
 def shortest(
-    distribution: Continuous, prob: float, height: Curve | None = None, value: Curve = np.asarray
+    distribution: HasQuantiles, prob: float, height: Curve | None = None, value: Curve = np.asarray
 ) -> tuple[Array, Array]:
     """The shortest interval, for a density with at most one peak: its ends are level, or one is an end of the support.
 

@@ -17,7 +17,7 @@ from modelspec.syntax.latex.implied_products import spell_products
 from modelspec.syntax.lexer import Lexer
 from modelspec.syntax.limits import MOST_CHARACTERS, MOST_MISTAKES, MOST_STATEMENTS, too_long, too_many_statements
 from modelspec.syntax.r_paste.call import unwrap
-from modelspec.syntax.r_paste.settings import Settings
+from modelspec.syntax.r_paste.settings import CallSettings
 from modelspec.syntax.statements import check_brackets, split_statements
 from modelspec.syntax.tokens import Token
 from modelspec.syntax.tree import Expr, Spec
@@ -62,7 +62,7 @@ class _Reader:
         if len(parts) > MOST_STATEMENTS:
             raise SpecError(too_many_statements(parts[MOST_STATEMENTS][0].span))
         self.functions = declared_functions(parts)
-        statements, settings, problems = [], Settings(), pasted.problems
+        statements, settings, problems = [], CallSettings(), pasted.problems
         for position, part in enumerate([*parts, *pasted.arguments]):
             try:
                 if position >= len(parts):

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import ndtr
 
 from modelspec import ir
-from modelspec.checks.posterior.beliefs import beliefs_of, linked_beliefs
 from modelspec.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
 from modelspec.checks.posterior.identification import confounded, uninformed
 from modelspec.checks.posterior.idioms import with_idioms_read
@@ -16,6 +15,7 @@ from modelspec.checks.posterior.influence import influential_rows
 from modelspec.checks.posterior.leave_out import DRAWS, LeftOut
 from modelspec.checks.posterior.patterns import FEWEST_ROWS
 from modelspec.checks.posterior.predictive import judge
+from modelspec.checks.posterior.prior_and_posterior import linked_beliefs, priors_and_posteriors
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of, why_unchecked
 from modelspec.checks.posterior.significance import LEVEL
@@ -124,17 +124,17 @@ def _outcome_findings(
 
 def _parameter_findings(roles: ParameterRoles, pooled: Pooled, observations: int) -> list[Finding]:
     """At most one finding for each prior."""
-    beliefs = [*beliefs_of(roles, pooled)]
-    ridges = [*confounded(beliefs, roles)]
-    beliefs += linked_beliefs(roles.model, pooled)  # their prior correlates them, so that is no ridge
-    elements = sum(belief.values.shape[1] for belief in beliefs)
+    updates = [*priors_and_posteriors(roles, pooled)]
+    ridges = [*confounded(updates, roles)]
+    updates += linked_beliefs(roles.model, pooled)  # their prior correlates them, so that is no ridge
+    elements = sum(update.values.shape[1] for update in updates)
     findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
-    for belief in beliefs:
-        found = [*at_a_bound(belief, roles), *in_the_tail(belief, elements)]
-        if not found and belief.name not in on_ridge:
-            found = [*uninformed(belief, roles, observations)] or [*sensitivity(belief, beliefs)]
+    for update in updates:
+        found = [*at_a_bound(update, roles), *in_the_tail(update, elements)]
+        if not found and update.name not in on_ridge:
+            found = [*uninformed(update, roles, observations)] or [*sensitivity(update, updates)]
         findings += sorted(found, key=lambda finding: finding.severity != "warning")[:1]
-    if any(belief.law for belief in beliefs) and not findings:
+    if any(update.distribution for update in updates) and not findings:
         message = "The priors and the data agree, and no estimate leans heavily on a prior."
         return [Finding("posterior-priors", "pass", message)]
     return _abridged(findings)

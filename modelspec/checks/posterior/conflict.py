@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from modelspec import ir
-from modelspec.checks.posterior.beliefs import Belief
+from modelspec.checks.posterior.prior_and_posterior import PriorAndPosterior
 from modelspec.checks.posterior.significance import LEVEL, critical_score, held_out_score
 from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
@@ -34,23 +34,23 @@ def pulls(log_prior: Array, values: Array) -> Array:
     )
 
 
-def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
+def in_the_tail(update: PriorAndPosterior, tries: int) -> Iterator[Finding]:
     """A warning only where the prior also changes the answer. `tries` counts the elements of all the priors."""
-    if belief.law is None or belief.parameter.ordered:
+    if update.distribution is None or update.parameter.ordered:
         return
-    centre, size = belief.scores.mean(axis=0), belief.values.shape[1]
-    surprise = np.nan_to_num(abs(held_out_score(centre, belief.remaining)))
+    centre, size = update.scores.mean(axis=0), update.values.shape[1]
+    surprise = np.nan_to_num(abs(held_out_score(centre, update.remaining)))
     at = int(surprise.argmax())
     if surprise[at] < critical_score(TAIL, size):
         return
-    medians = np.stack([belief.prior_quantile(0.5), np.median(belief.values, axis=0)])
-    usual, here = belief.log_prior(medians)[:, at]
-    pull = float(pulls(belief.log_prior(belief.values)[:, at], belief.values[:, [at]])[0])
+    medians = np.stack([update.prior_quantile(0.5), np.median(update.values, axis=0)])
+    usual, here = update.log_prior(medians)[:, at]
+    pull = float(pulls(update.log_prior(update.values)[:, at], update.values[:, [at]])[0])
     if here > usual - 0.5:  # the end of a range that the prior covers well, as 0 is for `Exponential`
         return
-    value, prior = medians[1, at], line_of(belief.model, belief.parameter.span)
-    shown = number(value, digits_for(value, belief.values[:, at].std()) if abs(value) > 1000 else 3)
-    element, line = belief.elements[at], belief.parameter.span.line
+    value, prior = medians[1, at], line_of(update.model, update.parameter.span)
+    shown = number(value, digits_for(value, update.values[:, at].std()) if abs(value) > 1000 else 3)
+    element, line = update.elements[at], update.parameter.span.line
     if surprise[at] > critical_score(2 * LEVEL, tries) and abs(pull) > MATERIAL_PULL:
         message = (
             f"The data conflict with the prior {prior}: they push `{element}` {'up' if centre[at] > 0 else 'down'} to "
@@ -72,57 +72,57 @@ def in_the_tail(belief: Belief, tries: int) -> Iterator[Finding]:
         yield Finding("posterior-prior-tail", "note", message, line)
 
 
-def at_a_bound(belief: Belief, roles: ParameterRoles) -> Iterator[Finding]:
+def at_a_bound(update: PriorAndPosterior, roles: ParameterRoles) -> Iterator[Finding]:
     """A warning where the bound is the user's choice, and a note where it is the parameter's nature."""
-    if belief.name in ir.circles_of(belief.model):
+    if update.name in ir.circles_of(update.model):
         return  # a circle has no ends
-    values, line = belief.values, belief.parameter.span.line
-    for side, bound in zip((-1, 1), ir.bounds_of(belief.parameter), strict=True):
+    values, line = update.values, update.parameter.span.line
+    for side, bound in zip((-1, 1), ir.bounds_of(update.parameter), strict=True):
         if not math.isfinite(bound):
             continue
         distance = abs(values.mean(axis=0) - bound) / values.std(axis=0)
-        spanned = np.nan_to_num(ndtr(np.quantile(-side * belief.scores, 0.9, axis=0)))
-        chosen = _is_chosen(belief, roles, bound)
+        spanned = np.nan_to_num(ndtr(np.quantile(-side * update.scores, 0.9, axis=0)))
+        chosen = _is_chosen(update, roles, bound)
         pressed = np.flatnonzero((distance < NEAR) & (spanned < CROWDED))
         if not pressed.size or (not chosen and len(distance) > 1):
             continue
-        elements, limit = names([belief.elements[at] for at in pressed]), number(bound, 6)
+        elements, limit = names([update.elements[at] for at in pressed]), number(bound, 6)
         if not chosen:
             message = f"The posterior of {elements} piles up at its limit of {limit}, so quote an interval, not a mean."
             yield Finding("posterior-at-bound", "note", message, line)
             continue
         message = (
             f"The posterior of {elements} is pressed against the bound of {limit} set by "
-            f"{line_of(belief.model, belief.parameter.span)}: the data favour {'higher' if side > 0 else 'lower'} "
+            f"{line_of(update.model, update.parameter.span)}: the data favour {'higher' if side > 0 else 'lower'} "
             "values. Unless those are impossible, use a prior that allows them."
         )
         yield Finding("posterior-at-bound", "warning" if distance[pressed].min() < PRESSED else "note", message, line)
 
 
-def _is_chosen(belief: Belief, roles: ParameterRoles, bound: float) -> bool:
+def _is_chosen(update: PriorAndPosterior, roles: ParameterRoles, bound: float) -> bool:
     """A bound of 0, or a probability's, is a choice only for a plain term of a sum."""
-    name = belief.name
+    name = update.name
     is_term = name in roles.summed and name not in roles.scaled
-    if ir.bounds_of(belief.parameter) == (0, 1):
+    if ir.bounds_of(update.parameter) == (0, 1):
         return is_term and roles.is_slope(name)
     if bound == 0:
         return is_term
     return is_term or not any(bound in (allowed.lower, allowed.upper) for allowed in roles.required_ranges(name))
 
 
-def sensitivity(belief: Belief, everyone: list[Belief]) -> Iterator[Finding]:
+def sensitivity(update: PriorAndPosterior, everyone: list[PriorAndPosterior]) -> Iterator[Finding]:
     """Whichever estimate this prior moves most: it need not be its own parameter's."""
-    log_prior = belief.joint_log_prior
+    log_prior = update.joint_log_prior
     if log_prior is None:
-        log_prior = belief.log_prior(belief.values).sum(axis=1)
+        log_prior = update.log_prior(update.values).sum(axis=1)
     if not np.nanstd(np.where(np.isfinite(log_prior), log_prior, np.nan)) > MATERIAL_PULL:  # no pull can be larger
         return
-    moves = [(abs(pulls(log_prior, other.values)), other) for other in [belief, *everyone[:MOST_COMPARED]]]
-    sizes, other = max(moves, key=lambda pair: pair[0].max() * (1.25 if pair[1] is belief else 1))
+    moves = [(abs(pulls(log_prior, other.values)), other) for other in [update, *everyone[:MOST_COMPARED]]]
+    sizes, other = max(moves, key=lambda pair: pair[0].max() * (1.25 if pair[1] is update else 1))
     if (size := sizes.max() * math.log(2)) > MATERIAL_PULL:
         message = (
-            f"The answer leans on the prior {line_of(belief.model, belief.parameter.span)}: giving it twice or half "
+            f"The answer leans on the prior {line_of(update.model, update.parameter.span)}: giving it twice or half "
             f"the weight moves `{other.elements[sizes.argmax()]}` by about {size:.1f} posterior sds. "
             "That is fine if you believe the prior; if not, try a wider one."
         )
-        yield Finding("posterior-prior-sensitive", "note", message, belief.parameter.span.line)
+        yield Finding("posterior-prior-sensitive", "note", message, update.parameter.span.line)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir
-from modelspec.checks.posterior.beliefs import Belief
+from modelspec.checks.posterior.prior_and_posterior import PriorAndPosterior
 from modelspec.checks.words import line_of
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.parameter_roles import ParameterRoles
@@ -21,36 +21,36 @@ ENOUGH_VALUES = 30  # from this many, a slope or an intercept should have learnt
 
 @dataclass(frozen=True, eq=False)
 class _Element:
-    belief: Belief
+    update: PriorAndPosterior
     position: int
 
     @property
     def name(self) -> str:
-        return self.belief.elements[self.position]
+        return self.update.elements[self.position]
 
     @property
     def values(self) -> Array:
-        return self.belief.values[:, self.position]
+        return self.update.values[:, self.position]
 
     @property
     def held_by_prior(self) -> bool:
-        return bool(self.belief.remaining[self.position] > PRIOR_BOUND)
+        return bool(self.update.remaining[self.position] > PRIOR_BOUND)
 
 
-def confounded(beliefs: list[Belief], roles: ParameterRoles) -> Iterator[tuple[Finding, set[str]]]:
+def confounded(updates: list[PriorAndPosterior], roles: ParameterRoles) -> Iterator[tuple[Finding, set[str]]]:
     """Each with the parameters that it is about. Logs turn a product that is all the data know into a sum."""
-    small_first = sorted(beliefs, key=lambda belief: belief.values.shape[1])
+    small_first = sorted(updates, key=lambda update: update.values.shape[1])
     elements = [
-        _Element(belief, at) for belief in small_first for at in np.flatnonzero(belief.values.std(axis=0) > 0).tolist()
+        _Element(update, at) for update in small_first for at in np.flatnonzero(update.values.std(axis=0) > 0).tolist()
     ]
-    elements = elements[: min(MOST_ELEMENTS, len(beliefs[0].values) // 10)] if beliefs else []
+    elements = elements[: min(MOST_ELEMENTS, len(updates[0].values) // 10)] if updates else []
     if len(elements) < 2:
         return
     draws, told = np.column_stack([element.values for element in elements]), set[str]()
     for view in (draws, np.log(abs(draws) + 1e-300)):
         for members, inflation in _ridges(view):
             group = [elements[at] for at in members]
-            involved = {element.belief.name for element in group}
+            involved = {element.update.name for element in group}
             if not involved & told and (finding := _verdict(group, inflation, roles)):
                 told |= involved
                 yield finding, involved
@@ -70,12 +70,12 @@ def _ridges(draws: Array) -> Iterator[tuple[list[int], float]]:
 
 
 def _verdict(group: list[_Element], inflation: float, roles: ParameterRoles) -> Finding | None:
-    parameters = list(dict.fromkeys(element.belief.shown for element in group))
+    parameters = list(dict.fromkeys(element.update.shown for element in group))
     opening = f"The data can't tell {names([element.name for element in group], 5)} apart"
     severity: Severity = "warning"
     if _swap_places(group, roles.model):
         reason = "the mixture's components swap places. Put them in order, as in `ordered[2]: m ~ Normal(0, 5)`."
-    elif any(element.belief.parameter.dims for element in group):
+    elif any(element.update.parameter.dims for element in group):
         if sum(element.held_by_prior for element in group) < 2 or len(parameters) < 2:
             return None
         opening, severity = f"The data can't tell {names(parameters)} apart", "note"
@@ -87,14 +87,14 @@ def _verdict(group: list[_Element], inflation: float, roles: ParameterRoles) -> 
         severity, reason = found[0], f"they fix only a combination of them, {found[1]}"
     else:
         return None
-    return Finding("posterior-confounded", severity, f"{opening}: {reason}", group[0].belief.parameter.span.line)
+    return Finding("posterior-confounded", severity, f"{opening}: {reason}", group[0].update.parameter.span.line)
 
 
 def _among_scalars(group: list[_Element], inflation: float, roles: ParameterRoles) -> tuple[Severity, str] | None:
     """An intercept and the slope of an uncentred predictor go together, and so do the slopes of x and x^2: no fault."""
-    parameters = {element.belief.name for element in group}
-    slopes = [element for element in group if roles.is_slope(element.belief.name)]
-    columns = [frozenset(roles.columns(element.belief.name)) for element in slopes]
+    parameters = {element.update.name for element in group}
+    slopes = [element for element in group if roles.is_slope(element.update.name)]
+    columns = [frozenset(roles.columns(element.update.name)) for element in slopes]
     held = sum(element.held_by_prior for element in group)
     unclear = any(abs(element.values.mean()) < 3 * element.values.std() for element in slopes)
     if any(not first & second for first in columns for second in columns) and (
@@ -123,7 +123,7 @@ def _swap_places(group: list[_Element], model: ir.Model) -> bool:
     parts = [part for one in cases if isinstance(one, ir.Mixture) for part in ir.expressions_of(one)]
     values = group[0].values
     middle = abs(values - (values.min() + values.max()) / 2) < np.ptp(values) / 10
-    return group[0].belief.name in model.ancestors(*parts) and bool(middle.mean() < 0.05)
+    return group[0].update.name in model.ancestors(*parts) and bool(middle.mean() < 0.05)
 
 
 def _alike(slopes: list[_Element]) -> bool:
@@ -131,16 +131,16 @@ def _alike(slopes: list[_Element]) -> bool:
     return any(size > VERY_INFLATED for _, size in _ridges(np.column_stack([element.values for element in slopes])))
 
 
-def uninformed(belief: Belief, roles: ParameterRoles, observations: int) -> Iterator[Finding]:
+def uninformed(update: PriorAndPosterior, roles: ParameterRoles, observations: int) -> Iterator[Finding]:
     """A warning for a slope or an intercept that a fair amount of data left as it was."""
-    same = (belief.remaining > UNCHANGED) & (abs(belief.scores.mean(axis=0)) < UNMOVED)
-    same &= (abs(belief.scores) < 0.5).mean(axis=0) > 0.1  # two modes can have the prior's mean and variance
-    if not same.any() or belief.name not in roles.used:
+    same = (update.remaining > UNCHANGED) & (abs(update.scores.mean(axis=0)) < UNMOVED)
+    same &= (abs(update.scores) < 0.5).mean(axis=0) > 0.1  # two modes can have the prior's mean and variance
+    if not same.any() or update.name not in roles.used:
         return
-    prior, columns = line_of(belief.model, belief.parameter.span), roles.columns(belief.name)
-    is_all_of_it = same.all() and not belief.parameter.hidden
-    elements = names([belief.name] if is_all_of_it else [belief.elements[at] for at in np.flatnonzero(same)])
-    serious = same.all() and observations >= ENOUGH_VALUES and ir.bounds_of(belief.parameter)[0] == -np.inf
+    prior, columns = line_of(update.model, update.parameter.span), roles.columns(update.name)
+    is_all_of_it = same.all() and not update.parameter.hidden
+    elements = names([update.name] if is_all_of_it else [update.elements[at] for at in np.flatnonzero(same)])
+    serious = same.all() and observations >= ENOUGH_VALUES and ir.bounds_of(update.parameter)[0] == -np.inf
     advice = "Don't report it as a finding of the data."
     if serious:
         advice = (
@@ -151,4 +151,4 @@ def uninformed(belief: Belief, roles: ParameterRoles, observations: int) -> Iter
     message = (
         f"The data say next to nothing about {elements}: the posterior is much the same as the prior {prior}. {advice}"
     )
-    yield Finding("posterior-uninformed", "warning" if serious else "note", message, belief.parameter.span.line)
+    yield Finding("posterior-uninformed", "warning" if serious else "note", message, update.parameter.span.line)

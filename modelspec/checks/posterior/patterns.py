@@ -6,7 +6,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from modelspec.checks.posterior.predictors import Grouping, Predictor
+from modelspec.checks.posterior.predictors import Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import chi_squared, chi_squared_score
 from modelspec.checks.words import line_of
@@ -33,7 +33,7 @@ class Pattern:
     df: int
     fitted: Array
     refit: Callable[["Scores"], "Pattern"]
-    columns: tuple[Predictor | Grouping, ...] = ()
+    columns: tuple[NumericColumn | Grouping, ...] = ()
 
 
 class Scores:
@@ -46,7 +46,7 @@ class Scores:
         self.dispersion = max(1.0, float(self.values @ self.values) / self.total)
         self.ones = np.ones(len(self.values))
 
-    def along(self, given: list[Array], tested: list[Array], *columns: Predictor) -> Pattern:
+    def along(self, given: list[Array], tested: list[Array], *columns: NumericColumn) -> Pattern:
         """What the vectors `tested` explain beyond those `given`."""
         design = np.column_stack([*given, *tested]) * self.root[:, None]
         basis, triangle = np.linalg.qr(design)
@@ -56,7 +56,7 @@ class Scores:
         statistic = float(sizes @ sizes) / self.dispersion
         return Pattern(statistic, max(len(sizes), 1), basis @ sizes, lambda other: other.along(given, tested), columns)
 
-    def between(self, grouping: Grouping, predictor: Predictor | None = None) -> Pattern:
+    def between(self, grouping: Grouping, predictor: NumericColumn | None = None) -> Pattern:
         """Differences between groups: in level, or in their slopes on `predictor`."""
         codes, x = grouping.codes, self.ones
         if predictor is not None:
@@ -72,7 +72,7 @@ class Scores:
 
 
 def mean_patterns(
-    residuals: Residuals, predictors: list[Predictor], groupings: list[Grouping], level: float
+    residuals: Residuals, predictors: list[NumericColumn], groupings: list[Grouping], level: float
 ) -> tuple[list[Finding], Residuals]:
     """The strongest pattern is reported and taken out before the next is sought, so that one fault is told once.
 
@@ -103,11 +103,11 @@ def mean_patterns(
     return findings, residuals
 
 
-def _line(residuals: Residuals, predictors: list[Predictor]) -> list[Array]:
+def _line(residuals: Residuals, predictors: list[NumericColumn]) -> list[Array]:
     return [np.ones(residuals.size), *(one.standard for one in predictors)][: residuals.size // 4]
 
 
-def _taken_out(residuals: Residuals, pattern: Pattern, predictors: list[Predictor]) -> Residuals:
+def _taken_out(residuals: Residuals, pattern: Pattern, predictors: list[NumericColumn]) -> Residuals:
     """The slopes that were fitted have absorbed some of the pattern, so they are fitted again along with it."""
     line, total = _line(residuals, predictors), pattern.fitted
     for _ in range(REFITS):
@@ -117,7 +117,7 @@ def _taken_out(residuals: Residuals, pattern: Pattern, predictors: list[Predicto
 
 
 def _candidates(
-    scores: Scores, predictors: list[Predictor], groupings: list[Grouping], straight: bool
+    scores: Scores, predictors: list[NumericColumn], groupings: list[Grouping], straight: bool
 ) -> dict[str, list[Pattern]]:
     ones, paired = scores.ones, predictors[:MOST_PAIRED]
     products = [
@@ -134,7 +134,7 @@ def _candidates(
     }
 
 
-def _curves(scores: Scores, predictor: Predictor) -> Iterator[Pattern]:
+def _curves(scores: Scores, predictor: NumericColumn) -> Iterator[Pattern]:
     """One bend, and several."""
     x, line = predictor.standard, [scores.ones, predictor.standard]
     if predictor.distinct > 2:
@@ -157,7 +157,7 @@ def _offset(residuals: Residuals, pattern: Pattern) -> str:
 
 def _trend(residuals: Residuals, pattern: Pattern) -> str:
     (x,) = pattern.columns
-    assert isinstance(x, Predictor)
+    assert isinstance(x, NumericColumn)
     runs, advice = _runs(residuals, np.dot(pattern.fitted, x.standard)), f"Give `{x.name}` a slope."
     if x.slope:
         uncentred = f", or centre `{x.name}`" if abs(x.values.mean()) > 3 * x.values.std() else ""
@@ -169,7 +169,7 @@ def _trend(residuals: Residuals, pattern: Pattern) -> str:
 
 def _curve(residuals: Residuals, pattern: Pattern) -> str:
     (x,) = pattern.columns
-    assert isinstance(x, Predictor)
+    assert isinstance(x, NumericColumn)
     smooth = f"a smooth: add `f({x.name})`, with `f({x.name}) ~ Smooth(sd)` and a prior on `sd`"
     shape, advice = "the model misses first one way and then the other", f"Try {smooth}"
     if pattern.df == 1:

@@ -20,7 +20,7 @@ MOST_PREDICTORS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class NumericColumn:
     """A column of numbers, with its mean in place of any gap, and the parameter that is its `slope`, if one is."""
 
     name: str
@@ -50,7 +50,7 @@ class Grouping:
     used: bool
 
 
-def columns_for(series: Series, roles: ParameterRoles) -> tuple[list[Predictor], list[Grouping]]:
+def columns_for(series: Series, roles: ParameterRoles) -> tuple[list[NumericColumn], list[Grouping]]:
     """The numbers that the outcome's lines read, and every column of labels on its rows.
 
     Whatever is made from the outcome itself, or modelled on it, is left out: it would follow the residuals.
@@ -65,7 +65,7 @@ def columns_for(series: Series, roles: ParameterRoles) -> tuple[list[Predictor],
     barred |= {column for outcome in model.outcomes for column in outcome.columns} - read
     indexes = _index_columns(model)
     slopes = {column: one for one in roles.stated[::-1] if one.name in read for column in roles.columns(one.name)}
-    predictors: list[Predictor] = []
+    predictors: list[NumericColumn] = []
     groupings = []
     for name, column in {**model.data, **model.spare}.items():
         if name in barred or column.dims[:1] != (axis.name,) or column.source:
@@ -98,11 +98,11 @@ def _grouping(name: str, values: Array, column: ir.Values, used: bool) -> Groupi
     return Grouping(name, codes, labels, used)
 
 
-def _numbers(name: str, values: Array, slope: ir.Parameter | None) -> Iterator[Predictor]:
+def _numbers(name: str, values: Array, slope: ir.Parameter | None) -> Iterator[NumericColumn]:
     for position, column in enumerate(values.reshape(len(values), -1).T[:MOST_PREDICTORS], start=1):
         known = np.isfinite(column)
         if known.any() and np.ptp(column[known]) > 0:
-            yield Predictor(
+            yield NumericColumn(
                 name if values.ndim == 1 else f"{name}[, {position}]",
                 np.where(known, column, column[known].mean()),
                 slope,

@@ -114,9 +114,11 @@ class Series:
         """The chance of a value at most `value`, or `strictly` below it, as (draws, cells)."""
         level = on_scale_of_lines(self.outcome, np.asarray(value, dtype=float))
         level = np.nextafter(level, -np.inf) if strictly else level
-        return self.by_law(evaluator, lambda law: _marginal_cdf(law, level[None], len(self.outcome.dims)))
+        return self.by_distribution(
+            evaluator, lambda distribution: _marginal_cdf(distribution, level[None], len(self.outcome.dims))
+        )
 
-    def by_law(self, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Array:
+    def by_distribution(self, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Array:
         return self.of(by_case(self.outcome, evaluator, compute)[self.column])
 
 
@@ -128,18 +130,18 @@ def _gives_a_category(model: ir.Model, plain: ir.Plain) -> bool:
     return model.is_known(trials) and bool(np.nanmax(ir.known_value(model, trials)) <= 1)
 
 
-def _marginal_cdf(law: Frozen, value: Array, rank: int) -> Array:
+def _marginal_cdf(distribution: Frozen, value: Array, rank: int) -> Array:
     """Of each element of a vector. A vector that runs along the rows is taken one row at a time, given those before."""
-    if not law.rank:
-        return law.cdf(value)
-    if isinstance(law, FrozenMixture):
-        pairs = zip(law.weights, law.components, strict=True)
+    if not distribution.rank:
+        return distribution.cdf(value)
+    if isinstance(distribution, FrozenMixture):
+        pairs = zip(distribution.weights, distribution.components, strict=True)
         return np.sum([weight[..., None] * _marginal_cdf(one, value, 2) for weight, one in pairs], axis=0)
-    assert isinstance(law, FrozenFamily)
-    if law.family.in_sequence and rank <= 1:
-        return law.family.in_sequence(value, *law.arguments)
-    assert law.family.marginal is not None
-    name, *arguments = law.family.marginal(*law.arguments)
+    assert isinstance(distribution, FrozenFamily)
+    if distribution.family.in_sequence and rank <= 1:
+        return distribution.family.in_sequence(value, *distribution.arguments)
+    assert distribution.family.marginal is not None
+    name, *arguments = distribution.family.marginal(*distribution.arguments)
     return distributions.cdf(distributions.FAMILIES[name], value, *arguments)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelspec.checks.posterior.predictors import Grouping, Predictor
+from modelspec.checks.posterior.predictors import Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.significance import (
     chi_squared,
@@ -65,7 +65,7 @@ class _Change:
 
 
 def changing_spread(
-    residuals: Residuals, predictors: list[Predictor], groupings: list[Grouping], level: float
+    residuals: Residuals, predictors: list[NumericColumn], groupings: list[Grouping], level: float
 ) -> Iterator[Finding]:
     if residuals.size < FEWEST_ROWS:
         return
@@ -104,7 +104,7 @@ def _slope(sizes: Array, noise: float, position: Array) -> tuple[float, float]:
     return float((sizes @ centred) ** 2 / (noise * centred @ centred)), float(sizes[top].mean() / sizes[bottom].mean())
 
 
-def _along(sizes: Array, noise: float, predictor: Predictor) -> Iterator[_Change]:
+def _along(sizes: Array, noise: float, predictor: NumericColumn) -> Iterator[_Change]:
     name = predictor.name
     statistic, ratio = _slope(sizes, noise, predictor.ranks)
     where = f"where `{name}` is {'high as where it is low' if ratio > 1 else 'low as where it is high'}"
@@ -137,7 +137,7 @@ def _with_the_mean(residuals: Residuals, sizes: Array, noise: float) -> list[_Ch
     series = residuals.series
     if series.column in series.model.ancestors(*series.outcome.expressions):
         return []
-    means = series.by_law(residuals.evaluator, lambda law: law.mean())
+    means = series.by_distribution(residuals.evaluator, lambda distribution: distribution.mean())
     means = means[residuals.draws] if len(means) > 1 else means
     picks = np.linspace(0, len(means) - 1, 5).astype(int)
     if not np.isfinite(means[picks]).all():

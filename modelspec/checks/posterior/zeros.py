@@ -96,7 +96,7 @@ def _count_score(found: int, chances: Array) -> tuple[float, float]:
 def _beyond_dispersion(residuals: Residuals, found: int) -> float:
     """The zeros' score under a negative binomial that has the data's variance."""
     series = residuals.series
-    means = np.nanmean(series.by_law(residuals.evaluator, lambda law: law.mean()), axis=0)
+    means = np.nanmean(series.by_distribution(residuals.evaluator, lambda distribution: distribution.mean()), axis=0)
     extra = max(float(((series.observed - means) ** 2 / means - 1).sum() / means.sum()), 1e-6)
     return _count_score(found, np.exp(-np.log1p(extra * means) / extra)[None])[1]
 

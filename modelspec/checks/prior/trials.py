@@ -54,8 +54,8 @@ class Trials:
             and unrestricted
             and not parameter.ordered
         ):
-            law = freeze(prior, ir.Evaluator(self.model), len(parameter.dims))
-            return (law.mean() if law.rank else law.quantile(np.full(1, 0.5)))[0]
+            distribution = freeze(prior, ir.Evaluator(self.model), len(parameter.dims))
+            return (distribution.mean() if distribution.rank else distribution.quantile(np.full(1, 0.5)))[0]
         return np.median(self.roots[parameter.name], axis=0)
 
     def share(self, changes: Mapping[str, Change]) -> float:

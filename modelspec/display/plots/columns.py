@@ -29,7 +29,7 @@ MOST_NUMBERED_KINDS = 6  # an index with more numbers than this is drawn along t
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class PlottedColumn:
     """A column along an outcome's rows. One that `is_label` has no values between those that it takes.
 
     An index that `is_on_scale` holds numbers or dates, and is drawn along them.
@@ -67,7 +67,7 @@ class Predictor:
             values[counts.argmax() if self.is_categorical else np.searchsorted(counts.cumsum(), counts.sum() / 2)]
         )
 
-    def commonest(self, most: int) -> tuple["Predictor", str]:
+    def commonest(self, most: int) -> tuple["PlottedColumn", str]:
         """With all but `most` labels as missing, and a note if any are."""
         if not self.is_label or len(self.distinct) <= most:
             return self, ""
@@ -83,7 +83,7 @@ class Predictor:
             return date2num(np.array(self.levels, dtype="datetime64[us]"))[values.astype(np.intp)]
         return np.searchsorted(self.distinct, values).astype(float) if self.is_categorical else values
 
-    def drawn(self) -> tuple["Predictor", str]:
+    def drawn(self) -> tuple["PlottedColumn", str]:
         """As far as it fits along an axis, with a note if labels are left out."""
         return (self, "") if self.is_on_scale else self.commonest(MOST_LABELS)
 
@@ -172,7 +172,7 @@ class Response:
         return self.model.ancestors(*generating_expressions(self.outcome), through=(ir.Definition, ir.Parameter))
 
     @cached_property
-    def predictors(self) -> dict[str, Predictor]:
+    def predictors(self) -> dict[str, PlottedColumn]:
         """In the order of the data. The number of trials is not one."""
         model, count = self.model, self._trials_expression
         of_groups = {model.data[name].source for name in self.reads & model.data.keys()}
@@ -183,11 +183,11 @@ class Response:
             if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
                 is_label = name in indexes or column.levels is not None or _is_flag(known)
                 is_on_scale = name in indexes and _is_scale(known, column.levels)
-                found[name] = Predictor(name, column.values, column.levels, is_label, is_on_scale)
+                found[name] = PlottedColumn(name, column.values, column.levels, is_label, is_on_scale)
         return found
 
     @cached_property
-    def splitters(self) -> dict[str, Predictor]:
+    def splitters(self) -> dict[str, PlottedColumn]:
         """The predictors that can split the rows, as labels: those that are, and numbers with few values."""
         return {
             name: replace(column, is_label=True)
@@ -254,8 +254,8 @@ def _is_scale(values: NDArray, levels: Sequence[object] | None) -> bool:
     return len(np.unique(values)) > MOST_NUMBERED_KINDS
 
 
-def row_numbers(response: Response) -> Predictor:
-    return Predictor("row", response.model.axes[str(response.axis)].labels.astype(float), None, False)
+def row_numbers(response: Response) -> PlottedColumn:
+    return PlottedColumn("row", response.model.axes[str(response.axis)].labels.astype(float), None, False)
 
 
 def responses(model: ir.Model, outcomes: Sequence[ir.Outcome], only: str | None = None) -> list[Response]:

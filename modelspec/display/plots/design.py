@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.checks.subsets import thinned
 from modelspec.display.plots.canvas import groups_note, inapplicable, label
-from modelspec.display.plots.columns import Predictor, Response, responses
+from modelspec.display.plots.columns import PlottedColumn, Response, responses
 from modelspec.display.plots.new_groups import weighted_runs
 from modelspec.display.plots.related_columns import Relation, is_settled_by, relations
 from modelspec.display.plots.request import Sample
@@ -46,13 +46,13 @@ class Design:
 
     sample: Sample
     response: Response
-    x: Predictor
-    splits: tuple[Predictor, ...]  # into panels and colours
+    x: PlottedColumn
+    splits: tuple[PlottedColumn, ...]  # into panels and colours
     groups: Groups
     seed: int
 
     @cached_property
-    def others(self) -> dict[str, Predictor]:
+    def others(self) -> dict[str, PlottedColumn]:
         return {name: column for name, column in self.response.predictors.items() if name != self.x.name}
 
     @cached_property
@@ -69,7 +69,7 @@ class Design:
         """What the plot runs along or is split by, and the labels that those settle: a chick's diet."""
         return {self.x.name, *self.following, *(name for split in self.splits for name in self._settled_by(split))}
 
-    def _settled_by(self, labels: Predictor) -> set[str]:
+    def _settled_by(self, labels: PlottedColumn) -> set[str]:
         return {labels.name, *(name for name, other in self.others.items() if is_settled_by(labels, other))}
 
     @cached_property
@@ -78,7 +78,7 @@ class Design:
         return [name for name in self.response.replaced_columns(self.kept) if name in self.others]
 
     @cached_property
-    def line_column(self) -> Predictor | None:
+    def line_column(self) -> PlottedColumn | None:
         """The groups to draw as thin lines: the finest within which `x` varies."""
         if self.response.categories and not self.response.is_ordinal:
             return None
@@ -88,7 +88,7 @@ class Design:
         return max(columns, key=lambda column: len(column.distinct), default=None)
 
     @cached_property
-    def nested(self) -> dict[str, Predictor]:
+    def nested(self) -> dict[str, PlottedColumn]:
         """For an index with no hierarchy, the labels in the plot that it lies within: a chick's diet."""
         indexes = {axis.column for axis in self.response.model.axes.values()} - self.kept - set(self.group_columns)
         shown = [column for column in (*self.splits, self.x) if column.is_label]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.interpolate import PchipInterpolator
 from scipy.special import gammaln
 
-from modelspec.display.plots.columns import Predictor
+from modelspec.display.plots.columns import PlottedColumn
 
 # Errors are in standard deviations of the column. Noise of 1% is a correlation of 0.99995, which measurements of
 # different things don't reach, while a column that was rounded to three digits stays below it.
@@ -44,7 +44,7 @@ class Relation:
     compute: Callable[..., NDArray]
 
 
-def relations(x: Predictor, others: Mapping[str, Predictor]) -> dict[str, Relation]:
+def relations(x: PlottedColumn, others: Mapping[str, PlottedColumn]) -> dict[str, Relation]:
     """Those of `others` that are functions of `x`, of one another, or of both. Each comes after its sources."""
     found = functions_of(x, others)
     sources: set[str] = set()
@@ -65,7 +65,7 @@ def relations(x: Predictor, others: Mapping[str, Predictor]) -> dict[str, Relati
     return found
 
 
-def functions_of(x: Predictor, others: Mapping[str, Predictor]) -> dict[str, Relation]:
+def functions_of(x: PlottedColumn, others: Mapping[str, PlottedColumn]) -> dict[str, Relation]:
     """Those of `others` that `x` alone settles."""
     found = {} if x.is_label else _by_formula(x, list(others.values()))
     for name, other in others.items():
@@ -74,14 +74,14 @@ def functions_of(x: Predictor, others: Mapping[str, Predictor]) -> dict[str, Rel
     return found
 
 
-def is_settled_by(label: Predictor, column: Predictor) -> bool:
+def is_settled_by(label: PlottedColumn, column: PlottedColumn) -> bool:
     """Whether `column` has one value for each label, in more rows than there are labels."""
     both = ~np.isnan(label.values + column.values)
     distinct, first, which = np.unique(label.values[both], return_index=True, return_inverse=True)
     return len(distinct) < both.sum() and np.array_equal(column.values[both][first][which], column.values[both])
 
 
-def _products(source: Predictor) -> Iterator[Terms]:
+def _products(source: PlottedColumn) -> Iterator[Terms]:
     """The terms of an interaction with `source`. The last is the product."""
     if source.levels is None:
         yield lambda x, z: [x, z, x * z]
@@ -90,14 +90,14 @@ def _products(source: Predictor) -> Iterator[Terms]:
             yield lambda x, z, code=code: [x, z == code, x * (z == code)]
 
 
-def _by_formula(source: Predictor, columns: list[Predictor]) -> dict[str, Relation]:
+def _by_formula(source: PlottedColumn, columns: list[PlottedColumn]) -> dict[str, Relation]:
     found: dict[str, Relation] = {}
     for terms in _FORMULAS:
         found |= _fitted(terms, (source,), [column for column in columns if column.name not in found])
     return found
 
 
-def _fitted(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predictor]) -> dict[str, Relation]:
+def _fitted(terms: Terms, sources: tuple[PlottedColumn, ...], columns: list[PlottedColumn]) -> dict[str, Relation]:
     """The numeric `columns` that are a constant plus multiples of the `terms`."""
     columns = [column for column in columns if not column.is_label]
     columns = _screened(terms, sources, columns)
@@ -120,7 +120,7 @@ def _fitted(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predicto
     }
 
 
-def _screened(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predictor]) -> list[Predictor]:
+def _screened(terms: Terms, sources: tuple[PlottedColumn, ...], columns: list[PlottedColumn]) -> list[PlottedColumn]:
     """The `columns` that the first rows don't rule out."""
     inputs = [source.values[:SCREENED_ROWS] for source in sources]
     design = _design(terms, inputs, inputs)
@@ -130,7 +130,7 @@ def _screened(terms: Terms, sources: tuple[Predictor, ...], columns: list[Predic
     return [column for column, error in zip(columns, errors, strict=True) if not error > _tolerance(column)]
 
 
-def _tolerance(column: Predictor) -> float:
+def _tolerance(column: PlottedColumn) -> float:
     """The root mean square error that a formula may leave. Rounding to a step leaves 0.29 of it on average."""
     gaps = np.diff(column.distinct)
     step = gaps.min(initial=np.inf)
@@ -156,7 +156,7 @@ def _design(terms: Terms, fitted: list[NDArray], new: list[NDArray]) -> NDArray:
     return np.column_stack([np.ones(len(scaled)), scaled])
 
 
-def _from_values(x: Predictor, column: Predictor) -> Callable[[NDArray], NDArray] | None:
+def _from_values(x: PlottedColumn, column: PlottedColumn) -> Callable[[NDArray], NDArray] | None:
     """A function with no simple formula, read off the data: a value for each label, steps, or a smooth curve."""
     both = ~np.isnan(x.values + column.values)
     points, first = np.unique(x.values[both], return_index=True)

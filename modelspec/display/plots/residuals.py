@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from modelspec.display.plots.canvas import ALERT, DATA, FAINT, SERIES, at_left, finished, inapplicable, label, panels
-from modelspec.display.plots.columns import Predictor, responses, row_numbers
+from modelspec.display.plots.columns import PlottedColumn, responses, row_numbers
 from modelspec.display.plots.request import Request, named
 from modelspec.ir.facts.outcome_rows import true_ranges
 
@@ -33,9 +33,9 @@ def residuals(request: Request) -> Figure:
     columns = dict(response.predictors)
     for name, spare in sample.model.spare.items():
         if spare.dims == (response.axis,):
-            columns[name] = Predictor(name, spare.values, spare.levels, True)
+            columns[name] = PlottedColumn(name, spare.values, spare.levels, True)
     fitted = simulated.mean(axis=0) if response.is_whole else np.median(simulated, axis=0)
-    against = [Predictor(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []
+    against = [PlottedColumn(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []
     against = [*against, *columns.values()] or [row_numbers(response)]
     if request.x:
         against = [columns[named("x", request.x, list(columns))]]
@@ -74,7 +74,7 @@ def residuals(request: Request) -> Figure:
     )
 
 
-def _subsets(column: Predictor) -> tuple[dict[str, NDArray], str]:
+def _subsets(column: PlottedColumn) -> tuple[dict[str, NDArray], str]:
     """The rows of each colour, and a note if some are left out. A number with many values is cut at its median."""
     if column.is_label or len(column.distinct) <= len(SERIES):
         column, note = column.commonest(len(SERIES))

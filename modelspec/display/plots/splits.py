@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.display.plots.canvas import SERIES, inapplicable, label
-from modelspec.display.plots.columns import Predictor, Response, responses, row_numbers
+from modelspec.display.plots.columns import PlottedColumn, Response, responses, row_numbers
 from modelspec.display.plots.design import Design, GroupLines
 from modelspec.display.plots.related_columns import functions_of, is_settled_by
 from modelspec.display.plots.request import Request, Sample, named
@@ -36,7 +36,7 @@ class Curves:
     """The curves by their panel's label. Unless `is_free`, the rows can't be varied, so they are the fitted ones."""
 
     response: Response
-    x: Predictor
+    x: PlottedColumn
     panels: dict[str, list[Curve]]
     is_free: bool
     notes: list[str]
@@ -59,7 +59,7 @@ def curves_of(request: Request, sample: Sample, prior: bool) -> Curves:
     labels = {name: column for name, column in response.splitters.items() if name != x.name}
     colour = labels.pop(named("colour", request.colour, list(labels))) if request.colour else None
     if request.by:
-        by: Predictor | None = labels[named("by", request.by, list(labels))]
+        by: PlottedColumn | None = labels[named("by", request.by, list(labels))]
     else:
         by = _best_split(request, response, x, colour, splits_groups=prior and request.groups is None)
     names_rows = by is not None and not (request.by or request.panels) and _count(by) == len(by.values)
@@ -99,14 +99,14 @@ def curves_of(request: Request, sample: Sample, prior: bool) -> Curves:
     return Curves(response, x, panels, True, [*design.notes, *notes], by.name if by else "", colours, groups)
 
 
-def _subsets(column: Predictor | None, rows: NDArray) -> dict[str, NDArray]:
+def _subsets(column: PlottedColumn | None, rows: NDArray) -> dict[str, NDArray]:
     """The rows of each of a column's labels."""
     if column is None:
         return {"": rows}
     return {column.text(value): column.values == value for value in column.distinct}
 
 
-def _at_fitted_rows(request: Request, sample: Sample, response: Response, x: Predictor, x_note: str) -> Curves:
+def _at_fitted_rows(request: Request, sample: Sample, response: Response, x: PlottedColumn, x_note: str) -> Curves:
     asked = {
         "by": request.by,
         "colour": request.colour,
@@ -140,17 +140,17 @@ def _response(request: Request, sample: Sample) -> Response:
     return next((found for found in reversed(usable) if request.x in found.predictors), usable[-1])
 
 
-def _best_x(response: Response) -> Predictor:
+def _best_x(response: Response) -> PlottedColumn:
     """The number that goes most closely with the outcome, or else the labels, with those of groups last."""
 
-    def closeness(predictor: Predictor) -> float:
+    def closeness(predictor: PlottedColumn) -> float:
         if response.observed is None or predictor.is_label:
             return 0
         y = response.observed if response.trials is None else response.observed / response.trials
         both = np.isfinite(predictor.values + y)
         return float(np.nan_to_num(abs(np.corrcoef(predictor.values[both], y[both])[0, 1]))) if both.sum() > 2 else 0
 
-    def merit(column: Predictor) -> tuple[float, ...]:
+    def merit(column: PlottedColumn) -> tuple[float, ...]:
         is_fixed = column.name not in response.group_columns and len(column.distinct) > 1
         moves_mean = not response.sets_only_spread(column.name)
         return moves_mean, not column.is_label, is_fixed, closeness(column), len(column.distinct)
@@ -165,8 +165,8 @@ def _best_x(response: Response) -> Predictor:
 
 
 def _best_split(
-    request: Request, response: Response, x: Predictor, colour: Predictor | None, splits_groups: bool
-) -> Predictor | None:
+    request: Request, response: Response, x: PlottedColumn, colour: PlottedColumn | None, splits_groups: bool
+) -> PlottedColumn | None:
     """The labels for panels where the user named none. Groups get panels only if `panels` asks for so many."""
     if request.panels == 1:
         return None
@@ -187,11 +187,11 @@ def _best_split(
     return max(labels, key=lambda column: (_count(column) <= USUAL_PANELS, _count(column)), default=None)
 
 
-def _count(column: Predictor) -> int:
+def _count(column: PlottedColumn) -> int:
     return len(column.distinct)
 
 
-def _is_step(x: Predictor, column: Predictor) -> bool:
+def _is_step(x: PlottedColumn, column: PlottedColumn) -> bool:
     """Whether `column` only marks stretches of the number `x`, so that one panel shows it all."""
     return not x.is_categorical and bool(functions_of(x, {column.name: column}))
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.checks.subsets import thinned
 from modelspec.display.plots.canvas import DATA, FAINT, POSTERIOR, SERIES, finished, groups_note, label, panels
-from modelspec.display.plots.columns import Predictor, Response, responses
+from modelspec.display.plots.columns import PlottedColumn, Response, responses
 from modelspec.display.plots.lifetimes import Lifetimes, censored_outcomes, entries_of, from_birth, lifetimes_of
 from modelspec.display.plots.new_groups import ORDERS, weighted_runs
 from modelspec.display.plots.request import MOST_DRAWS, Request, named
@@ -97,7 +97,7 @@ def _arms(request: Request, response: Response, observed: NDArray) -> tuple[dict
     fixed = [name for name in fixed if len(columns[name].distinct) <= len(SERIES)]
     for name, spare in response.model.spare.items():
         if spare.dims == (response.axis,):
-            columns[name] = Predictor(name, spare.values, spare.levels, True)
+            columns[name] = PlottedColumn(name, spare.values, spare.levels, True)
     if request.by:
         by = named("by", request.by, list(columns))
     else:

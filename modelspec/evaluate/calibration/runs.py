@@ -37,7 +37,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Run:
+class CalibrationRun:
     """Each true value's rank, as a share between 0 and 1; or the `failure` that left no fit."""
 
     ranks: Mapping[str, Array] | None = None
@@ -45,14 +45,14 @@ class Run:
     failure: str = ""
 
 
-def run(design: Design, job: tuple[Pooled, int]) -> Run:
+def run(design: Design, job: tuple[Pooled, int]) -> CalibrationRun:
     """The job is one draw of the source's prior, and a seed."""
     (prior, seed), source = job, with_simulated_causes(design.source)
     rng = generator(seed, "calibration")
     outcomes = simulate_outcomes(source, prior, rng, draws=1)
     for outcome in source.outcomes:
         if impossible_values(outcome, ir.Evaluator(source, prior | outcomes)).any():
-            return Run(failure=f"`{outcome.name}` had impossible arguments.")
+            return CalibrationRun(failure=f"`{outcome.name}` had impossible arguments.")
     simulated = {name: value[0] for name, value in outcomes.items()}
     model = with_simulated_data(design.fitted, simulated | as_recorded(source, simulated))
     settings = replace(design.settings, seed=seed, progress=stop_if_abandoned)
@@ -60,13 +60,13 @@ def run(design: Design, job: tuple[Pooled, int]) -> Run:
         check_data(model)
         posterior = fit_posterior(model, settings, design.method)
     except ModelspecError as error:
-        return Run(failure=error.problems[0].message)
+        return CalibrationRun(failure=error.problems[0].message)
     total = settings.chains * settings.draws
     kept = np.linspace(0, total - 1, min(DRAWS_RANKED, total)).astype(np.intp)
     draws = shown_values(model, {name: value[kept] for name, value in posterior.pooled.items()})
     truth = shown_values(source, prior)
     ranks = {name: _rank(draws[name], truth[name], rng) for name in design.names}
-    return Run(ranks, can_be_trusted(posterior))
+    return CalibrationRun(ranks, can_be_trusted(posterior))
 
 
 def _rank(draws: Array, truth: Array, rng: np.random.Generator) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from modelspec import ir
-from modelspec.evaluate.calibration.runs import Run
+from modelspec.evaluate.calibration.runs import CalibrationRun
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding, counted, listing
 
@@ -42,7 +42,7 @@ def judge_ranks(model: ir.Model, ranks: Mapping[str, Mapping[str, Array]], same_
     return findings or [Finding("calibration-ranks", "pass", message)]
 
 
-def judge_runs(runs: Sequence[Run]) -> Iterator[Finding]:
+def judge_runs(runs: Sequence[CalibrationRun]) -> Iterator[Finding]:
     """Leaving out a run for its data alone keeps the ranks of the others uniform."""
     failures = [run.failure for run in runs if run.ranks is None]
     if failures:

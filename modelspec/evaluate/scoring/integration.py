@@ -13,7 +13,7 @@ from modelspec.evaluate.scoring.new_effects import NewEffects
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.evaluate.scoring.peaks import Likelihood, LogFunction, integrate_along_line, integrate_round_peak
 from modelspec.evaluate.scoring.support_edges import nearness_function
-from modelspec.evaluate.scoring.terms import Terms, mean_density
+from modelspec.evaluate.scoring.terms import ScoredTerms, mean_density
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.ir import Pooled
 from modelspec.simulate.blocks import count_draws
@@ -42,7 +42,7 @@ def predictive_density(
     if not len(hard) or not (effects := find_effects()).count:
         return found
     some = thinned(pooled, DRAWS)
-    elements = _elements_read(effects, some, Terms(observations, which[hard], outcomes))
+    elements = _elements_read(effects, some, ScoredTerms(observations, which[hard], outcomes))
     for integrate, fewest, most in (
         (integrate_along_line, 1, effects.count),
         (integrate_round_peak, 2, MOST_IN_SEARCH),
@@ -50,7 +50,7 @@ def predictive_density(
         is_hard = found.effective_draws[hard] < ENOUGH * count_draws(some if fewest > 1 else pooled)
         wanted = {at: own for at, own in enumerate(elements) if is_hard[at] and fewest <= len(own) <= most}
         for group, table in _sharing_nothing(wanted):
-            terms = Terms(observations, which[hard[group]], outcomes)
+            terms = ScoredTerms(observations, which[hard[group]], outcomes)
             shape = (count_draws(some), *table.shape)
             integrated = average(integrate(_likelihood(effects, some, terms, table), shape, rng))
             is_better = integrated.effective_draws > found.effective_draws[hard[group]]
@@ -58,11 +58,11 @@ def predictive_density(
     return found
 
 
-def _on_rows_of(terms: Terms, effects: NewEffects) -> NewEffects:
+def _on_rows_of(terms: ScoredTerms, effects: NewEffects) -> NewEffects:
     return NewEffects(terms.model, terms.cut(effects.numbers))  # type: ignore[arg-type]
 
 
-def _elements_read(effects: NewEffects, pooled: Pooled, terms: Terms) -> list[list[int]]:
+def _elements_read(effects: NewEffects, pooled: Pooled, terms: ScoredTerms) -> list[list[int]]:
     """For each observation, the numbers of the new elements that it reads."""
     elements: list[set[int]] = [set() for _ in terms.cells]
     for function in filter(None, (terms, _nearness(terms))):  # outside its support, a density shows no change
@@ -96,11 +96,11 @@ def _sharing_nothing(elements: dict[int, list[int]]) -> Iterator[tuple[Index, In
             yield np.array(group), table
 
 
-def _likelihood(effects: NewEffects, pooled: Pooled, terms: Terms, table: Index) -> Likelihood:
+def _likelihood(effects: NewEffects, pooled: Pooled, terms: ScoredTerms, table: Index) -> Likelihood:
     """That of Normal scores, given for each draw and each entry of `table`."""
     moving, cut = _on_rows_of(terms, effects).only(table.ravel()), terms.cut(pooled)
 
-    def of_scores(function: Terms) -> LogFunction:
+    def of_scores(function: ScoredTerms) -> LogFunction:
         return lambda scores: function(moving.at_scores(cut, scores.reshape(len(scores), -1)))
 
     nearness = _nearness(terms)
@@ -108,7 +108,7 @@ def _likelihood(effects: NewEffects, pooled: Pooled, terms: Terms, table: Index)
     return Likelihood(of_scores(terms), of_scores(nearness) if nearness else None, components)
 
 
-def _components(terms: Terms) -> Iterator[Terms]:
+def _components(terms: ScoredTerms) -> Iterator[ScoredTerms]:
     """The same terms, with one part of a mixture in place of the whole, for each part of each."""
     for outcome in terms.functions:
         for case in outcome.cases:
@@ -118,7 +118,7 @@ def _components(terms: Terms) -> Iterator[Terms]:
                 yield terms.with_functions({**terms.functions, outcome: pointwise_function(model, outcome.name)})
 
 
-def _nearness(terms: Terms) -> Terms | None:
+def _nearness(terms: ScoredTerms) -> ScoredTerms | None:
     functions = {
         outcome: function for outcome in terms.functions if (function := nearness_function(terms.model, outcome))
     }

@@ -43,7 +43,7 @@ class Likelihood:
 
 
 @dataclass
-class Peak:
+class Proposal:
     """A Student t whose values are `centre + axes @ t`. `whitening` is the inverse of `axes`."""
 
     centre: Array
@@ -117,7 +117,7 @@ def _integrate(likelihood: Likelihood, starts: list[Array], rng: Generator) -> A
     return total
 
 
-def _log_proposals(peaks: list[Peak], point: Array) -> Array:
+def _log_proposals(peaks: list[Proposal], point: Array) -> Array:
     """The log of the number of samples that are expected at `point`, for each unit of volume."""
     return np.logaddexp.reduce([_log_normal(point), *(math.log(SAMPLES) + peak.log_density(point) for peak in peaks)])
 
@@ -134,13 +134,13 @@ def _with_normal(log_likelihood: LogFunction) -> LogFunction:
     return lambda point: np.fmax(log_likelihood(point) + _log_normal(point), -np.inf)
 
 
-def _climb(function: LogFunction, start: Array) -> Peak:
+def _climb(function: LogFunction, start: Array) -> Proposal:
     """Newton's method, with differences taken at the width of the peak as it is known so far.
 
     SciPy's optimisers take one problem of several dimensions at a time, and there are a thousand for each row.
     """
     identity = np.broadcast_to(np.eye(start.shape[-1]), (*start.shape, start.shape[-1]))
-    peak = Peak(start, identity, identity, np.zeros(start.shape[:-1]))
+    peak = Proposal(start, identity, identity, np.zeros(start.shape[:-1]))
     height, reach = function(start), np.full(start.shape[:-1], LONGEST_STEP)
     for _ in range(MOST_STEPS):
         slope, curvature = _differences(function, peak, height)
@@ -163,7 +163,7 @@ def _climb(function: LogFunction, start: Array) -> Peak:
     return peak
 
 
-def _differences(function: LogFunction, peak: Peak, height: Array) -> tuple[Array, Array]:
+def _differences(function: LogFunction, peak: Proposal, height: Array) -> tuple[Array, Array]:
     """The slope and minus the second derivative along the peak's axes. Between cliffs, they ask for narrower axes."""
     size = peak.centre.shape[-1]
     slope, curvature = np.empty(peak.centre.shape), np.empty(peak.axes.shape)

@@ -20,7 +20,7 @@ from modelspec.evaluate.scoring.joint_rows import marginal_line
 from modelspec.evaluate.scoring.new_effects import unread_effects
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.evaluate.scoring.stepping import by_steps, can_step
-from modelspec.evaluate.scoring.terms import Terms
+from modelspec.evaluate.scoring.terms import ScoredTerms
 from modelspec.inference.methods import fit_posterior, method_for_refits
 from modelspec.inference.posterior import Posterior
 from modelspec.inference.settings import Settings
@@ -75,7 +75,7 @@ def _refit(observations: Observations, method: str, settings: Settings, job: tup
     rest = _without(observations, fold)
     pooled = fit(rest)
     if any(map(observations.is_split, observations.outcomes)):
-        return Refit(average(Terms(observations, fold, left_out_together=True)(pooled)), all(verdicts))
+        return Refit(average(ScoredTerms(observations, fold, left_out_together=True)(pooled)), all(verdicts))
     rng = generator(seed, "new effects")
     density = predictive_density(observations, pooled, fold, partial(unread_effects, rest, pooled), rng)
     far = np.flatnonzero(density.effective_draws < FEWEST_WITHOUT_STEPS)

@@ -13,7 +13,7 @@ from scipy.optimize import bisect
 from modelspec import distributions, ir
 from modelspec.evaluate.scoring.averages import Average, average
 from modelspec.evaluate.scoring.observations import Observations
-from modelspec.evaluate.scoring.terms import Terms
+from modelspec.evaluate.scoring.terms import ScoredTerms
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.editing import with_values
@@ -72,7 +72,7 @@ class _Path:
         return replace(self.observations, model=with_values(model, {self.column.name: values}))
 
     def terms(self, value: float, pooled: Pooled) -> Array:
-        terms = Terms(self.with_value(value), np.array([self.position]))
+        terms = ScoredTerms(self.with_value(value), np.array([self.position]))
         return terms(terms.cut(pooled))
 
     def first_value(self, pooled: Pooled) -> float | None:

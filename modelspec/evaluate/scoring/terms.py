@@ -20,7 +20,7 @@ BLOCK_CELLS = 4_000_000  # draws times observations
 MOST_THREADS = 4  # each holds a block
 
 
-class Terms:
+class ScoredTerms:
     """The log-likelihood of the observations at the ascending positions `which`, on only the rows that they need.
 
     It adds up `outcomes`, which are by default those of the observations. Another outcome adds its whole row.
@@ -50,7 +50,7 @@ class Terms:
             else:
                 self.functions[outcome] = pointwise_function(model, outcome.name)
 
-    def with_functions(self, functions: dict[ir.Outcome, Callable[[Pooled], Array]]) -> "Terms":
+    def with_functions(self, functions: dict[ir.Outcome, Callable[[Pooled], Array]]) -> "ScoredTerms":
         """The same sum of other functions of the outcomes' rows."""
         other = copy(self)
         other.functions = functions
@@ -89,7 +89,7 @@ def by_block[Result](
     step = max(1, BLOCK_CELLS // count_draws(pooled))
 
     def work(start: int) -> Result:
-        terms = Terms(observations, which[start : start + step], outcomes)
+        terms = ScoredTerms(observations, which[start : start + step], outcomes)
         return use(terms(terms.cut(pooled)))
 
     if len(which) <= step:

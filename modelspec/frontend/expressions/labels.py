@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
-from modelspec.frontend.state import Grouping
+from modelspec.frontend.state import IndexedLabels
 from modelspec.ir.labels import label_of
 from modelspec.messages import DataError, Problem, listing, rows_named
 from modelspec.tables import Label
@@ -116,12 +116,12 @@ def lookup(scope: Scope, dim: Dim, key: Typed) -> Typed:
     return Typed(node, key.dims, node=key.node)
 
 
-def grouping_of(scope: Scope, indexes: list[Typed]) -> Grouping:
+def grouping_of(scope: Scope, indexes: list[Typed]) -> IndexedLabels:
     dims = tuple(label_dim(scope, index) for index in indexes)
     positions = [scope.value(lookup(scope, dim, index)) for dim, index in zip(dims, indexes, strict=True)]
     rows = indexes[0].dims[0].rows
     share_rows = all(index.dims[0].rows is rows for index in indexes)
-    return Grouping(dims, tuple(positions), rows if share_rows else None)
+    return IndexedLabels(dims, tuple(positions), rows if share_rows else None)
 
 
 def is_per_row(scope: Scope, typed: Typed) -> bool:
@@ -162,7 +162,7 @@ def per_label(scope: Scope, column: Typed) -> Typed:
     return replace(column, expr=ir.Data(name, rank=len(dims)), dims=dims, levels=scope.draft.data[name].levels)
 
 
-def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[np.float64]:
+def _once_per_label(scope: Scope, column: Typed, grouping: IndexedLabels) -> NDArray[np.float64]:
     """With two indexes, a column that follows one of them alone also fills the pairs that have no rows."""
     values, shape = scope.value(column), tuple(dim.size for dim in grouping.dims)
     rows = np.flatnonzero(~np.isnan(sum(grouping.positions)) & ~np.isnan(values).reshape(len(values), -1).any(axis=1))
@@ -187,13 +187,13 @@ def _once_per_label(scope: Scope, column: Typed, grouping: Grouping) -> NDArray[
     raise DataError(_varies(column, grouping, cell, column.dims[0].row_numbers[rows[same]], values[rows[same]]))
 
 
-def _label_text(grouping: Grouping, cell: NDArray | list) -> str:
+def _label_text(grouping: IndexedLabels, cell: NDArray | list) -> str:
     return listing(
         [f"`{dim.axis.column}` {dim.axis.labels[at]}" for dim, at in zip(grouping.dims, cell, strict=False) if dim.axis]
     )
 
 
-def _varies(column: Typed, grouping: Grouping, cell: list, rows: NDArray, values: NDArray) -> Problem:
+def _varies(column: Typed, grouping: IndexedLabels, cell: list, rows: NDArray, values: NDArray) -> Problem:
     firsts = np.sort(np.unique(values, axis=0, return_index=True)[1])
     indexes = ", ".join(dim.axis.column or "" for dim in grouping.dims if dim.axis)
     message = (

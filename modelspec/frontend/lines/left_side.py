@@ -8,7 +8,7 @@ from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, check_size
-from modelspec.frontend.state import Grouping
+from modelspec.frontend.state import IndexedLabels
 from modelspec.syntax import tree
 
 # For each kind, how many sizes one of them takes, and how many dimensions it has.
@@ -27,7 +27,7 @@ class Declared:
     outer: Dims = ()
     inner: Dims = ()
     kind: str | None = None
-    grouping: Grouping | None = None
+    grouping: IndexedLabels | None = None
     per_row: bool = False  # it has the subscript `i`, or ends in `_i`
 
     @property

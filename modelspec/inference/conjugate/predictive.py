@@ -39,7 +39,7 @@ class _Predictives:
         return Normal(np.array(mean), np.array(sd)), lambda x: ir.apply("exp", x)
 
 
-class Predictor:
+class ExactPredictive:
     """For a model whose parameters are independent, with those `marginals`. Other outcomes are read as data."""
 
     def __init__(self, model: ir.Model, marginals: Mapping[str, Continuous]) -> None:

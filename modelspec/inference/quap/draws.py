@@ -9,7 +9,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import Range
 from modelspec.inference.analytic import Gaussian
-from modelspec.inference.quap.peak import USE_NUTS, Peak
+from modelspec.inference.quap.peak import USE_NUTS, GaussianPeak
 from modelspec.ir import Pooled
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.value_range import value_range
@@ -25,7 +25,9 @@ NOTABLE, GRAVE = 0.01, 0.1
 type Faults = dict[str, Array]  # by variable, whether each draw is outside its bounds
 
 
-def draw_within_bounds(peak: Peak, gaussian: Gaussian, count: int, rng: Generator) -> tuple[Pooled, list[Finding]]:
+def draw_within_bounds(
+    peak: GaussianPeak, gaussian: Gaussian, count: int, rng: Generator
+) -> tuple[Pooled, list[Finding]]:
     """Draws that fall outside are drawn again. If nearly all do, they are taken where there are no bounds instead."""
     model, size = peak.model, len(peak.point)
 

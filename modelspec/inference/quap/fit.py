@@ -22,7 +22,7 @@ from modelspec.inference.posterior import Method, MissedMass, Posterior
 from modelspec.inference.quap.cautions import cautions
 from modelspec.inference.quap.draws import correlation_behind, draw_within_bounds
 from modelspec.inference.quap.modes import chosen_mode
-from modelspec.inference.quap.peak import Peak, sound_peak
+from modelspec.inference.quap.peak import GaussianPeak, sound_peak
 from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError
 from modelspec.rewrites import compress
@@ -66,7 +66,7 @@ def _on_own_scale(model: ir.Model) -> ir.Model:
     return replace(model, factors=tuple(factors))
 
 
-def _gaussian(peak: Peak) -> Gaussian:
+def _gaussian(peak: GaussianPeak) -> Gaussian:
     steps = NUDGE * peak.loadings.T
     modes, ahead, behind = (peak.values_at(peak.point + step) for step in (np.zeros((1, 1)), steps, -steps))
 

@@ -25,7 +25,7 @@ MOST_JUMPING = 0.5  # in log density, summed over that scan. Bends add about a h
 
 
 @dataclass(frozen=True, eq=False)
-class Peak:
+class GaussianPeak:
     """Where the parameters have no bounds, the Gaussian is `point + loadings @ z` for standard normal `z`."""
 
     model: ir.Model
@@ -37,7 +37,7 @@ class Peak:
         return _values_at(self.model, self.density, points)
 
 
-def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
+def sound_peak(model: ir.Model, density: Density, mode: Mode) -> GaussianPeak:
     with np.errstate(all="ignore"):
         problem = (
             _on_boundary(model, density, mode)
@@ -47,7 +47,7 @@ def sound_peak(model: ir.Model, density: Density, mode: Mode) -> Peak:
         )
     if problem:
         raise SpecError(problem, model.spec.source)
-    return Peak(model, density, mode.point, mode.factor)
+    return GaussianPeak(model, density, mode.point, mode.factor)
 
 
 def height(density: Density, point: Array) -> float:

@@ -26,5 +26,5 @@ def prior_for(posterior: Posterior, name: str, width: int = 0) -> Posterior:
     each = width + sum(math.prod(model.shape(parameter.dims)) for parameter in model.parameters)
     count = int(np.clip(NUMBERS // each, FEWEST_DRAWS, MOST_DRAWS))
     values = {name: draws[None] for name, draws in prior_draws(model, count, posterior.seed).items()}
-    laws = conjugate_priors(model)
-    return Posterior(model, EXACT, values, posterior.seed, analytic=Independent(laws) if laws else None)
+    marginals = conjugate_priors(model)
+    return Posterior(model, EXACT, values, posterior.seed, analytic=Independent(marginals) if marginals else None)

@@ -16,7 +16,7 @@ from modelspec.frontend.assembly.circular_arithmetic import on_circles
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic import Independent
 from modelspec.inference.analytic.reduction import Reduced, Reducer
-from modelspec.inference.conjugate.predictive import Predictor
+from modelspec.inference.conjugate.predictive import ExactPredictive
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.angles import circle_of
@@ -98,7 +98,7 @@ class Question:
             return None
         if self.reads_angles:
             return None  # a closed form would not wrap round
-        predict = Predictor(self.model, joint.marginals) if isinstance(joint, Independent) else None
+        predict = ExactPredictive(self.model, joint.marginals) if isinstance(joint, Independent) else None
         return Reducer(self.model, joint, self.drawn, predict).solve_each(self.name, solve)
 
     def draws(self) -> Array:

@@ -32,7 +32,7 @@ type FilePath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
-class Contents:
+class FileContents:
     """`manifest` is JSON, and refers to the `arrays` by name."""
 
     idata: xr.DataTree
@@ -41,7 +41,7 @@ class Contents:
     format: int = FORMAT
 
 
-def write(path: FilePath, contents: Contents, release: str) -> None:
+def write(path: FilePath, contents: FileContents, release: str) -> None:
     """The file is put together in memory, since HDF5 does not recover from a write that fails."""
     groups = {node.path: _writable(node.to_dataset()) for node in contents.idata.subtree}
     own = xr.Dataset({name: _plain(name, array) for name, array in contents.arrays.items()})
@@ -60,7 +60,7 @@ def write(path: FilePath, contents: Contents, release: str) -> None:
         file.write(SEAL + crc32(image).to_bytes(CRC_BYTES))
 
 
-def read(path: FilePath) -> Contents:
+def read(path: FilePath) -> FileContents:
     """All of it at once, so that the file is not held open."""
     try:
         with _path(path).open("rb") as file:
@@ -118,7 +118,7 @@ def _check_safe_to_open(path: FilePath, image: bytes) -> None:
         raise damaged(path, BROKEN)
 
 
-def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
+def _unpacked(path: FilePath, file: io.BytesIO) -> FileContents:
     try:
         with h5py.File(file) as bare:  # a newer format may be one that xarray can't read
             _check_format(path, bare.attrs)
@@ -139,7 +139,7 @@ def _unpacked(path: FilePath, file: io.BytesIO) -> Contents:
     idata = xr.DataTree.from_dict({node.path: node.to_dataset() for node in tree.subtree if node.name != OWN_GROUP})
     idata.attrs = {key: value for key, value in tree.attrs.items() if not str(key).startswith("modelspec_")}
     arrays = {str(name): array.values for name, array in own.items() if name != "manifest"}
-    return Contents(idata, arrays, manifest, int(np.squeeze(tree.attrs["modelspec_format"])))
+    return FileContents(idata, arrays, manifest, int(np.squeeze(tree.attrs["modelspec_format"])))
 
 
 def _check_format(path: FilePath, attrs: Mapping[Any, Any]) -> None:

@@ -13,14 +13,14 @@ from modelspec.distributions.telling_names import other_reading
 from modelspec.frontend.expressions.calls import POOLED, SUMMARIES
 from modelspec.frontend.expressions.density_functions import DENSITY_SUFFIXES, distribution_in
 from modelspec.functions.records import FUNCTION_NAMES
-from modelspec.results.storage.container import Contents
+from modelspec.results.storage.container import FileContents
 from modelspec.syntax import tree
 from modelspec.tables import Table
 
 EDITION = 1
 
 
-def migrated(contents: Contents) -> Contents:
+def migrated(contents: FileContents) -> FileContents:
     """The contents in format 2. What the fit learnt from the data was not saved, and is learnt as it was then."""
     return replace(contents, manifest={**contents.manifest, "edition": EDITION, "learnt": None}, format=2)
 

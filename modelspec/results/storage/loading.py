@@ -13,7 +13,7 @@ from modelspec.inference.methods import METHODS
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import DataError, Finding, ModelspecError, Problem
 from modelspec.results.storage import format1
-from modelspec.results.storage.container import Contents, FilePath, as_written, read
+from modelspec.results.storage.container import FileContents, FilePath, as_written, read
 from modelspec.results.storage.identities import identities
 from modelspec.tables import Column, Table
 
@@ -51,7 +51,7 @@ def load(path: FilePath) -> Saved:
     return Saved(posterior, table, contents.idata, findings)
 
 
-def _model(contents: Contents, table: Table) -> ir.Model:
+def _model(contents: FileContents, table: Table) -> ir.Model:
     """The data passed the checks of the release that fitted them, and later checks must not lock the file."""
     manifest = contents.manifest
     spec = syntax.parse(manifest["spec"])
@@ -72,7 +72,7 @@ def _model(contents: Contents, table: Table) -> ir.Model:
     return replace(model, notes=tuple(_findings(manifest["model_notes"])))
 
 
-def _column(contents: Contents, entry: dict[str, Any]) -> Column:
+def _column(contents: FileContents, entry: dict[str, Any]) -> Column:
     levels = None if entry["levels"] is None else tuple(entry["levels"])
     headers = tuple(entry["headers"]) if "headers" in entry else None
     values = contents.arrays[entry["values"]]
@@ -83,7 +83,7 @@ def _findings(entries: list[dict[str, Any]]) -> list[Finding]:
     return [Finding(entry["code"], entry["severity"], entry["message"], entry["line"]) for entry in entries]
 
 
-def _posterior(contents: Contents, model: ir.Model) -> Posterior:
+def _posterior(contents: FileContents, model: ir.Model) -> Posterior:
     manifest, keys = contents.manifest, identities(model)
     if differing := sorted(set(keys.values()) ^ manifest["parameters"].keys()):
         raise Mismatch(f"Only one of them has the parameter {differing[0]}.")

@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding
 from modelspec.results.data_tree import draws_groups
-from modelspec.results.storage.container import Contents, FilePath, write
+from modelspec.results.storage.container import FileContents, FilePath, write
 from modelspec.results.storage.identities import identities
 from modelspec.tables import Column
 
@@ -46,7 +46,7 @@ def save(
     }
     groups = {node.path: node.to_dataset() for node in idata.subtree}
     groups |= {f"/{name}": group for name, group in draws_groups(posterior).items()}
-    write(path, Contents(xr.DataTree.from_dict(groups), arrays, manifest), release)
+    write(path, FileContents(xr.DataTree.from_dict(groups), arrays, manifest), release)
 
 
 def _column(name: str, column: Column, arrays: Arrays) -> dict[str, Any]:

@@ -96,9 +96,13 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
     for name in names:
         if circles.keys() & posterior.model.ancestors(ir.Ref(name)):
             continue  # a closed form would not wrap round
-        if posterior.analytic and (law := posterior.analytic.marginals.get(name)):
-            ends = intervals.equal_tailed(law, prob) if kind == "eti" else intervals.shortest(law, prob)
-            found[name] = np.stack(np.broadcast_arrays(law.mean, law.sd, *ends, 0, 0), axis=-1).reshape(-1, 6)
+        if posterior.analytic and (distribution := posterior.analytic.marginals.get(name)):
+            ends = (
+                intervals.equal_tailed(distribution, prob) if kind == "eti" else intervals.shortest(distribution, prob)
+            )
+            found[name] = np.stack(
+                np.broadcast_arrays(distribution.mean, distribution.sd, *ends, 0, 0), axis=-1
+            ).reshape(-1, 6)
         elif posterior.analytic and (figures := _of_definition(posterior, name, prob, kind)):
             found[name] = np.array(figures)
     if sampled := [name for name in names if name not in found]:

@@ -17,7 +17,7 @@ type Positions = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class RowCells:
     """`of_row` numbers each row's cell from 0, and `example` is one row of each cell."""
 
     of_row: Positions
@@ -31,7 +31,7 @@ class Cells:
         return np.bincount(self.of_row, values, len(self)).astype(float, copy=False)
 
 
-def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> Cells | None:
+def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> RowCells | None:
     """By hashing, so in linear time. None as soon as there are more than `most` cells."""
     of_row, count = np.zeros(rows, np.intp), 1
     for column in columns:
@@ -43,10 +43,10 @@ def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> Cells | No
             return None
     example = np.empty(count, np.intp)
     example[of_row] = np.arange(rows)
-    return Cells(of_row, example) if count <= most else None
+    return RowCells(of_row, example) if count <= most else None
 
 
-def data_cells(model: ir.Model, axis: str, names: Collection[str]) -> Cells | None:
+def data_cells(model: ir.Model, axis: str, names: Collection[str]) -> RowCells | None:
     """The rows that agree in the data among `names`, if that is worth having and nothing else tells them apart."""
     rows, along = model.axes[axis].size, sorted(name for name in names if axis in model.dims_of(name))
     if (
@@ -63,7 +63,7 @@ def data_cells(model: ir.Model, axis: str, names: Collection[str]) -> Cells | No
     return find_cells(columns(), rows, MOST_KEPT * rows)
 
 
-def at_distinct_rows(model: ir.Model, axis: str, expression: ir.Expr) -> tuple[ir.Expr, Cells] | None:
+def at_distinct_rows(model: ir.Model, axis: str, expression: ir.Expr) -> tuple[ir.Expr, RowCells] | None:
     """`expression` on one row of each cell, with those rows' data written into it."""
     read = model.ancestors(expression)
     if (cells := data_cells(model, axis, read)) is None:

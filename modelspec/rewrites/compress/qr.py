@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.linear_terms import Linear, Term
-from modelspec.rewrites.compress.cells import Cells
+from modelspec.rewrites.compress.cells import RowCells
 from modelspec.rewrites.design import Columns
 
 BLOCK_ENTRIES = 8000  # a block that stays in cache, and is too small for BLAS to start threads
@@ -34,7 +34,7 @@ def _part(array: NDArray, rows: slice | NDArray[np.intp]) -> NDArray:
     return array[rows] if array.ndim else array
 
 
-def by_cell(residual: Linear, cells: Cells, pool: bool) -> tuple[Linear, NDArray[np.intp]]:
+def by_cell(residual: Linear, cells: RowCells, pool: bool) -> tuple[Linear, NDArray[np.intp]]:
     """A QR in each cell, within which every index is constant; also a row of the cell behind each new row.
 
     With `pool`, what the indexed terms leave over is reduced for all cells together.
@@ -58,7 +58,7 @@ def by_cell(residual: Linear, cells: Cells, pool: bool) -> tuple[Linear, NDArray
     return Linear(rows.shape, factor[-1], tuple(short)), rows
 
 
-def _gram_schmidt(arrays: list[Array], count: int, cells: Cells) -> tuple[Array, NDArray[np.intp]]:
+def _gram_schmidt(arrays: list[Array], count: int, cells: RowCells) -> tuple[Array, NDArray[np.intp]]:
     """Take the first `count` arrays out of the later ones, in place, in all cells at once.
 
     Modified Gram-Schmidt, whose R is as accurate as Householder's. Returns R transposed, less its rows of zeros.

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import cg
 from modelspec.functions.operations import Array
 from modelspec.rewrites.design import Columns
 from modelspec.rewrites.reparameterise.effects import Effect
-from modelspec.rewrites.reparameterise.predictors import Predictor
+from modelspec.rewrites.reparameterise.predictors import LinearPredictor
 
 ROUNDS = 12
 FEWEST_ROUNDS = 3
@@ -37,7 +37,7 @@ class Pilot:
     dispersions: list[float]
 
 
-def fit_pilot(predictors: list[Predictor], effects: list[Effect], columns: Columns) -> Pilot | None:
+def fit_pilot(predictors: list[LinearPredictor], effects: list[Effect], columns: Columns) -> Pilot | None:
     """None if it would take too long, or the numbers overflow."""
     rows, terms = sum(len(one.start) for one in predictors), max(len(one.linear.terms) for one in predictors)
     as_arrays = rows * columns.size**2 <= DENSE_WORK or columns.size <= 2 * terms
@@ -76,7 +76,7 @@ def _sharing_a_scale(effect: Effect) -> list[np.ndarray]:
 class _Rows:
     """One predictor's rows, as the fit goes on."""
 
-    def __init__(self, predictor: Predictor, design: Matrix) -> None:
+    def __init__(self, predictor: LinearPredictor, design: Matrix) -> None:
         self.predictor, self.design, self.eta = predictor, design, predictor.start
         self.weights, self.steps = predictor.scoring(self.eta)
         squares = (design * design).sum(axis=0)

@@ -26,7 +26,7 @@ LARGEST = 30.0  # a predictor on the log or logit scale is cut off here
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class LinearPredictor:
     """`scoring` gives each row's information and the step that would fit it, and `start` is a first guess.
 
     Where rows are `dispersed`, their information is known only up to a factor: 1 / `sigma`^2, if that is given.
@@ -42,13 +42,13 @@ class Predictor:
     normal: PlainObservations | None = None
 
 
-def find_predictors(read: LinearReader) -> list[Predictor]:
+def find_predictors(read: LinearReader) -> list[LinearPredictor]:
     with np.errstate(all="ignore"):
         found = [_predictor(read, line) for line in plain_observations(read.model)]
     return [one for one in found if one and one.linear.is_finite and np.isfinite(one.start).all()]
 
 
-def _predictor(read: LinearReader, line: PlainObservations) -> Predictor | None:
+def _predictor(read: LinearReader, line: PlainObservations) -> LinearPredictor | None:
     match link := line.plain.record.link:
         case glm.IdentityLink():
             return _located(read, line)
@@ -63,14 +63,14 @@ def _predictor(read: LinearReader, line: PlainObservations) -> Predictor | None:
     assert_never(link)
 
 
-def _located(read: LinearReader, line: PlainObservations) -> Predictor:
+def _located(read: LinearReader, line: PlainObservations) -> LinearPredictor:
     family = line.plain.record
     assert family.location is not None and family.scale is not None
     location, scale = line.plain.arguments[family.location], line.plain.arguments[family.scale]
     known, unknown = split_scale(read, scale, line.kept)
     sigma = unknown.atom.expression if unknown and not unknown.atom.shape and family.is_normal else None
     information = np.broadcast_to(known**-2.0, line.values.shape)
-    return Predictor(
+    return LinearPredictor(
         read(location).on_rows(line.kept),
         partial(normal_scoring, information, line.values),
         line.values,
@@ -85,7 +85,7 @@ def normal_scoring(information: Array, values: Array, eta: Array) -> tuple[Array
     return information, values - eta
 
 
-def _logged(read: LinearReader, line: PlainObservations, link: glm.LogLink) -> Predictor:
+def _logged(read: LinearReader, line: PlainObservations, link: glm.LogLink) -> LinearPredictor:
     values = line.values
     factors = zip(link.powers, line.plain.arguments, strict=True)
     log_mean = total(power * logarithm(read.model, argument) for power, argument in factors if power)
@@ -97,10 +97,10 @@ def _logged(read: LinearReader, line: PlainObservations, link: glm.LogLink) -> P
         return link.information(mean, steps), steps
 
     start = np.log((values + values.mean()) / 2 + (0.1 if counts else 0))
-    return Predictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=link.dispersed)
+    return LinearPredictor(read(log_mean).on_rows(line.kept), scoring, start, dispersed=link.dispersed)
 
 
-def _proportion(read: LinearReader, line: PlainObservations, link: glm.BinomialLink) -> Predictor | None:
+def _proportion(read: LinearReader, line: PlainObservations, link: glm.BinomialLink) -> LinearPredictor | None:
     model, arguments, has_trials = read.model, line.plain.arguments, link.has_trials
     chance = model.resolved(arguments[has_trials])
     if link.dispersed and isinstance(chance, ir.Apply) and chance.operation == "mul":  # mean times concentration
@@ -114,7 +114,7 @@ def _proportion(read: LinearReader, line: PlainObservations, link: glm.BinomialL
     return _binomial(linear, line.values, trials, chance.operation == "normal_cdf", dispersed=link.dispersed)
 
 
-def _split_at_median(read: LinearReader, line: PlainObservations, link: glm.CumulativeLink) -> Predictor | None:
+def _split_at_median(read: LinearReader, line: PlainObservations, link: glm.CumulativeLink) -> LinearPredictor | None:
     """Whether an ordinal value is above its middle cutpoint holds most of what it says."""
     eta, cutpoints = line.plain.arguments
     if cutpoints.rank != 1:
@@ -125,9 +125,9 @@ def _split_at_median(read: LinearReader, line: PlainObservations, link: glm.Cumu
     return _binomial(linear, (line.values > middle).astype(float), ONE, link.probit, dispersed=False)
 
 
-def _binomial(linear: Linear, successes: Array, trials: Array, probit: bool, dispersed: bool) -> Predictor:
+def _binomial(linear: Linear, successes: Array, trials: Array, probit: bool, dispersed: bool) -> LinearPredictor:
     start = (ndtri if probit else logit)((successes + 0.5) / (trials + 1))
-    return Predictor(linear, partial(_binomial_scoring, successes, trials, probit), start, dispersed)
+    return LinearPredictor(linear, partial(_binomial_scoring, successes, trials, probit), start, dispersed)
 
 
 def _binomial_scoring(successes: Array, trials: Array, probit: bool, eta: Array) -> tuple[Array, Array]:

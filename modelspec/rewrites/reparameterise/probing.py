@@ -18,7 +18,7 @@ from modelspec.ir.facts.linear_terms import Linear, add
 from modelspec.rewrites.algebra import logarithm, ref
 from modelspec.rewrites.editing import substituted, with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
-from modelspec.rewrites.reparameterise.predictors import Predictor, normal_scoring
+from modelspec.rewrites.reparameterise.predictors import LinearPredictor, normal_scoring
 
 type RowScorer = Callable[[ir.Model, str], Callable[[Pooled], Array]]  # to an outcome's log density, (draws, rows)
 
@@ -69,11 +69,11 @@ def _probe(read: LinearReader, node: ir.Expr, axis: str) -> Probe | None:
     return None
 
 
-def measure(written: ir.Model, probes: list[Probe], pooled: Pooled, scorer: RowScorer) -> list[Predictor]:
+def measure(written: ir.Model, probes: list[Probe], pooled: Pooled, scorer: RowScorer) -> list[LinearPredictor]:
     """The probes are nudged in all rows at once, for the slopes and curvatures of each row's log density."""
     chosen = np.linspace(0, len(next(iter(pooled.values()))) - 1, DRAWS).astype(int)
     draws = {name: values[chosen] for name, values in pooled.items()}
-    predictors: list[Predictor] = []
+    predictors: list[LinearPredictor] = []
     for axis in dict.fromkeys(probe.axis for probe in probes):
         with np.errstate(all="ignore"):
             along = [probe for probe in probes if probe.axis == axis][:MOST_PROBES]
@@ -81,7 +81,7 @@ def measure(written: ir.Model, probes: list[Probe], pooled: Pooled, scorer: RowS
     return predictors
 
 
-def _measured(written: ir.Model, probes: list[Probe], draws: Pooled, scorer: RowScorer) -> Iterator[Predictor]:
+def _measured(written: ir.Model, probes: list[Probe], draws: Pooled, scorer: RowScorer) -> Iterator[LinearPredictor]:
     """One predictor for each eigenvector of a row's curvature: along those, the probes don't interact."""
     evaluate = ir.Evaluator(written, draws)
     values = [evaluate(ir.apply("log", probe.node) if probe.logged else probe.node) for probe in probes]
@@ -95,7 +95,7 @@ def _measured(written: ir.Model, probes: list[Probe], draws: Pooled, scorer: Row
         linear = add([probe.linear.on_rows(kept).times(weight) for probe, weight in zip(probes, weights, strict=True)])
         start = (weights * means[:, kept]).sum(axis=0)
         target = start + (direction * slopes[:, kept]).sum(axis=0) / information
-        yield Predictor(linear, partial(normal_scoring, information, target), start, dispersed=False)
+        yield LinearPredictor(linear, partial(normal_scoring, information, target), start, dispersed=False)
 
 
 def _differences(density: Callable[[Array], Array], size: int) -> tuple[Array, Array]:

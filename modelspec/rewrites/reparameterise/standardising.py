@@ -20,13 +20,13 @@ from modelspec.rewrites.reparameterise import conditionals
 from modelspec.rewrites.reparameterise.effects import MOST_CORRELATED, Effect, find_effects
 from modelspec.rewrites.reparameterise.marginals import integrated_out
 from modelspec.rewrites.reparameterise.pilot import fit_pilot
-from modelspec.rewrites.reparameterise.predictors import Predictor
+from modelspec.rewrites.reparameterise.predictors import LinearPredictor
 from modelspec.rewrites.reparameterise.quadratics import Quadratic, quadratics
 
 FEWEST_SET_ASIDE = 100  # fewer elements cost NUTS little, and the longer paths that they bring help the scales mix
 
 
-def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Model, str | None, ir.Model | None]:
+def standardise(read: LinearReader, predictors: list[LinearPredictor]) -> tuple[ir.Model, str | None, ir.Model | None]:
     """Also the name of any long new parameter whose posterior is exactly standard Normal, independent of the rest.
 
     If that is a Gaussian process's, the last value is the model with it integrated out.
@@ -61,17 +61,19 @@ def standardise(read: LinearReader, predictors: list[Predictor]) -> tuple[ir.Mod
     return model, independent, marginal
 
 
-def _reads(predictor: Predictor, effect: Effect) -> bool:
+def _reads(predictor: LinearPredictor, effect: Effect) -> bool:
     return any(term.atom == effect.atom for term in predictor.linear.terms)
 
 
-def _shared_sigma(model: ir.Model, predictors: list[Predictor], effects: list[Effect]) -> ir.Expr | None:
+def _shared_sigma(model: ir.Model, predictors: list[LinearPredictor], effects: list[Effect]) -> ir.Expr | None:
     """The one unknown sd that all of an effect's information scales with, if there is one."""
     sigma = predictors[0].sigma if len(predictors) == 1 else None
     return sigma if sigma and upstream(model, sigma).isdisjoint(one.parameter.name for one in effects) else None
 
 
-def _is_conjugate(model: ir.Model, effect: ir.Parameter, predictors: list[Predictor], sigma: ir.Expr | None) -> bool:
+def _is_conjugate(
+    model: ir.Model, effect: ir.Parameter, predictors: list[LinearPredictor], sigma: ir.Expr | None
+) -> bool:
     """Whether the effect is Normal, and is read only by the means of Normals whose sds are allowed for."""
     lines = {
         (one.normal.outcome.name, one.normal.case) for one in predictors if one.normal and (sigma or not one.dispersed)

@@ -17,7 +17,7 @@ _BOUND = re.compile(rf"(lower|upper)=([-+]?{NUMBER})")
 
 
 @dataclass
-class Settings:
+class CallSettings:
     """What a call's arguments add to the spec."""
 
     data: dict[str, float | tuple[Value, ...]] = field(default_factory=dict)

@@ -21,13 +21,13 @@ MOST_ELEMENTS = 500  # of one parameter
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
-    """`values` are (draws, elements). `law` is the prior, within the parameter's bounds; None if it is improper."""
+class PriorAndPosterior:
+    """`values` are (draws, elements). `distribution` is the prior within its bounds, or None if improper."""
 
     model: ir.Model
     parameter: ir.Parameter
     values: Array
-    law: Frozen | None
+    distribution: Frozen | None
     joint_log_prior: Array | None = None  # of each draw, where the elements aren't independent
 
     @property
@@ -54,9 +54,9 @@ class Belief:
     @cached_property
     def scores(self) -> Array:
         """The draws on a scale where the prior is a standard normal. Ordering changes that prior, so it has none."""
-        if self.law is None or self.parameter.ordered:
+        if self.distribution is None or self.parameter.ordered:
             return np.full(self.values.shape, np.nan)
-        return ndtri(self._each(self.law.cdf(self._shaped(self.values))).clip(1e-300, 1 - 1e-16))
+        return ndtri(self._each(self.distribution.cdf(self._shaped(self.values))).clip(1e-300, 1 - 1e-16))
 
     @cached_property
     def remaining(self) -> Array:
@@ -64,11 +64,15 @@ class Belief:
         return self.scores.var(axis=0)
 
     def log_prior(self, values: Array) -> Array:
-        return np.zeros(values.shape) if self.law is None else self._each(self.law.log("lpdf", self._shaped(values)))
+        return (
+            np.zeros(values.shape)
+            if self.distribution is None
+            else self._each(self.distribution.log("lpdf", self._shaped(values)))
+        )
 
     def prior_quantile(self, share: float) -> Array:
-        assert self.law is not None
-        return self._each(self.law.quantile(self._shaped(np.full((1, self.values.shape[1]), share))))[0]
+        assert self.distribution is not None
+        return self._each(self.distribution.quantile(self._shaped(np.full((1, self.values.shape[1]), share))))[0]
 
     def _shaped(self, values: Array) -> Array:
         shape = self.model.shape(self.parameter.dims)
@@ -82,7 +86,7 @@ class Belief:
         return values.reshape(len(values), -1)
 
 
-def beliefs_of(roles: ParameterRoles, pooled: Pooled) -> Iterator[Belief]:
+def priors_and_posteriors(roles: ParameterRoles, pooled: Pooled) -> Iterator[PriorAndPosterior]:
     """Of a long vector with one prior, the first elements."""
     model = roles.model
     for parameter in roles.stated:
@@ -91,12 +95,12 @@ def beliefs_of(roles: ParameterRoles, pooled: Pooled) -> Iterator[Belief]:
             continue
         if not any(one.rank for one in parameter.expressions):
             values = values[:, :MOST_ELEMENTS]
-        belief = Belief(model, parameter, values, _prior_law(model, parameter))
-        if not parameter.hidden or len(belief.elements) >= values.shape[1]:
-            yield belief
+        update = PriorAndPosterior(model, parameter, values, _frozen_prior(model, parameter))
+        if not parameter.hidden or len(update.elements) >= values.shape[1]:
+            yield update
 
 
-def linked_beliefs(model: ir.Model, pooled: Pooled) -> Iterator[Belief]:
+def linked_beliefs(model: ir.Model, pooled: Pooled) -> Iterator[PriorAndPosterior]:
     """Of effects that sum to zero or lie on a map, with an sd that is stated. Each element has its marginal prior."""
     sets = linked_sets(model)
     stated = {parameter.name: parameter for parameter in ParameterRoles(unlinked(model, sets)).stated} if sets else {}
@@ -106,18 +110,20 @@ def linked_beliefs(model: ir.Model, pooled: Pooled) -> Iterator[Belief]:
             values = ir.Evaluator(model, pooled).variable(parameter.name)
             standard = pooled[linked.weights.name] / ir.known_value(model, linked.sd)
             joint = -0.5 * np.vecdot(standard, standard)
-            yield Belief(model, marginal, values.reshape(len(values), -1), _prior_law(model, marginal), joint)
+            yield PriorAndPosterior(
+                model, marginal, values.reshape(len(values), -1), _frozen_prior(model, marginal), joint
+            )
 
 
-def _prior_law(model: ir.Model, parameter: ir.Parameter) -> Frozen | None:
+def _frozen_prior(model: ir.Model, parameter: ir.Parameter) -> Frozen | None:
     """None also where another line adds to the prior."""
     proper = all(distributions.FAMILIES[plain.family].proper for plain in ir.families_of(parameter.prior))
     if not proper or any(parameter.name in model.ancestors(factor.value) for factor in model.factors):
         return None
     try:
-        law = freeze(parameter.prior, ir.Evaluator(model), len(parameter.dims))
+        distribution = freeze(parameter.prior, ir.Evaluator(model), len(parameter.dims))
     except CannotSimulate:
         return None
     if ir.bounds_of(parameter) == ir.static_bounds(parameter.prior):
-        return law
-    return truncated(law, *(np.full((1,) * (len(parameter.dims) + 1), end) for end in ir.bounds_of(parameter)))
+        return distribution
+    return truncated(distribution, *(np.full((1,) * (len(parameter.dims) + 1), end) for end in ir.bounds_of(parameter)))
