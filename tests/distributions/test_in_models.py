@@ -87,6 +87,8 @@ def test_a_truncated_discrete_uniform_may_be_negative():
         ("y ~ OrderedBeta(m, 5, c(-1, 0, 1))", "are 2 numbers"),
         ("y ~ Normal(m + k, 1); k ~ DiscreteUniform(1, 6)", "`k` is discrete"),
         ("y ~ DiscreteUniform(0, m)", "known from the data"),
+        ("y ~ DiscreteUniform(0, 2 * m)", "depends on a parameter"),
+        ("y ~ Binomial(n, 0.5); n = 1 + exp(m)", "depends on a parameter"),
     ],
 )
 def test_refusals(spec, said):

@@ -14,6 +14,7 @@ from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.frontend.state import DirectUse
+from modelspec.functions.operations import STEPS
 from modelspec.functions.ranges import Range
 from modelspec.syntax import tree
 
@@ -36,7 +37,9 @@ def apply_supports(scope: Scope) -> None:
                 _order(scope, use)
             elif use.range.structure:
                 _check_structure(scope, use)
-            elif use.range.whole or math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
+            elif use.range.whole:
+                _check_whole(scope, use)
+            elif math.isfinite(use.range.lower) or math.isfinite(use.range.upper):
                 for parameter, cells in _parameters_in(scope, use.value.expr):
                     shape = tuple(scope.draft.dims[key].size for key in parameter.dims)
                     mask = covered.setdefault((parameter.name, use.range.lower, use.range.upper), np.zeros(shape, bool))
@@ -103,14 +106,30 @@ def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Param
             yield from _parameters_in(scope, part)
 
 
+def _check_whole(scope: Scope, use: DirectUse) -> None:
+    if _varies_continuously(scope, use.value.expr):
+        verb = "is" if _parameter(scope, use.value.expr) else "depends on"
+        message = f"{use.value.text} {verb} a parameter, but {use.role} must be {use.range.words}, known from the data."
+        fix = "Use a column or a number. Check the order of the arguments."
+        raise Mistake("not-data", message, use.value.span, fix)
+
+
+def _varies_continuously(scope: Scope, expression: ir.Expr) -> bool:
+    """Whether a parameter reaches its value without being rounded or compared."""
+    pending, seen = [expression], set()
+    while pending:
+        node = _resolved(scope, pending.pop())
+        if _parameter(scope, node):
+            return True
+        if node not in seen and not (isinstance(node, ir.Apply) and node.operation in STEPS):
+            seen.add(node)
+            pending += node.operands
+    return False
+
+
 def _restrict(scope: Scope, name: str, use: DirectUse) -> None:
     parameter, within, text = scope.draft.variables[name], use.range, use.value.text
     assert isinstance(parameter, ir.Parameter)
-    if within.whole:
-        message = f"{text} is a parameter, but {use.role} must be {within.words}, known from the data."
-        raise Mistake(
-            "not-data", message, use.value.span, "Use a column or a number. Check the order of the arguments."
-        )
     least, most = ir.bounds_of(parameter)
     if within.lower <= least and most <= within.upper:
         return
