@@ -284,3 +284,23 @@ def test_a_step_has_no_slope_and_a_cauchy_no_average():
         fit.contrast("x", of="mu")
     with pytest.raises(ms.SpecError, match="no mean"):
         fit.average()
+
+
+def test_a_count_has_no_odds_even_if_its_mean_is_below_1():
+    rare = DATA.assign(n=20, events=np.resize([0, 0, 0, 1], N))
+    fit = quap("events ~ Binomial(n, p); logit(p) = a + b * t; a ~ Normal(-4, 0.1); b ~ Normal(0, 0.1)", rare)
+    assert pooled(fit.average(at={"t": [0, 1]})).max() < 1
+    with pytest.raises(ms.ModelspecError, match="not a probability"):
+        fit.contrast("t", kind="odds_ratio")
+    odds_ratio = np.exp(draws(fit, "b")[0][:, 0])
+    assert_same_draws(fit.contrast("t", kind="odds_ratio", of="p"), odds_ratio)
+    assert_same_draws(fit.contrast("t", kind="odds_ratio", at={"n": 1}), odds_ratio)
+
+
+def test_an_average_says_what_became_of_linked_effects_and_of_a_function_for_each_label():
+    fit = quap("""m ~ Normal(a[g] + f[half](time), 1); f[half](time) ~ Smooth(1, k = 4)
+        a[g] ~ ZeroSumNormal(tau); tau ~ LogNormal(0, 0.1)""")
+    assert "For the fitted groups" in str(fit.average())
+    typical = fit.average(groups="typical").notes
+    assert typical[1].startswith("For a typical `g`")
+    assert typical[2] == "Each row keeps the fitted function `f` of its own label."

@@ -40,10 +40,20 @@ def with_groups(model: ir.Model, groups: Groups, new: NewTable | None = None, ke
 
 
 def groups_remarks(model: ir.Model, names: Sequence[str], groups: Groups, averaged: bool = False) -> list[str]:
-    """The sentence that says which groups the variables `names` are for. Only an average says so of the fitted ones."""
+    """The sentences that say which groups the variables `names` are for. Only an average says so of the fitted ones."""
     if groups == "fitted" and not averaged:
         return []
+    model = unlinked(model, linked_sets(model))
     needs = Needs(model, ()).of(names)
+    remarks = _on_effects(model, needs, groups, averaged)
+    for name, function in model.functions.items():
+        is_by_label = any(model.axes[dim].kind == "labels" for dim in model.dims_of(name))
+        if groups != "fitted" and is_by_label and function.parameter.name in needs.variables:
+            remarks.append(f"Each row keeps the fitted function `{name}` of its own label.")
+    return remarks
+
+
+def _on_effects(model: ir.Model, needs: Needs, groups: Groups, averaged: bool) -> list[str]:
     axes = {dim for effect in group_effects(model) if effect.name in needs.variables for dim in effect.dims}
     lookups = [node for node in ir.nodes(*needs.expressions) if isinstance(node, ir.Lookup) and node.rank]
     columns = listing(list(dict.fromkeys(f"`{node.column}`" for node in lookups if node.axis in axes)))

@@ -11,6 +11,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.censoring import support_ends
 from modelspec.messages import Problem, SpecError, names
 from modelspec.messages.numbers import percent
 from modelspec.predict import SomeDraws, model_on_rows
@@ -23,6 +24,7 @@ from modelspec.results.averages.quantities import quantities_of
 from modelspec.results.averages.request import Request
 from modelspec.results.averages.rows import require_same_length, rows_of
 from modelspec.simulate.causal_order import causes_within
+from modelspec.simulate.outcomes import is_whole
 
 KEPT_SCENARIOS = 8  # each holds a copy of the rows, and a trial goes through them several times
 
@@ -62,6 +64,13 @@ class Averaging:
         predictive = rows.predictive(draws)
         inputs = random_inputs(predictive, rows.axis, self.quantities.outcomes)
         return rows.sums(predictive, self.quantities.values, inputs, rule)
+
+    def is_count(self, scenario: Scenario) -> bool:
+        """Whether an outcome that is averaged is a count that can exceed 1, so that even a small mean is no chance."""
+        model = self._weighted(scenario).rebound.model
+        counts = {name for name in self.quantities.outcomes if is_whole(model, name)} - self.quantities.categorical
+        cases = [case for outcome in model.outcomes if counts.intersection(outcome.columns) for case in outcome.cases]
+        return any(np.any(support_ends(model, case.distribution)[1] > 1) for case in cases)
 
     def is_smooth(self, scenario: Scenario) -> bool:
         """Whether a small change in a column makes a small change in the average, with no simulated jumps."""

@@ -58,7 +58,7 @@ def contrast(request: Request, column: str, values: Any = None, kind: str = "dif
         raise bad_option(f"`{name}` is both contrasted and set by `at`.", "Give its two values as `values`.")
     averaging = Averaging(request, [*at, name])
     if levels is not None:
-        return _estimated(averaging, at, _pairs(averaging, name, levels, kind))
+        return _estimated(averaging, at, _pairs(averaging, at, name, levels, kind))
     if kind != "difference":
         raise bad_option(f"`{name}` is a number, and a slope has no {kind}.", "Give two values: `values=(0, 10)`.")
     return _slope(averaging, at, name)
@@ -82,7 +82,9 @@ def _given_values(model: ir.Model, name: str, values: Any) -> list[Label]:
     return found
 
 
-def _pairs(averaging: Averaging, name: str, levels: list[Label], kind: str) -> Comparison:
+def _pairs(
+    averaging: Averaging, at: Mapping[str, list[Label]], name: str, levels: list[Label], kind: str
+) -> Comparison:
     if len(levels) < 2:
         raise bad_option(f"`{name}` has only one value in the fitted data.", "Give two: `values=(a, b)`.")
     _require_room(averaging, math.comb(len(levels), 2))
@@ -97,15 +99,24 @@ def _pairs(averaging: Averaging, name: str, levels: list[Label], kind: str) -> C
             return averages[later] - averages[earlier]
         if kind == "odds_ratio":
             if np.any((averages < 0) | (averages > 1)):
-                fix = 'Name the chance of one trial, as in `of="p"`, or use `kind="ratio"`.'
-                raise bad_option(f"The average {text} is not a probability, so it has no odds.", fix)
+                raise _no_odds(text)
             averages = averages / (1 - averages)
         return averages[later] / averages[earlier]
 
     words = f"{kind.replace('_', ' ')} {'in' if kind == 'difference' else 'of'} the average {text}"
     which = f"for {name} = {levels[1]} against {levels[0]}" if len(levels) == 2 else f"between values of {name}"
     scenarios = [Scenario({name: level}) for level in levels]
-    return Comparison(f"{words}, {which}", scenarios, combine, labels, 0 if kind == "difference" else 1)
+    comparison = Comparison(f"{words}, {which}", scenarios, combine, labels, 0 if kind == "difference" else 1)
+    if kind == "odds_ratio":
+        _require_room(averaging, len(levels) * math.prod(map(len, at.values())))
+        if any(averaging.is_count(row[0]) for row in _scenarios(at, comparison)):
+            raise _no_odds(text)
+    return comparison
+
+
+def _no_odds(text: str) -> SpecError:
+    fix = 'Name the chance of one trial, as in `of="p"`, or use `kind="ratio"`.'
+    return bad_option(f"The average {text} is not a probability, so it has no odds.", fix)
 
 
 def _slope(averaging: Averaging, at: Mapping[str, list[Label]], name: str) -> Estimated:
