@@ -141,3 +141,10 @@ def test_ticks_do_not_collide_on_a_narrow_panel(x):
         assert np.diff([box.x1 for box in boxes]).min() * np.sqrt(0.5) > 9 * panel.figure.dpi / 72
     else:
         assert all(left.x1 < right.x0 for left, right in pairwise(boxes))
+
+
+def test_a_column_in_a_subscript_is_drawn_only_at_its_own_values():
+    data = {"gear": [3, 4, 5] * 3, "y": np.arange(9.0)}
+    spec = "y ~ Normal(sum(c(0, steps)[1:(gear - 2)]), 1); simplex[2]: steps ~ Dirichlet(1)"
+    (panel,) = plot(fixed(spec, data, steps=[0.25, 0.75]), "curve", x="gear").axes
+    assert [tick.get_text() for tick in panel.get_xticklabels()] == ["3", "4", "5"]

@@ -15,9 +15,11 @@ from modelspec import distributions, ir
 from modelspec.display.plots.canvas import SERIES, TICK_SIZE, label, wrapped_label
 from modelspec.display.plots.shapes import binned_means
 from modelspec.display.plots.ticks import GAP, points_across, width_of
+from modelspec.functions.operations import STEPS
 from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.outcome_rows import censored_cells
+from modelspec.ir.facts.structure import nodes_behind
 from modelspec.ir.labels import label_text
 from modelspec.predict.other_rows import replaced_effects
 from modelspec.simulate.outcomes import is_whole
@@ -177,7 +179,7 @@ class Response:
         model, count = self.model, self._trials_expression
         of_groups = {model.data[name].source for name in self.reads & model.data.keys()}
         used = (self.reads | of_groups) - set(self.outcome.columns) - (model.ancestors(count) if count else set())
-        indexes = {lookup.column for lookup in self._lookups}
+        indexes = {lookup.column for lookup in self._lookups} | self._positions
         found = {}
         for name, column in model.data.items():
             if name in used and column.dims == (self.axis,) and (known := column.values[~np.isnan(column.values)]).size:
@@ -210,10 +212,23 @@ class Response:
 
     @cached_property
     def _lookups(self) -> list[ir.Lookup]:
+        return [node for node in self._nodes if isinstance(node, ir.Lookup)]
+
+    @cached_property
+    def _positions(self) -> set[str]:
+        """The names that a subscript reads without rounding or comparing them, so that they must be whole."""
+        subscripts = [part for node in self._nodes if isinstance(node, ir.Take) for part in node.positions]
+        return self.model.ancestors(*filter(self._is_unrounded, subscripts))
+
+    def _is_unrounded(self, subscript: ir.Expr) -> bool:
+        behind = nodes_behind(self.model, subscript)
+        return not any(isinstance(node, ir.Apply) and node.operation in STEPS for node in behind)
+
+    @cached_property
+    def _nodes(self) -> list[ir.Expr]:
         owners = self.model.owners
         formulas = [part for name in self.reads & owners.keys() for part in owners[name].expressions]
-        every = ir.nodes(*generating_expressions(self.outcome), *formulas)
-        return [node for node in every if isinstance(node, ir.Lookup)]
+        return list(ir.nodes(*generating_expressions(self.outcome), *formulas))
 
     def sets_only_spread(self, name: str) -> bool:
         """Whether a column sets only a spread or a bound, as standard errors and times of entry do."""
