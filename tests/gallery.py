@@ -24,7 +24,7 @@ GALLERY = {
     "robust_regression": ({"area": 90 + 20 * _x}, {"a": 3, "b": 1.5, "sigma": 0.5, "nu": 4}),
     "growth_curve": ({"age": np.linspace(0.5, 12, 120)}, {"limit": 70, "speed": 0.3, "sigma": 0.1}),
     "spline": ({"day": np.arange(150)}, {"w": [1, 4, -2, 0, 3, -1], "sigma": 0.6}),
-    "smooth": ({"day": np.arange(120)}, {"a": 2, "wiggle": 1.5, "sigma": 0.5}),
+    "smooth": ({"day": np.arange(120)}, {"a": 42, "wiggle": 1.5, "sigma": 0.5}),
     "ordinal": ({"quality": _x}, {"b": 0.9, "cuts": [-1.2, 0.2, 1.4]}),
     "categorical": ({"distance": _x}, {"a": [0.3, -0.4], "b": [0.5, 1.4]}),
     "varying_intercepts": ({"tank": np.arange(30), "stocked": np.full(30, 25)}, {"a_bar": 0.8, "tau": 1.1}),

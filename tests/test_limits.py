@@ -168,7 +168,8 @@ GROWING = {
 
 @pytest.mark.parametrize("kind", GROWING)
 def test_work_grows_no_faster_than_the_spec(kind):
-    ms.Model(f"{OUTCOME}m = a", SMALL)
+    with suppress(ms.ModelspecError):
+        ms.Model(*GROWING[kind](100))  # so that no import is counted
     assert np.all(cost_of(*GROWING[kind](100)) < 4.5 * cost_of(*GROWING[kind](25)))
 
 

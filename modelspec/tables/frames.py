@@ -1,5 +1,6 @@
 """pandas, Polars and Arrow tables and series as columns."""
 
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from typing import Any
@@ -93,6 +94,9 @@ def _pandas_column(name: str, values: Any) -> Column:
         return categorical_column(name, accessor.codes.to_numpy(), list(accessor.categories), ordered=accessor.ordered)
     if isinstance(series.dtype, pd.PeriodDtype | pd.IntervalDtype):
         return _pandas_column(name, series.astype("category"))
+    if series.dtype == object and pd.api.types.infer_dtype(series) == "string":  # as all text is, before pandas 3
+        with suppress(UnicodeEncodeError):  # half of a surrogate pair, which Arrow can't hold
+            return _arrow_column(name, pa.array(series))
     if series.dtype == object:
         return array_column(name, series.to_numpy(na_value=None).tolist())
     if isinstance(series.dtype, np.dtype | pd.SparseDtype):

@@ -48,8 +48,8 @@ def test_a_name_need_be_in_only_one_fit(fits):
 def test_the_plot_of_coefficients_draws_the_tables_intervals(fits):
     table, panel = ms.coefficients(fits), Figure().add_subplot()
     assert ms.plot_coefficients(table, ax=panel) is panel.figure
-    expected = table.stack("fit").dropna()[["eti89_lb", "eti89_ub"]]
-    np.testing.assert_allclose(bars(panel)[:, 1:], expected)
+    ends = np.column_stack([table[end].to_numpy().ravel() for end in ("eti89_lb", "eti89_ub")])
+    np.testing.assert_allclose(bars(panel)[:, 1:], ends[~np.isnan(ends[:, 0])])
     assert bars(panel)[:, 0].round().tolist() == [0, 1, 1, 2, 2, 3, 3]
     assert [text.get_text() for text in panel.get_legend().get_texts()] == list(SPECS)
 

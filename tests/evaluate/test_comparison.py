@@ -103,7 +103,8 @@ def test_the_outcome_that_all_have_is_scored():
 
 def test_few_unreliable_rows_are_refitted_and_many_are_told():
     data = {"x": [*X[:20], 40], "y": [*LINE["y"][:20], 30]}
-    frame = ms.compare({"slope": fit(SLOPE, data), "wide": fit(MEAN.replace(", 1)", ", 8)"), data)})
+    slope = fit(SLOPE, data, draws=10_000)  # for a Pareto k that is above 0.7 under any seed
+    frame = ms.compare({"slope": slope, "wide": fit(MEAN.replace(", 1)", ", 8)"), data)})
     assert frame["reliable"].all() and "row 21: scored by refitting" in " ".join(repr(frame).split())
     each = fit("y ~ Normal(z[g], 0.2); z[g] ~ Normal(0, 2)", {**LINE, "g": np.arange(60)})
     frame = ms.compare({"each": each, "slope": fit(SLOPE, LINE)})

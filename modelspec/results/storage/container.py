@@ -123,7 +123,9 @@ def _unpacked(path: FilePath, file: io.BytesIO) -> FileContents:
         with h5py.File(file) as bare:  # a newer format may be one that xarray can't read
             _check_format(path, bare.attrs)
         with xr.open_datatree(file, engine="h5netcdf", decode_times=False) as tree:
-            tree.load()
+            for node in tree.subtree:
+                for variable in node.variables.values():  # an older `tree.load()` skips one with a group's name
+                    variable.load()
         own = tree[OWN_GROUP].to_dataset()
         if _checksum(own["manifest"].values) != own["manifest"].attrs["crc32"]:
             raise damaged(path, "its manifest is not as it was saved")
