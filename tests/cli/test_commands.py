@@ -141,7 +141,7 @@ def test_the_manuals_commands_run(run):
     for name in ("models", "examples"):
         Path(name).symlink_to(root / name)
     commands = re.findall("^modelspec (.*)", (root / "docs/reference/command-line.md").read_text("utf-8"), re.MULTILINE)
-    assert [run(command).status for command in commands] == [0] * 4
+    assert [run(command).status for command in commands] == [0] * 5
 
 
 def test_ask_answers_for_new_rows(run):

@@ -41,7 +41,7 @@ def test_an_exact_fit_imports_no_sampler_and_nothing_that_draws():
 @pytest.mark.slow
 def test_a_sampled_fit_imports_nothing_that_draws():
     modules = imported(*GLOBE, "--method", "nuts")
-    assert "nutpie" in modules
+    assert "modelspec.engine.chains" in modules
     assert not modules & DRAWING
 
 

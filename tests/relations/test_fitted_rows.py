@@ -24,7 +24,8 @@ def figures(fit, data, outcome, definition):
     """By name, each with a value for each row or with just one."""
     means = fit.predict(data).summary().filter(regex="_mean(_eti89_.b)?$")
     found = {name: column.to_numpy() for name, column in means.items()}
-    for question in (definition, f"sum({definition})", f"max({definition})") if definition else ():
+    total = "mean" if "VonMises" in fit.model.text else "sum"  # angles have no sum
+    for question in (definition, f"{total}({definition})", f"max({definition})") if definition else ():
         estimate = fit.estimate(question, data)
         found |= {f"{question} mean": np.ravel(estimate.mean), f"{question} sd": np.ravel(estimate.sd)}
     if data is None:

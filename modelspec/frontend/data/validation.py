@@ -294,6 +294,8 @@ def _exits_before_entry(place: Place, outcome: ir.Outcome, distribution: ir.Dist
     lower, upper = true_range(place.model, distribution, place.model.observed(outcome))
     last_seen = np.where(np.isfinite(upper), upper, lower)
     is_early = np.isfinite(last_seen) & (on_scale_of_lines(outcome, last_seen) < entry)
+    if isinstance(truncated.lower, ir.Const):  # the family's own end, and no row's entry
+        is_early = is_early & np.isfinite(upper)
     subject = f"The last finite end of `{outcome.name}`" if distribution.interval else f"`{outcome.name}`"
     why = f"it can't be before its entry, {place.named(truncated.lower) if entry.ndim else f'{entry:g}'}"
     fix = "Measure the entry and the exit from the same origin, and correct the data."
