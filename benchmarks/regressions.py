@@ -17,6 +17,12 @@ def in_order(**levels: list[str]) -> Callable[[pd.DataFrame], pd.DataFrame]:
     return lambda frame: frame.astype({name: pd.CategoricalDtype(order, True) for name, order in levels.items()})
 
 
+def _with_polynomials(trees: pd.DataFrame) -> pd.DataFrame:
+    """`poly(Girth, 2)` as columns, since Bambi fails to label the draws of that term."""
+    basis = np.linalg.qr(np.vander(trees["Girth"], 3, increasing=True))[0]
+    return trees.assign(linear=basis[:, 1], quadratic=basis[:, 2])
+
+
 @dataclass(frozen=True)
 class Regression:
     """Where Bambi has another spelling, `theirs` is its formula and family, and `for_bambi` gives the data it needs."""
@@ -65,7 +71,8 @@ REGRESSIONS = {
     "trees": Regression(
         ("datasets", "trees"),
         "log(Volume) ~ poly(Girth, 2) + Height",
-        theirs=("np.log(Volume) ~ poly(Girth, 2) + Height", "gaussian"),
+        theirs=("np.log(Volume) ~ linear + quadratic + Height", "gaussian"),
+        for_bambi=_with_polynomials,
     ),
     "birthwt": Regression(
         ("MASS", "birthwt"), "low ~ smoke + C(race) + lwt", theirs=("low ~ smoke + C(race) + lwt", "bernoulli")
