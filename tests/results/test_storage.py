@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 import modelspec as ms
 from modelspec.results.storage import container
@@ -65,7 +66,8 @@ def test_every_model_predicts_the_same_in_a_new_process(tmp_path, unshifted_seed
     for path, fitted in fits.items():
         fitted.save(path)
     for fitted, draws in zip(fits.values(), predicted_elsewhere([(one, None) for one in fits], tmp_path), strict=True):
-        assert draws.identical(fitted.predict(seed=2).draws)
+        # A map's basis is worked out again by LAPACK, whose last digit varies with its threads.
+        xr.testing.assert_allclose(draws, fitted.predict(seed=2).draws, rtol=1e-12, atol=0)
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape")

@@ -38,6 +38,10 @@ def _through(model: Model, node: Apply, operands: list[Array]) -> Array:
     """An elementwise operation, where NaN stands for any finite number but 0."""
     if node.operation == "where":
         return np.where(np.isnan(operands[0]), np.nan, OPERATIONS["where"].numpy(*operands))
+    if node.operation in ("add", "sub", "mul") and any(operand is _FREE for operand in operands):
+        has_zero = node.operation == "mul" and not all(operand.all() for operand in operands)
+        if not has_zero and not any(np.isinf(operand).any() for operand in operands):
+            return _FREE  # the usual case, kept from growing an array for each term
     is_free = reduce(np.logical_or, map(np.isnan, operands))
     if node.operation in ("add", "sub", "mul", "div") or _is_positive_power(model, node):
         stand_ins = [np.where(np.isnan(operand), 1.0, operand) for operand in operands]
