@@ -9,6 +9,7 @@ from modelspec.frontend.expressions.family_arguments import check_range
 from modelspec.frontend.expressions.function_values import distinct_points, read_inputs
 from modelspec.frontend.expressions.labels import label_dim
 from modelspec.frontend.lines.parameters import define_parameter, given_twice
+from modelspec.frontend.lines.prior_arguments import prior_arguments
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, broadcast
@@ -78,24 +79,6 @@ def _rows(scope: Scope, line: tree.Tilde, inputs: list[Typed]) -> Array:
     return rows
 
 
-def _arguments(prior: tree.Call, required: tuple[str, ...], optional: tuple[str, ...]) -> dict[str, tree.Expr]:
-    """By name. Those that are `optional` must be named."""
-    name = prior.function.id
-    usage = f"Write `{name}({', '.join(required)})`. It also takes {listing([f'`{key} =`' for key in optional])}."
-    given: dict[str, tree.Expr] = {}
-    for keyword in prior.keywords:
-        if keyword.name in given:
-            raise Mistake("argument-count", f"`{keyword.name}` is given twice.", keyword.span, usage)
-        if keyword.name not in required + optional:
-            raise Mistake("unknown-argument", f"`{name}` has no argument `{keyword.name}`.", keyword.span, usage)
-        given[keyword.name] = keyword.value
-    unnamed = [key for key in required if key not in given]
-    if len(unnamed) != len(prior.arguments):
-        message = f"`{name}` takes {listing([f'`{key}`' for key in required])}."
-        raise Mistake("argument-count", message, prior.span, usage)
-    return given | dict(zip(unnamed, prior.arguments, strict=True))
-
-
 def _positive(scope: Scope, node: tree.Expr, role: str, size: int = 1) -> ir.Expr:
     """A single positive number, or `size` of them."""
     typed = scope.number(node)
@@ -125,7 +108,7 @@ def _kernel(prior: tree.Call, arguments: dict[str, tree.Expr]) -> Kernel:
 
 def _add_process(scope: Scope, line: tree.Tilde, prior: tree.Call, labels: Dims, points: Array) -> None:
     name, input_count = line.target.names[0].id, points.shape[1]
-    arguments = _arguments(prior, ("sd", "length"), ("kernel", "period"))
+    arguments = prior_arguments(prior, ("sd", "length"), ("kernel", "period"))
     kernel = _kernel(prior, arguments)
     sd = _positive(scope, arguments["sd"], "the sd of GP")
     length = _positive(scope, arguments["length"], "the length of GP", input_count)
@@ -156,7 +139,7 @@ def _add_smooth(scope: Scope, line: tree.Tilde, prior: tree.Call, labels: Dims, 
     if rows.shape[1] > 1:
         fix = "For a surface, write `f(x, z) ~ GP(sd, length)`. For two curves, add two smooths."
         raise Mistake("bad-function", "`Smooth` takes one input.", line.target.span, fix)
-    arguments = _arguments(prior, ("sd",), ("k", "cyclic"))
+    arguments = prior_arguments(prior, ("sd",), ("k", "cyclic"))
     sd = _positive(scope, arguments["sd"], "the sd of Smooth")
     x, ends, cycle = rows[:, 0], None, None
     if "cyclic" in arguments:
