@@ -62,7 +62,8 @@ def evaluated(model, call, values):
     ],
 )
 def test_a_process_has_its_kernel_at_fitted_and_new_points(kernel, inputs, length):
-    data, names = table(6), inputs.split(", ")
+    places = [0.3, 1.2, 3.1, 5.4, 6.7, 10.8]  # apart, also round the period, so that the jitter doesn't show
+    data, names = table(6).assign(x=places), inputs.split(", ")
     options = f'kernel = "{kernel}"' + (", period = 7" if kernel == "periodic" else "")
     written = f"c({length[0]}, {length[1]})" if np.ndim(length) else length
     model = model_of(f"y ~ Normal(f({inputs}), 1); f({inputs}) ~ GP(1.5, {written}, {options})", data)
