@@ -1,5 +1,6 @@
 import signal
 
+import hypothesis
 import numpy as np
 import pytest
 
@@ -16,6 +17,15 @@ def pytest_configure(config):
     # A background job inherits an ignored Ctrl-C, and the test of Ctrl-C would then never end.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     shift = config.getoption("--shift-seeds")
+    # Where `CI` is set, Hypothesis would ignore the seed. One profile gives the same examples everywhere.
+    hypothesis.settings.register_profile(
+        "seeded",
+        derandomize=False,
+        database=None,
+        deadline=None,
+        suppress_health_check=[hypothesis.HealthCheck.too_slow],
+    )
+    hypothesis.settings.load_profile("seeded")
     config.option.hypothesis_seed = str(shift)
     if shift:
         np.random.default_rng = shifted_generator(shift)
