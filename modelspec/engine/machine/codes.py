@@ -65,6 +65,7 @@ class Op(IntEnum):
     CHOLESKY = auto()
     SOLVE = auto()
     INVERSE = auto()  # the lower triangle of the inverse of a a'
+    CALL = auto()  # a kernel, whose first operand lists its inputs
     ADD_TO = auto()
     LOOP = auto()
     # Nodes of a graph that are no instruction of their own.

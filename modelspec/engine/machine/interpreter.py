@@ -3,7 +3,16 @@
 from modelspec.engine.machine import matrices, rows
 from modelspec.engine.machine.codes import BLOCK, LOCAL, MOVES, VECTOR, WIDTH, Op
 from modelspec.engine.machine.elementwise import copy, many_values, one_value
-from modelspec.engine.machine.native import Pointer, address_of, floats_at, inlined, integers_at, pasted, reference
+from modelspec.engine.machine.native import (
+    Pointer,
+    address_of,
+    call_routine,
+    floats_at,
+    inlined,
+    integers_at,
+    pasted,
+    reference,
+)
 
 
 @inlined
@@ -54,6 +63,8 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
             rows.project(n, out, a, integers_at(p), q, start)
     elif op == Op.ADD_TO:
         rows.add_multiple(n, out, 1.0, a)
+    elif op == Op.CALL:
+        call_routine(q, (out, a, workspace, p))
     elif op == Op.CUMSUM:
         rows.cumsum(n, out, a, p, q)
     elif op == Op.MATMUL:

@@ -50,9 +50,15 @@ def load_machine(announce: Callable[[str], None] | None = None) -> Machine:
 
 
 @cache
+def machine_version() -> int:
+    """A checksum of the native code's sources."""
+    return crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+
+
+@cache
 def _machine() -> Machine:
     # Numba's cache watches only this file and what a function closes over, so each closes over the sources' checksum.
-    version = crc32(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    version = machine_version()
 
     def run(code: int, length: int, workspace: int) -> None:
         _ = version

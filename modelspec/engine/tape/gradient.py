@@ -7,6 +7,7 @@ from functools import reduce
 from modelspec.engine.machine.codes import Op
 from modelspec.engine.tape.arithmetic import add, chain, factored, mul, neg, reciprocal
 from modelspec.engine.tape.bounds import excludes_zero
+from modelspec.engine.tape.calls import call_shares
 from modelspec.engine.tape.derivatives import derivative
 from modelspec.engine.tape.indexing import gather, place, scatter, spread, view
 from modelspec.engine.tape.logic import select
@@ -23,7 +24,7 @@ def gradient(value: Node, point: Node) -> Node:
     nodes = ancestors([value])
     varying = {point}
     for node in nodes:
-        if node.op not in _STEPS and not varying.isdisjoint(node.args):
+        if has_slope(node) and not varying.isdisjoint(node.args):
             varying.add(node)
     # For each node, the terms of its gradient, by the stretch (start, size) that they belong to.
     terms: dict[Node, dict[tuple[int, int], list[Node]]] = defaultdict(lambda: defaultdict(list))
@@ -31,13 +32,18 @@ def gradient(value: Node, point: Node) -> Node:
     for node in reversed(nodes):
         if node is point or node not in terms or node not in varying:
             continue
-        slope = _combined(terms.pop(node), node.size)
+        slope = _combined(terms.pop(node), node.detail.size if node.op is Op.CALL else node.size)
         if node.op is Op.VIEW:
             terms[node.args[0]][node.detail, node.size].append(slope)
         elif not slope.equals(0):
             for arg, share in _shares(node, slope, varying):
                 terms[arg][0, arg.size].append(share)
     return spread(_combined(terms[point], point.size), point.size)
+
+
+def has_slope(node: Node) -> bool:
+    """Whether the node changes smoothly with its arguments, and not only in steps."""
+    return node.op not in _STEPS
 
 
 def _combined(terms: dict[tuple[int, int], list[Node]], size: int) -> Node:
@@ -51,15 +57,18 @@ def _combined(terms: dict[tuple[int, int], list[Node]], size: int) -> Node:
 
 def _shares(node: Node, slope: Node, varying: set[Node]) -> Shares:
     if node.op <= Op.SPECIAL:
-        for arg, share in _elementwise_shares(node, slope, varying):
+        for arg, share in elementwise_shares(node, slope, varying):
             yield arg, total(share, node.size) if arg.size < node.size else share
+    elif node.op is Op.CALL:
+        yield from call_shares(node, slope)
     elif node.op in _MATRIX_RULES:
         yield from _MATRIX_RULES[node.op](node, slope)
     else:
         yield from list(gaussian_shares(node, slope)) or _row_shares(node, slope)
 
 
-def _elementwise_shares(node: Node, slope: Node, varying: set[Node]) -> Shares:
+def elementwise_shares(node: Node, slope: Node, varying: set[Node]) -> Shares:
+    """Row by row, even for an argument of one value."""
     args, zero = node.args, number(0.0)
     if node.op is Op.GUARD:
         yield args[1], slope

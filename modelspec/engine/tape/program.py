@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.engine.machine.codes import LOCAL, MOVES, VECTOR, WIDTH, Op
+from modelspec.engine.tape.calls import Call
 from modelspec.engine.tape.indexing import is_concatenation
 from modelspec.engine.tape.matrices import LARGEST_WITHOUT_LAPACK
 from modelspec.engine.tape.memory import Layout, lay_out, owner
@@ -67,6 +68,8 @@ def assemble(point: Node, result: Node) -> Program:
 def _cost(node: Node) -> int:
     if node.op in (Op.LINEAR, Op.PROJECT):
         return length(node) * len(node.detail)
+    if node.op is Op.CALL:
+        return max(node.detail.cost, node.size)
     if node.op is Op.MATMUL:
         return node.size * node.detail[1]
     if node.op in (Op.CHOLESKY, Op.INVERSE, Op.SOLVE):
@@ -88,6 +91,8 @@ class _Writer:
     def instructions(self, node: Node) -> Iterator[Instruction]:
         if node.op is Op.PLACE:
             yield from self._placing(node)
+        elif node.op is Op.CALL:
+            yield self._calling(node)
         elif node.op is not Op.VIEW:
             operands = [self._operand(arg, reads_rows(node, position)) for position, arg in enumerate(node.args)]
             operands += [LOCAL] * (3 - len(operands))
@@ -104,6 +109,13 @@ class _Writer:
             op = Op.ADD_TO
         for piece, start in zip(node.args, node.detail, strict=True):
             yield op, piece.size, out + 8 * start, self._operand(piece, False), LOCAL, LOCAL, 0, 0
+
+    def _calling(self, node: Node) -> Instruction:
+        use: Call = node.detail
+        words = [self._kept(each) if isinstance(each, np.ndarray) else each for each in use.settings]
+        settings = self._kept(np.array(words, dtype=np.int64))
+        inputs = self._kept(np.array([self.address(arg) for arg in node.args], dtype=np.int64))
+        return Op.CALL, node.size, self.address(node), inputs, LOCAL, LOCAL, settings, use.kernel.address
 
     def _arguments(self, node: Node) -> tuple[int, int]:
         match node.op:

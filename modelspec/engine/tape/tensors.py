@@ -1,9 +1,10 @@
 """Arrays of any shape over flat nodes. Reshaping and indexing only rearrange an index, and cost a tape nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from math import prod
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from modelspec.engine.tape.nodes import Node, constant, vector
 
 type Shape = tuple[int, ...]
 type Value = Tensor | NDArray  # an array is a constant
+type Trace = Callable[[Mapping[Any, Value], Sequence[Any]], list[Value]]  # a graph's outputs, given its inputs' values
 
 MOST_COLUMNS = 16
 _FEWEST_ROWS_FOR_COLUMNS = 128

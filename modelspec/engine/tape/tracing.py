@@ -10,6 +10,7 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Constant, Variable
 from pytensor.tensor.random.op import RNGConsumerOp
 
+from modelspec.engine.tape.kernel_ops import KERNEL_OPS
 from modelspec.engine.tape.nodes import Untraceable
 from modelspec.engine.tape.tensor_ops import GENERAL_OPS, MATRIX_OPS, TENSOR_OPS, core_op, perform
 from modelspec.engine.tape.tensors import Shape, Tensor, Value
@@ -80,6 +81,12 @@ class Tracer:
         return None
 
 
+def trace(inputs: Mapping[Variable, Value], outputs: Sequence[Variable]) -> list[Value]:
+    """The values of a graph that an operation holds inside it."""
+    inner = Tracer(inputs)
+    return [inner.value(output) for output in outputs]
+
+
 def _name(variable: Variable) -> str:
     """That of the operation that makes a variable, looking inside Elemwise and Blockwise."""
     if variable.owner is None:
@@ -111,6 +118,8 @@ def _leaf(variable: Variable) -> Value:
 
 def _outputs(node: Apply, inputs: Sequence[Value]) -> Sequence[Value]:
     name = type(node.op).__name__
+    if name in KERNEL_OPS:
+        return KERNEL_OPS[name](node, inputs, trace)
     rule = GENERAL_OPS.get(name)
     if rule is None and any(isinstance(value, Tensor) for value in inputs):
         name = type(core_op(node)).__name__
@@ -121,8 +130,7 @@ def _outputs(node: Apply, inputs: Sequence[Value]) -> Sequence[Value]:
         result = rule(node, *inputs)
         return [result if isinstance(result, Tensor) else _typed(result, node.outputs[0].type.dtype)]
     if isinstance(node.op, OpFromGraph):
-        inner = Tracer(dict(zip(node.op.inner_inputs, inputs, strict=True)))
-        return [inner.value(output) for output in node.op.inner_outputs]
+        return trace(dict(zip(node.op.inner_inputs, inputs, strict=True)), node.op.inner_outputs)
     return _folded(node, inputs)
 
 

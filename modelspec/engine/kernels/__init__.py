@@ -1,0 +1,1 @@
+"""Native code that only some models need. Numba compiles each kernel when a tape first calls it."""

@@ -1,0 +1,11 @@
+"""The PyTensor operations that a kernel works out, by the names of their classes."""
+
+from collections.abc import Callable, Sequence
+
+from pytensor.graph.basic import Apply
+
+from modelspec.engine.tape.tensors import Trace, Value
+
+type KernelRule = Callable[[Apply, Sequence[Value], Trace], Sequence[Value]]
+
+KERNEL_OPS: dict[str, KernelRule] = {}
