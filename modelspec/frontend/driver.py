@@ -146,4 +146,4 @@ def _finish(request: _Request, scope: Scope) -> ir.Model:
     if request.weights is not None:
         columns = {request.weights: weights_column(request.table, request.weights), **columns}
     inputs = ir.Inputs(columns, request.weights, request.dropna, scope.draft.learnt, by_group=scope.assumed.by_group)
-    return assemble(scope, inputs)
+    return assemble(scope, replace(inputs, headers=request.table.names))

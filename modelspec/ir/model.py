@@ -187,6 +187,7 @@ class Inputs:
     learnt: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     weighted_axis: str | None = None
     by_group: Mapping[str, Mapping[str, NDArray[np.float64]]] = field(default_factory=dict)
+    headers: tuple[str, ...] = ()  # of the whole table, which a new name in the spec must avoid
 
 
 @dataclass(frozen=True, eq=False)

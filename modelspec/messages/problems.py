@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 type Severity = Literal["pass", "note", "warning", "fail"]
@@ -48,6 +48,8 @@ class Finding:
         severity: `"pass"`, `"note"`, `"warning"` or `"fail"`.
         message: The sentence, with what to try.
         line: The line of the spec that it is about, from 1.
+        fix: The whole spec with the advice taken, if that is a change to the spec. `Report.revise` refits it.
+        other_fixes: Other such specs, which are less likely to help.
 
     Example:
         >>> findings = ms.check("x ~ Normal(0, 1); expect x > 0", seed=1).findings
@@ -59,6 +61,21 @@ class Finding:
     severity: Severity
     message: str
     line: int | None = None
+    fix: str | None = field(default=None, repr=False)
+    other_fixes: tuple[str, ...] = field(default=(), repr=False)
+
+    def with_fixes(self, *specs: str | None) -> "Finding":
+        """The same finding with these revised specs, the likeliest first. Any that is None is left out.
+
+        Args:
+            specs: The whole text of each.
+
+        Example:
+            >>> ms.Finding("prior-expect", "fail", "Too wide.").with_fixes(None, "x ~ Normal(0, 1)").fix
+            'x ~ Normal(0, 1)'
+        """
+        texts = [spec for spec in dict.fromkeys(specs) if spec]
+        return replace(self, fix=next(iter(texts), None), other_fixes=tuple(texts[1:]))
 
 
 def none_fails(findings: Iterable[Finding]) -> bool:

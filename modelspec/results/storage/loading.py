@@ -80,7 +80,12 @@ def _column(contents: FileContents, entry: dict[str, Any]) -> Column:
 
 
 def _findings(entries: list[dict[str, Any]]) -> list[Finding]:
-    return [Finding(entry["code"], entry["severity"], entry["message"], entry["line"]) for entry in entries]
+    return [
+        Finding(entry["code"], entry["severity"], entry["message"], entry["line"]).with_fixes(
+            entry.get("fix"), *entry.get("other_fixes", ())
+        )
+        for entry in entries
+    ]
 
 
 def _posterior(contents: FileContents, model: ir.Model) -> Posterior:

@@ -1,6 +1,7 @@
 """From a fit to what its file holds."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import xarray as xr
@@ -68,7 +69,4 @@ def _parameter(posterior: Posterior, name: str, arrays: Arrays) -> dict[str, str
 
 
 def _findings(findings: Iterable[Finding]) -> list[dict[str, Any]]:
-    return [
-        {"code": one.code, "severity": one.severity, "message": one.message, "line": one.line and int(one.line)}
-        for one in findings
-    ]
+    return [asdict(finding) | {"line": finding.line and int(finding.line)} for finding in findings]

@@ -28,6 +28,11 @@ def to_latex(spec: Spec) -> str:
     return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
+def latex_of(node: Statement | Expr) -> str:
+    """One row of such a block, or one expression."""
+    return _statement(node) if isinstance(node, tree.Tilde | tree.Assign | tree.Expect) else _expression(node)
+
+
 def _statement(node: Statement) -> str:
     if isinstance(node, tree.Expect):
         return rf"\text{{expect}} &\quad {_expression(node.condition)}"
