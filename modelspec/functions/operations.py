@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from importlib import import_module
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.functions.kernels import extend_process, find_point
+from modelspec.functions.sparse import sparse_factor, sparse_matvec, sparse_solve
 from modelspec.functions.splines import b_spline_basis, smooth_basis
 
 type Array = NDArray[np.float64]
@@ -113,6 +114,10 @@ def _triangular_solve(lower: bool) -> Operation:
     )
 
 
+def _sparse(function: Callable[..., Array]) -> Operation:
+    return Operation(function, None, broadcasts=False, rank=lambda *_: 1, across=EVERY_AXIS)
+
+
 def _fill(column: Array, gaps: Array) -> Array:
     filled = np.repeat(column, len(gaps), axis=0)
     filled[:, np.isnan(column[0])] = gaps
@@ -149,6 +154,14 @@ def _whiten(factor: Array, x: Array) -> Array:
     columns = x.reshape(len(x), -1, x.shape[-1]).mT
     return np.linalg.solve(factor, columns).mT.reshape(-1, *x.shape[1:])
 
+
+# Only in rewritten models. The lowering makes these itself.
+SPARSE_OPERATIONS = {
+    "sparse_matvec": _sparse(sparse_matvec),
+    "sparse_factor": _sparse(sparse_factor),
+    "sparse_solve": _sparse(partial(sparse_solve, transposed=False)),
+    "sparse_solve_transposed": _sparse(partial(sparse_solve, transposed=True)),
+}
 
 _NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
 _NUMPY_NAMES += " arcsin arccos arctan arctan2 minimum maximum logaddexp"
@@ -219,6 +232,7 @@ OPERATIONS: dict[str, Operation] = {
     "flatten": Operation(
         lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1, across=EVERY_AXIS
     ),
+    **SPARSE_OPERATIONS,
     # Only in densities. "pick" takes one entry of each row, and "whiten" solves with a lower triangular matrix.
     "log_normal_cdf": Operation(_special("log_ndtr"), _log_normal_cdf),
     "log_rising": Operation(

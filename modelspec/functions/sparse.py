@@ -37,7 +37,9 @@ def sparse_factor(starts: Array, index: Array, entries: Array) -> Array:
             continue
         if (found.U.diagonal() > 0).all():
             places = found.perm_c
-            factor[:] = np.concatenate([found.U.diagonal()[places], sparse.csc_array(found.L)[places[rows], places[columns]]])
+            factor[:] = np.concatenate(
+                [found.U.diagonal()[places], sparse.csc_array(found.L)[places[rows], places[columns]]]
+            )
     return factors
 
 

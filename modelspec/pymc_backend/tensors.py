@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.functions.operations import OPERATIONS
+from modelspec.functions.operations import OPERATIONS, SPARSE_OPERATIONS
 from modelspec.ir.facts.new_points import is_at_new_points, is_extension
 from modelspec.ir.row_selection import Rows, along_rows, rows_where
 from modelspec.messages import Problem, SpecError
@@ -15,6 +15,7 @@ from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import PymcArgument, plain_call
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
+from modelspec.pymc_backend.sparse import SparseOperation
 from modelspec.pymc_backend.sums import regroup
 
 type Task = tuple[ir.Expr, Rows | None]
@@ -106,6 +107,8 @@ class Tensors:
             shape, *others = set(map(_static_shape, operands))
             if not others and None not in shape:  # nothing to broadcast
                 return self.backend.pt.stack(list(operands), **({"axis": -1} if shape else {}))
+        if operation in SPARSE_OPERATIONS:
+            return SparseOperation(operation)(*operands)
         return OPERATIONS[operation].on_tensors(self.backend.pt, *operands)
 
     def _by_operands(self, node: ir.Apply | ir.LogDensity, rows: Rows | None, combine: Callable[..., Tensor]) -> Plan:

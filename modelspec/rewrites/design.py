@@ -54,6 +54,14 @@ class Columns:
         return total([*parts, *([_dense_product(blocks, vectors)] if blocks else [])])
 
 
+def sparse_product(matrix: sparse.csr_array, vector: ir.Expr) -> ir.Expr:
+    """`matrix` times `vector`, at a cost that follows its entries."""
+    matrix.eliminate_zeros()
+    if matrix.shape[0] * matrix.shape[1] <= GATHER_COST * matrix.nnz:
+        return ir.apply("matvec", ir.const(matrix.toarray()), vector)
+    return ir.apply("sparse_matvec", *map(ir.const, (matrix.indptr, matrix.indices, matrix.data)), vector)
+
+
 def _elements(atom: Atom, used: np.ndarray) -> ir.Expr:
     return atom.vector if len(used) == atom.size else ir.take(atom.vector, ir.const(used))
 

@@ -28,7 +28,7 @@ class Piece:
     column: Positions
     weight: Array
     coefficient: Atom | None = None
-    index: Positions = _FIRST  # noqa: RUF009
+    index: Positions = _FIRST
 
     def picked(self, positions: Positions) -> "Piece":
         def pick(array: NDArray) -> NDArray:

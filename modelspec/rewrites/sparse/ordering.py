@@ -26,7 +26,10 @@ class Pattern:
 
     def entry(self, first: Positions, second: Positions) -> Positions:
         """Where the matrix's entry for each pair of elements is kept: the diagonal comes first, then the columns."""
-        row, column = np.maximum(self.place[first], self.place[second]), np.minimum(self.place[first], self.place[second])
+        row, column = (
+            np.maximum(self.place[first], self.place[second]),
+            np.minimum(self.place[first], self.place[second]),
+        )
         keys = np.repeat(np.arange(self.size), np.diff(self.starts)) * self.size + self.rows
         return np.where(row == column, row, self.size + np.searchsorted(keys, column * self.size + row))
 
