@@ -7,7 +7,7 @@ import pytest
 
 import modelspec as ms
 
-INTERNAL = {"Fit.restored", "Model.analysed", "Model.fittable"}  # for the other classes of the interface
+INTERNAL = {"Fit.checked", "Fit.restored", "Model.analysed", "Model.fittable"}  # for the other classes of the interface
 
 
 def public_calls():

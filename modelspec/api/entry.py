@@ -1,6 +1,6 @@
 """The entry points."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,13 +12,14 @@ from modelspec.api.report import Report
 from modelspec.display.progress import Reporter, reporting
 from modelspec.display.subject import Subject
 from modelspec.formulas.recognition import HEADING
-from modelspec.frontend import add_spare_columns
 from modelspec.inference.methods import check_draws, check_method, fit_posterior
 from modelspec.inference.settings import Settings
+from modelspec.messages import Finding
 
 if TYPE_CHECKING:
     import xarray as xr
 
+    from modelspec.api.revisions import Revisions
     from modelspec.results.checked import Checked
 
 MOST_CHAINS = 1000
@@ -56,13 +57,21 @@ def check(
         >>> report.ok
         True
     """
-    model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors).ir
+    read = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors)
+    model = read.ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.checks.prior import check_prior
 
     subject = Subject(model, options.seed_or_random(seed))
     checked = check_prior(model, int(draws), subject.seed)
-    return Report([*checked.findings, *model.notes], partial(_prior_tree, checked), subject, int(draws))
+    revise = partial(_revised_prior, read, int(draws), subject.seed)
+    return Report([*checked.findings, *model.notes], partial(_prior_tree, checked), subject, int(draws), revise)
+
+
+def _revised_prior(model: Model, draws: int, seed: int, findings: Sequence[Finding], data: object) -> "Revisions":
+    from modelspec.api.revisions import Revisions, prior_checking
+
+    return Revisions(model.ir, findings, prior_checking(model.ir, table_for(model, data, None), draws, seed))
 
 
 def _prior_tree(checked: "Checked") -> "xr.DataTree":
@@ -134,23 +143,16 @@ def fit(
         target_accept=None if target_accept is None else options.share("target_accept", target_accept),
     )
     model = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors)
-    analysed, prior = model.fittable(), None
+    analysed = model.fittable()
     check_draws(analysed, settings.chains * (settings.draws + (settings.tune or 0)))
     with reporting(progress) as reporter:
         if model.text.startswith(HEADING) and isinstance(spec, str) and not spec.startswith(HEADING):
             for line in model.text.splitlines():
                 reporter.announce(line)
-        if checks:
-            from modelspec.checks.prior import check_prior
-
-            analysed = add_spare_columns(analysed, model.table)
-            prior = check_prior(analysed, seed=settings.seed)
-            reporter.failures(prior.findings)
         settings = replace(settings, progress=reporter.progress, announce=reporter.announce)
-        result = Fit(model, fit_posterior(analysed, settings, method, optimize), prior)
         if checks:
-            reporter.failures(result.check().findings)
-    return result
+            return Fit.checked(model, analysed, settings, reporter, method, optimize)
+        return Fit(model, fit_posterior(analysed, settings, method, optimize))
 
 
 def suggest(

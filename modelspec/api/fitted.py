@@ -8,13 +8,17 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from modelspec import __version__
+from modelspec import __version__, ir
 from modelspec.api import options
 from modelspec.api.model import Model
 from modelspec.api.report import Report
 from modelspec.display import contents, terminal
+from modelspec.display.progress import Reporter
 from modelspec.display.subject import Subject
+from modelspec.frontend import add_spare_columns
+from modelspec.inference.methods import AUTOMATIC, fit_posterior
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.settings import Settings
 from modelspec.messages import Finding
 from modelspec.tables import as_table
 
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from modelspec.api.estimate import Estimate
+    from modelspec.api.revisions import Revisions
     from modelspec.evaluate.scoring.results import KFold, Loo, Score, Waic
     from modelspec.predict import Prediction
     from modelspec.results.checked import Checked
@@ -48,6 +53,26 @@ class Fit:
         self.has_checks = prior is not None
         if prior is not None:
             self.prior_check = prior
+
+    @classmethod
+    def checked(
+        cls,
+        model: Model,
+        analysed: ir.Model,
+        settings: Settings,
+        reporter: Reporter,
+        method: str = AUTOMATIC,
+        optimize: bool = True,
+    ) -> "Fit":
+        """Check the prior, fit, and check that. Failures go to `reporter` as they are found."""
+        from modelspec.checks.prior import check_prior
+
+        analysed = add_spare_columns(analysed, model.table)
+        prior = check_prior(analysed, seed=settings.seed)
+        reporter.failures(prior.findings)
+        fit = cls(model, fit_posterior(analysed, settings, method, optimize), prior)
+        reporter.failures(fit.findings)
+        return fit
 
     @classmethod
     def restored(cls, saved: "Saved") -> "Fit":
@@ -146,7 +171,33 @@ class Fit:
 
     def _report_of(self, findings: Sequence[Finding]) -> Report:
         """No lambda, so that a fit can be pickled to and from other processes."""
-        return Report(findings, partial(getattr, self, "idata"), self._subject)
+        return Report(findings, partial(getattr, self, "idata"), self._subject, revise=self._revised)
+
+    def revise(self, data: object = None) -> "Revisions":
+        """Fit each change to the spec that a finding proposes, and keep those that help.
+
+        Args:
+            data: The same rows, for a loaded fit whose file lacks a column that a change brings in.
+
+        Returns:
+            The changes, best first. Each has its `.spec`, `.diff`, `.cleared`, `.gain`, `.se` and `.fit`.
+
+        Example:
+            >>> fit = ms.fit("y ~ Normal(m, 1); m ~ Normal(0, 0.1)", {"y": [4.1, 5.3, 4.6, 5.9]}, seed=1)
+            >>> all(revision.gain > 0 for revision in fit.revise())
+            True
+        """
+        return self.check().revise(data)
+
+    def _revised(self, findings: Sequence[Finding], data: object) -> "Revisions":
+        from modelspec.api.revisions import Revisions, refitting
+
+        def refit(spec: str, settings: Settings) -> Fit:
+            model = Model(spec, table, weights=self.model.weights, dropna=self.model.dropna)
+            return Fit.checked(model, model.fittable(), settings, Reporter(False))
+
+        table = self.model.table if data is None else as_table(data)
+        return Revisions(self.posterior.model, findings, refitting(self.posterior, refit))
 
     @property
     def _subject(self) -> Subject:

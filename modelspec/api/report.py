@@ -1,7 +1,7 @@
 """`ms.Report`."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
 
+    from modelspec.api.revisions import Revisions
     from modelspec.predict import Prediction
 
 
@@ -29,9 +30,15 @@ class Report:
     """
 
     def __init__(
-        self, findings: Iterable[Finding], make_idata: Callable[[], "xr.DataTree"], subject: Subject, draws: int = 1000
+        self,
+        findings: Iterable[Finding],
+        make_idata: Callable[[], "xr.DataTree"],
+        subject: Subject,
+        draws: int = 1000,
+        revise: Callable[[Sequence[Finding], object], "Revisions"] | None = None,
     ) -> None:
-        """`draws` is how many a prediction has."""
+        """`draws` is how many a prediction has. `revise` tries the findings' changes, on other data if it has any."""
+        self._revise = revise
         self.findings = list(dict.fromkeys(findings))
         self._make_idata, self.subject, self._draws = make_idata, subject, draws
 
@@ -43,6 +50,37 @@ class Report:
     @cached_property
     def idata(self) -> "xr.DataTree":
         return self._make_idata()
+
+    def in_full(self) -> str:
+        """The report as text, with no finding folded away.
+
+        Example:
+            >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 15); expect height < 272", seed=1)
+            >>> report.in_full().splitlines()[0]
+            'Prior check: no failures or warnings.'
+        """
+        return terminal.report_text(self.findings, self.subject, fold=False)
+
+    def revise(self, data: object = None) -> "Revisions":
+        """Try each change to the spec that a finding proposes, and keep those that help.
+
+        On a fit, each is fitted, checked and scored against it. Before a fit, each has its prior checked.
+
+        Args:
+            data: The same rows, for a loaded fit whose file lacks a column that a change brings in.
+
+        Returns:
+            The changes, best first. Each has its `.spec`, `.diff`, `.cleared`, `.gain`, `.se` and `.fit`.
+
+        Example:
+            >>> report = ms.check("height ~ Normal(m, 8); m ~ Normal(170, 500); expect 0 < height < 272", seed=1)
+            >>> all(ms.check(revision.spec, seed=1).ok for revision in report.revise())
+            True
+        """
+        if self._revise is None:
+            message = "A calibration proposes no change to the spec, so there is nothing to `revise`."
+            raise SpecError(Problem("bad-option", message, fix="Use it on a fit, or on the report of `check`."))
+        return self._revise(self.findings, data)
 
     def predict(
         self, data: object = None, *, groups: str = "fitted", new_groups: bool = False, seed: int | None = None

@@ -51,6 +51,8 @@ def check(
     seed: options.Seed = None,
     report: options.Report = None,
     predictions: options.PriorPredictions = None,
+    all_findings: options.AllFindings = False,
+    revise: options.Revise = False,
     json: options.Json = False,
 ) -> None:
     """Simulate from the priors, and say whether they make sense."""
@@ -58,14 +60,18 @@ def check(
     sheets.check_format(predictions)
     inputs.check_outputs([report, predictions], [model, data])
     table = inputs.table(data, sheet, values)
+    from modelspec.cli.questions import hints
     from modelspec.display.terminal import report_text
 
     for_formula = inputs.formula_options(family, link, priors)
     found = ms.check(text, table, draws=draws, seed=seed, weights=weights, dropna=dropna, **for_formula)
     if json:
-        show(records.as_json(records.verdicts(found.findings) | {"seed": found.subject.seed}))
+        record = records.verdicts(found.findings) | {"seed": found.subject.seed}
+        show(records.as_json(record | (records.revisions(found.revise()) if revise else {})))
     else:
-        show(report_text(found.findings, found.subject, painted))
+        show(report_text(found.findings, found.subject, painted, not all_findings, hints(revise)))
+    if revise and not json:
+        show(f"\n{found.revise()}")
     if report:
         found.to_html(report)
     if predictions:
@@ -93,6 +99,8 @@ def fit(
     ci_kind: options.CiKind = "eti",
     var_names: options.VarNames = None,
     all_rows: options.AllRows = False,
+    all_findings: options.AllFindings = False,
+    revise: options.Revise = False,
     method: options.Method = "auto",
     seed: options.Seed = None,
     draws: options.Draws = 1000,
@@ -112,7 +120,16 @@ def fit(
     from modelspec.display.progress import Reporter
 
     analysed = ms.Model(text, table, weights=weights, dropna=dropna, **inputs.formula_options(family, link, priors))
-    questions = Questions(conditions or [], expressions or [], ci_prob, ci_kind, var_names, all_rows)
+    questions = Questions(
+        conditions or [],
+        expressions or [],
+        ci_prob,
+        ci_kind,
+        var_names,
+        all_rows,
+        all_findings=all_findings,
+        revise=revise,
+    )
     questions.check(analysed)
     found = ms.fit(
         analysed, method=method, draws=draws, chains=chains, cores=cores, seed=seed, checks=checks, tune=tune,
@@ -121,6 +138,8 @@ def fit(
     if output:
         found.save(output)
     show(questions.as_json(found) if json else questions.as_text(found))
+    if revise and not json:
+        show(f"\n{found.revise()}")
     if report:
         found.check().to_html(report, ci_prob=ci_prob, ci_kind=ci_kind)
     faults = [one for one in found.findings if one.severity == "fail" and one.code.startswith(("sampler-", "quap-"))]

@@ -67,6 +67,8 @@ VarNames = Annotated[
     list[str] | None, Option("--var-names", metavar="NAME", help="Summarise only this, in full. Can be repeated.")
 ]
 AllRows = Annotated[bool, Option("--all-rows", help="Don't cut a long summary.")]
+AllFindings = Annotated[bool, Option("--all-findings", help="Don't fold the findings that matter less.")]
+Revise = Annotated[bool, Option("--revise", help="Try each change that a finding proposes, and show those that help.")]
 
 Json = Annotated[bool, Option("--json", help="Print JSON instead of text.")]
 Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with the verdicts and plots.")]

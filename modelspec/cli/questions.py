@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from modelspec.results.questions import Probability
 
 
+def hints(revising: bool) -> terminal.Hints:
+    """The options that show more. One that was given is not offered."""
+    return terminal.Hints("`--all-rows` shows every row.", "`--all-findings`", "" if revising else "`--revise`")
+
+
 @dataclass(frozen=True)
 class Questions:
     """They are about the rows of `table`, or else the fitted ones."""
@@ -32,6 +37,8 @@ class Questions:
     table: Table | None = None
     new_groups: bool = False
     groups: str = "fitted"
+    all_findings: bool = False
+    revise: bool = False
 
     def __post_init__(self) -> None:
         intervals.require_probability(self.ci_prob, "--ci-prob")
@@ -55,6 +62,8 @@ class Questions:
         summary = fit.summary(self.var_names, self.ci_prob, self.ci_kind)
         record = {"summary": summary.to_dict("index"), **records.verdicts(fit.findings)}
         record |= {"method": fit.method, "seed": fit.seed}
+        if self.revise:
+            record |= records.revisions(fit.revise())
         return records.as_json(record | self.answers_as_record(fit))
 
     def answers_as_record(self, fit: Fit) -> dict[str, object]:
@@ -75,7 +84,8 @@ class Questions:
             grid = contents.summary_grid(summary, fit.posterior.method, None)
         else:
             grid = as_one_grid(sections(fit.posterior, summary, None if self.all_rows else contents.MOST_ROWS))
-        return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, "`--all-rows` shows every row.")
+        fold = not self.all_findings
+        return terminal.fit_text(fit.posterior, grid, fit.findings, answers, painted, fold, hints(self.revise))
 
     def answers(self, fit: Fit) -> list[str]:
         answers = [str(self._prob(fit, text)) for text in self.conditions]

@@ -10,6 +10,8 @@ from modelspec.messages import Finding, none_fails
 
 if TYPE_CHECKING:
     from modelspec.api.estimate import Estimate
+    from modelspec.api.revisions import Revisions
+    from modelspec.evaluate.revision import Revision
     from modelspec.results.questions import Probability
 
 
@@ -19,6 +21,17 @@ def as_json(record: object) -> str:
 
 def verdicts(findings: Sequence[Finding]) -> dict[str, object]:
     return {"ok": none_fails(findings), "findings": [asdict(one) for one in findings]}
+
+
+def revisions(found: "Revisions") -> dict[str, object]:
+    """`revisions` are the changes that help, best first."""
+    return {"revisions": list(map(_revision, found)), "dropped_revisions": list(map(_revision, found.dropped))}
+
+
+def _revision(revision: "Revision") -> dict[str, object]:
+    record = {name: getattr(revision, name) for name in ("spec", "diff", "cleared", "gain", "se", "note", "trouble")}
+    new_findings = [asdict(finding) for finding in revision.new_findings]
+    return {"code": revision.finding.code, "line": revision.finding.line, **record, "new_findings": new_findings}
 
 
 def probability(found: "Probability") -> dict[str, object]:

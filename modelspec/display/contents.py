@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 
 SEVERITIES = ("fail", "warning", "note", "pass")
 INTERVALS = {"eti": "equal-tailed", "hdi": "highest-density"}
+MOST_SHOWN = 3  # findings, since mending the first often mends the rest
+# Among findings of one severity: draws that can't be trusted, priors that decide the answer, what the mean misses, the
+# rest of the fit, and priors that are only implausible. An earlier kind can cause a later one.
+CAUSES_FIRST = (
+    ("sampler-", "quap-"),
+    ("posterior-prior-conflict", "posterior-at-bound", "posterior-confounded"),
+    ("posterior-groups", "posterior-interaction", "posterior-curve", "posterior-trend", "posterior-serial"),
+    ("posterior-",),
+)
 MOST_ROWS = 40
 GAP = "..."
 ROUNDING = 1e-15
@@ -36,7 +45,34 @@ class TextTable:
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: SEVERITIES.index(finding.severity))
+    return sorted(findings, key=lambda finding: (SEVERITIES.index(finding.severity), _urgency(finding)))
+
+
+def _urgency(finding: Finding) -> int:
+    if finding.severity in ("fail", "pass"):
+        return 0
+    return next(
+        (rank for rank, starts in enumerate(CAUSES_FIRST) if finding.code.startswith(starts)), len(CAUSES_FIRST)
+    )
+
+
+def shown_and_folded(findings: Iterable[Finding]) -> tuple[list[Finding], list[Finding]]:
+    """The remarks that matter most, and the rest. No failure is folded, and passes only along with some remark."""
+    ordered = worst_first(findings)
+    shown = max(MOST_SHOWN, sum(finding.severity == "fail" for finding in ordered))
+    if all(finding.severity == "pass" for finding in ordered[shown:]):
+        return ordered, []
+    return ordered[:shown], ordered[shown:]
+
+
+def digest(folded: Sequence[Finding]) -> str:
+    """`1 more warning (posterior-skew), 2 more notes (...) and 3 passes`."""
+    parts = []
+    for severity in ("warning", "note"):
+        if codes := [finding.code for finding in folded if finding.severity == severity]:
+            parts.append(f"{counted(len(codes), f'more {severity}')} ({', '.join(dict.fromkeys(codes))})")
+    passed = sum(finding.severity == "pass" for finding in folded)
+    return listing([*parts, f"{counted(passed, 'check')} passed"] if passed else parts)
 
 
 def what_was_done(posterior: Posterior, findings: Iterable[Finding]) -> tuple[list[Finding], list[Finding]]:

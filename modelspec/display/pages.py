@@ -35,6 +35,10 @@ def fit_view(findings: Sequence[Finding], subject: Subject) -> str:
     return _render("view.html", equations=equations(subject.model.spec), **shown)
 
 
+def revisions_view(heading: str, kept: Sequence[object], dropped: Sequence[str], unanswered: str) -> str:
+    return _render("revisions.html", heading=heading, kept=kept, dropped=dropped, unanswered=unanswered)
+
+
 def write_page(
     path: str | os.PathLike[str], findings: Sequence[Finding], subject: Subject, ci_prob: float, ci_kind: str
 ) -> None:
@@ -43,11 +47,9 @@ def write_page(
     require_writable(path)
     model, verdicts = subject.model, _verdicts(findings, subject)
     pictures = gallery(findings, subject, ci_prob)
-    pictured = [finding for picture in pictures for finding in picture.findings]
     page = _render(
         "page.html",
         **verdicts,
-        unpictured=[finding for finding in verdicts["verdicts"] if finding not in pictured],
         **_summary(subject, MOST_ROWS_ON_PAGE, ci_prob, ci_kind),
         outcomes=[column for outcome in model.outcomes for column in outcome.columns],
         equations=equations(model.spec),
@@ -63,7 +65,9 @@ def write_page(
 
 def _verdicts(findings: Sequence[Finding], subject: Subject) -> dict[str, Any]:
     verdicts = contents.what_was_done(subject.posterior, findings)[1] if subject.posterior else findings
-    return {"title": subject.title, "overall": contents.overall(findings), "verdicts": contents.worst_first(verdicts)}
+    shown, folded = contents.shown_and_folded(verdicts)
+    heading = {"title": subject.title, "overall": contents.overall(findings)}
+    return heading | {"verdicts": shown, "folded": folded, "digest": contents.digest(folded)}
 
 
 def _summary(subject: Subject, most_rows: int, ci_prob: float = 0.89, ci_kind: str = "eti") -> dict[str, Any]:

@@ -4,7 +4,9 @@ import re
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from modelspec import ir
 from modelspec.display import contents
@@ -16,11 +18,27 @@ from modelspec.inference.posterior import Posterior
 from modelspec.messages import Finding, terminal_width
 from modelspec.syntax import to_text, tree
 
+if TYPE_CHECKING:
+    from modelspec.display.revisions import Told
+
 type Paint = Callable[[str, str], str]  # a tag and its severity, to the tag in colour
 
 TAGS = {"fail": "FAIL", "warning": "warn", "note": "note", "pass": "ok  "}
 NARROWEST, WIDEST_PROSE = 30, 100
 LONGEST_NAME = 40
+
+
+@dataclass(frozen=True)
+class Hints:
+    """How the reader gets every row of a summary, every finding, and the tried changes."""
+
+    rows: str
+    unfold: str
+    revise: str
+
+
+IN_PYTHON = Hints("`.summary()` has every row.", "`print(report.in_full())`", "`.revise()`")
+ON_A_FIT = replace(IN_PYTHON, unfold="`print(fit.check().in_full())`")
 
 
 def unpainted(tag: str, severity: str) -> str:
@@ -37,10 +55,35 @@ def model_text(spec: tree.Spec, model: ir.Model | None) -> str:
     return paragraphs(lines, roles, _verdicts(model.notes, unpainted))
 
 
-def report_text(findings: Sequence[Finding], subject: Subject, paint: Paint = unpainted) -> str:
+def report_text(
+    findings: Sequence[Finding], subject: Subject, paint: Paint = unpainted, fold: bool = True, hints: Hints = IN_PYTHON
+) -> str:
     title = "Checks of the fit" if subject.posterior else subject.title
     spec = [] if subject.posterior else _formula_lines(subject.model)
-    return paragraphs(spec, [_wrapped(f"{title}: {contents.overall(findings)}.")], _verdicts(findings, paint))
+    shown, folded = contents.shown_and_folded(findings) if fold else (list(findings), [])
+    heading = [_wrapped(f"{title}: {contents.overall(findings)}.")]
+    return paragraphs(spec, heading, _verdicts(shown, paint), _what_else(findings, folded, hints))
+
+
+def _what_else(findings: Sequence[Finding], folded: Sequence[Finding], hints: Hints) -> list[str]:
+    """What was folded away, and how to try the changes that faults propose."""
+    lines = [f"Folded: {contents.digest(folded)}. {hints.unfold} shows them."] if folded else []
+    if hints.revise and any(finding.fix and finding.severity in ("fail", "warning") for finding in findings):
+        lines.append(f"{hints.revise} tries the proposed changes, and keeps those that help.")
+    return sentences(lines)
+
+
+def revisions_text(heading: str, kept: Sequence["Told"], dropped: Sequence[str], unanswered: str) -> str:
+    changes = [
+        [
+            _wrapped(change.fault, f"{number}. "),
+            *(f"     {printable(line.expandtabs(4))}" for line in change.diff),
+            _wrapped(change.result, "   "),
+        ]
+        for number, change in enumerate(kept, 1)
+    ]
+    reasons = ["Dropped:", *(_wrapped(reason, "- ") for reason in dropped)] if dropped else []
+    return paragraphs([_wrapped(heading)], *changes, reasons, sentences([unanswered] if unanswered else []))
 
 
 def _formula_lines(model: ir.Model) -> list[str]:
@@ -56,20 +99,24 @@ def fit_text(
     findings: Sequence[Finding],
     answers: Iterable[str] = (),
     paint: Paint = unpainted,
-    more: str = "`.summary()` has every row.",
+    fold: bool = True,
+    hints: Hints = ON_A_FIT,
 ) -> str:
     """A failed prior check comes first, since all that follows rests on the prior."""
     done, verdicts = contents.what_was_done(posterior, findings)
+    verdicts = [one for one in verdicts if one.code != "sampler-independent"]
+    verdicts, folded = contents.shown_and_folded(verdicts) if fold else (verdicts, [])
     first = [one for one in verdicts if one.severity == "fail" and one.code.startswith("prior-")]
-    rest = [one for one in verdicts if one not in first and one.code != "sampler-independent"]
+    rest = [one for one in verdicts if one not in first]
     done, footnotes = contents.footnotes_apart(done)
     return paragraphs(
         _formula_lines(posterior.model),
         _verdicts(first, paint),
         [_wrapped(contents.method_line(posterior)), *(_wrapped(_located(note), "- ") for note in done)],
-        [*grid_lines(contents.with_intervals_lined_up(summary)), *([_wrapped(more)] if summary.is_cut else [])],
+        [*grid_lines(contents.with_intervals_lined_up(summary)), *([_wrapped(hints.rows)] if summary.is_cut else [])],
         [printable(answer, lines=True) if "\n" in answer else _wrapped(answer, hang=2) for answer in answers],
         _verdicts(rest, paint),
+        _what_else(findings, folded, hints),
         [_wrapped(_located(note), "* ") for note in footnotes],
     )
 
