@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.frontend.data.missing import unconditional_parts
 from modelspec.frontend.driver import analyse
 from modelspec.frontend.lines.right_side import are_continuous, families_in
+from modelspec.ir.facts.discrete import is_whole
 from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.messages import DataError, Finding, Problem, SpecError, listing, nearest
 from modelspec.syntax import tree
@@ -73,7 +74,7 @@ def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:
             "nothing-observed", message, fix=f"Add a line for the outcome, such as `y ~ Normal(mu, s)`.{have}"
         )
     for outcome in unobserved:
-        name = outcome.columns[0]
+        name, distribution = outcome.columns[0], outcome.cases[0].distribution
         guess = nearest(name, idle)
         fix = f"Did you mean `{guess}`?" if guess else f"Add the column, or correct the name.{have}"
         if (stem := name.rpartition("_")[0]) in idle:
@@ -82,9 +83,8 @@ def _unobserved(model: ir.Model, idle: list[str]) -> Iterator[Problem]:
             fix += " To sample the prior, leave `data=` out of the call."
         if not something_observed:
             yield Problem("nothing-observed", f"Nothing is observed: `{name}` is not in the data.", outcome.span, fix)
-        elif not are_continuous(families_in(outcome.cases[0].distribution)):
-            message = f"`{name}` is discrete and is not in the data. A discrete unknown can't be fitted."
-            fix += " For an unobserved group, sum over it with `Mixture(w, D1(...), D2(...))`."
+        elif not (is_whole(distribution) or are_continuous(families_in(distribution))):
+            message = f"`{name}` is not in the data, and only a continuous value or one whole number can be unknown."
             yield Problem("unobserved-discrete", message, outcome.span, fix)
         else:
             fix += f" For a parameter with one value in each row, write `{name}[i] ~ ...` and use it in another line."

@@ -124,6 +124,13 @@ def _fill(column: Array, gaps: Array) -> Array:
     return filled
 
 
+def _add_by_group(values: Array, groups: Array, start: Array) -> Array:
+    """A sparse product, which takes a tenth of the time of `np.add.at` over many draws."""
+    count = groups.shape[1]
+    entries = np.ones(count), (groups[0].astype(np.intp), np.arange(count))
+    return start + (import_module("scipy.sparse").csr_array(entries, (start.shape[1], count)) @ values.T).T
+
+
 def _weigh_by_label(basis: Array, label: Array, weights: Array) -> Array:
     """Each row of `basis` times its label's row of `weights`, with no array of draws by rows by weights."""
     shape = np.broadcast_shapes(basis.shape[1:-1], label.shape[1:-1])
@@ -261,6 +268,12 @@ OPERATIONS: dict[str, Operation] = {
         lambda pt, factor, x: pt.linalg.solve_triangular(factor, x.T, lower=True).T,
         broadcasts=False,
         rank=lambda factor, x: x,
+        across=EVERY_AXIS,
+    ),
+    "add_by_group": Operation(  # each of the values is added to the entry of `start` that its group says
+        _add_by_group,
+        lambda pt, values, groups, start: pt.as_tensor(start)[pt.cast(groups, "int64")].inc(values),
+        broadcasts=False,
         across=EVERY_AXIS,
     ),
     # A data column with its missing values replaced, in row order.

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from modelspec import ir
 from modelspec.inference.posterior import Method, Posterior, Stored
 from modelspec.inference.settings import Settings
+from modelspec.ir.facts.discrete import discrete_parameters
 from modelspec.messages import Problem, SpecError, listing, nearest
 
 MOST_NUMBERS_DRAWN = 250_000_000
@@ -26,6 +27,13 @@ class Nuts:
     is_approximate: ClassVar[bool] = False
 
     def fit(self, model: ir.Model, settings: Settings) -> Posterior:
+        if not discrete_parameters(model) and not (self.optimize and ir.first_jump(model)):
+            return self._fit_continuous(model, settings)
+        from modelspec.inference.summed import fit_summed
+
+        return fit_summed(model, settings, self._fit_continuous, EXACT, change_points=self.optimize)
+
+    def _fit_continuous(self, model: ir.Model, settings: Settings) -> Posterior:
         from modelspec.inference.nuts.driver import sample_as_written, sample_nuts
 
         sample = sample_nuts if self.optimize else sample_as_written
@@ -47,6 +55,10 @@ class Quap:
     is_approximate: ClassVar[bool] = True
 
     def fit(self, model: ir.Model, settings: Settings) -> Posterior:
+        if discrete := discrete_parameters(model):
+            message = "The quadratic approximation is for continuous parameters, and this one is discrete."
+            fix = "Leave out `method`, and it will be summed out."
+            raise SpecError(Problem("unobserved-discrete", message, discrete[0].span, fix), model.spec.source)
         from modelspec.inference.quap import fit_quap
 
         return fit_quap(model, settings, self)
@@ -72,6 +84,8 @@ class Exact:
     def fit(self, model: ir.Model, settings: Settings) -> Posterior:
         if posterior := self.fit_if_conjugate(model, settings):
             return posterior
+        if len(discrete_parameters(model)) == len(model.parameters):
+            return NUTS.fit(model, settings)  # it sums them all out, which leaves nothing to sample
         message = (
             "This model has no exact posterior. Those that do: Beta with Binomial or Bernoulli, "
             "Gamma with Poisson or Exponential, and Normal with a Normal of known sd."
@@ -81,7 +95,7 @@ class Exact:
     def fit_if_conjugate(self, model: ir.Model, settings: Settings) -> Posterior | None:
         from modelspec.inference.conjugate import fit_exact
 
-        return fit_exact(model, settings, self)
+        return None if discrete_parameters(model) else fit_exact(model, settings, self)
 
     def stored(self, analytic: Any, parameter: str) -> Stored:
         """A closed form follows from the model."""

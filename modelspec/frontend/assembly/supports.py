@@ -16,6 +16,7 @@ from modelspec.frontend.shapes import Dim, Typed
 from modelspec.frontend.state import DirectUse
 from modelspec.functions.operations import STEPS
 from modelspec.functions.ranges import Range
+from modelspec.ir.facts.discrete import is_discrete
 from modelspec.syntax import tree
 
 _PRIOR_FOR = {
@@ -92,6 +93,8 @@ def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Param
         yield parameter, ()
     elif free := _free_elements(scope, expression):
         yield free, ()
+    elif isinstance(expression, ir.Take) and not all(map(scope.model.is_known, expression.positions)):
+        yield from _parameters_in(scope, expression.base)  # a discrete unknown can pick any element
     elif isinstance(expression, ir.Take):
         positions = np.broadcast_arrays(*(scope.evaluate(position) for position in expression.positions))
         present = ~np.isnan(sum(positions))
@@ -109,8 +112,8 @@ def _parameters_in(scope: Scope, expression: ir.Expr) -> Iterator[tuple[ir.Param
 def _check_whole(scope: Scope, use: DirectUse) -> None:
     if _varies_continuously(scope, use.value.expr):
         verb = "is" if _parameter(scope, use.value.expr) else "depends on"
-        message = f"{use.value.text} {verb} a parameter, but {use.role} must be {use.range.words}, known from the data."
-        fix = "Use a column or a number. Check the order of the arguments."
+        message = f"{use.value.text} {verb} a parameter, but {use.role} must be {use.range.words}."
+        fix = "Use a column, a number or a discrete unknown. Check the order of the arguments."
         raise Mistake("not-data", message, use.value.span, fix)
 
 
@@ -119,7 +122,7 @@ def _varies_continuously(scope: Scope, expression: ir.Expr) -> bool:
     pending, seen = [expression], set()
     while pending:
         node = _resolved(scope, pending.pop())
-        if _parameter(scope, node):
+        if (parameter := _parameter(scope, node)) and not is_discrete(scope.model, parameter):
             return True
         if node not in seen and not (isinstance(node, ir.Apply) and node.operation in STEPS):
             seen.add(node)

@@ -11,6 +11,7 @@ from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.names.named_elements import label_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived
+from modelspec.ir.facts.discrete import is_settled_by_discrete
 from modelspec.messages import counted, listing, nearest
 from modelspec.syntax import tree
 
@@ -146,11 +147,12 @@ def positions_in(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> T
         return Typed(ir.const(np.arange(first, last + 1)), (Dim(last + 1 - first),), node=subscript)
     key = scope.read(subscript)
     _refuse_filter(scope, base, dim, key)
+    if not key.known and not is_settled_by_discrete(scope.model, key.expr):
+        message = f"{key.text} is neither data nor discrete, so it can't be an index."
+        fix = "Index by a column, or by a discrete unknown such as `k[i] ~ Categorical(p)`."
+        raise Mistake("bad-index", message, subscript.span, fix)
     if not key.known:
-        message = f"{key.text} is not data, so it can't be an index."
-        raise Mistake(
-            "bad-index", message, subscript.span, "Index by a column. For an unobserved group, use `Mixture`."
-        )
+        return lookup(scope, dim, key)
     if isinstance(key.expr, ir.Const) and not key.dims:
         return Typed(ir.const(position_of(base, dim, float(key.expr.value), subscript)))
     share_labels(scope, dim, key)

@@ -21,6 +21,7 @@ from modelspec.frontend.shapes import Dim, Dims, Typed, check_size
 from modelspec.frontend.state import DirectUse
 from modelspec.functions.links import LINKS
 from modelspec.functions.ranges import ORDERED
+from modelspec.ir.facts.discrete import is_whole
 from modelspec.messages import nearest
 from modelspec.syntax import tree
 
@@ -153,6 +154,15 @@ def _is_simulated(scope: Scope, line: tree.Tilde, names: tuple[tree.Name, ...], 
     return per_row and unused
 
 
+def _may_be_summed(scope: Scope, line: tree.Tilde, name: str, dims: Dims) -> bool:
+    """Whether a discrete name that isn't in the data can be a parameter, and not only be simulated."""
+    roles = scope.roles
+    if roles.has_outcome:
+        return name in roles.used or not nearest(name, roles.idle_columns)
+    is_per_row = bool(dims) and dims[0].along_rows
+    return bool(scope.given.columns) and not is_per_row and not scope.given.prior_only
+
+
 def _add(
     scope: Scope,
     line: tree.Tilde,
@@ -163,7 +173,8 @@ def _add(
 ) -> None:
     ids, families = tuple(name.id for name in names), families_in(prior)
     transform = transform_of(line, prior, any_link=True)
-    only_outcomes = isinstance(prior, ir.Censored) or not are_continuous(families)
+    is_summable = is_whole(prior) and _may_be_summed(scope, line, names[0].id, dims)
+    only_outcomes = isinstance(prior, ir.Censored) or not (is_summable or are_continuous(families))
     has_density = all(family.proper and family.rank < 2 for family in families) and declared.kind != "ordered"
     if only_outcomes or (has_density and _is_simulated(scope, line, names, dims)):
         name = ids[0] if len(ids) == 1 else scope.fresh_name("_".join(ids))
@@ -173,9 +184,13 @@ def _add(
         for one in ids:
             scope.declare(one, dims[: -1 if len(ids) > 1 else None])
         scope.draft.sized_by_use.difference_update(ids)
-    elif declared.kind == "int":
-        message = f"`{ids[0]}` is declared `int`, but parameters are continuous."
-        raise Mistake("unobserved-discrete", message, line.target.span, "Declare it `real`, or use `Mixture`.")
+    elif is_summable and families[0].categories is not None:  # the family counts from 0
+        category = add_hidden(scope, line, f"{ids[0]}_category", dims, prior)
+        define_parameter(scope, line, ids[0], dims, category.expr + 1)
+    elif declared.kind == "int" and not is_summable:
+        message = f"`{ids[0]}` is declared `int`, but its prior is not discrete."
+        fix = "Declare it `real`, or give it a prior such as `Poisson` or `DiscreteUniform`."
+        raise Mistake("unobserved-discrete", message, line.target.span, fix)
     elif len(ids) > 1:
         joint = transposed(add_hidden(scope, line, "_".join(ids), dims, prior))
         if joint.rank > 2:

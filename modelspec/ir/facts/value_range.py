@@ -13,6 +13,7 @@ from modelspec.functions.ranges import POSITIVE, Range
 from modelspec.ir.distributions import families_of
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Expr, Ref, Take, nodes
+from modelspec.ir.facts.discrete import is_discrete
 from modelspec.ir.facts.structure import bounds_of, event_rank
 from modelspec.ir.model import Definition, Model, Parameter
 
@@ -121,7 +122,8 @@ class RangeReader:
             if isinstance(owner, Definition):
                 return self._varying.get(owner.value)
             if isinstance(owner, Parameter):  # a correlation matrix has 1 on its diagonal
-                return ValueRange(*bounds_of(owner), open=event_rank(owner.prior) < 2)
+                reaches_ends = event_rank(owner.prior) == 2 or is_discrete(self.model, owner)
+                return ValueRange(*bounds_of(owner), open=not reaches_ends)
             return UNBOUNDED
         varying = [self._varying[operand] for operand in node.operands if operand in self._varying]
         if not varying:

@@ -1,0 +1,77 @@
+"""Exact draws of the discrete unknowns, given each draw of the other parameters."""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.discrete.elimination import Step
+from modelspec.discrete.summing_out import Sum
+from modelspec.functions.operations import Array
+from modelspec.ir.facts.discrete import parameters_read
+from modelspec.simulate.blocks import BLOCK_CELLS
+
+FEWEST_CELLS_ON_TAPE = 1_000_000  # draws times weights, from which recording a tape repays its cost
+
+
+def draw_unknowns(summed: Sum, pooled: ir.Pooled, draws: int, rng: Generator) -> tuple[ir.Pooled, Array]:
+    """The unknowns' draws, and the log of the sum at each draw. Each element is drawn after its neighbours."""
+    offsets, totals = np.empty((draws, len(summed.unknowns.owners)), np.int32), np.empty(draws)
+    roots = [summed.total, *(step.weights for step in summed.steps)]
+    for block, (total, *weights) in by_block(summed, roots, pooled, draws):
+        totals[block] = total
+        for step, own in zip(summed.steps[::-1], weights[::-1], strict=True):
+            offsets[block, step.elements] = _draw(step, own, offsets[block], rng)
+    return summed.unknowns.by_name(summed.model, offsets), totals
+
+
+@np.errstate(all="ignore")
+def _draw(step: Step, log_weights: Array, offsets: NDArray, rng: Generator) -> NDArray:
+    rows = step.kinds
+    for neighbours, width in zip(step.neighbours.T, step.shape[1:], strict=False):
+        rows = rows * width + offsets[:, neighbours]
+    width = step.shape[-1]
+    weights = np.fmax(log_weights.reshape(len(log_weights), -1, width), -np.inf)
+    running = np.cumsum(np.exp(weights - weights.max(axis=-1, keepdims=True)), axis=-1).ravel()
+    starts = width * rows + np.arange(len(log_weights))[:, None] * log_weights.shape[1]
+    levels = rng.random((len(offsets), len(step.elements))) * running[starts + width - 1]
+    found = np.zeros(levels.shape, np.intp)
+    for power in reversed(range((width - 1).bit_length())):  # a binary search for the first total above the level
+        further = np.minimum(found + 2**power, width - 1)
+        found = np.where(running[starts + further - 1] <= levels, further, found)
+    return found
+
+
+def by_block(
+    summed: Sum, roots: Sequence[ir.Expr], pooled: ir.Pooled, draws: int
+) -> Iterator[tuple[slice, list[Array]]]:
+    """The values of some parts of the sum, for a block of draws at a time."""
+    size = sum(math.prod(step.shape) + len(step.elements) for step in summed.steps)
+    evaluate = _evaluation(summed.model, roots, is_large=size * draws >= FEWEST_CELLS_ON_TAPE)
+    length = max(1, BLOCK_CELLS // size)
+    for start in range(0, draws, length):
+        block = slice(start, start + length)
+        yield block, evaluate({name: values[block] for name, values in pooled.items()})
+
+
+def _evaluation(model: ir.Model, roots: Sequence[ir.Expr], is_large: bool) -> Callable[[ir.Pooled], list[Array]]:
+    names = sorted(parameters_read(model, *roots))
+    if not (names and is_large and "pymc" in sys.modules):
+        return lambda pooled: list(map(ir.Evaluator(model, pooled), roots))
+    import pytensor.tensor as pt
+
+    from modelspec.engine.batch import batch_function
+    from modelspec.engine.graphs import graph_work
+    from modelspec.pymc_backend.backend import Backend
+    from modelspec.pymc_backend.tensors import Tensors
+
+    with graph_work():
+        tensors = Tensors(model, Backend())
+        inputs = [pt.tensor(dtype="float64", shape=model.shape(model.dims_of(name))) for name in names]
+        tensors.variables = dict(zip(names, inputs, strict=True))
+        function = batch_function(inputs, [pt.as_tensor(tensors(root)) for root in roots])
+    return lambda pooled: function(*(pooled[name] for name in names))

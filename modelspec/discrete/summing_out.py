@@ -1,0 +1,151 @@
+"""The rewrite that sums discrete unknowns out of a model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.discrete.elimination import Step, TooManyTerms, eliminate
+from modelspec.discrete.lines import Line, lines_reading
+from modelspec.discrete.substitution import Structure, Tangled
+from modelspec.discrete.sums import Sheet
+from modelspec.discrete.tables import MOST_TERMS, Table, Tabulation, Terms, elements_read
+from modelspec.discrete.unknowns import Cuts, Index, Unknowns, find_unknowns
+from modelspec.ir.facts.censoring import Mask
+from modelspec.ir.facts.discrete import discrete_parameters, parameters_read
+from modelspec.ir.facts.outcome_rows import row_dims
+from modelspec.ir.facts.parameter_roles import is_structured
+from modelspec.messages import Problem, Span, SpecError, listing
+from modelspec.pymc_backend.densities import log_density
+from modelspec.pymc_backend.facts import Facts
+from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
+from modelspec.simulate.forward import shown_name
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """`total` is the log of the sum of some lines' density over all values of `unknowns`.
+
+    `model` has the definitions that it reads. `terms` has the rows of each line that are in it.
+    """
+
+    model: ir.Model
+    unknowns: Unknowns
+    total: ir.Expr
+    steps: list[Step]
+    terms: dict[Line, list[Terms]]
+
+
+def find_sum(model: ir.Model, cuts: Cuts | None = None) -> Sum:
+    """The sum over all the discrete parameters. A `SpecError` names the lines that make it too tangled."""
+    unknowns = find_unknowns(model, discrete_parameters(model), cuts or {})
+    return sum_of_lines(model, unknowns, lines_reading(model, unknowns.names), merges=True)
+
+
+def sum_of_lines(model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], merges: bool) -> Sum:
+    """An outcome's rows that read no element stay out of the sum."""
+    structure, sheet = Structure(model, unknowns), Sheet(model, merges)
+    tables: list[Table] = []
+    terms: dict[Line, list[Terms]] = {line: [] for line in lines}
+    for line in lines:
+        try:
+            for rows, elements in elements_read(structure, line):
+                if elements.size or not isinstance(line.part, ir.Outcome):
+                    _refuse_crossed(model, unknowns, line, elements)
+                    table, own = Tabulation(structure, sheet, line, rows, elements).table()
+                    tables.append(table)
+                    terms[line].append(own)
+        except Tangled:
+            raise _too_tangled(model, unknowns, lines, [line.span]) from None
+    try:
+        total, steps = eliminate(sheet, unknowns, tables)
+    except TooManyTerms as error:
+        raise _too_tangled(model, unknowns, lines, error.spans) from None
+    return Sum(sheet.added_to(model), unknowns, total, steps, terms)
+
+
+def summed_out(summed: Sum) -> ir.Model:
+    """The model with no discrete parameter, whose density is the sum of the written one's over their values."""
+    model, unknowns = summed.model, summed.unknowns
+    in_sum = [line.part for line in summed.terms]
+    factors = [factor for factor in model.factors if not any(factor is part for part in in_sum)]
+    variables, data = dict(model.variables), dict(model.data)
+    for definition in model.definitions:
+        if not parameters_read(model, definition.value).isdisjoint(unknowns.names):
+            variables[definition.name] = replace(definition, stored=False, is_parameter=False)
+    for part in in_sum:
+        if isinstance(part, ir.Outcome):
+            variables[part.name] = _on_other_rows(model, part, _rows_in_sum(summed, part), data)
+        elif isinstance(part, ir.Parameter) and is_structured(part):  # its transform comes from its prior's family
+            density = log_density(Facts(model), part.prior, ir.Ref(part.name, rank=len(part.dims)))
+            factors.append(ir.Factor(ir.const(0), ir.Custom(-density), part.span))
+        elif isinstance(part, ir.Parameter):
+            lower, upper = ir.bounds_of(part)
+            variables[part.name] = replace(part, prior=ir.FLAT, lower=lower, upper=upper)
+    for unknown in unknowns.each:  # What is left may still mention them, in rows that don't read them.
+        parameter = unknown.parameter
+        lowest = ir.const(unknown.lowest.reshape(model.shape(parameter.dims)))
+        variables[parameter.name] = ir.Definition(parameter.name, parameter.dims, lowest, parameter.span)
+        if parameter.imputes and isinstance(outcome := variables[parameter.imputes], ir.Outcome):
+            filled = data[outcome.name].values.copy()
+            filled[np.isnan(filled)] = unknown.lowest
+            data[outcome.name] = replace(data[outcome.name], values=filled)
+            variables[outcome.name] = replace(outcome, imputed=None)
+    factors.append(log_term(summed.total, unknowns.each[0].parameter.span))
+    return without_empty_outcomes(
+        with_variables(replace(model, data=data, variables=variables, factors=tuple(factors)))
+    )
+
+
+def _rows_in_sum(summed: Sum, outcome: ir.Outcome) -> tuple[Mask, Mask]:
+    """The outcome's rows that are in the sum, and those that add to the density apart from it."""
+    inside, every = np.zeros((2, *summed.model.shape(row_dims(outcome))), bool)
+    for line, groups in summed.terms.items():
+        if line.part is outcome:
+            every = every | line.mask
+            inside = inside | np.isin(
+                np.arange(inside.size), np.concatenate([[], *(terms.rows for terms in groups)])
+            ).reshape(inside.shape)
+    return inside, every & ~inside
+
+
+def _on_other_rows(
+    model: ir.Model, outcome: ir.Outcome, rows: tuple[Mask, Mask], data: dict[str, ir.Values]
+) -> ir.Outcome:
+    """The outcome less the rows that are in the sum. The column that marks the others is added to `data`."""
+    inside, outside = rows
+    if not outside.any() and not outcome.imputed and len(outcome.columns) == 1:
+        return replace(outcome, cases=())
+    name = model.fresh_name(f"{outcome.name}_unsummed")
+    data[name] = ir.Values(name, np.where(inside, 0.0, 1.0), row_dims(outcome))
+    kept = ir.Data(name, rank=inside.ndim)
+    cases = (replace(case, where=kept if case.where is None else case.where * kept) for case in outcome.cases)
+    return replace(outcome, cases=tuple(cases))
+
+
+def _refuse_crossed(model: ir.Model, unknowns: Unknowns, line: Line, elements: Index) -> None:
+    """Two sets of effects are crossed if neither's label settles the other's. The terms double with each label."""
+    owners = unknowns.owners[elements[0]]
+    alone = [column for column, owner in enumerate(owners) if (owners == owner).sum() == 1]
+    for columns in combinations(alone, 2):
+        pairs = np.unique(elements[:, columns], axis=0)
+        if all(len(np.unique(side)) < len(pairs) for side in pairs.T):
+            parameters = [unknowns.each[owners[column]].parameter for column in columns]
+            named = listing([f"`{shown_name(model, one)}` (line {one.span.line})" for one in parameters])
+            message = f"The discrete unknowns {named} are crossed in this line, so they are too tangled to sum out."
+            fix = "Nest one within the other, or make one of them continuous."
+            raise SpecError(Problem("cannot-sum", message, line.span, fix), model.spec.source)
+
+
+def _too_tangled(model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], spans: Iterable[Span]) -> SpecError:
+    causes = sorted(spans, key=lambda span: span.start)
+    read = parameters_read(model, *(line.density for line in lines if line.span in causes))
+    own = [unknown for unknown in unknowns.each if unknown.parameter.name in read]
+    named = listing([f"`{shown_name(model, one.parameter)}` (line {one.parameter.span.line})" for one in own])
+    numbers = sorted({span.line for span in causes})
+    where = "this line" if len(numbers) == 1 else f"lines {listing(numbers)}"
+    message = f"Summing {named} out of {where} is too tangled: it would take more than {MOST_TERMS:,} terms at once."
+    fix = "Let each row read only a few discrete values, give them narrower ranges, or make some continuous."
+    return SpecError(Problem("cannot-sum", message, causes[0], fix), model.spec.source)

@@ -1,0 +1,116 @@
+"""Fitting a model that has discrete unknowns: sum them out, fit the rest, and draw them again."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.discrete.change_points import ChangePoint, change_points_of, with_gap
+from modelspec.discrete.conditional import draw_unknowns
+from modelspec.discrete.cuts import MOST_LOST, cuts_beyond, lost_share, wider_cuts
+from modelspec.discrete.summing_out import Sum, find_sum, summed_out
+from modelspec.inference.layout import by_chain
+from modelspec.inference.posterior import Method, Posterior
+from modelspec.inference.settings import Settings
+from modelspec.ir.facts.discrete import discrete_parameters
+from modelspec.messages import Finding, Problem, SpecError, listing
+from modelspec.simulate.forward import shown_name
+from modelspec.stats.random_streams import generator
+
+type Fitting = Callable[[ir.Model, Settings], Posterior]
+
+PILOT = Settings(chains=2, tune=120, draws=100)  # enough to see whether a cut is far too near
+
+
+def with_change_points(model: ir.Model) -> tuple[ir.Model, list[ChangePoint]]:
+    """The model with a gap in place of each change point, as long as the sum stays within reach."""
+    points = []
+    for parameter in change_points_of(model):
+        if found := with_gap(model, parameter):
+            try:
+                find_sum(found[0])
+            except SpecError:
+                continue
+            model = found[0]
+            points.append(found[1])
+    return model, points
+
+
+def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Method, change_points: bool) -> Posterior:
+    """The posterior, with the discrete unknowns summed out, and any `change_points`.
+
+    `fit` is for the continuous parameters. If there are none, the draws are independent, and their method is `exact`.
+    """
+    model, points = with_change_points(written) if change_points else (written, [])
+    if not discrete_parameters(model):
+        return fit(written, settings)
+
+    def fit_rest(rest: ir.Model, own: Settings) -> Posterior:
+        return fit(rest, own) if rest.parameters else Posterior(rest, exact, {}, own.seed)
+
+    posterior, summed, pooled, lost = _within_cuts(model, settings, fit_rest)
+    for point in points:
+        pooled[point.parameter.name] = point.draw(model, pooled, generator(settings.seed, point.gap))
+    own = {parameter.name: pooled[parameter.name] for parameter in written.parameters}
+    notes = (*_notes(written, summed, points, lost), *posterior.notes)
+    return replace(posterior, model=written, values=by_chain(own, (settings.chains, settings.draws)), notes=notes)
+
+
+def _within_cuts(model: ir.Model, settings: Settings, fit: Fitting) -> tuple[Posterior, Sum, ir.Pooled, float]:
+    """The fit of the summed model, its sum, the draws of all parameters, and the share that the cuts lose.
+
+    Where a cut loses too much it is moved out, and short runs are made until one loses nothing.
+    """
+    summed, current = find_sum(model), settings
+    pilot = replace(settings, chains=PILOT.chains, tune=PILOT.tune, draws=PILOT.draws, progress=None)
+    while True:
+        posterior = fit(summed_out(summed), current)
+        pooled, rng = posterior.pooled, generator(settings.seed, "discrete")
+        wider = find_sum(model, wider_cuts(summed, pooled)) if summed.unknowns.cuts else summed
+        drawn, totals = draw_unknowns(wider, pooled, current.chains * current.draws, rng)
+        if not np.isfinite(totals).all() and not (wider is not summed and _is_short(wider)):
+            raise _impossible(model, summed)
+        lost = 0.0 if wider is summed else lost_share(summed, totals, pooled)
+        if lost < MOST_LOST and current is settings:
+            return posterior, summed, pooled | drawn, lost
+        if current is settings and settings.announce and pooled:
+            settings.announce("A count goes higher than was allowed for. Fitting again.")
+        cuts = cuts_beyond(summed, drawn) if lost < 1 else wider.unknowns.cuts
+        summed, current = find_sum(model, cuts), settings if lost < MOST_LOST else pilot
+
+
+def _is_short(summed: Sum) -> bool:
+    """Whether a count is cut so soon that the data may need more of it."""
+    return bool(summed.unknowns.widths.max() < 100_000)
+
+
+def _impossible(model: ir.Model, summed: Sum) -> SpecError:
+    parameters = [unknown.parameter for unknown in summed.unknowns.each]
+    named = listing([f"`{shown_name(model, parameter)}`" for parameter in parameters])
+    message = f"The data are impossible for every value of {named}."
+    return SpecError(
+        Problem("cannot-start", message, parameters[0].span, "Check the data and the priors."), model.spec.source
+    )
+
+
+def _notes(written: ir.Model, summed: Sum, points: list[ChangePoint], lost: float) -> list[Finding]:
+    notes = []
+    if parameters := discrete_parameters(written):
+        named = listing([f"`{shown_name(written, parameter)}`" for parameter in parameters])
+        message = (
+            f"{named} {'was' if len(parameters) == 1 else 'were'} summed out, and then drawn exactly for each draw."
+        )
+        for unknown in summed.unknowns.each:
+            if unknown.is_cut:
+                message += f" The sum for `{unknown.parameter.name}` stops at {unknown.highest.max():,.0f}."
+        if summed.unknowns.cuts:
+            message += f" Going on twice as far or more adds under {MOST_LOST:.2%} to the posterior."
+        notes.append(Finding("sampler-summed", "note", message, parameters[0].span.line))
+    for point in points:
+        message = (
+            f"`{shown_name(written, point.parameter)}` is only compared with data, so it was summed over the gaps "
+            "between them, and then drawn exactly for each draw."
+        )
+        notes.append(Finding("sampler-summed", "note", message, point.parameter.span.line))
+    return notes
