@@ -1,6 +1,8 @@
 """Time for each effective draw, from model to posterior, against the fastest peer. Prints one table.
 
-python -m benchmarks.speed [small | large | MODEL ...] [--peers pymc-diag,numpyro]
+The groups are small, large, time, discrete, published and unseen.
+
+python -m benchmarks.speed [GROUP | MODEL ...] [--peers pymc-diag,numpyro]
 """
 
 import argparse
@@ -14,7 +16,8 @@ import threading
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from benchmarks.models import LARGE, SMALL, WORKLOADS
+from benchmarks.models import GROUPS, LARGE, SMALL, WORKLOADS
+from benchmarks.models.workload import Workload
 from benchmarks.tools import CHAINS, CORES, DRAWS, PEERS
 
 MOST_DRAWS = CHAINS * DRAWS
@@ -64,12 +67,16 @@ def median(runs: list[Run]) -> Run:
 
 
 def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
-    """A peer is stopped once it can't be the fastest, or is `patience` times the target behind."""
+    """A peer is stopped once it can't be the fastest, or on a large model is `patience` times the target behind."""
     workload, target = WORKLOADS[name]
     seeds = [1, 2, 3] if name in SMALL else [1]
     ours = median([run for seed in seeds for run in measure("modelspec", name, "plain", [seed], 3600)])
     print(f"{name}: {ours}", file=sys.stderr)
-    best, limit = None, math.inf if name in SMALL else patience * target * ours.cost * MOST_DRAWS
+    best, limit = None, math.inf
+    if name in LARGE:
+        limit = patience * target * ours.cost * MOST_DRAWS
+    if not isinstance(workload, Workload):
+        peers = [peer for peer in peers if peer.startswith("pymc")]
     for peer in peers:
         for form in workload.forms:
             if runs := measure(peer, name, form, seeds, min(limit, 3600)):
@@ -93,24 +100,22 @@ def row(name: str, ours: Run, peer: Run) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", choices=["small", "large", *WORKLOADS])
+    parser.add_argument("models", nargs="*", choices=[*GROUPS, *WORKLOADS])
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--patience", type=float, default=1.5)
     options = parser.parse_args()
-    names = [
-        name
-        for choice in options.models or ["small", "large"]
-        for name in {"small": SMALL, "large": LARGE}.get(choice, [choice])
-    ]
     print(f"{CORES} cores\n\n| model | seconds | ESS | fastest peer | seconds | ESS | speed-up | target |")
     print("|---|--:|--:|---|--:|--:|--:|--:|")
-    small = []
-    for name in names:
-        ours, peer = race(name, options.peers.split(","), options.patience)
-        print(row(name, ours, peer), flush=True)
-        small += [peer.cost / ours.cost] if name in SMALL else []
-    if small:
-        print(f"\nGeometric mean of the small models: {geometric_mean(small):.1f}x")
+    means = []
+    for choice in options.models or ["small", "large"]:
+        ratios = []
+        for name in GROUPS.get(choice, [choice]):
+            ours, peer = race(name, options.peers.split(","), options.patience)
+            print(row(name, ours, peer), flush=True)
+            ratios.append(peer.cost / ours.cost)
+        if choice in GROUPS:
+            means.append(f"Geometric mean of the {choice} models: {geometric_mean(ratios):.1f}x")
+    print("", *means, sep="\n")
 
 
 if __name__ == "__main__":

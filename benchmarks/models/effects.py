@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 def in_pymc(name: str, mean: Any, sd: Any, size: int, form: str) -> Any:
     import pymc as pm
@@ -9,6 +11,12 @@ def in_pymc(name: str, mean: Any, sd: Any, size: int, form: str) -> Any:
     if form == "centred":
         return pm.Normal(name, mean, sd, shape=size)
     return pm.Deterministic(name, mean + sd * pm.Normal(f"z_{name}", shape=size))
+
+
+def by_row_in_pymc(name: str, mean: Any, sd: Any, labels: Any, form: str) -> Any:
+    """Each row's effect, with an element for each label that occurs."""
+    distinct, positions = np.unique(labels, return_inverse=True)
+    return in_pymc(name, mean, sd, len(distinct), form)[positions]
 
 
 def in_numpyro(name: str, mean: Any, sd: Any, size: int, form: str) -> Any:

@@ -8,9 +8,10 @@ import numpy as np
 type Data = dict[str, Any]
 
 
-class Workload(ABC):
-    """A hierarchy has both `forms`, and each peer gets the better one. Helper variables' names start with `z`.
+class PymcWorkload(ABC):
+    """A model that is written for modelspec and for PyMC.
 
+    A hierarchy has both `forms`, and each peer gets the better one. Helper variables' names start with `z`.
     Indexes in the data count from 0. Each tool is imported where it is used, so that none needs the others.
     """
 
@@ -23,6 +24,10 @@ class Workload(ABC):
     @abstractmethod
     def pymc(self, data: Data, form: str) -> None:
         """Add the variables to the PyMC model in context."""
+
+
+class Workload(PymcWorkload):
+    """A model that is written for the other peers too."""
 
     @abstractmethod
     def numpyro(self, data: Data, form: str) -> None:
