@@ -1,0 +1,131 @@
+"""Outcomes in time: the rows of their starts, the rows that are conditioned on, and lags that read them as given."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.frontend.lines.starts import check_apart
+from modelspec.frontend.scope import Scope
+from modelspec.frontend.timeline import Timeline
+from modelspec.ir.editing import with_expressions
+from modelspec.ir.facts.lagged_rows import undefined_rows
+from modelspec.messages import DataError, Problem, counted, rows_named
+
+type Mask = NDArray[np.bool_]
+
+
+def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
+    """Give each start its rows, and take from each line those that it can't be worked out in.
+
+    Those read a time before the start, or a missing outcome that has no density because its own row is such a one.
+    With `dropna`, so do the rows that read a missing predictor: dropping them would leave a gap.
+    """
+    timeline = scope.timeline
+    if timeline is None:
+        return
+    model, size = scope.model, timeline.rows.size
+    outcomes = [outcome for outcome in model.outcomes if _is_along(scope, timeline, outcome.dims)]
+    gaps = {
+        name: np.isnan(column.values).reshape(size, -1).any(axis=1)
+        for name, column in model.data.items()
+        if _is_along(scope, timeline, column.dims)
+    }
+    has_row_lags = bool(scope.roles.timing and scope.roles.timing.lagged_rows)
+    unusable = {name: gap for name, gap in gaps.items() if dropna and has_row_lags and name not in model.owners}
+    own_rows = {outcome.name: _rows_of_lines(scope, timeline, outcome) for outcome in outcomes}
+    while True:
+        lost = {outcome.name: _lost_rows(model, outcome, own_rows[outcome.name], unusable) for outcome in outcomes}
+        found = {
+            column: gaps[column] & np.any(lost[outcome.name], axis=0)
+            for outcome in outcomes
+            for column in outcome.columns
+            if column in gaps
+        }
+        if all(np.array_equal(rows, unusable.get(name, rows & False)) for name, rows in found.items()):
+            break
+        unusable |= found
+    for outcome in outcomes:
+        kept = [rows & ~without for rows, without in zip(own_rows[outcome.name], lost[outcome.name], strict=True)]
+        _report(scope, timeline, outcome, np.any(lost[outcome.name], axis=0), np.any(kept, axis=0))
+        cases = [
+            case if rows.all() else replace(case, where=ir.const(rows))
+            for case, rows in zip(outcome.cases, kept, strict=True)
+        ]
+        scope.draft.variables[outcome.name] = replace(outcome, cases=tuple(cases))
+
+
+def _is_along(scope: Scope, timeline: Timeline, keys: tuple[str, ...]) -> bool:
+    return bool(keys) and scope.draft.dims[keys[0]].root is timeline.rows.root
+
+
+def _rows_of_lines(scope: Scope, timeline: Timeline, outcome: ir.Outcome) -> list[Mask]:
+    """The rows that each line is written for."""
+    timing, name, size = scope.roles.timing, outcome.columns[0], timeline.rows.size
+    assert timing is not None
+    starts = timing.starts.get(name, [])
+    masks = {start.line.span: timeline.start_rows(start.times) for start in starts}
+    with scope.collecting():
+        check_apart(name, starts, list(masks.values()))
+    general = ~np.any([np.zeros(size, bool), *masks.values()], axis=0)
+    found = []
+    for case in outcome.cases:
+        rows = masks.get(case.span, general)
+        if case.where is not None:
+            is_early = undefined_rows(scope.model, [case.where], size, {})
+            rows = rows & ((scope.evaluate(case.where) != 0) | is_early)
+        found.append(rows)
+    return found
+
+
+def _lost_rows(model: ir.Model, outcome: ir.Outcome, own_rows: list[Mask], unusable: dict[str, Mask]) -> list[Mask]:
+    lost = []
+    for case, rows in zip(outcome.cases, own_rows, strict=True):
+        roots = [*ir.expressions_of(case.distribution), *filter(None, [case.where])]
+        lost.append(rows & undefined_rows(model, roots, len(rows), unusable))
+    return lost
+
+
+def _report(scope: Scope, timeline: Timeline, outcome: ir.Outcome, lost: Mask, kept: Mask) -> None:
+    if not lost.any():
+        return
+    if not kept.any():
+        message = f"In every row, the line of `{outcome.name}` reads a time before the start or a missing value."
+        with scope.collecting():
+            raise DataError(Problem("nothing-observed", message, outcome.span, "Use shorter lags, or more rows."))
+    where = rows_named(timeline.rows.row_numbers[lost].tolist())
+    message = (
+        f"The fit is conditional on {counted(int(lost.sum()), 'row')} of `{outcome.name}` ({where}), "
+        "whose lags lie before the start or are missing."
+    )
+    scope.note("conditioned", message, outcome.span)
+
+
+def read_lagged_outcomes_as_given(scope: Scope) -> None:
+    """Under a lag, and in the definitions that a lag reads, an outcome is its observed or imputed values."""
+    if scope.timeline is None:
+        return
+    model, draft = scope.model, scope.draft
+    given: dict[str, ir.Expr] = {}
+    for outcome in model.outcomes:
+        for column in outcome.columns if outcome.observed else ():
+            given[column] = ir.Data(column, rank=len(draft.data[column].dims))
+            if outcome.imputed:
+                given[column] = ir.apply("fill", given[column], ir.Ref(outcome.imputed, rank=1))
+
+    def as_given(expression: ir.Expr) -> ir.Expr:
+        return ir.substitute(expression, lambda node: given.get(node.name, node) if isinstance(node, ir.Ref) else node)
+
+    def under_lags(expression: ir.Expr) -> ir.Expr:
+        return ir.substitute(expression, lambda node: as_given(node) if isinstance(node, ir.Lag) else node)
+
+    roots = [root for part in (*draft.variables.values(), *draft.factors) for root in part.expressions]
+    lagged = model.ancestors(*(node for node in ir.nodes(*roots) if isinstance(node, ir.Lag)))
+    for name, variable in draft.variables.items():
+        is_read_whole = name in lagged and isinstance(variable, ir.Definition)
+        draft.variables[name] = with_expressions(variable, as_given if is_read_whole else under_lags)
+    draft.factors[:] = [
+        replace(factor, value=under_lags(factor.value), distribution=ir.map_expressions(factor.distribution, under_lags))
+        for factor in draft.factors
+    ]
