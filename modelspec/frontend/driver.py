@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.frontend.assembly.cautions import cautions
 from modelspec.frontend.assembly.circular_arithmetic import with_circular_definitions
+from modelspec.frontend.assembly.conditioning import condition_on_first_rows, read_lagged_outcomes_as_given
 from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
+from modelspec.frontend.data.clock import declare_clock, with_absent_rows, with_position_clock
 from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
 from modelspec.frontend.data.imputation import declare_gaps, impute_outcomes
 from modelspec.frontend.data.missing import find_gaps
@@ -29,6 +31,7 @@ from modelspec.frontend.expressions.reader import Reader
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.literal_sizes import literal_sizes
 from modelspec.frontend.names.roles import assign_roles
+from modelspec.frontend.names.timing import Timing, find_timing
 from modelspec.frontend.names.unknown_names import report_unknown_names
 from modelspec.frontend.reading import read_lines
 from modelspec.frontend.scope import Scope
@@ -51,12 +54,13 @@ class _Request:
     prior_only: bool
     learnt: Mapping[str, NDArray]
     in_full: bool
+    timing: Timing | None
 
 
 @contextmanager
 def _with_advice_for_fitting() -> Iterator[None]:
     """The evaluator's advice on an unknown label is for predictions."""
-    fix = "Index by the column in the variable's own line, or by one with its labels. Put a `t - 1` in the data."
+    fix = "Index by the column in the variable's own line, or by one with its labels."
     try:
         yield
     except DataError as error:
@@ -86,7 +90,9 @@ def analyse(
     """
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     weights = weights_of(spec, table, weights)
-    request = _Request(spec, table, weights, dropna, prior_only, learnt or {}, in_full)
+    timed, timing = find_timing(spec, table)
+    table = with_position_clock(timed, table, timing)
+    request = _Request(timed, table, weights, dropna, prior_only, learnt or {}, in_full, timing)
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     selections: Selections = {}
     if weights is not None:
@@ -105,7 +111,7 @@ def analyse(
     notes += scope.draft.notes
     if checks:
         notes += [*check_data(model), *cautions(scope, model)]
-    return replace(model, notes=tuple(dict.fromkeys(notes)))
+    return replace(model, spec=spec, notes=tuple(dict.fromkeys(notes)))
 
 
 def _read_until_settled(request: _Request, selections: Selections) -> Scope:
@@ -123,9 +129,9 @@ def _read_until_settled(request: _Request, selections: Selections) -> Scope:
 
 def _read_once(request: _Request, selections: Selections, assumed: Assumptions) -> Scope:
     spec, table, mistakes = request.spec, request.table, Mistakes(request.spec.source)
-    roles = assign_roles(spec, table, mistakes)
+    roles = assign_roles(spec, table, mistakes, request.timing)
     report_unknown_names(spec, roles, mistakes)
-    whole_columns = read_columns(roles, table, mistakes)
+    whole_columns = with_absent_rows(read_columns(roles, table, mistakes), request.timing, list(roles.random))
     placed = place_columns(whole_columns, roles, table, selections)
     roles.in_factors = names_in_factors(roles, placed.columns)
     given = Given(
@@ -133,6 +139,9 @@ def _read_once(request: _Request, selections: Selections, assumed: Assumptions) 
     )
     scope = Reader(given, roles, mistakes, assumed)
     declare_columns(scope, placed)
+    if request.timing and {request.timing.clock, *request.timing.units} <= placed.columns.keys():
+        with scope.collecting():
+            declare_clock(scope, table)
     declare_gaps(scope)
     read_lines(scope)
     return scope
@@ -141,8 +150,13 @@ def _read_once(request: _Request, selections: Selections, assumed: Assumptions) 
 def _finish(request: _Request, scope: Scope) -> ir.Model:
     apply_supports(scope)
     scope.mistakes.raise_any()
+    condition_on_first_rows(scope, request.dropna)
+    scope.mistakes.raise_any()
     impute_outcomes(scope)
+    read_lagged_outcomes_as_given(scope)
     columns = {name: read_column(scope.roles, request.table, name) for name in scope.given.columns}
+    if request.timing and request.timing.by_position:
+        del columns[request.timing.clock]
     if request.weights is not None:
         columns = {request.weights: weights_column(request.table, request.weights), **columns}
     inputs = ir.Inputs(columns, request.weights, request.dropna, scope.draft.learnt, by_group=scope.assumed.by_group)

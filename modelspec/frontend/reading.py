@@ -13,6 +13,7 @@ from modelspec.frontend.lines.linked_effects import read_linked_effects
 from modelspec.frontend.lines.outcomes import read_outcome
 from modelspec.frontend.lines.parameters import read_unobserved
 from modelspec.frontend.lines.right_side import is_multivariate
+from modelspec.frontend.lines.series import declare_series, read_series
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.names.named_elements import names_in_use
 from modelspec.frontend.names.reading_order import reading_order
@@ -25,6 +26,7 @@ from modelspec.syntax import tree
 def read_lines(scope: Scope) -> None:
     """Read definitions and priors, then the lines of outcomes, then `expect` lines."""
     roles = scope.roles
+    series = declare_series(scope)
     for name in reading_order(roles, scope.mistakes):
         if name not in roles.broken and name not in scope.symbols:
             with scope.collecting(roles.lines(name)[0].span), scope.setting(defining=name):
@@ -32,6 +34,7 @@ def read_lines(scope: Scope) -> None:
                 _finish_elements(scope, name)
             if name not in scope.symbols and name in roles.random:
                 _stand_in(scope, name)
+    read_series(scope, series)
     for name, lines in sorted(roles.random.items()):
         if name in scope.symbols and (name in roles.headers or name in roles.definitions):
             with scope.collecting(lines[0].span), scope.setting(defining=name):

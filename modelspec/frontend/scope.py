@@ -14,6 +14,7 @@ from modelspec.frontend.mistakes import Mistake, Mistakes
 from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.shapes import Dim, Dims, NeedsIndex, Typed
 from modelspec.frontend.state import Assumptions, Context, Draft, Given, Uses
+from modelspec.frontend.timeline import Timeline
 from modelspec.messages import Finding, Severity, Span
 from modelspec.syntax import tree
 
@@ -30,6 +31,7 @@ class Scope(ABC):
     draft: Draft = field(default_factory=Draft)
     uses: Uses = field(default_factory=Uses)
     symbols: dict[str, Typed] = field(default_factory=dict)  # what each name read so far stands for
+    timeline: Timeline | None = None
 
     @abstractmethod
     def read(self, node: tree.Expr) -> Typed:
@@ -50,8 +52,10 @@ class Scope(ABC):
 
     @contextmanager
     def setting(self, **changes: Any) -> Iterator[None]:
-        """Read inside the block with these fields of the context changed."""
+        """Read inside the block with these fields of the context changed. Another `grouping` has no `cells`."""
         outer = self.context
+        if "grouping" in changes:
+            changes.setdefault("cells", None)
         self.context = replace(outer, **changes)
         try:
             yield
@@ -99,7 +103,8 @@ class Scope(ABC):
     @property
     def model(self) -> ir.Model:
         """The model so far."""
-        return ir.Model(self.given.spec, self.draft.axes, self.draft.data, self.draft.variables)
+        clock = self.timeline.clock if self.timeline else None
+        return ir.Model(self.given.spec, self.draft.axes, self.draft.data, self.draft.variables, clock=clock)
 
     def declare(self, name: str, dims: Dims) -> Typed:
         """Make `name` an unknown."""

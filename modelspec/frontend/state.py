@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.frontend.names.named_elements import NamesByVariable
 from modelspec.frontend.shapes import Dim, Dims, TableRows, Typed
+from modelspec.frontend.timeline import Cells
 from modelspec.functions.ranges import Range
 from modelspec.messages import Finding
 from modelspec.syntax import tree
@@ -82,6 +83,7 @@ class Context:
 
     defining: str | None = None
     grouping: IndexedLabels | None = None
+    cells: Cells | None = None  # the times at which a per-row value is read, if not those of the rows
     star_means: str | None = None  # between a matrix and a vector: "@", ".*", or None where it is a mistake
     outcome: Typed | None = None  # what `!Y` means
     in_custom: bool = False

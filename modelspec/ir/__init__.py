@@ -24,6 +24,7 @@ from modelspec.ir.expressions import (
     Const,
     Data,
     Expr,
+    Lag,
     LogDensity,
     Lookup,
     Ref,
@@ -53,6 +54,7 @@ from modelspec.ir.model import (
     stored_name,
 )
 from modelspec.ir.rows import take_draws, take_rows
+from modelspec.ir.time import Clock
 from modelspec.ir.unknown_functions import GaussianProcess, Smooth, UnknownFunction
 from modelspec.ir.written import Mention, WrittenLine
 
@@ -62,6 +64,7 @@ __all__ = [
     "Axis",
     "Case",
     "Censored",
+    "Clock",
     "Const",
     "Custom",
     "Data",
@@ -73,6 +76,7 @@ __all__ = [
     "Factor",
     "GaussianProcess",
     "Inputs",
+    "Lag",
     "LogDensity",
     "Lookup",
     "Mention",

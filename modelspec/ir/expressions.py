@@ -136,6 +136,19 @@ class Take(Expr):
 
 
 @dataclass(frozen=True, eq=False)
+class Lag(Take):
+    """A per-row `base` in other rows of the same unit, which are `steps` earlier where that is the same for all.
+
+    The one position is a `Const`, NaN before the start. An outcome in `base` is as observed or imputed.
+    """
+
+    steps: int = field(default=0, kw_only=True)
+
+    def with_operands(self, operands: tuple[Expr, ...]) -> Expr:
+        return replace(self, base=operands[0], positions=operands[1:]) if operands[0].rank else operands[0]
+
+
+@dataclass(frozen=True, eq=False)
 class LogDensity(Expr):
     """A family's `lpdf`, `lcdf` or `lccdf` at `value`, for each element."""
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from modelspec.ir.distributions import Distribution, expressions_of
 from modelspec.ir.expressions import Data, Expr, Ref, nodes
 from modelspec.ir.linked_effects import LinkedEffects
+from modelspec.ir.time import Clock
 from modelspec.ir.unknown_functions import UnknownFunction
 from modelspec.ir.written import WrittenLine
 from modelspec.messages import Finding, Span
@@ -71,7 +72,7 @@ class Parameter:
 
     One that `imputes` a column holds that column's missing values, and has a flat prior of its own. One that
     `stands_for` a typical or a new group's effect has no fitted draws: it is the mean of its prior, or is drawn.
-    One that `gives` linked effects holds their weights.
+    One that `gives` linked effects holds their weights. A latent `series` is flat here: factors hold its lines.
     """
 
     name: str
@@ -85,6 +86,7 @@ class Parameter:
     imputes: str | None = None
     stands_for: Literal["typical", "new"] | None = None
     gives: LinkedEffects | None = None
+    series: bool = False
 
     @property
     def expressions(self) -> list[Expr]:
@@ -150,11 +152,15 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Factor:
-    """Adds the log density of `value` under `distribution`: a `~` line on a definition, or a second prior."""
+    """Adds the log density of `value` under `distribution`: a `~` line on a definition, or a second prior.
+
+    One with the name of a latent `series` is the prior of some of its elements.
+    """
 
     value: Expr
     distribution: Distribution
     span: Span
+    series: str | None = None
 
     @property
     def expressions(self) -> list[Expr]:
@@ -209,6 +215,7 @@ class Model:
     lines: tuple[WrittenLine, ...] = ()
     spare: Mapping[str, Values] = field(default_factory=dict)
     functions: Mapping[str, UnknownFunction] = field(default_factory=dict)  # those that have a prior
+    clock: Clock | None = None
 
     @cached_property
     def parameters(self) -> list[Parameter]:

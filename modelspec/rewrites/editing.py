@@ -48,7 +48,8 @@ def substituted(model: ir.Model, change_node: Callable[[ir.Expr], ir.Expr]) -> i
     """With every node of every expression passed through `change_node`."""
     change = partial(ir.substitute, change=change_node)
     factors = (
-        ir.Factor(change(one.value), ir.map_expressions(one.distribution, change), one.span) for one in model.factors
+        replace(factor, value=change(factor.value), distribution=ir.map_expressions(factor.distribution, change))
+        for factor in model.factors
     )
     variables = {name: _mapped(variable, change) for name, variable in model.variables.items()}
     return replace(model, variables=variables, factors=tuple(factors))

@@ -74,6 +74,9 @@ def assemble(scope: Scope, inputs: ir.Inputs) -> ir.Model:
     lines = tuple(written_line(line, scope.roles) for line in scope.given.spec.statements)
     model = ir.Model(scope.given.spec, namer.axes, data, variables, *parts, inputs=inputs, lines=lines)
     model = replace(model, functions=scope.draft.functions)
+    if scope.timeline:
+        clock = scope.timeline.clock
+        model = replace(model, clock=replace(clock, rows=data[clock.name].dims[0]))
     _check_count(model)
     _check_stored_names(model)
     simulated = _simulated(model)

@@ -9,6 +9,7 @@ from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.functions.links import LINKS, in_numpy
+from modelspec.ir.facts.structure import nodes_behind
 from modelspec.messages import Span, counted, rows_named
 
 
@@ -34,6 +35,7 @@ def impute_outcomes(scope: Scope) -> None:
         if not (outcome.observed and outcome.columns == (column,) and _can_impute(scope, outcome)):
             continue
         roots = [one for part in densities if part is not outcome for one in _arguments(part)]
+        roots += [node for node in nodes_behind(model, *_arguments(outcome)) if isinstance(node, ir.Lag)]
         if column not in named and column not in model.ancestors(*roots):
             continue
         name = named.get(column) or scope.fresh_name(f"{column}_impute")

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from modelspec import ir
 from modelspec.ir.distributions import interval_of
 from modelspec.ir.facts.generating import uncensored
+from modelspec.ir.facts.lagged_rows import rows_read
 from modelspec.ir.facts.outcome_rows import covered_rows, row_dims
 from modelspec.messages import Problem, Span, listing, rows_named
 from modelspec.syntax import tree
@@ -77,9 +78,20 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
             mask = np.logical_and(mask, rows)
         return Gap(name, mask, axis, span, joint)
 
+    def lagged_gaps(roots: list[ir.Expr], rows: NDArray[np.bool_] | None, span: Span) -> Iterator[Gap]:
+        """With lags, a row needs other rows' values, also of its own outcome."""
+        for name, read in rows_read(model, roots, rows).items():
+            if name in gappy:
+                is_by_row = read is not None and read.shape == gappy[name].shape[:1]
+                yield gap(name, span, model.data[name].dims, read if read is not None and is_by_row else True)
+
     seen: set[tuple[ir.Expr, bool]] = set()
     for part in unconditional_parts(model):
-        yield from (gap(name, part.span) for name in _columns_read(model, part.expressions, seen) if name in gappy)
+        names = [name for name in _columns_read(model, part.expressions, seen) if name in gappy]
+        if model.clock:
+            yield from lagged_gaps(part.expressions, None, part.span)
+        else:
+            yield from (gap(name, part.span) for name in names)
     for outcome in model.outcomes:
         for case in outcome.cases:
             rows = _by_row(covered_rows(model, outcome, case))
@@ -87,6 +99,9 @@ def _needed_gaps(model: ir.Model, gappy: dict[str, NDArray[np.bool_]]) -> Iterat
                 (complete_expressions(case.distribution), rows),
                 ([case.where] if case.where else [], True),
             ):
+                if model.clock and row_dims(outcome)[:1] == (model.clock.rows,):
+                    yield from lagged_gaps(roots, rows if needed is rows else None, case.span)
+                    continue
                 names = [name for name in _columns_read(model, roots, set()) if name in gappy]
                 names = [name for name in names if name not in outcome.columns]
                 yield from (gap(name, case.span, row_dims(outcome), needed) for name in names)

@@ -21,7 +21,7 @@ from modelspec.syntax import tree
 from modelspec.syntax.hints.misspellings import misspelling_of
 
 POOLED = "pooled"
-_SHIFTED = 'such as pandas\' `data["x"].shift(1)`, and pass `dropna=True` for the row that then has none.'
+_CLOCKS = "`t` is the row's position, or use a column of times: `x[year - 1]`, or `x[id, year - 1]` for each unit."
 
 _ELSEWHERE = {
     **dict.fromkeys(
@@ -29,9 +29,9 @@ _ELSEWHERE = {
     ),
     **dict.fromkeys(("bs", "ns"), "Write `spline(x, 8) @ w`, with a prior on `w`."),
     **{name: f"For an unknown curve, add `{name}(x) ~ Smooth(sd)` or `{name}(x) ~ GP(sd, length)`." for name in "fghs"},
-    **dict.fromkeys(("lag", "Lag", "shift"), f"Add the earlier row's value to the data as a column, {_SHIFTED}"),
-    "lead": f"Add the next row's value to the data as a column, {_SHIFTED.replace('shift(1)', 'shift(-1)')}",
-    "diff": f"Add the change from the earlier row to the data as a column, {_SHIFTED.replace('shift', 'diff')}",
+    **dict.fromkeys(("lag", "Lag", "shift"), f"For the value one step back, write `x[t - 1]`. {_CLOCKS}"),
+    "lead": "Add the next row's value to the data as a column, such as pandas' `data[\"x\"].shift(-1)`.",
+    "diff": f"For the change since the last step, write `x[t] - x[t - 1]`. {_CLOCKS}",
     "offset": "Add the term itself, with no coefficient: `log(rate) = log(exposure) + ...`.",
     **dict.fromkeys(("P", "Pr"), 'Give `prob` the condition alone, as in `fit.prob("beta > 0")`.'),
     "chol": "R's `chol` is the upper factor: write `t(cholesky(S))`.",

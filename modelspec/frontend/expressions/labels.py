@@ -36,10 +36,16 @@ def label_dim(scope: Scope, index: Typed) -> Dim:
             scope.note("measurement-as-index", message, index.span, "warning")
         if name in scope.assumed.shared_labels:
             labels = _with_shared(scope, name, labels, index)
-        clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_" or name in ARVIZ_DIMENSIONS
-        axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
-        scope.draft.axes[axis.name] = axis
-        scope.draft.label_dims[name] = Dim(len(labels), axis)
+        label_dim_of(scope, name, labels)
+    return scope.draft.label_dims[name]
+
+
+def label_dim_of(scope: Scope, name: str, labels: NDArray) -> Dim:
+    """A new dimension for the index `name`, with these labels."""
+    clashes = scope.roles.is_variable(name) or ir.stored_name(name) == f"{name}_" or name in ARVIZ_DIMENSIONS
+    axis = ir.Axis(scope.fresh_name(f"{name}_level" if clashes else name), "labels", labels, name)
+    scope.draft.axes[axis.name] = axis
+    scope.draft.label_dims[name] = Dim(len(labels), axis)
     return scope.draft.label_dims[name]
 
 

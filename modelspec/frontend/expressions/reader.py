@@ -15,6 +15,7 @@ from modelspec.frontend.expressions.conditions import COMPARISONS, is_condition
 from modelspec.frontend.expressions.function_values import read_applied
 from modelspec.frontend.expressions.indexing import read_index
 from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
+from modelspec.frontend.expressions.lags import at_cells, is_written_out, read_timed
 from modelspec.frontend.expressions.lost_order import require_order
 from modelspec.frontend.expressions.summaries import summary
 from modelspec.frontend.mistakes import AlreadyReported, Mistake, quoted
@@ -35,7 +36,7 @@ class Reader(Scope):
     def read(self, node: tree.Expr) -> Typed:
         if not isinstance(node, tree.Operation | tree.Call | tree.Index):
             return replace(self._read(node), node=node)
-        key = (id(node), self.context.defining, self.context.grouping, self.context.star_means)
+        key = (id(node), self.context.defining, self.context.grouping, self.context.star_means, self.context.cells)
         if key not in self._readings:
             self._readings[key] = replace(self._read(node), node=node)
         return self._readings[key]
@@ -59,7 +60,7 @@ class Reader(Scope):
             case tree.Call():
                 return read_call(self, node)
             case tree.Index():
-                return read_index(self, node)
+                return read_timed(self, node) or read_index(self, node)
             case tree.Applied():
                 return read_applied(self, node)
         raise _misplaced(node)
@@ -71,6 +72,10 @@ class Reader(Scope):
                 return Typed(ir.const(CONSTANTS[name]))
             raise AlreadyReported
         typed = replace(self.symbols[name], node=node)
+        if self.context.cells and typed.dims and typed.dims[0].along_rows and is_written_out(self, name):
+            return self._written_out(name)
+        if self.context.cells:
+            return at_cells(self, typed)
         if self.context.grouping and not typed.dims and name in self.roles.definitions:
             self._summarise_over_labels(name)
         if not is_per_row(self, typed):
@@ -83,6 +88,13 @@ class Reader(Scope):
         if key not in self._readings:
             with self.setting(in_row_definition=True):
                 self._readings[key] = read_value(self, self.roles.definitions[name])
+        return self._readings[key]
+
+    def _written_out(self, name: str) -> Typed:
+        """A per-row definition, read afresh at the cells of the context."""
+        key = (name, self.context.cells)
+        if key not in self._readings:
+            self._readings[key] = read_value(self, self.roles.definitions[name])
         return self._readings[key]
 
     def _summarise_over_labels(self, name: str) -> None:

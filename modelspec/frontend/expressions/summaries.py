@@ -27,7 +27,7 @@ def summary(operation: str, scope: Scope, node: tree.Expr, pooled: bool = False)
     A `pooled` one of data is learnt from all the fitted rows, whatever line it stands in and whatever rows are asked
     about later. Files of format 1 rely on that.
     """
-    if operation == "sum" and (ranged := sum_over_range(scope, node)):
+    if operation == "sum" and not _is_window(scope, node) and (ranged := sum_over_range(scope, node)):
         return ranged
     if _names_a_row(scope, node):
         match node:
@@ -54,14 +54,20 @@ def _alone(typed: Typed) -> Typed:
 
 
 def _names_a_row(scope: Scope, node: tree.Expr) -> bool:
-    """Whether `node` holds one row of a matrix, as `B[i, ]` and `b[g[i], ]` do."""
+    """Whether `node` holds one row of a matrix, as `B[i, ]` and `b[g[i], ]` do, or a window of times."""
     for part in tree.walk(node):
+        if _is_window(scope, part):
+            return True
         if isinstance(part, tree.Index) and isinstance(part.base, tree.Name) and part.base.id in scope.symbols:
             first, *others = part.subscripts
             whole_row = scope.symbols[part.base.id].rank == 2 and all(isinstance(one, tree.Slice) for one in others)
             if whole_row and any(map(scope.roles.is_row_subscript, tree.walk(first))):
                 return True
     return False
+
+
+def _is_window(scope: Scope, node: tree.Node) -> bool:
+    return scope.roles.timing is not None and len(scope.roles.timing.lags_of(node)) == 2
 
 
 def length(scope: Scope, node: tree.Expr, pooled: bool = False) -> Typed:

@@ -5,10 +5,10 @@ from dataclasses import replace
 from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.family_arguments import Wanted
-from modelspec.frontend.expressions.reader import read_value
 from modelspec.frontend.lines.intervals import read_stand_in
 from modelspec.frontend.lines.left_side import names_element, read_target
 from modelspec.frontend.lines.right_side import is_multivariate, read_side
+from modelspec.frontend.lines.starts import read_with_starts
 from modelspec.frontend.mistakes import Mistake
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, fitted_to
@@ -23,7 +23,10 @@ def read_definition(scope: Scope, name: str) -> None:
         raise Mistake("defines-element", "A definition can't set one element.", line.target.span, fix)
     declared = read_target(scope, line.target)
     with scope.setting(grouping=declared.grouping):
-        value = read_stand_in(scope, name, line.value) if name in scope.roles.by_interval else read_value(scope, line)
+        if name in scope.roles.by_interval:
+            value = read_stand_in(scope, name, line.value)
+        else:
+            value = read_with_starts(scope, name)
     if value.levels is not None:
         scope.symbols[name] = value  # another name for a column of labels
         return

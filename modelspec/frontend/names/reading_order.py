@@ -9,14 +9,15 @@ from modelspec.syntax import tree
 
 
 def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
-    """Definitions and unobserved variables, each after those that it uses. Observed ones need no place."""
-    names = sorted(name for name in roles.uses if name not in roles.headers)
+    """Definitions and unobserved variables, each after those that it uses. Columns and series need no place."""
+    declared = {*roles.headers, *(roles.timing.series if roles.timing else ())}
+    names = sorted(name for name in roles.uses if name not in declared)
     computed = {name for name in roles.definitions if name in roles.random}
     graph = {
         name: [
             used
             for used in dict.fromkeys(roles.uses[name])
-            if used in roles.uses and used not in roles.headers and not _may_use_itself(roles, name, used, computed)
+            if used in roles.uses and used not in declared and not _may_use_itself(roles, name, used, computed)
         ]
         for name in names
     }

@@ -8,6 +8,8 @@ from modelspec import distributions
 from modelspec.distributions.advice import unknown_distribution
 from modelspec.frontend.mistakes import Mistake, Mistakes, quoted
 from modelspec.frontend.names.headers import exact_header, find_header
+from modelspec.frontend.names.time_subscripts import FIRST, offsets_in
+from modelspec.frontend.names.timing import Timing
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.syntax import tree
 from modelspec.syntax.function_names import function_prior
@@ -24,7 +26,6 @@ WRAPPERS = {
     **dict.fromkeys(("zerosumnormal", "dzerosumnormal", "zero_sum_normal"), ZERO_SUM_NORMAL),
 }
 ROW_SUBSCRIPT = "i"
-FIRST = "first"  # the subscript of a vector's first element, in a line that fixes it
 
 
 @dataclass
@@ -39,12 +40,14 @@ class Roles:
     broken: set[str] = field(default_factory=set)  # names whose line has a mistake
     in_factors: set[str] = field(default_factory=set)  # names on a joint line that is no outcome
     columns: tuple[str, ...] = ()  # all the names in the data
+    timing: Timing | None = None
+    starts: dict[str, list[tree.Assign]] = field(default_factory=dict)  # lines such as `nu[first] = mu`
 
     def lines(self, name: str) -> list[tree.Assign | tree.Tilde]:
         """The lines that give `name` its value or its distribution."""
         if name in self.definitions:
-            return [self.definitions[name]]
-        return [*self.random.get(name, ()), *self.fixed.get(name, ())]
+            return [self.definitions[name], *self.starts.get(name, ())]
+        return [*self.random.get(name, ()), *self.fixed.get(name, ()), *self.starts.get(name, ())]
 
     def is_variable(self, name: str) -> bool:
         return name in self.definitions or name in self.random
@@ -97,6 +100,9 @@ class Roles:
         indexes = [one for node in indexed for one in node.subscripts]
         indexes += [one for node in nodes if isinstance(node, tree.Declaration) for one in node.sizes]
         places = {id(one.base if isinstance(one, tree.Index) else one) for one in indexes}
+        if self.timing:
+            times = [index for index in indexes if any(at.name == self.timing.clock for at in offsets_in(index))]
+            places |= {id(part) for time in times for part in tree.walk(time)}
         names = [node for node in nodes if isinstance(node, tree.Name | tree.Bar)]
         otherwise = {name.id for name in names if id(name) not in places}
         return {name.id: name.id in otherwise for name in names if id(name) in places}
@@ -190,8 +196,8 @@ def is_weights(condition: tree.Expr) -> bool:
     return isinstance(condition, tree.Call) and condition.function.id == "weights"
 
 
-def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
-    roles = Roles(columns=table.names)
+def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes, timing: Timing | None = None) -> Roles:
+    roles = Roles(columns=table.names, timing=timing)
     priors = [line for line in spec.statements if isinstance(line, tree.Tilde) and is_distribution_call(line.value)]
     with_prior = {name.id: line for line in priors for name in line.target.names}
     for line in spec.statements:
@@ -199,6 +205,9 @@ def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes) -> Roles:
             roles.expectations.append(line)
             continue
         names = {name.id for name in line.target.names}
+        if isinstance(line, tree.Assign) and timing and any(start.line is line for start in timing.starts_of(names)):
+            roles.starts.setdefault(line.target.names[0].id, []).append(line)
+            continue
         if isinstance(line, tree.Assign) and _fixes_elements(line, with_prior, table):
             for name in names:
                 roles.fixed.setdefault(name, []).append(line)

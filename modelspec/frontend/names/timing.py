@@ -3,7 +3,7 @@
 The spec is then put in one spelling. A LaTeX `u_t` becomes `u[t]`, and columns and definitions lose their `[t]`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -55,6 +55,13 @@ class Timing:
             return ()
         lags = tuple(offset.back for offset in offsets_in(node.subscripts[place]))
         return () if lags == (0,) else lags
+
+    def is_fixed(self, node: tree.Index) -> bool:
+        """Whether it reads a series at a time that is written out, as `level[first]` does."""
+        return _base_name(node) in self.series and self.place_in(node.subscripts) is None
+
+    def starts_of(self, names: Iterable[str]) -> list[Start]:
+        return [start for name in names for start in self.starts.get(name, ())]
 
     def start_of(self, name: str, span: Span) -> Start | None:
         """The start that the line of `name` at `span` is, if it is one."""

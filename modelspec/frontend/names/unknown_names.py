@@ -27,11 +27,15 @@ def _unknown_names(spec: tree.Spec, roles: Roles) -> Iterator[Problem]:
         custom = isinstance(line, tree.Tilde) and wrapper_of(line.value) == "custom"
         nodes = list(tree.walk(line))
         indexes = {id(one) for node in nodes if isinstance(node, tree.Index | tree.Target) for one in node.subscripts}
+        picks = [subscript for node in nodes if isinstance(node, tree.Index) for subscript in node.subscripts]
+        in_subscripts = {id(part) for subscript in picks for part in tree.walk(subscript)}
         compared = {id(one.operands[-1]) for one in nodes if isinstance(one, tree.Operation) and "==" in one.operators}
         for node in nodes:
             if isinstance(node, tree.Bar) and node.id not in roles.headers:
                 node = tree.Name(f"{node.id}_bar", span=node.span)
             if not isinstance(node, tree.Name) or node.id in settled or (custom and node.id == "Y"):
+                continue
+            if node.id == FIRST and roles.timing and id(node) in in_subscripts:
                 continue
             if id(node) not in indexes:
                 yield _undefined(node, roles, id(node) in compared)
@@ -51,7 +55,7 @@ def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
     prior = "Exponential(1)" if name.lower().startswith(("sigma", "sd", "tau")) else "Normal(0, 1)"
     fix = f"If it is a parameter, give it a prior, such as `{name} ~ {prior}`."
     if name == ROW_SUBSCRIPT:
-        fix = "`i` stands for the row only as a whole subscript, `x[i]`. For `x[i - 1]`, add that column to the data."
+        fix = "`i` stands for the row only in a subscript, as in `x[i]` and `x[i - 1]`. For its number, add a column."
     elif name == "e":
         fix = f"For a power of e, write `exp(...)`. {fix}"
     elif name[0].isupper() and len(name) > 2 and distributions.is_distribution(name):

@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated, interval_of
-from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, nodes
+from modelspec.ir.expressions import Apply, Const, Data, Expr, Lag, LogDensity, Lookup, Ref, Take, nodes
 from modelspec.ir.facts.linked import linked_sets
 from modelspec.ir.model import Definition, Factor, Model, Outcome, Parameter, Variable
 
@@ -158,6 +158,8 @@ class _AxisTracer:
             case Take():
                 base, *positions = operands
                 self._tie(axis for axis in base[: len(positions)] if self._kind(axis) == "rows")
+                if isinstance(node, Lag) and node.steps:
+                    return base
                 return self.lined_up(positions) + base[len(positions) :]
             case LogDensity(family=family):
                 return self._of_density(family, operands)
