@@ -76,7 +76,9 @@ class Timeline:
             label = -time.operand.value
         labels = self.labels.tolist()
         if label not in labels:
-            message = f"{quoted(time)} is not a time of `{self.clock.name}`, which runs from {labels[0]} to {labels[-1]}."
+            message = (
+                f"{quoted(time)} is not a time of `{self.clock.name}`, which runs from {labels[0]} to {labels[-1]}."
+            )
             raise Mistake("unknown-label", message, time.span, f"For the first time, write `{FIRST}`.")
         return int(labels.index(label))
 

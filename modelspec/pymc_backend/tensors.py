@@ -40,6 +40,7 @@ class Tensors:
         self.variables: dict[str, Tensor] = {}
         self._done: dict[Task, Tensor] = {}
         self._definitions: dict[tuple[str, Rows | None], Tensor] = {}
+        self._lagged: dict[bytes, Rows] = {}
         self._columns: dict[str, ir.Expr] = {}
         self._expanded: dict[ir.Expr, ir.Expr] = {}
 
@@ -82,6 +83,8 @@ class Tensors:
                 return (), lambda: self._select(self.backend.array(self.facts.value(node), name), rows)
             case ir.Ref(name):
                 return self._reference(node, self.model.owners[name], rows)
+            case ir.Lag(base, (ir.Const(positions),)) if positions.ndim and (earlier := self._earlier(positions, rows)):
+                return _same_as(base, earlier)
             case ir.Take():
                 return self._take(node, rows)
             case ir.LogDensity():
@@ -173,6 +176,13 @@ class Tensors:
             return self.backend.named(filled, self._name_for(column, "filled"))
 
         return [(column, None), (gaps, None)], fill
+
+    def _earlier(self, positions: NDArray, rows: Rows | None) -> Rows | None:
+        """The rows that a lag reads, if it has one for each of `rows`. Others may have NaN gradients."""
+        picked = _picked(positions, rows)
+        if np.isnan(picked).any():
+            return None
+        return self._lagged.setdefault(picked.tobytes(), Rows(picked.astype(np.intp), "earlier_rows"))
 
     def _take(self, node: ir.Take, rows: Rows | None) -> Plan:
         rank = max(position.rank for position in node.positions)

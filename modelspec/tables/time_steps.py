@@ -118,6 +118,7 @@ def _from_moments(
 
 
 def _in_months(months: NDArray, day: int) -> NDArray:
-    starts = months.astype("datetime64[M]")
-    last_days = (starts + 1).astype("datetime64[D]") - 1
-    return np.minimum(starts.astype("datetime64[D]") + (day - 1), last_days).astype("datetime64[s]")
+    starts, ends = (
+        own.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) for own in (months, months + 1)
+    )
+    return np.minimum(starts + day - 1, ends - 1).astype("datetime64[D]").astype("datetime64[s]")

@@ -320,9 +320,8 @@ def test_the_advice_for_a_non_centred_template_and_for_a_lag_works():
     advised = re.findall(r"`(.*?)`", problem_in(spec, GROUPED).fix)
     assert ms.Model(spec.replace(*advised), GROUPED).ir.parameters
     data = pd.DataFrame({"x": [1.0, 2, 4], "y": [0, 1, 2]})
-    column = re.search(r"`(data.*?)`", problem_in("y ~ Normal(b * lag(x), 1); b ~ Normal(0, 1)").fix)[1]
-    lagged = data.assign(before=eval(column))
-    assert value_of("v", "y ~ Normal(v, 1); v = before", lagged, dropna=True).tolist() == [1, 2]
+    lag = re.search(r"`(.*?)`", problem_in("y ~ Normal(b * lag(x), 1); b ~ Normal(0, 1)").fix)[1]
+    assert value_of("v", f"y ~ Normal(v, 1); v = {lag}", data)[1:].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -130,6 +130,8 @@ def read_lagged_outcomes_as_given(scope: Scope) -> None:
         is_read_whole = name in lagged and isinstance(variable, ir.Definition)
         draft.variables[name] = with_expressions(variable, as_given if is_read_whole else under_lags)
     draft.factors[:] = [
-        replace(factor, value=under_lags(factor.value), distribution=ir.map_expressions(factor.distribution, under_lags))
+        replace(
+            factor, value=under_lags(factor.value), distribution=ir.map_expressions(factor.distribution, under_lags)
+        )
         for factor in draft.factors
     ]

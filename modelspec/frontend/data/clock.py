@@ -54,7 +54,9 @@ def _unit_numbers(columns: Sequence[Column], length: int) -> NDArray[np.intp]:
     return numbers
 
 
-def with_absent_rows(columns: Mapping[str, Column], timing: Timing | None, outcomes: Sequence[str]) -> dict[str, Column]:
+def with_absent_rows(
+    columns: Mapping[str, Column], timing: Timing | None, outcomes: Sequence[str]
+) -> dict[str, Column]:
     """The columns with a row, after the others, for each time that a unit skips. A lag can then never skip a gap.
 
     Such a row has its time, and what is the same in all of its unit's rows. The rest is missing.

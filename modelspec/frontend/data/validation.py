@@ -13,6 +13,7 @@ from modelspec.functions.links import LINKS, in_numpy
 from modelspec.ir.distributions import interval_of, point_masses
 from modelspec.ir.facts.censoring import censored_sides, on_scale_of_lines, says_nothing, support_ends, true_range
 from modelspec.ir.facts.generating import uncensored
+from modelspec.ir.facts.lagged_rows import rows_wanted
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.pinned_values import pinned_values
 from modelspec.ir.facts.ties import leading_axis
@@ -159,7 +160,7 @@ def _overlaps(outcome: ir.Outcome, place: Place, twice: Mask) -> Iterator[Proble
 
 def _idle_rows(model: ir.Model, outcome: ir.Outcome, covered: Mask) -> Iterator[Finding]:
     labels, line = _row_labels(model, next(iter(outcome.dims), None)), outcome.span.line
-    if not covered.all():
+    if not covered.all() and not (model.clock and all(isinstance(case.where, ir.Const) for case in outcome.cases)):
         count = counted(int((~covered).sum()), "value")
         message = (
             f"No line for `{outcome.name}` covers {count} ({_rows(labels, ~covered)}): they add nothing to the fit."
@@ -221,7 +222,15 @@ def _pinned_faults(place: Place, outcome: ir.Outcome, distribution: ir.Distribut
 
 def _computed_faults(place: Place, roots: list[ir.Expr], may_be_infinite: tuple) -> Iterator[Problem]:
     """Look at each largest part that the data alone settle."""
-    for part in ir.known_parts(place.model, roots):
+    model, line = place.model, place
+    is_timed = model.clock is not None and place.axis == model.clock.rows and place.applies.ndim == 1
+    wanted = rows_wanted(model, roots, place.applies if is_timed else None) if model.clock else {}
+    for part in ir.known_parts(model, roots):
+        if model.clock and (isinstance(part, ir.Const) or part not in wanted):  # times before the start are NaN
+            continue
+        place = line
+        if model.clock and part.rank and (rows := wanted[part]) is not None:  # a lag reads other rows than its own
+            place = Place(model, line.evaluator, line.span, rows, model.clock.rows)
         for problem in _guarded(place, _not_finite(place, part, part in may_be_infinite or isinstance(part, ir.Const))):
             if problem.code == "not-finite" and _is_in_a_choice(place.model, roots, part):
                 problem = replace(problem, fix=_GUARD_THE_DATA)

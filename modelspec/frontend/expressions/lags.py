@@ -71,7 +71,9 @@ def _lags(node: tree.Index, place: int) -> list[int]:
 def _series_back(scope: Scope, timeline: Timeline, base: Typed, node: tree.Index, place: int, back: int) -> Typed:
     cells = scope.context.cells or Cells(timeline.rows, timeline.clock.steps)
     steps = cells.steps - back
-    return _of_series(scope, timeline, base, node, place, Typed(ir.const(np.where(steps < 0, np.nan, steps)), (cells.dim,)))
+    return _of_series(
+        scope, timeline, base, node, place, Typed(ir.const(np.where(steps < 0, np.nan, steps)), (cells.dim,))
+    )
 
 
 def _of_series(scope: Scope, timeline: Timeline, base: Typed, node: tree.Index, place: int, times: Typed) -> Typed:

@@ -69,7 +69,7 @@ def _declare(scope: Scope, timing: Timing, name: str, line: tree.Tilde) -> str:
         assert isinstance(start.line, tree.Assign)
         number = read_value(scope, start.line) if _reads_only_data(scope, start.line) else None
         if number is None or number.dims:
-            message = f"The start of a latent series can be fixed only at a number, and {quoted(start.line.value)} is not one."
+            message = f"A latent series can be fixed only at a number, and {quoted(start.line.value)} is not one."
             fix = f"Give it a prior, `{name}[{FIRST}] ~ ...`, or write the series as a definition with noise added."
             raise Mistake("bad-start", message, start.line.value.span, fix)
         is_fixed = scope.timeline.is_at(start.times, np.arange(scope.timeline.dim.size))
@@ -119,7 +119,9 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
         units = {dim.axis.column or "": at for dim, at in zip(outer, own, strict=True) if dim.axis}
         del units[timing.clock]
         value = ir.take(ir.Ref(holder, rank=len(dims)), *map(ir.const, own))
-        return Cells(listed, steps[mask], units), Typed(value, (listed, *dims[len(outer) :]), False, general.target.names[0])
+        return Cells(listed, steps[mask], units), Typed(
+            value, (listed, *dims[len(outer) :]), False, general.target.names[0]
+        )
 
     lines = [(start.line, mask) for start, mask in zip(starts, masks, strict=True)]
     factors = [
@@ -172,8 +174,10 @@ def missing_start(timeline: Timeline, line: tree.Tilde, steps: NDArray[np.intp])
     subscripts = [quoted(subscript)[1:-1] for subscript in line.target.subscripts]
     left = f"{name}[{', '.join(' : '.join(ends) if own == clock else own for own in subscripts)}]"
     left = f"{line.target.wrapper.id}({left})" if line.target.wrapper else left
-    message = f"`{name}` has no start: at `{clock}` {timeline.labels[steps[-1]]} this line reads a time before the first."
-    fix = f"Add a line for the start, such as `{left} ~ Normal(0, 10)`. If `{name}` is the outcome, check the data's names."
+    message = (
+        f"`{name}` has no start: at `{clock}` {timeline.labels[steps[-1]]} this line reads a time before the first."
+    )
+    fix = f"Add a line for the start, such as `{left} ~ Normal(0, 10)`. `{name}` is not in the data."
     return Mistake("missing-start", message, line.target.span, fix)
 
 

@@ -1,6 +1,7 @@
 """Which rows a per-row expression reads, through its lags."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,30 +17,40 @@ type Mask = NDArray[np.bool_]
 def undefined_rows(model: Model, roots: Iterable[Expr], size: int, unusable: Mapping[str, Mask]) -> Mask:
     """The rows, of `size`, in which any of `roots` reads a time before the start, or a column's `unusable` row."""
     roots = list(roots)
-    read = model.ancestors(*roots)
-    formulas = {definition.name: definition.value for definition in model.definitions if definition.name in read}
-    nowhere = np.zeros(size, bool)
-    found: dict[Expr, Mask] = {}
+    formulas = _formulas_behind(model, roots)
+    found: dict[Expr, Mask | None] = {}  # None where there are no such rows
     for node in nodes(*formulas.values(), *roots):
         match node:
             case Ref(name) if name in formulas:
-                found[node] = found.get(formulas[name], nowhere)
+                found[node] = found.get(formulas[name])
             case Ref(name) | Data(name):
-                found[node] = unusable.get(name, nowhere)
+                found[node] = unusable.get(name)
             case Lag(base, (Const(positions),)):
-                found[node] = nowhere | np.isnan(positions) | found[base][np.nan_to_num(positions).astype(np.intp)]
+                found[node] = np.isnan(positions)
+                if (in_base := found[base]) is not None:
+                    found[node] = np.isnan(positions) | in_base[np.nan_to_num(positions).astype(np.intp)]
+            case Take(Apply("transpose") as matrix, (Expr(rank=0),)):
+                found[node] = found[matrix]
             case Take(_, positions):
-                lacking = [np.isnan(at.value) for at in positions if isinstance(at, Const) and at.value.shape == (size,)]
-                found[node] = np.any([nowhere, *lacking, *(found[at] for at in positions)], axis=0)
-            case Apply("where", (test, chosen, other)) if (holds := _known_test(model, test, size)) is not None:
-                found[node] = found[test] | np.where(holds, found[chosen], found[other])
+                lacking = [np.isnan(at.value) for at in positions if isinstance(at, Const) and at.rank == 1]
+                found[node] = _either([*lacking, *(found[at] for at in positions)])
+            case Apply("where", (test, chosen, other)) if (holds := _known_test(model, test)) is not None:
+                branches = [(holds, found[chosen]), (~holds, found[other])]
+                found[node] = _either([found[test], *(own & rows for own, rows in branches if rows is not None)])
             case Apply("is_missing" | "fill"):
-                found[node] = nowhere
-            case Apply() | LogDensity() | Lookup():
-                found[node] = np.any([found[operand] for operand in node.operands], axis=0)
+                found[node] = None
+            case Apply() | LogDensity() | Lookup() if node.rank:
+                found[node] = _either([found[operand] for operand in node.operands])
             case _:
-                found[node] = nowhere
-    return np.asarray(np.any([nowhere, *(found[root] for root in roots)], axis=0))
+                found[node] = None
+    return np.asarray(_either([np.zeros(size, bool), *(found[root] for root in roots)]))
+
+
+def _either(masks: list[Mask | None]) -> Mask | None:
+    """The rows that are in any of the masks. Those of another length than the first are not of its rows."""
+    given = sorted((mask for mask in masks if mask is not None), key=lambda mask: -mask.ndim)
+    alike = [mask for mask in given if mask.shape in ((), given[0].shape)]
+    return reduce(np.logical_or, alike) if alike else None
 
 
 def rows_read(model: Model, roots: Iterable[Expr], rows: Mask | None) -> dict[str, Mask | None]:
@@ -47,22 +58,33 @@ def rows_read(model: Model, roots: Iterable[Expr], rows: Mask | None) -> dict[st
 
     The gaps of an imputed column are not needed.
     """
-    roots = list(roots)
-    read = model.ancestors(*roots)
-    formulas = {definition.name: definition.value for definition in model.definitions if definition.name in read}
-    wanted: dict[Expr, Mask | None] = dict.fromkeys(roots, rows)
     columns: dict[str, Mask | None] = {}
+    for node, own in rows_wanted(model, roots, rows).items():
+        if isinstance(node, Data | Ref) and node.name in model.data and model.is_known(node):
+            _add(columns, node.name, own)
+    return columns
+
+
+def rows_wanted(model: Model, roots: Iterable[Expr], rows: Mask | None) -> dict[Expr, Mask | None]:
+    """For each node behind `roots`, the rows of it that are needed for their `rows`. None stands for all."""
+    roots = list(roots)
+    formulas = _formulas_behind(model, roots)
+    wanted: dict[Expr, Mask | None] = dict.fromkeys(roots, rows)
     for node in reversed(list(nodes(*formulas.values(), *roots))):
         if node not in wanted:
             continue
         if isinstance(node, Ref) and node.name in formulas:
             _add(wanted, formulas[node.name], wanted[node])
-        elif isinstance(node, Data) or (isinstance(node, Ref) and model.is_known(node)):
-            _add(columns, node.name, wanted[node])
         else:
             for operand, own in _operand_rows(model, node, wanted[node]):
                 _add(wanted, operand, own)
-    return columns
+    return wanted
+
+
+def _formulas_behind(model: Model, roots: list[Expr]) -> dict[str, Expr]:
+    """The definitions that `roots` read, each after those that it uses."""
+    read = model.ancestors(*roots)
+    return {definition.name: definition.value for definition in model.definitions if definition.name in read}
 
 
 def _add[Key](masks: dict[Key, Mask | None], key: Key, rows: Mask | None) -> None:
@@ -84,7 +106,7 @@ def _operand_rows(model: Model, node: Expr, rows: Mask | None) -> list[tuple[Exp
         case Apply("is_missing" | "fill"):
             return []
         case Apply("where", (test, chosen, other)) if rows is not None:
-            if (holds := _known_test(model, test, len(rows))) is not None:
+            if (holds := _known_test(model, test)) is not None and holds.shape == rows.shape:
                 return [(test, rows), (chosen, rows & holds), (other, rows & ~holds)]
     carried = along_rows(node) if isinstance(node, Apply | LogDensity) else [False] * len(node.operands)
     if isinstance(node, Apply) and node.operation in ("stack", "column"):
@@ -92,11 +114,11 @@ def _operand_rows(model: Model, node: Expr, rows: Mask | None) -> list[tuple[Exp
     return [(operand, rows if along else None) for operand, along in zip(node.operands, carried, strict=True)]
 
 
-def _known_test(model: Model, test: Expr, size: int) -> Mask | None:
+def _known_test(model: Model, test: Expr) -> Mask | None:
     """The rows in which a per-row test holds, if the data settle it."""
-    if not model.is_known(test) or (values := known_value(model, test)).shape != (size,):
+    if test.rank != 1 or not model.is_known(test):
         return None
-    return np.asarray(values != 0)
+    return np.asarray(known_value(model, test) != 0)
 
 
 def has_lags(model: Model) -> bool:
