@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.ir.facts.censoring import Mask
 from modelspec.ir.facts.discrete import parameters_read
 from modelspec.ir.facts.likelihood_terms import likelihood_terms
+from modelspec.ir.facts.parameter_roles import has_improper_family
 from modelspec.messages import Span
 from modelspec.pymc_backend.densities import log_density, term_density
 from modelspec.pymc_backend.facts import Facts
@@ -31,7 +32,7 @@ def lines_reading(model: ir.Model, names: Collection[str]) -> list[Line]:
     facts = Facts(model)
     found: list[Line] = []
     for part in model.densities:
-        own = [ir.Ref(part.name)] if isinstance(part, ir.Parameter) and part.prior != ir.FLAT else []
+        own = [ir.Ref(part.name)] if isinstance(part, ir.Parameter) and not has_improper_family(part) else []
         own += [ir.Ref(column) for column in part.columns] if isinstance(part, ir.Outcome) else []
         if not parameters_read(model, *own, *part.expressions).isdisjoint(names):
             found += lines_of(facts, part)
