@@ -6,7 +6,8 @@
 |            | `with_linked_effects` | gives zero-sum effects and maps the form that suits their size   |
 |            | `within_data`         | bounds a parameter that is an end of the outcome's support       |
 |            | `on_rings`            | takes away the place where an angle wraps round                  |
-| `forms`    | `non_centre`          | writes effects as a scale times standard values                  |
+| `forms`    | `whitened`            | scales series and maps by a sparse factor of their precision     |
+|            | `non_centre`          | writes effects as a scale times standard values                  |
 |            | `move_intercepts`     | takes intercepts to where the data are                           |
 |            | `standardise`         | scales each effect by what the data say of it                    |
 | `compress` | `pruned`              | drops what the density doesn't read                              |
@@ -39,9 +40,11 @@ from modelspec.rewrites.reparameterise.non_centring import (
     standard_name,
 )
 from modelspec.rewrites.reparameterise.predictors import LinearPredictor, find_predictors
-from modelspec.rewrites.reparameterise.probing import RowScorer, find_probes, measure
+from modelspec.rewrites.reparameterise.probing import RowScorer, measure, probes_of_effects
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
+from modelspec.rewrites.sparse.stand_ins import Evidence
+from modelspec.rewrites.sparse.whitening import Whitened, whitened
 from modelspec.rewrites.support_bounds_from_data import within_data
 
 RICH = 20  # rows for each group, from which an effect that isn't standardised stays centred
@@ -53,6 +56,7 @@ class Form:
 
     The parameter `independent` is standard Normal in the posterior, whatever the others are.
     `marginal` is the model with it integrated out, where that has a cheaper formula.
+    `sparse` says what a sparse factor was used for.
     """
 
     model: ir.Model
@@ -61,6 +65,7 @@ class Form:
     independent: str | None = None
     compressed: bool = True
     marginal: ir.Model | None = None
+    sparse: Whitened | None = None
 
     @cached_property
     def sampled(self) -> ir.Model:
@@ -106,6 +111,8 @@ def compress(model: ir.Model) -> ir.Model:
 
 def forms(model: ir.Model) -> Iterator[Form]:
     """The different ways to sample `model`, the likeliest to work first. Each is made only when asked for."""
+    if sparse := whitened(model):
+        yield _sparse_form(sparse)
     best = _guessed_form(model, keep=())
     fixed = {one.name for one in centred(model) if not has_unknown_scale(model, one)}
     better_left = best.non_centred & (fixed | {one.name for one in centred(model) if _is_rich(model, one)})
@@ -119,19 +126,33 @@ def forms(model: ir.Model) -> Iterator[Form]:
 
 
 def can_learn(model: ir.Model, form: Form) -> bool:
-    """Whether `learnt_form` would standardise an effect that `form` doesn't."""
+    """Whether `learnt_form` would standardise an effect that `form` doesn't, or standardise it better."""
+    if form.sparse:
+        return form.sparse.can_learn
     candidates = [*centred(model), *filter(has_standard_prior, model.parameters)]
     if form.standardised.issuperset(parameter.name for parameter in candidates):
         return False
     read = _reader(model, keep=())
-    effects = find_effects(read, (probe.linear for probe in find_probes(model, read)))
+    effects = find_effects(read, (probe.linear for probe in probes_of_effects(model, read)))
     return not form.standardised >= _as_written(model, [effect.parameter.name for effect in effects])
 
 
 def learnt_form(model: ir.Model, pooled: Pooled, scorer: RowScorer) -> Form:
     """With the effects standardised by the likelihood's curvature at some draws of `model`'s parameters."""
+    if sparse := whitened(model, Evidence(pooled, scorer)):
+        return _sparse_form(sparse)
     read = _reader(model, keep=())
-    return _form(model, (), read, measure(model, find_probes(model, read), pooled, scorer))
+    return _form(model, (), read, measure(model, probes_of_effects(model, read), pooled, scorer))
+
+
+def _sparse_form(sparse: Whitened) -> Form:
+    """Effects that are in no block are non-centred, unless they have much data."""
+    model = sparse.model
+    poor = {
+        effect.name for effect in centred(model) if has_unknown_scale(model, effect) and not _is_rich(model, effect)
+    }
+    final = non_centre(model, keep=model.variables.keys() - poor)
+    return Form(final, sparse.names, frozenset(poor), sparse.independent, sparse=sparse)
 
 
 def _reader(model: ir.Model, keep: Collection[str]) -> LinearReader:

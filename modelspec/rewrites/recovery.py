@@ -1,7 +1,7 @@
 """From draws of a rewritten model back to the parameters as written."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -11,15 +11,24 @@ from modelspec.functions.operations import Array
 BLOCK_ENTRIES = 1_000_000
 
 
-def recover(written: ir.Model, rewritten: ir.Model, pooled: Mapping[str, Array]) -> dict[str, Array]:
-    """A block of draws at a time, since a Gaussian process makes matrices for each draw."""
+def recover(
+    written: ir.Model,
+    rewritten: ir.Model,
+    pooled: Mapping[str, Array],
+    derive: Callable[[ir.Pooled], ir.Pooled] | None = None,
+) -> dict[str, Array]:
+    """A block of draws at a time, since a Gaussian process makes matrices for each draw.
+
+    `derive` gives a block's draws of the parameters that `rewritten` defines, if NumPy is not to work them out.
+    """
     derived = [parameter for parameter in written.parameters if parameter.name not in pooled]
     count = len(next(iter(pooled.values())))
     values = {**pooled, **{one.name: np.empty((count, *written.shape(one.dims))) for one in derived}}
     step = max(1, BLOCK_ENTRIES // max(_entries(rewritten, derived), _matrix_entries(written)))
     for start in range(0, count, step):
         block = slice(start, start + step)
-        evaluator = ir.Evaluator(rewritten, {name: draws[block] for name, draws in pooled.items()})
+        given = {name: draws[block] for name, draws in pooled.items()}
+        evaluator = ir.Evaluator(rewritten, derive(given) if derive else given)
         for parameter in derived:
             values[parameter.name][block] = evaluator.variable(parameter.name)
     return {parameter.name: values[parameter.name] for parameter in written.parameters}

@@ -71,7 +71,7 @@ class Linear:
 
     def on_rows(self, kept: NDArray[np.bool_]) -> "Linear":
         """As a vector along the rows that are `kept`."""
-        rows = slice(None) if kept.all() else kept
+        rows = slice(None) if kept.ndim == 1 and kept.all() else kept
         return Linear(kept.shape, self.offset, self.terms).moved(lambda array: array[rows])
 
     def element(self, index: tuple[int, ...]) -> tuple[float, list[tuple[Atom, int, float]]]:

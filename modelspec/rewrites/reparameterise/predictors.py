@@ -42,9 +42,10 @@ class LinearPredictor:
     normal: PlainObservations | None = None
 
 
-def find_predictors(read: LinearReader) -> list[LinearPredictor]:
+def find_predictors(read: LinearReader, lines: list[PlainObservations] | None = None) -> list[LinearPredictor]:
+    """Those of some `lines`, or by default of all."""
     with np.errstate(all="ignore"):
-        found = [_predictor(read, line) for line in plain_observations(read.model)]
+        found = [_predictor(read, line) for line in (plain_observations(read.model) if lines is None else lines)]
     return [one for one in found if one and one.linear.is_finite and np.isfinite(one.start).all()]
 
 

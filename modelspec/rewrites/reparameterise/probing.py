@@ -29,7 +29,7 @@ STEP = 0.5  # in posterior sds of the predictor; wide enough to smooth a kink
 
 @dataclass(frozen=True, eq=False)
 class Probe:
-    """A part of the written model along the rows `axis`. It, or its log if `logged`, is `linear` in an effect."""
+    """A part of the written model along the rows `axis`. It, or its log if `logged`, is `linear` in what is wanted."""
 
     node: ir.Expr
     axis: str
@@ -37,22 +37,29 @@ class Probe:
     logged: bool
 
 
-def find_probes(written: ir.Model, read: LinearReader) -> list[Probe]:
-    """The largest such parts. `read` is of the non-centred model, which shares the written one's expressions."""
+def find_probes(
+    written: ir.Model, read: LinearReader, is_wanted: Callable[[Linear], bool], outcomes: list[ir.Outcome]
+) -> list[Probe]:
+    """The largest such parts of the `outcomes`. The model that is `read` shares the written one's expressions."""
     found: dict[object, Probe | None] = {}
-    pending = [(one, outcome.dims[0]) for outcome in _scored(written) for one in outcome.expressions]
+    pending = [(one, outcome.dims[0]) for outcome in _scored(outcomes) for one in outcome.expressions]
     while pending:
         node, axis = pending.pop()
         node = written.resolved(node)
         if (key := _key(node)) not in found and node.rank and not written.is_known(node):
-            found[key] = _probe(read, node, axis) if node.rank == 1 else None
+            found[key] = _probe(read, node, axis, is_wanted) if node.rank == 1 else None
             pending += [] if found[key] or isinstance(node, ir.Take) else [(one, axis) for one in node.operands]
     return [probe for probe in found.values() if probe]
 
 
-def _scored(model: ir.Model) -> Iterator[ir.Outcome]:
+def probes_of_effects(written: ir.Model, read: LinearReader) -> list[Probe]:
+    """Those that are linear in a standard effect of the non-centred model, which is `read`."""
+    return find_probes(written, read, lambda linear: bool(find_effects(read, [linear])), written.outcomes)
+
+
+def _scored(outcomes: list[ir.Outcome]) -> Iterator[ir.Outcome]:
     """The outcomes that have one log density for each row."""
-    for outcome in model.outcomes:
+    for outcome in outcomes:
         if outcome.observed and len(outcome.dims) == 1 + ir.event_rank(outcome.cases[0].distribution):
             yield outcome
 
@@ -61,10 +68,10 @@ def _key(node: ir.Expr) -> object:
     return node.name if isinstance(node, ir.Ref) else node
 
 
-def _probe(read: LinearReader, node: ir.Expr, axis: str) -> Probe | None:
+def _probe(read: LinearReader, node: ir.Expr, axis: str, is_wanted: Callable[[Linear], bool]) -> Probe | None:
     for logged in (False, True) if isinstance(node, ir.Take) else (False,):
         linear = read(logarithm(read.model, node) if logged else node)
-        if linear.shape == read.model.shape([axis]) and find_effects(read, [linear]):
+        if linear.shape == read.model.shape([axis]) and is_wanted(linear):
             return Probe(node, axis, linear, logged)
     return None
 
@@ -131,7 +138,7 @@ def _nudged_density(
 
     parameters = [nudge for nudge, _ in nudges.values()]
     nudged = with_variables(substituted(written, change), *parameters)
-    functions = [scorer(nudged, outcome.name) for outcome in _scored(nudged) if outcome.dims[0] == axis]
+    functions = [scorer(nudged, outcome.name) for outcome in _scored(nudged.outcomes) if outcome.dims[0] == axis]
 
     def density(moves: Array) -> Array:
         moved = {one.name: np.tile(move, (DRAWS, 1)) for one, move in zip(parameters, moves, strict=True)}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,8 +15,6 @@ from modelspec.rewrites.algebra import operands_of, product
 
 type Positions = NDArray[np.intp]
 
-_FIRST = np.zeros((), np.intp)
-
 
 @dataclass(frozen=True, eq=False)
 class Piece:
@@ -28,7 +26,7 @@ class Piece:
     column: Positions
     weight: Array
     coefficient: Atom | None = None
-    index: Positions = _FIRST
+    index: Positions = field(default_factory=lambda: np.zeros((), np.intp))
 
     def picked(self, positions: Positions) -> "Piece":
         def pick(array: NDArray) -> NDArray:

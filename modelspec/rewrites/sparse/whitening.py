@@ -1,0 +1,115 @@
+"""A block of latent values as its mean given the other parameters, plus its sd given them times a new parameter `z`.
+
+With a Gaussian stand-in -x'Qx / 2 + b'x for what the model says of the block, and Q = L D L',
+
+    x = L'^-1 (D^-1 L^-1 b + D^-1/2 z),    log |dx/dz| = -log |D| / 2.
+
+This is `reparameterise.conditionals` with a sparse Q. The change is exact whatever the stand-in. Where every line that
+reads the block is Normal and linear in it, the stand-in is the truth, and `z` is independent of the rest.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelspec import ir
+from modelspec.rewrites.algebra import ref, total
+from modelspec.rewrites.editing import as_definition, log_term, upstream, with_variables
+from modelspec.rewrites.sparse.affine import Block
+from modelspec.rewrites.sparse.blocks import Structure
+from modelspec.rewrites.sparse.ordering import Pattern, find_pattern
+from modelspec.rewrites.sparse.precision import Design, design_of
+from modelspec.rewrites.sparse.stand_ins import Evidence, stand_in
+
+# Multiply-adds in a factor. A gradient takes three times as many, so that the first is about a millisecond.
+WORK_FOR_ANY_BLOCK = 1e6
+WORK_FOR_EACH_ELEMENT = 300  # enough for a band as wide as a yearly cycle of months
+RIDGE = 1e-12  # a share of the diagonal that keeps a rough stand-in positive definite
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """`model` defines the parameters `names`. Any `independent` one is standard Normal, whatever the others are.
+
+    If it `can_learn`, a stand-in that was measured at some draws would be better.
+    """
+
+    model: ir.Model
+    names: frozenset[str] = frozenset()
+    independent: str | None = None
+    can_learn: bool = False
+
+
+def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | None:
+    """The model with each block whitened. None if it has no block whose factor is affordable."""
+    if not written.factors:
+        return None
+    result = Whitened(written)
+    with np.errstate(all="ignore"):
+        structure = Structure(written)
+        for choices in sorted(structure.blocks(), key=lambda choices: len(structure.unexplained(choices[0]))):
+            attempts = (_with_block(result, structure, block, evidence) for block in choices)
+            result = next(filter(None, attempts), result)
+    return result if result.names else None
+
+
+def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence: Evidence | None) -> Whitened | None:
+    design = design_of(block, stand_in(structure, block, evidence))
+    most_work = WORK_FOR_ANY_BLOCK + WORK_FOR_EACH_ELEMENT * block.size
+    is_circular = not upstream(earlier.model, design.values).isdisjoint(block.places)
+    if is_circular or design.pair_count > most_work + 10 * len(design.row):
+        return None
+    first, second = design.pairs()
+    pattern = find_pattern(block.size, design.column[first], design.column[second], most_work)
+    if pattern is None or not len(pattern.rows):
+        return None
+
+    lines, model = structure.lines(block), earlier.model
+    is_exact = all(line.exact for line in lines) and not structure.unexplained(block) and not len(design.long_rows)
+    is_rough = any(not line.plain.record.is_normal for line in lines) or bool(structure.probes(block))
+    largest = block.parameters[0]
+    axis = ir.Axis(model.fresh_name(f"{largest.name}_place"), "positions", np.arange(1, block.size + 1))
+    z = ir.Parameter(model.fresh_name(f"{largest.name}_z"), (axis.name,), ir.FLAT, largest.span, hidden=True)
+    values, log_jacobian = _change(design, pattern, ref(z), 1 if is_exact else 1 + RIDGE)
+    definitions, factors = [], [log_term(log_jacobian, largest.span)]
+    for parameter in block.parameters:
+        own = ir.take(values, ir.const(pattern.place[block.places[parameter.name]]))
+        definition, prior = as_definition(parameter, own)
+        definitions.append(definition)
+        factors += [prior] if parameter.expressions else []
+    model = with_variables(replace(model, axes={**model.axes, axis.name: axis}), z, *definitions, factors=factors)
+    is_set_aside = is_exact and not earlier.names and len(model.parameters) > 1
+    return Whitened(
+        model,
+        earlier.names.union(block.places),
+        z.name if is_set_aside else earlier.independent,
+        earlier.can_learn or is_rough,
+    )
+
+
+def _change(design: Design, pattern: Pattern, z: ir.Expr, diagonal: float) -> tuple[ir.Expr, ir.Expr]:
+    """The block in the order of `pattern`, and the log Jacobian. Each long row is then an update of rank one."""
+    layout = ir.const(pattern.starts), ir.const(pattern.rows)
+    factor = ir.apply("sparse_factor", *layout, design.precision(pattern, diagonal))
+    pivots = ir.take(factor, ir.const(np.arange(pattern.size)))
+    lower = ir.take(factor, ir.const(pattern.size + np.arange(len(pattern.rows))))
+    sds, log_jacobians = 1 / ir.apply("sqrt", pivots), [-0.5 * ir.apply("sum", ir.apply("log", pivots))]
+    updates: list[tuple[ir.Expr, ir.Expr]] = []
+
+    def halfway(vector: ir.Expr) -> ir.Expr:
+        return _shrunk(sds * ir.apply("sparse_solve", *layout, lower, vector), updates)
+
+    for row in design.long_rows:
+        direction = halfway(design.long_row(pattern, row))
+        root = ir.apply("sqrt", 1 + ir.apply("sum", direction * direction))
+        updates.append((direction, root))
+        log_jacobians.append(-ir.apply("log", root))
+    standard = _shrunk(halfway(design.pull(pattern)) + z, updates[::-1])
+    return ir.apply("sparse_solve_transposed", *layout, lower, sds * standard), total(log_jacobians)
+
+
+def _shrunk(vector: ir.Expr, updates: list[tuple[ir.Expr, ir.Expr]]) -> ir.Expr:
+    """Times (I + v v')^-1/2 for each direction v in turn. Its `root` is that of 1 + v'v."""
+    for direction, root in updates:
+        vector = vector - direction * (ir.apply("sum", direction * vector) / (root * (root + 1)))
+    return vector
