@@ -40,6 +40,7 @@ class ChangePoint:
         edges, rows = ir.const(self.edges), ir.const(np.arange(len(self.edges)).reshape(shape))
         return ir.take(edges, rows, gap), ir.take(edges, rows, gap + 1)
 
+    @np.errstate(all="ignore")
     def draw(self, model: ir.Model, pooled: ir.Pooled, rng: Generator) -> Array:
         """The parameter, given draws of its gap and of what its prior reads."""
         within = ir.Truncated(self.parameter.prior, *self.ends(model))
@@ -66,7 +67,9 @@ def with_gap(model: ir.Model, parameter: ir.Parameter) -> tuple[ir.Model, Change
     uniform = ir.Plain(DISCRETE_UNIFORM.name, (ir.const(0), ir.const(counts - 1)))
     gap = ir.Parameter(point.gap, parameter.dims, uniform, parameter.span, hidden=True)
     lower, upper = point.ends(model)
-    mass = _log_mass(model, parameter, lower, upper) + ir.const(np.log(counts))  # in place of the uniform's
+    mass = _log_mass(with_variables(model, gap), parameter, lower, upper) + ir.const(
+        np.log(counts)
+    )  # in place of the uniform's
 
     def on_gaps(node: ir.Expr) -> ir.Expr:
         """Whether the gap is above the threshold, from the number of edges that are not."""
