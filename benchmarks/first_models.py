@@ -36,7 +36,7 @@ FIRST_MODELS = [
     FirstModel("datasets/faithful", "waiting ~ eruptions"),
     FirstModel("datasets/iris", "Sepal.Width ~ Sepal.Length"),
     FirstModel("datasets/swiss", "Fertility ~ Agriculture + Education + Catholic"),
-    FirstModel("datasets/stackloss", "stack.loss ~ Air.Flow + Water.Temp"),
+    FirstModel("datasets/stackloss", "stack.loss ~ Air.Flow + Water.Temp", "normal"),
     FirstModel("datasets/esoph", "ncases ~ Binomial(ncases + ncontrols, p); logit(p) = a[agegp] + b[alcgp]; "
                "a[agegp] ~ Normal(-1, 2); b[alcgp] ~ Normal(0, 1)"),
     FirstModel("datasets/Orange", "circumference ~ age"),
@@ -79,12 +79,12 @@ FIRST_MODELS = [
     FirstModel("carData/Salaries", "salary ~ yrs.since.phd + sex"),
     FirstModel("carData/Cowles", "volunteer ~ neuroticism + extraversion + sex", "bernoulli"),
     FirstModel("carData/Ornstein", "interlocks ~ log(assets) + nation", "poisson"),
-    FirstModel("carData/Moore", "conformity ~ partner.status + fcategory"),
+    FirstModel("carData/Moore", "conformity ~ partner.status + fcategory", "normal"),
     FirstModel("survival/veteran", "time ~ Censored(Exponential(rate), right = status == 0); "
                "log(rate) = a[trt] + b*standardize(karno); a[trt] ~ Normal(-5, 2); b ~ Normal(0, 1)"),
     FirstModel("survival/cancer", "time ~ Censored(Exponential(rate), right = status == 1); "
                "log(rate) = a[sex] + b*(age - 60); a[sex] ~ Normal(-6, 2); b ~ Normal(0, 0.1)"),
-    FirstModel("AER/Affairs", "rating ~ age + yearsmarried + children"),
+    FirstModel("AER/Affairs", "rating ~ age + yearsmarried + children", "normal"),
     FirstModel("AER/CPS1985", "wage ~ education + experience + gender"),
     FirstModel("AER/TeachingRatings", "eval ~ beauty + gender"),
     FirstModel("pscl/bioChemists", "art ~ fem + kid5 + ment", "poisson"),

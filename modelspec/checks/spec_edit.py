@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable
 from dataclasses import fields, replace
+from functools import partialmethod
 from typing import Any, Self
 
 from modelspec import distributions, ir, syntax
+from modelspec.frontend.lines.functions import USUAL_BASIS
 from modelspec.frontend.names.roles import ROW_SUBSCRIPT, is_distribution_call, names_read, wrapper_of
 from modelspec.functions.links import LINKS
 from modelspec.messages import NOWHERE, Problem, Span
@@ -113,6 +115,70 @@ class SpecEdit:
         for site, new in sites.values():
             self._swap(site, new)
         return self
+
+    def has_link(self, outcome: ir.Outcome) -> bool:
+        """Whether a term that is added to the outcome's mean is on a link's scale, and so has no units."""
+        binding = self._binding(outcome.span)
+        position = _position_of(binding, None) if binding else None
+        if binding is None or position is None:
+            return False
+        role, (site, is_linked) = binding.form.arguments[position], self._predictor(binding.values[position])
+        return is_linked or bool(role.link) or (role.range.lower == 0 and not _is_sum(site))
+
+    def own_arguments(self, span: Span) -> dict[str, str]:
+        """As `arguments`, and also the family's own arguments where they were written in another form."""
+        binding = self._binding(span)
+        if binding is None:
+            return {}
+        given = []
+        for role, value in zip(binding.form.arguments, binding.values, strict=True):
+            inverse = {"log": "exp", "logit": "inv_logit", None: ""}.get(role.link, "softmax")
+            given.append(_Text(f"{inverse}({syntax.to_text(value)})"))
+        own = binding.form.convert(*given) if binding.form.convert else given
+        return {role.name: str(value) for role, value in zip(binding.family.arguments, own, strict=True)} | (
+            self.arguments(span)
+        )
+
+    def censor(self, span: Span, side: str, condition: str) -> Self:
+        if call := self._family_call(span):
+            self._swap(call, _expression(f"Censored({syntax.to_text(call)}, {side} = {condition})"))
+        return self
+
+    def truncate_below(self, span: Span, lower: float) -> Self:
+        position = self._position(span)
+        line = self._lines[position]
+        if not isinstance(line, tree.Tilde):
+            return self._spoil()
+        upper = line.truncation.upper if line.truncation else None
+        self._lines[position] = replace(line, truncation=tree.Truncation(tree.Number(lower), upper))
+        return self
+
+    def enlarge_curve(self, column: str) -> str | None:
+        """Give a spline or a smooth of `column` three times its basis, and return its new call. None if it has none."""
+        for line in self._lines:
+            for node in tree.walk(line):
+                match node:
+                    case tree.Call(tree.Name("spline"), (tree.Name(name), tree.Number(size))) if name == column:
+                        larger = replace(node, arguments=(node.arguments[0], tree.Number(3 * size)))
+                        self._resize(node.arguments[1], larger.arguments[1])
+                    case tree.Tilde(target, tree.Call(tree.Name("Smooth")) as call) if (
+                        tree.Name(column) in target.inputs
+                    ):
+                        sizes = [word.value for word in call.keywords if word.name == "k"]
+                        size = sizes[0].value if sizes and isinstance(sizes[0], tree.Number) else USUAL_BASIS
+                        others = [word for word in call.keywords if word.name != "k"]
+                        node, larger = call, replace(call, keywords=(*others, tree.Keyword("k", tree.Number(3 * size))))
+                    case _:
+                        continue
+                self._swap(node, larger)
+                return syntax.to_text(larger)
+        return None
+
+    def _resize(self, old: tree.Expr, new: tree.Expr) -> None:
+        def change(node: tree.Node) -> tree.Node | None:
+            return replace(node, sizes=(new,)) if isinstance(node, tree.Declaration) and node.sizes == (old,) else None
+
+        self._lines = [_changed(line, change) for line in self._lines]
 
     def replace_name(self, name: str, expression: str) -> Self:
         """Put `expression` wherever a right side reads `name`, other than as an index or inside a summary of it."""
@@ -231,6 +297,20 @@ class SpecEdit:
                         site, is_linked = self._predictor(line.value)
                         return site, is_linked or bool(line.target.wrapper and line.target.wrapper.id in LINKS)
         return node, False
+
+
+class _Text(str):
+    """An expression in brackets, on which a form's arithmetic can be done."""
+
+    def _join(self, operator: str, other: object, is_first: bool = True) -> "_Text":
+        left, right = (self, other) if is_first else (other, self)
+        return _Text(f"(({left}) {operator} ({right}))")
+
+    __add__, __radd__ = partialmethod(_join, "+"), partialmethod(_join, "+", is_first=False)
+    __sub__, __rsub__ = partialmethod(_join, "-"), partialmethod(_join, "-", is_first=False)
+    __mul__, __rmul__ = partialmethod(_join, "*"), partialmethod(_join, "*", is_first=False)
+    __truediv__, __rtruediv__ = partialmethod(_join, "/"), partialmethod(_join, "/", is_first=False)
+    __pow__, __neg__ = partialmethod(_join, "^"), partialmethod(_join, "-", 0, is_first=False)
 
 
 def _position_of(binding: distributions.Binding, argument: str | None) -> int | None:

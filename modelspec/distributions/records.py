@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from modelspec.distributions.alternatives import Alternatives
 from modelspec.distributions.conjugacy import ConjugateLikelihood, ConjugatePrior
 from modelspec.distributions.glm import Link, Pooling
 from modelspec.functions.ranges import REAL, Range
@@ -125,17 +126,6 @@ class InPyMC:
     options: Mapping[str, Any] = field(default_factory=dict)  # more keywords for a named variable
 
 
-@dataclass(frozen=True)
-class Alternatives:
-    """The families, by name, that a check offers in place of this one. Without any, its advice is general."""
-
-    free_spread: str | None = None  # where the data scatter more or less widely than this one can
-    heavier_tails: str | None = None
-    skewed_up: tuple[str, ...] = ()
-    skewed_down: tuple[str, ...] = ()
-    positive: tuple[str, ...] = ()  # for positive data that are skewed upwards; the first also spreads with its mean
-
-
 @dataclass(frozen=True, eq=False)
 class Family:
     """`rank` is that of one value. `lower` and `upper` are the positions of arguments that bound the support.
@@ -175,9 +165,8 @@ class Family:
     as_likelihood: ConjugateLikelihood | None = None
 
     # What the checks ask. Each function takes the family's own arguments last.
-    alternatives: Alternatives = Alternatives()
+    alternatives: Alternatives = field(default_factory=Alternatives)
     trials: int | None = None  # the position of the number of yes-or-no trials, if they are independent
-    variance_is_mean: bool = False
     chance: Callable[..., Any] | None = None  # given `f` as in `StableForm`: of success, or of each category
     rescaled: Callable[..., tuple] | None = None  # given a factor: the arguments for values that many times as large
     marginal: Callable[..., tuple] | None = None  # of a vector's elements: a family's name, then its arguments

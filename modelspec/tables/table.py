@@ -10,8 +10,10 @@ from modelspec.messages import DataError, listing, nearest
 from modelspec.tables.column import Column
 from modelspec.tables.conversion import to_column, vector_length
 from modelspec.tables.problems import refusal
+from modelspec.tables.regular_times import is_regular
 
 FEWEST_NUMBERED_GROUPS = 4
+HEAD_ROWS = 2000  # enough to tell what kind of column a long one is
 
 type Entries = Iterable[tuple[object, object]]
 
@@ -64,13 +66,27 @@ class Table:
                 return None
             if length > 2 * most_levels and not isinstance(values, Column):
                 head = to_column(name, values[: 2 * most_levels])
-                codes = head.values[~np.isnan(head.values)]
-                if not np.isin(codes, np.arange(most_levels + 1)).all():
+                codes = np.unique(head.values[~np.isnan(head.values)])
+                if len(codes) > most_levels or np.any(codes != np.round(codes)):
                     return None
             column = _as_groups(self.column(name))
         except DataError:
             return None
         return column if 1 < len(column.levels or ()) <= most_levels else None
+
+    def times(self, name: str) -> Column | None:
+        """The column, if it is a readable vector of dates, or of numbers that advance by a regular step."""
+        try:
+            values: Any = self._entries[self._position(name)][1]
+            if vector_length(values) is None:
+                return None
+            head = values if isinstance(values, Column) else to_column(name, values[:HEAD_ROWS])
+            if head.levels is not None or not (head.holds_dates or is_regular(head.values[:HEAD_ROWS])):
+                return None
+            column = self.column(name)
+        except DataError:
+            return None
+        return None if column.levels is not None or np.isnan(column.values).any() else column
 
     def with_values(self, values: Mapping[str, object]) -> "Table":
         """This table and some more scalars or vectors."""
@@ -109,14 +125,15 @@ class Table:
 
 
 def _as_groups(column: Column) -> Column:
-    """Numbers that count from 0 or 1 with no gap, each in several rows, become labels."""
-    if column.levels is not None:
+    """Whole numbers that are each in several rows become labels."""
+    if column.levels is not None or column.holds_dates:
         return column
-    numbers, counts = np.unique(column.values[~np.isnan(column.values)], return_counts=True)
-    if len(numbers) < FEWEST_NUMBERED_GROUPS or numbers[0] not in (0, 1) or np.any(np.diff(numbers) != 1):
+    known = ~np.isnan(column.values)
+    numbers, counts = np.unique(column.values[known], return_counts=True)
+    if len(numbers) < FEWEST_NUMBERED_GROUPS or np.any(numbers != np.round(numbers)) or np.median(counts) < 2:
         return column
-    levels = tuple(map(int, numbers))
-    return replace(column, values=column.values - numbers[0], levels=levels) if np.median(counts) > 2 else column
+    positions = np.where(known, np.searchsorted(numbers, column.values), np.nan)
+    return replace(column, values=positions, levels=tuple(map(int, numbers)))
 
 
 def as_name(key: object) -> str:

@@ -185,6 +185,8 @@ def test_grouping_is_a_vector_of_few_labels(table):
     assert grouping([None] * 10 + ["b", "a"]).levels == ("a", "b")
     numbered = as_table(TABLES[table]([1, 2, 3, 4] * 5)).grouping("x", 4)
     assert numbered.levels == (1, 2, 3, 4) and numbered.values[:2].tolist() == [0, 1]
-    assert as_table(TABLES[table]([1, 2, 3, 7] * 5)).grouping("x", 9) is None
+    ids = as_table(TABLES[table]([372, 308, 309, 330] * 5)).grouping("x", 9)
+    assert ids.levels == (308, 309, 330, 372) and ids.values[:2].tolist() == [3, 0]
+    assert as_table(TABLES[table]([1.0, 2.0, 3.0, 7.5] * 5)).grouping("x", 9) is None
     for values in (["a"] * 10, ["a"] * 10 + list("bcd"), list("abcdefgh"), [1, 2] * 10, ["1", "2", "x"]):
         assert grouping(values) is None

@@ -14,11 +14,10 @@ from modelspec.checks.posterior.idioms import with_idioms_read
 from modelspec.checks.posterior.influence import influential_rows
 from modelspec.checks.posterior.leave_out import DRAWS, LeftOut
 from modelspec.checks.posterior.patterns import FEWEST_ROWS
-from modelspec.checks.posterior.predictive import judge
+from modelspec.checks.posterior.predictive import LEVEL_OF_EACH, judge
 from modelspec.checks.posterior.prior_and_posterior import linked_beliefs, priors_and_posteriors
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of, why_unchecked
-from modelspec.checks.posterior.significance import LEVEL
 from modelspec.checks.subsets import (
     MOST_CELLS,
     MOST_ROWS,
@@ -57,7 +56,7 @@ def check_posterior(posterior: Posterior) -> Checked:
         message = f"The posterior was not checked: that takes {FEWEST_DRAWS} draws, not {draws}."
         return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": replicates})
     outcomes = [outcome for outcome in wide.outcomes if outcome.observed]
-    level = LEVEL / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
+    level = LEVEL_OF_EACH / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
     count = np.clip(RESIDUAL_CELLS // widest(wide, wide.variables), *RESIDUAL_DRAWS)
     evaluator = ir.Evaluator(wide, thinned(wide_draws, int(count)))
     roles, findings = ParameterRoles(model), list[Finding]()
@@ -104,7 +103,7 @@ def _outcome_findings(
     outcome: ir.Outcome, evaluator: ir.Evaluator, left_out: LeftOut, replicates: Pooled, level: float, seed: int
 ) -> Iterator[Finding]:
     model, rng, told = evaluator.model, generator(seed, f"residuals of {outcome.name}"), []
-    reason = why_unchecked(model, outcome)
+    reason, residuals = why_unchecked(model, outcome), None
     pairs = [] if reason else zip(series_of(model, outcome), series_of(left_out.model, outcome), strict=True)
     for series, fewer in pairs:
         residuals = residuals_of(series, evaluator, rng) if series.cells.size else None
@@ -119,7 +118,7 @@ def _outcome_findings(
     if reason:
         message = f"`{outcome.name}` was not checked against the model's predictions, because {reason}."
         yield Finding("posterior-skipped", "note", message, outcome.span.line)
-    yield from influential_rows(left_out, told)
+    yield from influential_rows(left_out, residuals, told)
 
 
 def _parameter_findings(roles: ParameterRoles, pooled: Pooled, observations: int) -> list[Finding]:

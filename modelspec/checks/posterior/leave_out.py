@@ -20,20 +20,22 @@ from modelspec.stats import psis
 
 DRAWS = 1000
 MILD = 0.1  # log ratios with a lower variance need no smoothing
-HIGH_K, VERY_HIGH_K = 0.5, 0.9
+HIGH_K = 0.5  # above which the weights have no variance: the row has a hold on something
 MOST_UNRELIABLE = 0.05  # of the rows, for LOO-PIT
 MOST_ELEMENTS = 50  # of a parameter whose movement is worth a mention
-NOTABLE_SHIFT, NOTABLE_WIDENING = 0.5, 1.3
-LARGE_SHIFT, LARGE_WIDENING = 1.0, 1.6
+NOTABLE_SHIFT = 0.5  # in posterior sds
+CARRIES = 0.5  # of an estimate's precision: more than all the other rows and the prior together
+MOST_SHARE = 0.75  # that is credited in working out a shift, which grows without limit as the share nears 1
+ROWS_PER_ELEMENT = 5  # with fewer, a parameter belongs to a few rows, whose hold on it is no news
 
 
 @dataclass(frozen=True)
-class Shift:
-    """Leaving out a row moves `element` by `size` posterior sds, and multiplies that sd by `widening`."""
+class Hold:
+    """A row gives at least this `share` of the precision of `element`, and moves it by at least `shift` sds."""
 
     element: str
-    size: float
-    widening: float
+    shift: float
+    share: float
     of_scale: bool
 
 
@@ -86,43 +88,47 @@ class LeftOut:
         pit = pit[np.isfinite(pit) & ~np.isnan(simulated[:20]).all(axis=0)]  # a row that no line covers has none
         return pit if pit.size else None
 
-    def influential(self) -> dict[int, Shift]:
-        """The rows with a strong hold on more than a scale. A very high Pareto k means that it is understated."""
+    def holds(self) -> dict[int, Hold]:
+        """Those that are notable, among the rows with a high Pareto k."""
         k = self._smoothed[1] if self.is_possible else np.empty(0)
-        found = ((row, self.shift(np.array([row]))) for row in np.flatnonzero(k > HIGH_K).tolist())
-        return {
-            row: shift
-            for row, shift in found
-            if shift and not shift.of_scale
-            if k[row] > VERY_HIGH_K or shift.size > LARGE_SHIFT or shift.widening > LARGE_WIDENING
-        }
+        found = ((row, self.hold(np.array([row]))) for row in np.flatnonzero(k > HIGH_K).tolist())
+        return {row: hold for row, hold in found if hold}
 
-    def shift(self, rows: Index) -> Shift | None:
-        """The largest notable one among `rows`. A scale comes last, since any outlier moves it.
+    def hold(self, rows: Index) -> Hold | None:
+        """The strongest notable one that any of the `rows` has. A scale comes last, since any outlier moves it.
 
-        An outlier's weights fall on one draw and tell little, so the move is at least its first-order value.
+        Importance weights fail for just these rows. So a row's log-likelihood is regressed on an estimate and its
+        square, and that parabola is taken out of a Normal posterior. It leaves out what the row does through the other
+        parameters, so both figures are lower bounds.
         """
         elements, scales, standard = self._estimates
         if not (self.is_possible and rows.size and elements):
             return None
-        weights = self._smoothed[0][:, rows].T
-        moved, noise = weights @ standard, np.linalg.norm(weights, axis=1, keepdims=True)
-        first_order = self._terms[0][:, rows].T @ standard / len(standard)
-        sizes = np.nan_to_num(np.maximum(abs(first_order), abs(moved) - 1.5 * noise)).max(axis=0)
-        widths = np.nan_to_num(np.sqrt(weights @ standard**2 - moved**2)).max(axis=0)
-        notable = np.maximum(sizes / NOTABLE_SHIFT, (widths - 1) / (NOTABLE_WIDENING - 1))
-        at = next((at for at in np.lexsort(np.array([-notable, scales])) if notable[at] >= 1), None)
-        return None if at is None else Shift(elements[at], float(sizes[at]), float(widths[at]), scales[at])
+        terms = self._terms[0][:, rows]
+        terms = terms - terms.mean(axis=0)
+        slopes = terms.T @ standard / len(standard)
+        bends = standard**2 - 1 - standard * (standard**3).mean(axis=0)
+        shares = np.nan_to_num(-2 * terms.T @ bends / (bends**2).sum(axis=0)) * ~np.array(scales)
+        errors = terms.std(axis=0)[:, None] / np.sqrt(len(standard))
+        shifts = np.nan_to_num((abs(slopes) - 2 * errors) / (1 - shares.clip(0, MOST_SHARE)))
+        notable = np.maximum(shifts / NOTABLE_SHIFT, shares / CARRIES)
+        if not (notable > 1).any():
+            return None
+        order = np.where(notable > 1, notable + 1e3 * (shares > CARRIES) - 1e6 * np.array(scales), -np.inf)
+        row, at = np.unravel_index(order.argmax(), order.shape)
+        return Hold(elements[at], float(shifts[row, at]), float(shares[row, at]), scales[at])
 
     @cached_property
     def _estimates(self) -> tuple[list[str], list[bool], Array]:
-        """Those that all the rows share: a row's hold on its own group's parameter is no news."""
+        """Those that many rows share. A row's hold on its own group's level is no news, but on a slope it is."""
         elements, scales, columns = [], [], [np.empty((count_draws(self.some), 0))]
-        for one in self.roles.stated:
-            values = self.some[one.name].reshape(len(self.some[one.name]), -1)
-            shared = all(self.model.axes[dim].kind == "positions" for dim in one.dims)
-            if shared and not one.hidden and values.shape[1] <= min(MOST_ELEMENTS, max(1, len(self.labels) // 5)):
-                elements += element_names(self.model, one.name)
-                scales += [self.roles.is_scale(one)] * values.shape[1]
+        most = min(MOST_ELEMENTS, max(1, len(self.labels) // ROWS_PER_ELEMENT))
+        for parameter in self.roles.stated:
+            values = self.some[parameter.name].reshape(len(self.some[parameter.name]), -1)
+            by_label = any(self.model.axes[dim].kind != "positions" for dim in parameter.dims)
+            shared = self.roles.is_slope(parameter.name) or not by_label
+            if shared and not parameter.hidden and values.shape[1] <= most:
+                elements += element_names(self.model, parameter.name)
+                scales += [self.roles.is_scale(parameter)] * values.shape[1]
                 columns.append((values - values.mean(axis=0)) / values.std(axis=0))
         return elements, scales, np.hstack(columns)

@@ -6,204 +6,150 @@ from itertools import combinations, product
 
 import numpy as np
 
-from modelspec.checks.posterior.predictors import Grouping, NumericColumn
+from modelspec.checks.posterior.least_squares import Pattern, Scores, straight_line, taken_out
+from modelspec.checks.posterior.predictors import MOST_PAIRED, Columns, Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
-from modelspec.checks.posterior.significance import chi_squared, chi_squared_score
-from modelspec.checks.words import line_of
+from modelspec.checks.posterior.serial import Order
 from modelspec.functions.operations import Array
-from modelspec.messages import Finding
-from modelspec.messages.numbers import percent
 
-FEWEST_ROWS = 8
-MOST_REPORTED = 3
-REFITS = 8
-LEAST_EXPLAINED, SLIGHT = 0.01, 0.05  # of the residuals' variance: a large table makes trifles significant
-LARGEST_SCORE = 3.5  # so that one row can't make a pattern
-MOST_PAIRED = 8  # predictors, for interactions
+FEWEST_ROWS = 8  # four for each of a level and a slope
+MOST_REPORTED = 3  # each is sought in what the others leave, which grows rougher
+LEAST_EXPLAINED = 0.01  # of the residuals' variance: a large table makes trifles significant
+MOST_CROSSED = 30  # labels in the smaller of two crossed columns, each of which is a column of a regression
+FEW_WAVES, MANY_WAVES = 6, 18  # half-waves: what one sees as a curve, and what a small spline leaves
+ROWS_PER_WAVE = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Pattern:
-    """`fitted` has its size in each row. `statistic` is chi-squared with `df` if there is no such pattern.
+@dataclass(frozen=True)
+class FoundPattern:
+    """A `pattern` in the `scores`, under the `code` of its kind."""
 
-    `refit` finds the same kind of pattern in other residuals.
+    code: str
+    pattern: Pattern
+    scores: Scores
+
+    @property
+    def names(self) -> frozenset[str]:
+        return frozenset(column.name for column in self.pattern.columns)
+
+
+def offsets(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """With no intercept the slopes have stood in for one, so it is also tried along with them."""
+    yield scores.along([], [scores.ones])
+    if columns.numbers and not columns.has_intercept:
+        yield scores.along([column.values for column in columns.numbers[: len(scores.ones) // 4]], [scores.ones])
+
+
+def trends(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """A line through the origin leaves one, which is told as the missing intercept."""
+    for column in columns.numbers:
+        if columns.has_intercept or column.slope is None:
+            yield scores.along([scores.ones], [column.standard], column)
+
+
+def curves(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """One bend, and several."""
+    for column in columns.numbers:
+        line = [scores.ones, column.standard]
+        if column.distinct > 2:
+            yield scores.along(line, [column.standard**2], column)
+        if len(several := waves(column, FEW_WAVES)) > 1:
+            yield scores.along(line, several, column)
+        if len(columns.numbers) == 1 and len(many := waves(column, MANY_WAVES)) == MANY_WAVES:
+            yield scores.along(line, many, column)
+
+
+def waves(column: NumericColumn, most: int) -> list[Array]:
+    count = min(most, column.distinct - 2, len(column.values) // ROWS_PER_WAVE)
+    return [np.cos(np.pi * k * column.ranks) for k in range(1, count + 1)]
+
+
+def groups(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """Numbers that may be measurements are taken for ids only if their size explains under half of the differences."""
+    yield from map(scores.between, columns.groupings)
+    for grouping in columns.doubtful:
+        pattern, amount = scores.between(grouping), grouping.as_numbers
+        assert amount is not None
+        by_size = scores.along([scores.ones], [amount.standard, amount.standard**2, amount.ranks])
+        if scores.explained(by_size) < scores.explained(pattern) / 2:
+            yield pattern
+
+
+def interactions(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """Of two numbers, of a label and a number, and of two labels of which the model reads at least one.
+
+    Labels that are numbers, such as doses, are also tried as numbers, which takes far fewer rows to show.
     """
+    numbers, groupings = columns.numbers[:MOST_PAIRED], columns.groupings[:MOST_PAIRED]
+    doses = [grouping.as_numbers for grouping in groupings if grouping.used and 2 < len(grouping.labels) <= FEW_WAVES]
+    for first, second in combinations([*numbers, *filter(None, doses)], 2):
+        line = [scores.ones, first.standard, second.standard]
+        yield scores.along(line, [first.standard * second.standard], first, second)
+    for grouping, column in product(groupings, numbers):
+        yield scores.between(grouping, column)
+    for pair in combinations(groupings, 2):
+        few, many = sorted(pair, key=lambda grouping: len(grouping.labels))
+        if (few.used or many.used) and len(few.labels) <= MOST_CROSSED:
+            yield scores.crossed(many, few)
 
-    statistic: float
-    df: int
-    fitted: Array
-    refit: Callable[["Scores"], "Pattern"]
-    columns: tuple[NumericColumn | Grouping, ...] = ()
 
+type Search = Callable[[Scores, Columns], Iterator[Pattern]]
 
-class Scores:
-    """Weighted least squares on residuals. Any extra variance in them raises the bar for every pattern."""
-
-    def __init__(self, residuals: Residuals, less: Array | float = 0.0) -> None:
-        self.weight = residuals.weight
-        self.values = (residuals.mean - less * self.weight).clip(-LARGEST_SCORE, LARGEST_SCORE)
-        self.root, self.total = np.sqrt(self.weight), float(self.weight.sum())
-        self.dispersion = max(1.0, float(self.values @ self.values) / self.total)
-        self.ones = np.ones(len(self.values))
-
-    def along(self, given: list[Array], tested: list[Array], *columns: NumericColumn) -> Pattern:
-        """What the vectors `tested` explain beyond those `given`."""
-        design = np.column_stack([*given, *tested]) * self.root[:, None]
-        basis, triangle = np.linalg.qr(design)
-        new = abs(np.diagonal(triangle)) > 1e-7 * np.linalg.norm(design, axis=0)[: len(triangle)]
-        basis = basis[:, len(given) :][:, new[len(given) :]] / self.root[:, None]
-        sizes = self.values @ basis
-        statistic = float(sizes @ sizes) / self.dispersion
-        return Pattern(statistic, max(len(sizes), 1), basis @ sizes, lambda other: other.along(given, tested), columns)
-
-    def between(self, grouping: Grouping, predictor: NumericColumn | None = None) -> Pattern:
-        """Differences between groups: in level, or in their slopes on `predictor`."""
-        codes, x = grouping.codes, self.ones
-        if predictor is not None:
-            x = predictor.standard
-            x = x - (np.bincount(codes, x * self.weight) / np.bincount(codes, self.weight))[codes]
-        sums, information = np.bincount(codes, self.values * x), np.bincount(codes, self.weight * x * x)
-        informed = information > 1e-8
-        sizes = np.where(informed, sums / information - sums.sum() / information.sum(), 0)
-        columns = (grouping,) if predictor is None else (grouping, predictor)
-        statistic = float(information @ sizes**2) / self.dispersion
-        df = max(int(informed.sum()) - 1, 1)
-        return Pattern(statistic, df, sizes[codes] * x, lambda other: other.between(grouping, predictor), columns)
+STRAIGHT: dict[str, Search] = {"posterior-offset": offsets, "posterior-trend": trends}
+OTHERS: dict[str, Search] = {
+    "posterior-curve": curves,
+    "posterior-groups": groups,
+    "posterior-interaction": interactions,
+}
+SEARCHES = STRAIGHT | OTHERS
 
 
 def mean_patterns(
-    residuals: Residuals, predictors: list[NumericColumn], groupings: list[Grouping], level: float
-) -> tuple[list[Finding], Residuals]:
-    """The strongest pattern is reported and taken out before the next is sought, so that one fault is told once.
+    residuals: Residuals, columns: Columns, order: Order | None, level: float
+) -> tuple[list[FoundPattern], Residuals]:
+    """The strongest pattern is taken out before the next is sought, so that one fault is told once.
 
     A fault pulls the fit off the other rows, so an offset or a trend is not sought once one has been taken out.
+    The residuals are correlated along `order`, if there is one.
     """
-    findings: list[Finding] = []
-    told: set[tuple[str, ...]] = set()
-    if residuals.adjusted and residuals.size >= FEWEST_ROWS:
-        residuals = residuals.less(Scores(residuals).along([], _line(residuals, predictors)).fitted)
-    while residuals.size >= FEWEST_ROWS and len(findings) < MOST_REPORTED:
-        scores = Scores(residuals)
-        clear = [
-            (code, pattern)
-            for code, tried in _candidates(scores, predictors, groupings, straight=not residuals.adjusted).items()
-            for pattern in tried
-            if chi_squared(pattern.statistic, pattern.df) < level / len(tried)
-            and pattern.statistic - pattern.df > LEAST_EXPLAINED * scores.total
-            and tuple(column.name for column in pattern.columns) not in told
-        ]
-        if not clear:
+    found: list[FoundPattern] = []
+    if residuals.size < FEWEST_ROWS:
+        return found, residuals
+    if residuals.adjusted and columns.has_intercept:
+        residuals = residuals.less(Scores(residuals).along([], straight_line(residuals, columns.numbers)).fitted)
+    while len(found) < MOST_REPORTED:
+        scores, told = Scores(residuals), [earlier.names for earlier in found]
+        searches = OTHERS if found or (residuals.adjusted and columns.has_intercept) else SEARCHES
+        clear = []
+        for code, search in searches.items():
+            tried = [*search(scores, columns)]
+            kept = [pattern for pattern in tried if _is_clear(scores, pattern, order, level / len(tried))]
+            clear += [FoundPattern(code, pattern, scores) for pattern in kept]
+        if not (clear := [candidate for candidate in clear if candidate.names not in told]):
             break
-        code, pattern = max(clear, key=lambda one: chi_squared_score(one[1].statistic, one[1].df))
-        explained, message = (pattern.statistic - pattern.df) / scores.total, _MESSAGES[code](residuals, pattern)
-        slight = f" It accounts for only {percent(explained)} of the residuals' variance." if explained < SLIGHT else ""
-        findings.append(Finding(code, "note" if slight else "warning", message + slight, residuals.series.line))
-        told.add(tuple(column.name for column in pattern.columns))
-        residuals = _taken_out(residuals, pattern, predictors)
-    return findings, residuals
+        found.append(max(clear, key=lambda candidate: scores.strength(candidate.pattern)))
+        residuals = taken_out(residuals, found[-1].pattern, columns.numbers)
+    return found, residuals
 
 
-def _line(residuals: Residuals, predictors: list[NumericColumn]) -> list[Array]:
-    return [np.ones(residuals.size), *(one.standard for one in predictors)][: residuals.size // 4]
+def _is_clear(scores: Scores, pattern: Pattern, order: Order | None, level: float) -> bool:
+    if not (scores.explained(pattern) > LEAST_EXPLAINED and scores.p_value(pattern) < level):
+        return False
+    return order is None or scores.p_value(pattern, _inflation(scores, pattern, order)) < level
 
 
-def _taken_out(residuals: Residuals, pattern: Pattern, predictors: list[NumericColumn]) -> Residuals:
-    """The slopes that were fitted have absorbed some of the pattern, so they are fitted again along with it."""
-    line, total = _line(residuals, predictors), pattern.fitted
-    for _ in range(REFITS):
-        total = total + Scores(residuals, total).along([], line).fitted
-        total = total + pattern.refit(Scores(residuals, total)).fitted
-    return residuals.less(total)
+def _inflation(scores: Scores, pattern: Pattern, order: Order) -> float:
+    """How many times more a pattern this smooth would explain by chance, given the residuals' serial correlation.
 
-
-def _candidates(
-    scores: Scores, predictors: list[NumericColumn], groupings: list[Grouping], straight: bool
-) -> dict[str, list[Pattern]]:
-    ones, paired = scores.ones, predictors[:MOST_PAIRED]
-    products = [
-        scores.along([ones, first.standard, second.standard], [first.standard * second.standard], first, second)
-        for first, second in combinations(paired, 2)
-    ]
-    slopes = [scores.between(grouping, one) for grouping, one in product(groupings[:MOST_PAIRED], paired)]
-    return {
-        "posterior-offset": [scores.along([], [ones])] if straight else [],
-        "posterior-trend": [scores.along([ones], [one.standard], one) for one in predictors if straight],
-        "posterior-curve": [pattern for one in predictors for pattern in _curves(scores, one)],
-        "posterior-groups": [scores.between(grouping) for grouping in groupings],
-        "posterior-interaction": products + slopes,
-    }
-
-
-def _curves(scores: Scores, predictor: NumericColumn) -> Iterator[Pattern]:
-    """One bend, and several."""
-    x, line = predictor.standard, [scores.ones, predictor.standard]
-    if predictor.distinct > 2:
-        yield scores.along(line, [x * x], predictor)
-    if (degree := min(6, predictor.distinct - 2, len(x) // 8)) > 1:
-        yield scores.along(line, [np.cos(np.pi * k * predictor.ranks) for k in range(1, degree + 1)], predictor)
-
-
-def _runs(residuals: Residuals, size: float) -> str:
-    direction = "higher" if size > 0 else "lower"
-    return f"`{residuals.series.name}` runs {direction} than the model predicts"
-
-
-def _offset(residuals: Residuals, pattern: Pattern) -> str:
-    return (
-        f"On the whole, {_runs(residuals, pattern.fitted[0])}. "
-        "Give the model an intercept, or if it has one, check that its prior isn't holding it back."
-    )
-
-
-def _trend(residuals: Residuals, pattern: Pattern) -> str:
-    (x,) = pattern.columns
-    assert isinstance(x, NumericColumn)
-    runs, advice = _runs(residuals, np.dot(pattern.fitted, x.standard)), f"Give `{x.name}` a slope."
-    if x.slope:
-        uncentred = f", or centre `{x.name}`" if abs(x.values.mean()) > 3 * x.values.std() else ""
-        advice = (
-            f"A prior may be holding its slope back: widen {line_of(residuals.series.model, x.slope.span)}{uncentred}."
-        )
-    return f"Where `{x.name}` is high, {runs}, so some of its effect is missed. {advice}"
-
-
-def _curve(residuals: Residuals, pattern: Pattern) -> str:
-    (x,) = pattern.columns
-    assert isinstance(x, NumericColumn)
-    smooth = f"a smooth: add `f({x.name})`, with `f({x.name}) ~ Smooth(sd)` and a prior on `sd`"
-    shape, advice = "the model misses first one way and then the other", f"Try {smooth}"
-    if pattern.df == 1:
-        shape = f"at both ends, {_runs(residuals, np.dot(pattern.fitted, x.standard**2))}"
-        logged = f"`log({x.name})`, " if x.values.min() > 0 else ""
-        advice = f"Try {logged}a term in `{x.name}^2`, or {smooth}"
-    return f"A curve is left in the residuals of `{residuals.series.name}` against `{x.name}`: {shape}. {advice}."
-
-
-def _groups(residuals: Residuals, pattern: Pattern) -> str:
-    (group,) = pattern.columns
-    assert isinstance(group, Grouping)
-    sums = np.bincount(group.codes, pattern.fitted) / np.sqrt(np.bincount(group.codes))
-    name, high, low = residuals.series.name, group.labels[sums.argmax()], group.labels[sums.argmin()]
-    found = f"`{name}` differs by `{group.name}` more than the model allows: it runs high for {high} and low for {low}."
-    if group.used:
-        return f"{found} Give each `{group.name}` its own intercept, or if it has one, a wider prior."
-    prior = f", with `a[{group.name}] ~ Normal(a_bar, tau)`" if len(group.labels) > 4 else ""
-    return f"{found} Try an intercept for each, as in `a[{group.name}]`{prior}."
-
-
-def _interaction(residuals: Residuals, pattern: Pattern) -> str:
-    first, second = pattern.columns
-    term = f"b[{first.name}] * {second.name}" if isinstance(first, Grouping) else f"c * {first.name} * {second.name}"
-    return (
-        f"The effect of `{second.name}` on `{residuals.series.name}` changes with `{first.name}`, more than the model "
-        f"allows. Try a term such as `{term}`."
-    )
-
-
-_MESSAGES = {
-    "posterior-offset": _offset,
-    "posterior-trend": _trend,
-    "posterior-curve": _curve,
-    "posterior-groups": _groups,
-    "posterior-interaction": _interaction,
-}
+    That is the correlation that the pattern leaves; or all of it, where it accounts for a curve better by AIC.
+    """
+    correlation = order.correlation(scores.values - pattern.fitted * scores.weight)
+    if not any(isinstance(column, Grouping) for column in pattern.columns):
+        whole = order.correlation(scores.values)
+        share = min(pattern.squares / (scores.dispersion * scores.total), 0.999)
+        gain_of_pattern = -len(scores.values) * np.log1p(-share) - 2 * pattern.df
+        if -len(order.later) * np.log1p(-min(whole**2, 0.999)) - 2 > gain_of_pattern:
+            correlation = whole
+    smoothness = order.correlation(pattern.fitted) if np.ptp(pattern.fitted) > 1e-9 else 1.0
+    shared = float(np.clip(correlation * smoothness, 0, 0.99))
+    return (1 + shared) / (1 - shared)

@@ -18,6 +18,7 @@ from modelspec.functions.operations import Array
 
 EDGE = 1e-15  # the nearest that a probability comes to 0 or 1
 FEWEST_DRAWS = 10
+SOME_DRAWS = 25  # enough to steady a statistic that is worked out at each draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Residuals:
 
     `weight` is the variance of `mean`: 1 for an exact value, and less for an interval. `surprise` is the score that
     a value would have had if held out of the fit. They are `adjusted` once a fault has been taken out of them.
+    `free` is their degrees of freedom: the count, less what the fit and any pattern have used up.
     """
 
     series: Series
@@ -35,11 +37,20 @@ class Residuals:
     mean: Array
     weight: Array
     surprise: Array
+    free: float
     adjusted: bool = False
 
     @property
     def size(self) -> int:
         return len(self.mean)
+
+    @property
+    def is_exact(self) -> bool:
+        return bool(self.weight.min() == 1)
+
+    @property
+    def some_scores(self) -> Array:
+        return self.scores[:: 1 + len(self.scores) // SOME_DRAWS]
 
     def without(self, positions: NDArray[np.intp]) -> "Residuals":
         if not positions.size:
@@ -47,11 +58,12 @@ class Residuals:
         kept = np.ones(self.size, bool)
         kept[positions] = False
         arrays = self.scores[:, kept], self.mean[kept], self.weight[kept], self.surprise[kept]
-        return Residuals(self.series.only(kept), self.evaluator, self.draws, *arrays, adjusted=True)
+        free = self.free - positions.size
+        return Residuals(self.series.only(kept), self.evaluator, self.draws, *arrays, free, adjusted=True)
 
-    def less(self, pattern: Array) -> "Residuals":
+    def less(self, pattern: Array, df: int = 0) -> "Residuals":
         shift = pattern * self.weight
-        return replace(self, scores=self.scores - shift, mean=self.mean - shift, adjusted=True)
+        return replace(self, scores=self.scores - shift, mean=self.mean - shift, free=self.free - df, adjusted=True)
 
 
 def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Residuals | None:
@@ -73,11 +85,13 @@ def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Res
     if exact:
         scores = _score(upper)
         mean = scores.mean(axis=0)
-        return Residuals(series, evaluator, draws, scores, mean, np.ones(len(mean)), _held_out(scores))
+        free = len(mean) - float(scores.var(axis=0).sum())  # a score's posterior variance is its row's leverage
+        return Residuals(series, evaluator, draws, scores, mean, np.ones(len(mean)), _held_out(scores), free)
     low, high = _score(lower), _score(upper)
     scores = _score(lower + (upper - lower) * rng.random((max(len(upper), FEWEST_DRAWS), upper.shape[1])))
     nearest = np.clip(0.0, low, high)  # so that only the whole interval can be surprising
-    return Residuals(series, evaluator, draws, scores, *_expected(low, high, upper - lower), _held_out(nearest))
+    mean, weight = _expected(low, high, upper - lower)
+    return Residuals(series, evaluator, draws, scores, mean, weight, _held_out(nearest), len(mean))
 
 
 def _score(probability: Array) -> Array:

@@ -1,7 +1,7 @@
 """An outcome as plain vectors of observations, each with its place in the fitted distribution."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from modelspec.distributions.records import Family
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import BINARY
 from modelspec.ir.facts.censoring import on_scale_of_lines
+from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.outcome_rows import censored_cells, true_ranges, value_rank
 from modelspec.messages import listing, rows_named
 from modelspec.simulate.freezing import Frozen, FrozenFamily, FrozenMixture
@@ -73,13 +74,6 @@ class Series:
         return self.families[0]
 
     @property
-    def positive_alternatives(self) -> tuple[str, ...]:
-        """Families for positive values to offer in place of this one, if the data are all positive as they stand."""
-        if self.outcome.transform or self.observed.min() <= 0:
-            return ()
-        return self.family.alternatives.positive
-
-    @property
     def is_whole(self) -> bool:
         return all(family.support.whole for family in self.families)
 
@@ -114,8 +108,24 @@ class Series:
         """The chance of a value at most `value`, or `strictly` below it, as (draws, cells)."""
         level = on_scale_of_lines(self.outcome, np.asarray(value, dtype=float))
         level = np.nextafter(level, -np.inf) if strictly else level
-        return self.by_distribution(
-            evaluator, lambda distribution: _marginal_cdf(distribution, level[None], len(self.outcome.dims))
+        return self.by_distribution(evaluator, lambda distribution: self._cdf_of(distribution, level[None]))
+
+    def _cdf_of(self, distribution: Frozen, value: Array) -> Array:
+        if self.follows_gaps and isinstance(distribution, FrozenFamily) and distribution.family.in_sequence:
+            return _cdf_given_fuller_columns(distribution, value, self.model.observed(self.outcome))
+        return _marginal_cdf(distribution, value, len(self.outcome.dims))
+
+    @cached_property
+    def follows_gaps(self) -> bool:
+        """Whether it is part of a joint outcome with gaps. Which rows are there may depend on the other parts."""
+        is_joint = value_rank(self.outcome) == 1 and len(self.outcome.dims) == 2
+        return is_joint and bool(np.isnan(self.model.observed(self.outcome)).any())
+
+    def means(self, evaluator: ir.Evaluator) -> Array:
+        """The mean of each value's distribution before any censoring, on the scale of its line, as (draws, cells)."""
+        cases = tuple(replace(case, distribution=uncensored(case.distribution)) for case in self.outcome.cases)
+        return self.of(
+            by_case(replace(self.outcome, cases=cases), evaluator, lambda frozen: frozen.mean())[self.column]
         )
 
     def by_distribution(self, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Array:
@@ -143,6 +153,32 @@ def _marginal_cdf(distribution: Frozen, value: Array, rank: int) -> Array:
     assert distribution.family.marginal is not None
     name, *arguments = distribution.family.marginal(*distribution.arguments)
     return distributions.cdf(distributions.FAMILIES[name], value, *arguments)
+
+
+def _cdf_given_fuller_columns(distribution: FrozenFamily, value: Array, observed: Array) -> Array:
+    """Of each element of a row, given those of its elements whose columns have fewer gaps.
+
+    So a column that is missing wherever another is high is not taken to run low.
+    """
+    *shapes, mean, factor = distribution.arguments
+    assert distribution.family.in_sequence is not None
+    draws = max(len(argument) for argument in distribution.arguments)
+    mean, value = (np.broadcast_to(part, (draws, *observed.shape)) for part in (mean, value))
+    found, gaps = np.full(mean.shape, np.nan), np.isnan(observed)
+    patterns, which = np.unique(~gaps, axis=0, return_inverse=True)
+    counts = gaps.sum(axis=0)
+    for number, there in enumerate(patterns):
+        rows = np.flatnonzero(which == number)
+        *own_shapes, own_factor = (part if part.shape[1] == 1 else part[:, rows] for part in (*shapes, factor))
+        for position in np.flatnonzero(there):
+            order = np.append(np.flatnonzero(there & (counts < counts[position])), position)
+            values = np.repeat(observed[None, rows][..., order], draws, axis=0)
+            values[..., -1] = value[:, rows, position]
+            triangle = np.linalg.qr(own_factor[..., order, :].mT, mode="r").mT  # no error for an impossible draw
+            triangle *= np.sign(np.diagonal(triangle, axis1=-2, axis2=-1))[..., None, :]
+            chances = distribution.family.in_sequence(values, *own_shapes, mean[:, rows][..., order], triangle)
+            found[:, rows, position] = chances[..., -1]
+    return found
 
 
 def why_unchecked(model: ir.Model, outcome: ir.Outcome) -> str | None:

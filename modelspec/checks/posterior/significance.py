@@ -13,8 +13,7 @@ from scipy.special import chdtr, chdtrc, ndtr, ndtri
 from modelspec.functions.operations import Array
 
 FALSE_ALARMS = 0.03  # the most that a sound model should risk, over all the posterior checks
-KINDS_OF_TEST = 15
-LEVEL = FALSE_ALARMS / KINDS_OF_TEST
+LEVEL = 0.002  # the part kept for conflict with the priors. `predictive.CHECKS` shares out the rest.
 
 
 def critical_score(level: float, tries: int = 1) -> float:

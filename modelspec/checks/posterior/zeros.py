@@ -1,52 +1,126 @@
 """Whether the data have as many zeros, and as many negative values, as the model expects."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
+from modelspec import distributions
+from modelspec.checks.posterior.fixes import Fix, offered
 from modelspec.checks.posterior.residuals import Residuals
+from modelspec.checks.posterior.scales import for_counts, on_log_scale
 from modelspec.checks.posterior.significance import two_sided
-from modelspec.distributions import FAMILIES, Family
+from modelspec.checks.posterior.spread import overdispersed, underdispersed
+from modelspec.checks.spec_edit import written
+from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import Array
+from modelspec.ir import families_of, known_value
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding
 from modelspec.messages.numbers import percent
 
-FEWEST_ROWS = 15
+FEWEST_ROWS = 15  # with fewer, a share is known to no better than a quarter
 LEAST_GAP = 0.02  # between shares: a large table makes trifles significant
+LEAST_NEGATIVE = 0.03  # of the predictions: then an 89% interval soon reaches below 0
+CLEAR_GAIN = 4.0  # in log-likelihood, which one more parameter gives by chance once in 400 times
+MOST_TRIED = 1000  # rows on which spread and zeros are weighed against each other
+SIZES = np.geomspace(0.1, 300, 15)  # dispersions or concentrations, from wild to all but none
+SHARES = np.array([0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9])  # of extra zeros
 
 
-def zeros_or_dispersion(residuals: Residuals, dispersion: list[Finding], level: float) -> list[Finding]:
+@dataclass(frozen=True)
+class _Count:
+    """`found` of the `size` rows have exactly `value`, where the model expects `expected`."""
+
+    value: float
+    found: int
+    expected: float
+    size: int
+
+    @property
+    def is_high(self) -> bool:
+        return self.found > self.expected
+
+    def __str__(self) -> str:
+        return (
+            f"{self.found:,} of its {self.size:,} values are {self.value:g}, "
+            f"where the model expects about {self.expected:,.0f}"
+        )
+
+
+def zeros_or_dispersion(residuals: Residuals, scatter: float, level: float) -> list[Finding]:
     """Overdispersed counts have extra zeros, and extra zeros overdisperse counts. This says which it is, or both."""
     series = residuals.series
-    if residuals.size < FEWEST_ROWS or any(side.any() for side in series.censored):
-        return dispersion
-    if not series.is_whole:
-        return [*_pile_of_zeros(residuals), *_wrong_masses(residuals, level)] or dispersion
-    if not (surprise := _surprising_count(residuals, 0.0, level)):
-        return dispersion
-    (found, score, counts), line = surprise, series.line
-    if score < 0:
-        advice = (
-            "If a zero could not be recorded, add `T[1, ]`"
-            if not found
-            else "Try a hurdle family, such as `HurdlePoisson`"
-        )
-        finding = Finding(
-            "posterior-few-zeros", "warning", f"`{series.name}` has too few zeros: {counts}. {advice}.", line
-        )
-        return [finding] if not found else dispersion or [finding]
-    other = _zero_inflated(series.family)
-    advice = f"Try `{other}`, or a hurdle." if other else "Try a `Mixture` with a component for the zeros."
-    finding = Finding("posterior-zeros", "warning", f"`{series.name}` has too many zeros: {counts}. {advice}", line)
-    if not dispersion:
-        return [finding]
-    beyond = _beyond_dispersion(residuals, found) if series.family.variance_is_mean else 1.0
-    return [finding] if beyond > 2 else [finding, *dispersion] if beyond > 0.5 else dispersion
+    if residuals.size >= FEWEST_ROWS and not any(side.any() for side in series.censored):
+        if not series.is_whole:
+            if found := [*_pile_of_zeros(residuals), *_wrong_masses(residuals, level)]:
+                return found
+        elif zeros := _surprising_count(residuals, 0.0, level):
+            if zeros.is_high:
+                return _too_many_zeros(residuals, zeros, scatter)
+            if not zeros.found or scatter == 1:
+                return [_too_few_zeros(residuals, zeros)]
+    if scatter == 1:
+        return []
+    return [overdispersed(residuals, scatter) if scatter > 1 else underdispersed(residuals, scatter)]
 
 
-def _surprising_count(residuals: Residuals, value: float, level: float) -> tuple[int, float, str] | None:
-    """How many rows have exactly `value`, as a count, a normal score and in words; None if it is no surprise."""
+def _too_many_zeros(residuals: Residuals, zeros: _Count, scatter: float) -> list[Finding]:
+    """Spread is the commoner fault and the plainer mend, so zeros are told only where it can't account for them."""
+    series, findings = residuals.series, []
+    swaps = series.family.alternatives.more_zeros
+    if (gains := _gains(residuals)) is not None:
+        of_spread, of_zeros, of_both = gains
+        if of_both - of_zeros > CLEAR_GAIN or of_both - of_spread <= CLEAR_GAIN:
+            findings.append(overdispersed(residuals, max(scatter, float(residuals.some_scores.std()))))
+        if of_both - of_spread <= CLEAR_GAIN:
+            return findings
+    advice, fixes = offered(residuals, swaps, "Try a `Mixture` with a component for the zeros.")
+    message = f"`{series.name}` has too many zeros: {zeros}. {advice}"
+    return [*findings, Finding("posterior-zeros", "warning", message, series.line).with_fixes(*fixes)]
+
+
+def _gains(residuals: Residuals) -> tuple[float, float, float] | None:
+    """The log-likelihood with a free spread, with extra zeros, and with both, each keeping the fitted means.
+
+    None for a family other than counts of independent events or trials.
+    """
+    series, family = residuals.series, residuals.series.family
+    if len(series.families) > 1 or not (family.alternatives.wider and family.alternatives.more_zeros):
+        return None
+    some = slice(None, None, 1 + residuals.size // MOST_TRIED)
+    means, counts = np.nanmean(series.means(residuals.evaluator), axis=0)[some], series.observed[some]
+    means = means / (1 - SHARES[:, None])
+    sizes, wider = SIZES[:, None, None], FAMILIES[family.alternatives.wider[0].family]
+    if family.trials is None:
+        plain = distributions.log_density(family, "lpdf", counts, means)
+        spread = distributions.log_density(wider, "lpdf", counts, means, sizes)
+    else:
+        trials = families_of(series.outcome.cases[0].distribution)[0].arguments[family.trials]
+        if not series.model.is_known(trials):
+            return None
+        n = series.of(known_value(series.model, trials)[None])[0, some]
+        chances = np.clip(means / np.maximum(n, 1), 1e-9, 1 - 1e-3)
+        plain = distributions.log_density(family, "lpdf", counts, n, chances)
+        spread = distributions.log_density(wider, "lpdf", counts, n, chances * sizes, (1 - chances) * sizes)
+    extra = np.log(np.where(counts == 0, SHARES[:, None], 0))
+    totals = np.logaddexp(np.concatenate([plain[None], spread]) + np.log1p(-SHARES[:, None]), extra).sum(axis=-1)
+    return float(totals[:, 0].max()), float(totals[0].max()), float(totals.max())
+
+
+def _too_few_zeros(residuals: Residuals, zeros: _Count) -> Finding:
+    series = residuals.series
+    advice, fixes = offered(residuals, series.family.alternatives.fewer_zeros, "Try a hurdle family.")
+    if not zeros.found:
+        fix = Fix(residuals)
+        advice = "If a zero could not be recorded, add `T[1, ]`."
+        fixes = [fix.edit.truncate_below(series.outcome.span, 1).text()]
+    message = f"`{series.name}` has too few zeros: {zeros}. {advice}"
+    return Finding("posterior-few-zeros", "warning", message, series.line).with_fixes(*fixes)
+
+
+def _surprising_count(residuals: Residuals, value: float, level: float) -> _Count | None:
+    """How many rows have exactly `value`; None if it is no surprise."""
     series = residuals.series
     chances, found = series.cdf(residuals.evaluator, value), int((series.observed == value).sum())
     if any(family.support.lower < value for family in series.families):
@@ -54,8 +128,7 @@ def _surprising_count(residuals: Residuals, value: float, level: float) -> tuple
     expected, score = _count_score(found, chances[~np.isnan(chances).any(axis=1)])
     if not two_sided(score) < level or abs(found - expected) < LEAST_GAP * residuals.size:
         return None
-    words = f"{found:,} of its {residuals.size:,} values are {value:g}, where the model expects about {expected:,.0f}"
-    return found, score, words
+    return _Count(value, found, expected, residuals.size)
 
 
 def _wrong_masses(residuals: Residuals, level: float) -> Iterator[Finding]:
@@ -63,20 +136,11 @@ def _wrong_masses(residuals: Residuals, level: float) -> Iterator[Finding]:
     series = residuals.series
     points = sorted({point for family in series.families for point in family.masses})
     for point in points:
-        if surprise := _surprising_count(residuals, point, level / len(points)):
-            _, score, counts = surprise
-            code, amount = ("posterior-zeros", "many") if score > 0 else ("posterior-few-zeros", "few")
+        if count := _surprising_count(residuals, point, level / len(points)):
+            code, amount = ("posterior-zeros", "many") if count.is_high else ("posterior-few-zeros", "few")
             advice = "Give its chance a parameter of its own, with a wide prior."
-            message = f"`{series.name}` is exactly {point:g} in too {amount} rows: {counts}. {advice}"
+            message = f"`{series.name}` is exactly {point:g} in too {amount} rows: {count}. {advice}"
             yield Finding(code, "warning", message, series.line)
-
-
-def _zero_inflated(family: Family) -> str | None:
-    """The name of the family that adds zeros to this one's own."""
-    for other in FAMILIES.values():
-        if other.zeros_of == family.name and not other.drops_zeros:
-            return other.name
-    return None
 
 
 def _count_score(found: int, chances: Array) -> tuple[float, float]:
@@ -93,14 +157,6 @@ def _count_score(found: int, chances: Array) -> tuple[float, float]:
     return float(expected), float(score)
 
 
-def _beyond_dispersion(residuals: Residuals, found: int) -> float:
-    """The zeros' score under a negative binomial that has the data's variance."""
-    series = residuals.series
-    means = np.nanmean(series.by_distribution(residuals.evaluator, lambda distribution: distribution.mean()), axis=0)
-    extra = max(float(((series.observed - means) ** 2 / means - 1).sum() / means.sum()), 1e-6)
-    return _count_score(found, np.exp(-np.log1p(extra * means) / extra)[None])[1]
-
-
 def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
     """A continuous family gives no chance to an exact zero. Rounding repeats other values too."""
     series = residuals.series
@@ -108,12 +164,14 @@ def _pile_of_zeros(residuals: Residuals) -> Iterator[Finding]:
     if values[0] != 0 or len(values) < 5 or any(family.masses for family in series.families):
         return
     if counts[0] >= max(8, 0.05 * residuals.size, 4 * counts[1:].max()):
+        swaps = [*for_counts(series), *series.family.alternatives.more_zeros]
+        advice, fixes = offered(residuals, swaps, "Try `HurdleLogNormal` or `HurdleGamma`.")
+        floor = Fix(residuals).edit.censor(series.outcome.span, "left", f"{written(series.column)} <= 0").text()
         message = (
             f"`{series.name}` has too many zeros: {counts[0]:,} of its {residuals.size:,} values are exactly 0, which "
-            f"`{series.family.name}` can't produce. Try `HurdleLogNormal` or `HurdleGamma`, "
-            "or `Censored` if 0 is a floor."
+            f"`{series.family.name}` can't produce. {advice[:-1]}, or `Censored` if 0 is a floor."
         )
-        yield Finding("posterior-zeros", "warning", message, series.line)
+        yield Finding("posterior-zeros", "warning", message, series.line).with_fixes(*fixes, floor)
 
 
 def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding]:
@@ -124,9 +182,11 @@ def negative_predictions(residuals: Residuals, level: float) -> Iterator[Finding
     if all(family.support.lower >= 0 for family in series.families) or series.censored[0].any():
         return
     chances = series.cdf(residuals.evaluator, 0.0, strictly=True)
-    if (share := float(np.nanmean(chances))) > 0.03 and np.nanmean(np.prod(1 - chances, axis=1)) < level:
-        message = (
-            f"The model predicts a negative `{series.name}` {percent(share)} of the time, and the data have none. "
-            "Try a family that stays positive, such as `LogNormal` or `Gamma`, or `NegativeBinomial` for counts."
+    if (share := float(np.nanmean(chances))) > LEAST_NEGATIVE and np.nanmean(np.prod(1 - chances, axis=1)) < level:
+        swaps = [*for_counts(series), *(trial.swap for trial in on_log_scale(residuals))]
+        advice, fixes = offered(residuals, swaps, "Cut it off with `T[0, ]`, or try a family that stays positive.")
+        cut = Fix(residuals).edit.truncate_below(series.outcome.span, 0).text()
+        message = f"The model predicts a negative `{series.name}` {percent(share)} of the time, and the data have none."
+        yield Finding("posterior-impossible-values", "warning", f"{message} {advice}", series.line).with_fixes(
+            *fixes, cut
         )
-        yield Finding("posterior-impossible-values", "warning", message, series.line)

@@ -32,7 +32,7 @@ def residuals(request: Request) -> Figure:
 
     columns = dict(response.predictors)
     for name, spare in sample.model.spare.items():
-        if spare.dims == (response.axis,):
+        if spare.levels and spare.dims == (response.axis,):
             columns[name] = PlottedColumn(name, spare.values, spare.levels, True)
     fitted = simulated.mean(axis=0) if response.is_whole else np.median(simulated, axis=0)
     against = [PlottedColumn(f"fitted {response.name}", fitted, None, False)] if len(response.predictors) > 1 else []

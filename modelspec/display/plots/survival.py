@@ -96,7 +96,7 @@ def _arms(request: Request, response: Response, observed: NDArray) -> tuple[dict
     fixed = [name for name in columns if name not in response.group_columns and response.predictors[name].is_label]
     fixed = [name for name in fixed if len(columns[name].distinct) <= len(SERIES)]
     for name, spare in response.model.spare.items():
-        if spare.dims == (response.axis,):
+        if spare.levels and spare.dims == (response.axis,):
             columns[name] = PlottedColumn(name, spare.values, spare.levels, True)
     if request.by:
         by = named("by", request.by, list(columns))

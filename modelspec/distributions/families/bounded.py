@@ -5,7 +5,7 @@ from importlib import import_module
 
 import numpy as np
 
-from modelspec.distributions import glm, stable
+from modelspec.distributions import alternatives, glm, stable
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import special, stabilised
@@ -69,6 +69,7 @@ BETA = Family(
             lambda mode, total: (mode * (total - 2) + 1, (1 - mode) * (total - 2) + 1),
         ),
     ),
+    alternatives=alternatives.BY_CONCENTRATION,
 )
 
 UNIFORM = Family(

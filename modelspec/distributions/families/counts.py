@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions import alternatives, conjugacy, glm, stable
 from modelspec.distributions.algebra import Algebra, SymbolicAlgebra, Term
 from modelspec.distributions.constructions import binomial_counts, by_tails, poisson_counts, special, stabilised
 from modelspec.distributions.families.bounded import CONCENTRATION, SHAPES, shapes_of
 from modelspec.distributions.records import (
-    Alternatives,
     Family,
     Form,
     Formulas,
@@ -152,6 +151,7 @@ BERNOULLI = Family(
     spellings=(Spelling("dbern"), Spelling("bernoulli_logit", (Form((_LOGIT_P,)),))),
     forms=(Form((_LOGIT_P,)),),
     chance=lambda f, p: p,
+    alternatives=alternatives.TO_BERNOULLI,
 )
 
 BINOMIAL = Family(
@@ -169,9 +169,9 @@ BINOMIAL = Family(
     aliases="Bin Binom",
     spellings=(Spelling("dbinom"), Spelling("binomial_logit", (Form((TRIALS, _LOGIT_P)),))),
     forms=(Form((TRIALS, _LOGIT_P)),),
-    alternatives=Alternatives(free_spread="BetaBinomial"),
     trials=0,
     chance=lambda f, n, p: p,
+    alternatives=alternatives.TO_BINOMIAL,
 )
 
 
@@ -220,6 +220,7 @@ BETA_BINOMIAL = Family(
     ),
     forms=(_BY_MEAN_CHANCE,),
     chance=lambda f, n, a, b: a / (a + b),
+    alternatives=alternatives.BY_CONCENTRATION,
 )
 
 
@@ -256,8 +257,7 @@ POISSON = Family(
     aliases="Pois Poi Po",
     spellings=(Spelling("dpois"), Spelling("poisson_log", (Form((_LOG_RATE,)),))),
     forms=(Form((_LOG_RATE,)),),
-    alternatives=Alternatives(free_spread="NegativeBinomial"),
-    variance_is_mean=True,
+    alternatives=alternatives.TO_POISSON,
 )
 
 
@@ -322,6 +322,7 @@ NEGATIVE_BINOMIAL = Family(
         Form((_MEAN, argument("var variance", POSITIVE)), lambda mean, var: (mean, mean**2 / (var - mean))),
         _BY_GAMMA,
     ),
+    alternatives=alternatives.TO_NEGATIVE_BINOMIAL,
 )
 
 GEOMETRIC = Family(
@@ -344,7 +345,7 @@ GEOMETRIC = Family(
     Range("a whole number, 1 or more (`dgeom` counts from 0)", 1, math.inf, whole=True),
     formulas=Formulas(survival=lambda f, k, p: k * f.log_complement(p)),
     aliases="Geom",
-    alternatives=Alternatives(free_spread="NegativeBinomial"),
+    alternatives=alternatives.TO_GEOMETRIC,
 )
 
 

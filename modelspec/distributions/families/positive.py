@@ -5,13 +5,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions import alternatives, conjugacy, glm, stable
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import by_survival, converted, halved, shifted, special, stabilised
 from modelspec.distributions.families import real
 from modelspec.distributions.records import (
-    Alternatives,
     Family,
     Form,
     Formulas,
@@ -206,7 +205,7 @@ LOG_NORMAL = Family(
         Form((_MEANLOG, argument("varlog sigma2", POSITIVE)), lambda mu, var: (mu, var**0.5)),
         Form((_MEANLOG, real.PRECISION), lambda mu, precision: (mu, precision**-0.5)),
     ),
-    alternatives=Alternatives(skewed_down=("Gamma", "Weibull")),
+    alternatives=alternatives.TO_LOG_NORMAL,
 )
 
 EXPONENTIAL = Family(
@@ -223,8 +222,8 @@ EXPONENTIAL = Family(
     aliases="Exp Expon Expo",
     spellings=(Spelling("dexp", defaults=(1,)),),
     forms=(Form((argument("mean scale", POSITIVE),), lambda mean: (1 / mean,)),),
-    alternatives=Alternatives(free_spread="Gamma"),
     rescaled=lambda factor, rate: (rate / factor,),
+    alternatives=alternatives.TO_EXPONENTIAL,
 )
 
 
@@ -257,6 +256,7 @@ GAMMA = Family(
         Form((_MODE, _SD), _gamma_by_mode_and_sd),
         GAMMA_BY_MEAN_AND_SCALE,
     ),
+    alternatives=alternatives.TO_GAMMA,
 )
 
 
@@ -307,6 +307,7 @@ WEIBULL = Family(
     scale=1,
     formulas=Formulas(survival=lambda f, x, shape, scale: -((x / scale) ** shape)),
     spellings=(Spelling("dweibull", defaults=(None, 1)),),
+    alternatives=alternatives.TO_WEIBULL,
 )
 
 PARETO = Family(

@@ -1,16 +1,14 @@
 """Families on the whole real line."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from modelspec.distributions import conjugacy, glm, stable
+from modelspec.distributions import alternatives, conjugacy, glm, stable
 from modelspec.distributions.algebra import Algebra, SymbolicAlgebra, Term
 from modelspec.distributions.conjugacy import ConjugatePrior, Kernel
 from modelspec.distributions.constructions import by_tails, shifted, special, stabilised, symmetric, undefined
 from modelspec.distributions.records import (
-    Alternatives,
     Family,
     Form,
     Formulas,
@@ -123,10 +121,6 @@ def normal_tail(f: SymbolicAlgebra, side: float, x: Term, location: Term, scale:
     return f("log_normal_cdf", z)
 
 
-_FOR_A_BELL_CURVE = Alternatives(
-    skewed_up=("SkewNormal",), skewed_down=("SkewNormal",), positive=("LogNormal", "Gamma")
-)
-
 NORMAL = Family(
     "Normal",
     (MEAN, SD),
@@ -148,7 +142,7 @@ NORMAL = Family(
         Spelling("N", readings=(("most textbooks", _BY_VARIANCE), ("R, Stan and PyMC", Form((MEAN, SD))))),
     ),
     forms=(_BY_VARIANCE, Form((MEAN, PRECISION), lambda mean, precision: (mean, precision**-0.5))),
-    alternatives=replace(_FOR_A_BELL_CURVE, heavier_tails="StudentT"),
+    alternatives=alternatives.TO_NORMAL,
 )
 
 
@@ -177,7 +171,7 @@ STUDENT_T = Family(
         Spelling("dstudent", defaults=(2, 0, 1)),
         Spelling("dt", (Form((NU,), lambda nu: (nu, 0.0, 1.0)),)),
     ),
-    alternatives=_FOR_A_BELL_CURVE,
+    alternatives=alternatives.TO_STUDENT_T,
 )
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.distributions.algebra import SymbolicAlgebra, Term
+from modelspec.distributions.alternatives import Alternatives, to_poisson_with_zeros
 from modelspec.distributions.constructions import Shape, first_count
 from modelspec.distributions.families import counts, positive
-from modelspec.distributions.records import Alternatives, Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
+from modelspec.distributions.records import Family, Form, Formulas, InPyMC, Numerics, Spelling, argument
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import COUNT, NON_NEGATIVE, PROBABILITY
 
@@ -89,8 +90,8 @@ def _with_zero(form: Form, first: Any = _P_ZERO) -> Form:
 
 def _alternatives(kind: str, base: Family) -> Alternatives:
     if base is counts.POISSON:
-        return Alternatives(free_spread=kind + counts.NEGATIVE_BINOMIAL.name)
-    return Alternatives()
+        return to_poisson_with_zeros(kind)
+    return Alternatives(spread=base.alternatives.spread)
 
 
 def _family(kind: str, base: Family, aliases: str = "", *spellings: Spelling) -> Family:

@@ -1,4 +1,4 @@
-"""The label columns that the spec doesn't name, for the check on groups left out."""
+"""The labels and times that the spec doesn't name, for the checks on groups left out and on serial correlation."""
 
 from dataclasses import replace
 
@@ -16,6 +16,6 @@ def add_spare_columns(model: ir.Model, table: Table) -> ir.Model:
     used = {column.name for column in model.inputs.columns.values()}
     spare = {}
     for header in [header for header in table.names if header not in used][:MOST_SPARE_COLUMNS]:
-        if column := table.grouping(header, MOST_SPARE_LEVELS):
+        if column := table.grouping(header, MOST_SPARE_LEVELS) or table.times(header):
             spare[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
     return replace(model, spare=spare)
