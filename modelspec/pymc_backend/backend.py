@@ -1,6 +1,7 @@
 """What the lowering builds with: PyMC itself here, and stand-ins that write a script in `recording`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pymc as pm
@@ -42,6 +43,10 @@ class Backend:
     def helper(self, function: Callable) -> Any:
         """A function or a class that needs only `np`, `pm` and `pt`."""
         return function
+
+    def function(self, body: Callable[..., list[Tensor]], arguments: Sequence[str], name: str) -> Any:
+        """A function of tensors with these names. `body` takes PyTensor's module before them."""
+        return partial(body, self.pt)
 
     def sampler(self, draw: Callable) -> dict[str, Any]:
         """The keywords that let a `CustomDist` be simulated."""

@@ -20,7 +20,8 @@ UNPACK = '''def unpack(text):
     """An array too long to list. To use your own table, replace each call with one of its columns."""
     return np.load(io.BytesIO(zlib.decompress(base64.b64decode(text))))'''
 
-_RESERVED = "np pm pt io zlib base64 model coords idata data unpack between given_density __name__ __debug__"
+_RESERVED = "np pm pt pytensor io zlib base64 model coords idata data __name__ __debug__"
+_RESERVED += " unpack between given_density recur"
 
 
 class Identifiers:

@@ -2,7 +2,8 @@
 
 import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,7 @@ class Recorder(Backend):
         self.kept: list[StandIn] = []
         self.arrays: dict[tuple, StandIn] = {}
         self.helpers: dict[str, Callable] = {}
+        self.functions: dict[StandIn, Recorder] = {}  # each with the record of its body, whose result is kept
         self.pm, self.pt = self._global(pm, "pm"), self._global(pt, "pt")
 
     def _global(self, value: Any, name: str) -> StandIn:
@@ -138,6 +140,15 @@ class Recorder(Backend):
     def helper(self, function: Callable) -> Any:
         self.helpers[function.__name__] = function
         return self._global(function, function.__name__)
+
+    def function(self, body: Callable[..., list[Tensor]], arguments: Sequence[str], name: str) -> Any:
+        inner = Recorder()
+        for position, argument in enumerate(arguments):  # like arrays, they have a name and no line of their own
+            inner.arrays[position,] = inner.named(inner._global(pt.vector(), argument), argument)
+        inner.keep(inner.wrap(body(inner.pt, *inner.arrays.values())))
+        function = self.named(self._global(partial(body, pt), name), name)
+        self.functions[function] = inner
+        return function
 
     def sampler(self, draw: Callable) -> dict[str, Any]:
         return {}

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import textwrap
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -37,7 +38,8 @@ def to_source(model: ir.Model, data_file: str | Path | None = None) -> str:
     packed = any('unpack("' in section for section in sections[:2])
     body = "".join(f"\n{one}\n\n\n" for one in [*helpers, *[UNPACK] * packed]) + "\n\n".join(filter(None, sections))
     imports = ["import base64", "import io", "import zlib", ""] * packed + ["import numpy as np"] * ("np." in body)
-    imports += ["import pymc as pm", *["import pytensor.tensor as pt"] * ("pt." in body)]
+    imports += ["import pymc as pm", *["import pytensor"] * ("pytensor." in body)]
+    imports += ["import pytensor.tensor as pt"] * ("pt." in body)
     return "\n\n".join([_HEADER, f"# From this spec:\n{comment(model.spec.source)}", "\n".join(imports), body]) + "\n"
 
 
@@ -65,10 +67,19 @@ def _written(recorder: Recorder) -> tuple[dict[str, NDArray], list[str]]:
         is_tensor = hasattr(one.stands_for, "ndim") and one not in kept
         if one not in names and is_tensor and size > (4 if uses[one] > 1 else LARGEST_EXPRESSION):
             names[one] = identifiers.fresh("term")
-        if one not in arrays and (one in names or one in kept):
+        if one in recorder.functions:
+            lines.append(_function(names[one], recorder.functions[one]))
+        elif one not in arrays and (one in names or one in kept):
             lines.append(_statement(names.get(one), written))
         syntax[one], sizes[one] = (ast.Name(names[one]), 1) if one in names else (written, size)
     return {names[one]: one.stands_for for one in needed if one in arrays}, lines
+
+
+def _function(name: str, body: Recorder) -> str:
+    """The definition of a function inside the model. It reads each of its arguments."""
+    arguments, (*lines, result) = _written(body)
+    statements = "\n".join([*lines, f"    return {result.strip()}"])
+    return f"\n    def {name}({', '.join(arguments)}):\n{textwrap.indent(statements, '    ')}\n"
 
 
 def _uses(recorder: Recorder) -> Counter[StandIn]:

@@ -12,12 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.engine.kernels.steps import MULTIPLY_ADD
-from modelspec.engine.machine.codes import WIDTH, Op
+from modelspec.engine.machine.codes import LOCAL, VECTOR, WIDTH, Op
 from modelspec.engine.tape.arithmetic import add, apply
 from modelspec.engine.tape.gradient import elementwise_shares, has_slope
 from modelspec.engine.tape.nodes import Node, Untraceable, ancestors, number
 from modelspec.engine.tape.predictors import linear
 from modelspec.engine.tape.scipy_internals import special_address
+
+type _Operations = dict[Node, tuple[int, tuple[Node, ...]]]  # each node's code and operands
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,9 +106,12 @@ def substituted(outputs: Sequence[Node], values: Mapping[Node, Node]) -> list[No
     return [known.get(output, output) for output in outputs]
 
 
-def assemble_step(outputs: Sequence[Node], states: Sequence[Node]) -> StepProgram:
-    inputs = hoisted(outputs, states)
-    operations = _fused(body_of(outputs, states), outputs)
+def assemble_step(outputs: Sequence[Node], states: Sequence[Node], fuse: bool = True) -> StepProgram:
+    """Without `fuse`, the program has only instructions that a tape has too."""
+    inputs, body = hoisted(outputs, states), body_of(outputs, states)
+    operations: _Operations = {node: (operation_of(node), operands) for node, operands in body.items()}
+    if fuse:
+        operations = _fused(operations, outputs)
     registers = {node: position for position, node in enumerate([*states, *inputs])}
 
     def register(node: Node) -> int:
@@ -122,17 +127,22 @@ def assemble_step(outputs: Sequence[Node], states: Sequence[Node]) -> StepProgra
     return StepProgram(code, initial, inputs, results)
 
 
-def _fused(body: dict[Node, tuple[Node, ...]], outputs: Sequence[Node]) -> dict[Node, tuple[int, tuple[Node, ...]]]:
-    """Each node's code and operands. A product that only one sum reads becomes part of that sum's instruction."""
-    readers = Counter([*outputs, *(operand for operands in body.values() for operand in operands)])
-    operations: dict[Node, tuple[int, tuple[Node, ...]]] = {}
-    for node, operands in body.items():
-        operations[node] = (operation_of(node), operands)
-        if operation_of(node) is not Op.ADD:
+def _fused(operations: _Operations, outputs: Sequence[Node]) -> _Operations:
+    """A product that only one sum reads becomes part of that sum's instruction."""
+    readers = Counter([*outputs, *(operand for _, operands in operations.values() for operand in operands)])
+    fused = dict(operations)
+    for node, (op, operands) in operations.items():
+        if op is not Op.ADD:
             continue
         for product, other in (operands, operands[::-1]):
-            if product.op is Op.MUL and product in body and readers[product] == 1:
-                del operations[product]
-                operations[node] = (MULTIPLY_ADD, (*product.args, other))
+            if product.op is Op.MUL and product in operations and readers[product] == 1:
+                del fused[product]
+                fused[node] = (MULTIPLY_ADD, (*product.args, other))
                 break
-    return operations
+    return fused
+
+
+def in_lanes(step: StepProgram, lanes: int) -> NDArray[np.int64]:
+    """An unfused program as the code of a tape, whose workspace is the registers, each with `lanes` values."""
+    operands = 8 * lanes * step.code[:, 1:5] | LOCAL | VECTOR
+    return np.column_stack([step.code[:, 0], np.full(step.length, lanes), operands, step.code[:, 5:7]])

@@ -1,0 +1,1 @@
+"""Series whose values are worked out from their own earlier values."""
