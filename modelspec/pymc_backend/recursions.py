@@ -17,6 +17,7 @@ from pytensor.tensor.rewriting.basic import register_canonicalize
 
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
+from modelspec.ir.facts.lagged_rows import known_test
 from modelspec.ir.recursions.linear import LinearRecursion, Term, as_linear
 from modelspec.ir.recursions.node import Input, Past, work_out
 from modelspec.pymc_backend.backend import Backend, Tensor
@@ -158,18 +159,10 @@ def _argument_names(node: ir.Recursion) -> list[str]:
 
 def _needed_rows(node: ir.Recursion, facts: Facts) -> Masks:
     """For each argument of a step, the rows in which it is not in a branch that the data rule out."""
-    needed = np.zeros((len(node.pasts) + len(node.inputs), len(node.ages)), dtype=bool)
-    rows: dict[ir.Expr, Any] = dict.fromkeys(node.formulas, np.True_)
-    for part in reversed(list(ir.nodes(*node.formulas))):
-        passed = [rows[part]] * len(part.operands)
-        match part:
-            case Input() | Past():
-                needed[_place(node, part)] |= rows[part]
-            case ir.Apply("where", (Input(position), _, _)) if facts.known(node.inputs[position]):
-                holds = facts.value(node.inputs[position]) != 0
-                passed[1:] = rows[part] & holds, rows[part] & ~holds
-        for operand, mask in zip(part.operands, passed, strict=True):
-            rows[operand] = rows.get(operand, np.False_) | mask
+    size = len(node.ages)
+    needed = np.zeros((len(node.pasts) + len(node.inputs), size), dtype=bool)
+    for placeholder, rows in node.rows_reading(node.formulas, partial(known_test, facts.model, size=size)).items():
+        needed[_place(node, placeholder)] = rows
     return needed
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from modelspec.ir.expressions import Apply, Const, Expr, nodes, substitute
 
+type Mask = NDArray[np.bool_]
+
 
 @dataclass(frozen=True, eq=False)
 class Input(Expr):
@@ -62,6 +64,20 @@ class Recursion(Expr):
         rows = np.empty_like(self.order)
         rows[self.order] = np.roll(self.order, steps)
         return np.where(self.ages >= steps, rows, -1)
+
+    def rows_reading(
+        self, formulas: Sequence[Expr], settled: Callable[[Expr], Mask | None]
+    ) -> dict[Input | Past, Mask]:
+        """The rows in which `formulas` read each placeholder. `settled` gives a test's rows, if the data settle it."""
+        rows = dict.fromkeys(formulas, np.ones(len(self.ages), bool))
+        for node in reversed(list(nodes(*formulas))):
+            passed = [rows[node]] * len(node.operands)
+            match node:
+                case Apply("where", (Input(at), _, _)) if (holds := settled(self.inputs[at])) is not None:
+                    passed[1:] = rows[node] & holds, rows[node] & ~holds
+            for operand, mask in zip(node.operands, passed, strict=True):
+                rows[operand] = rows[operand] | mask if operand in rows else mask
+        return {node: mask for node, mask in rows.items() if isinstance(node, Input | Past)}
 
     def written_out(self, formula: Expr, past: Callable[[Past], Expr] = lambda node: node) -> Expr:
         """A formula with the inputs in their places, and with what `past` gives for each past."""
