@@ -12,9 +12,11 @@ from modelspec.frontend.lines.left_side import names_element
 from modelspec.frontend.lines.linked_effects import read_linked_effects
 from modelspec.frontend.lines.outcomes import read_outcome
 from modelspec.frontend.lines.parameters import read_unobserved
+from modelspec.frontend.lines.recursions import read_recursion
 from modelspec.frontend.lines.right_side import is_multivariate
 from modelspec.frontend.lines.series import declare_series, read_series
 from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.names.cycles_in_time import cycles_in_time
 from modelspec.frontend.names.named_elements import names_in_use
 from modelspec.frontend.names.reading_order import reading_order
 from modelspec.frontend.names.roles import links_effects, wrapper_of
@@ -27,8 +29,14 @@ def read_lines(scope: Scope) -> None:
     """Read definitions and priors, then the lines of outcomes, then `expect` lines."""
     roles = scope.roles
     series = declare_series(scope)
-    for name in reading_order(roles, scope.mistakes):
-        if name not in roles.broken and name not in scope.symbols:
+    order, cycles = reading_order(roles, scope.mistakes), cycles_in_time(roles)
+    for name in order:
+        if name in roles.broken or name in scope.symbols:
+            continue
+        if name in cycles:
+            with scope.collecting(roles.lines(name)[0].span):
+                read_recursion(scope, cycles[name], [member for member in order if member in cycles[name].at_present])
+        else:
             with scope.collecting(roles.lines(name)[0].span), scope.setting(defining=name):
                 _read_variable(scope, name)
                 _finish_elements(scope, name)

@@ -53,6 +53,7 @@ from modelspec.ir.model import (
     Variable,
     stored_name,
 )
+from modelspec.ir.recursions.node import Recursion
 from modelspec.ir.rows import take_draws, take_rows
 from modelspec.ir.time import Clock
 from modelspec.ir.unknown_functions import GaussianProcess, Smooth, UnknownFunction
@@ -86,6 +87,7 @@ __all__ = [
     "Parameter",
     "Plain",
     "Pooled",
+    "Recursion",
     "Ref",
     "Smooth",
     "Take",

@@ -10,6 +10,8 @@ from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, fold, nodes
 from modelspec.ir.labels import label_text
 from modelspec.ir.model import Definition, Model, Outcome
+from modelspec.ir.recursions.evaluate import states_of
+from modelspec.ir.recursions.node import Recursion
 from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
 from modelspec.messages import DataError, Problem, listing
 
@@ -79,6 +81,8 @@ class Evaluator:
                 return find_labels(self.model, node, operands[0])
             case Take():
                 return _take(operands[0], operands[1:])
+            case Recursion():
+                return states_of(node, operands)
         assert isinstance(node, LogDensity)
         family = distributions.FAMILIES[node.family]
         ranks = [family.rank, *(argument.rank for argument in family.arguments)]

@@ -18,6 +18,7 @@ from pytensor.tensor.rewriting.basic import register_canonicalize
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.facts.lagged_rows import known_test
+from modelspec.ir.recursions.evaluate import states_of
 from modelspec.ir.recursions.linear import LinearRecursion, Term, as_linear
 from modelspec.ir.recursions.node import Input, Past, work_out
 from modelspec.pymc_backend.backend import Backend, Tensor
@@ -67,6 +68,10 @@ class Recursion(Op):
     def make_node(self, *inputs: Tensor) -> Apply:
         states = pt.tensor(shape=(len(self.node.names), len(self.ages)))
         return Apply(self, [pt.as_tensor(values) for values in inputs], [states])
+
+    def perform(self, applied: Apply, inputs: Sequence[NDArray], outputs: list[list]) -> None:
+        with np.errstate(all="ignore"):
+            outputs[0][0] = states_of(self.node, [np.asarray(values, float)[None] for values in inputs])[0].T
 
     def step_graph(self, applied: Apply) -> tuple[list[Tensor], list[Tensor]]:
         """Variables for the pasts and the inputs, and the formulas in terms of them."""
@@ -161,7 +166,7 @@ def _needed_rows(node: ir.Recursion, facts: Facts) -> Masks:
     """For each argument of a step, the rows in which it is not in a branch that the data rule out."""
     size = len(node.ages)
     needed = np.zeros((len(node.pasts) + len(node.inputs), size), dtype=bool)
-    for placeholder, rows in node.rows_reading(node.formulas, partial(known_test, facts.model, size=size)).items():
+    for placeholder, rows in node.rows_reading(node.formulas, partial(known_test, facts.model)).items():
         needed[_place(node, placeholder)] = rows
     return needed
 

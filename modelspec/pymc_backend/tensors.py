@@ -15,6 +15,7 @@ from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import PymcArgument, plain_call
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
+from modelspec.pymc_backend.recursions import as_filter, plan_recursion
 from modelspec.pymc_backend.sparse import SparseOperation
 from modelspec.pymc_backend.sums import regroup
 
@@ -87,6 +88,8 @@ class Tensors:
                 return _same_as(base, earlier)
             case ir.Take():
                 return self._take(node, rows)
+            case ir.Recursion():
+                return self._recursion(node, rows)
             case ir.LogDensity():
                 return self._density(node, rows)
         assert isinstance(node, ir.Apply)
@@ -124,7 +127,7 @@ class Tensors:
         """A script shows its work on the data where it can, so that other data can be put in."""
         if not self.facts.known(node):
             return False
-        if self.backend.precomputes or isinstance(node, ir.Const | ir.Lookup | ir.LogDensity):
+        if self.backend.precomputes or isinstance(node, ir.Const | ir.Lookup | ir.LogDensity | ir.Recursion):
             return True
         return isinstance(node, ir.Apply) and (
             OPERATIONS[node.operation].pytensor is None or all(isinstance(one, ir.Const) for one in node.operands)
@@ -236,6 +239,14 @@ class Tensors:
     def _is_harmless(self, branch: ir.Expr) -> bool:
         """Whether its gradient is finite in rows where it isn't chosen."""
         return not branch.rank or self.facts.known(branch)
+
+    def _recursion(self, node: ir.Recursion, rows: Rows | None) -> Plan:
+        if rows:
+            return [(node, None)], lambda whole: self._select(whole, rows)
+        if not self.backend.idiomatic and (filtered := as_filter(node)):
+            return _same_as(filtered, None)
+        inputs, combine = plan_recursion(node, self.facts, self.backend)
+        return [(value, None) for value in inputs], combine
 
     def _density(self, node: ir.LogDensity, rows: Rows | None) -> Plan:
         if not isinstance(node, _InPyMC):

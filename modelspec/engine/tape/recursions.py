@@ -4,7 +4,7 @@ Only the loop itself goes row by row. Given its results, the derivatives of ever
 gradient is a linear recursion that runs backwards.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -10,7 +10,8 @@ from modelspec.frontend.lines.starts import check_apart
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
 from modelspec.ir.editing import with_expressions
-from modelspec.ir.facts.lagged_rows import undefined_rows
+from modelspec.ir.facts.lagged_rows import rows_wanted, undefined_rows
+from modelspec.ir.facts.recursions import recursions_of
 from modelspec.messages import DataError, Problem, counted, rows_named
 
 type Mask = NDArray[np.bool_]
@@ -46,6 +47,8 @@ def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
         if all(np.array_equal(rows, unusable.get(name, rows & False)) for name, rows in found.items()):
             break
         unusable |= found
+    with scope.collecting():
+        _check_recursions(model, timeline, unusable)
     for outcome in outcomes:
         kept = [rows & ~without for rows, without in zip(own_rows[outcome.name], lost[outcome.name], strict=True)]
         _report(scope, timeline, outcome, np.any(lost[outcome.name], axis=0), np.any(kept, axis=0))
@@ -87,6 +90,20 @@ def _lost_rows(model: ir.Model, outcome: ir.Outcome, own_rows: list[Mask], unusa
     return lost
 
 
+def _check_recursions(model: ir.Model, timeline: Timeline, unusable: dict[str, Mask]) -> None:
+    """A recursion carries each row into all later ones, so it can't pass over one."""
+    for hidden, recursion in recursions_of(model).items() if unusable else ():
+        wanted = rows_wanted(model, [recursion], None)
+        for name, rows in unusable.items():
+            reads = [own for node, own in wanted.items() if isinstance(node, ir.Ref | ir.Data) and node.name == name]
+            lacking = rows & np.any([np.zeros_like(rows), *(rows if own is None else own for own in reads)], axis=0)
+            if lacking.any():
+                where = rows_named(timeline.rows.row_numbers[lacking].tolist())
+                message = f"`{name}` is missing in {where}, and every later `{recursion.names[0]}` depends on it."
+                fix = f"Fill it in, start the data after it, or say what happens there: `ifelse(is.na({name}), ...)`."
+                raise DataError(Problem("missing-values", message, model.variables[hidden].span, fix))
+
+
 def _report(scope: Scope, timeline: Timeline, outcome: ir.Outcome, lost: Mask, kept: Mask) -> None:
     if not lost.any():
         return
@@ -103,7 +120,7 @@ def _report(scope: Scope, timeline: Timeline, outcome: ir.Outcome, lost: Mask, k
 
 
 def _reads_past(node: ir.Expr) -> bool:
-    return isinstance(node, ir.Lag)
+    return isinstance(node, ir.Lag | ir.Recursion)
 
 
 def read_lagged_outcomes_as_given(scope: Scope) -> None:

@@ -35,7 +35,7 @@ def impute_outcomes(scope: Scope) -> None:
         if not (outcome.observed and outcome.columns == (column,) and _can_impute(scope, outcome)):
             continue
         roots = [one for part in densities if part is not outcome for one in _arguments(part)]
-        roots += [node for node in nodes_behind(model, *_arguments(outcome)) if isinstance(node, ir.Lag)]
+        roots += [node for node in nodes_behind(model, *_arguments(outcome)) if isinstance(node, ir.Lag | ir.Recursion)]
         if column not in named and column not in model.ancestors(*roots):
             continue
         name = named.get(column) or scope.fresh_name(f"{column}_impute")

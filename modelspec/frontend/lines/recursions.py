@@ -1,7 +1,8 @@
 """Definitions that read their own past, which together become one recursion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from modelspec.frontend.names.time_subscripts import FIRST
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim
 from modelspec.frontend.timeline import Timeline
-from modelspec.ir.facts.lagged_rows import known_test, rows_wanted, undefined_rows
+from modelspec.ir.facts.lagged_rows import known_test, undefined_rows
 from modelspec.ir.recursions.node import Input
 from modelspec.messages import listing
 
@@ -30,15 +31,16 @@ def read_recursion(scope: Scope, cycle: CycleInTime, members: Sequence[str]) -> 
     scope.roles.broken.update(members)  # so that a mistake is reported once
     lines = _read_members(scope, timeline, cycle, members)
     ages = timeline.clock.steps - timeline.first_steps
-    wanted = rows_wanted(scope.model, [line.value for line in lines.values()], np.ones(len(ages), bool))
+    model = _model_so_far(scope)
+    in_starts = {node: rows for line in lines.values() for node, rows in _parts_of_starts(line.value)}
     cutter = StepCutter(
-        cycle.states, lambda lag: _steps_back(lag, ages, wanted.get(lag)), lambda value: _width(scope, value)
+        cycle.states, lambda lag: _steps_back(lag, ages, in_starts.get(lag)), partial(ir.last_size, model)
     )
     for name, line in lines.items():
         cutter.add(name, line.value, line.span)
     formulas = tuple(cutter.lines[name][0] for name in cycle.states)
     recursion = ir.Recursion(cycle.states, formulas, tuple(cutter.inputs), timeline.clock.units, ages, rank=2)
-    undefined = _undefined(scope, recursion)
+    undefined = _undefined(model, recursion)
     _check_starts(scope, timeline, recursion, undefined)
     formulas = tuple(
         ir.apply("where", cutter.input(ir.const(~rows)), formula, 1.0) if rows.any() else formula
@@ -72,6 +74,14 @@ def _read_members(
     return lines
 
 
+def _parts_of_starts(value: ir.Expr) -> Iterator[tuple[ir.Expr, Mask]]:
+    """Each node in a definition's starts, with that start's rows."""
+    for node in ir.nodes(value):
+        match node:
+            case ir.Apply("where", (ir.Const(rows, rank=1), start, _)):
+                yield from ((part, rows != 0) for part in ir.nodes(start))
+
+
 def _steps_back(lag: ir.Lag, ages: NDArray[np.intp], wanted: Mask | None) -> int | None:
     """How far a lag looks back. One of a fixed time, as in `x[2] = x[1]`, must look equally far in all its rows."""
     (positions,) = lag.positions
@@ -85,22 +95,23 @@ def _steps_back(lag: ir.Lag, ages: NDArray[np.intp], wanted: Mask | None) -> int
     return int(distances[0]) if len(distances) == 1 and distances[0] > 0 else None
 
 
-def _width(scope: Scope, value: ir.Expr) -> int:
-    return ir.last_size(scope.model, value, scope.draft.computed)
+def _model_so_far(scope: Scope) -> ir.Model:
+    """Outcomes are read last. Until then each stands as a parameter, since it may be simulated or imputed."""
+    outcomes = {
+        name: ir.Parameter(name, column.dims, ir.FLAT, scope.roles.random[name][0].span)
+        for name, column in scope.draft.data.items()
+        if name in scope.roles.random
+    }
+    return replace(scope.model, variables=outcomes | scope.draft.variables)
 
 
-def _undefined(scope: Scope, recursion: ir.Recursion) -> Mask:
+def _undefined(model: ir.Model, recursion: ir.Recursion) -> Mask:
     """For each state, the rows in which it comes, through any number of steps, from a time before the start."""
-    model, size = scope.model, len(recursion.ages)
-
-    def settled(test: ir.Expr) -> Mask | None:
-        may_be_simulated = scope.columns_in(test) & scope.roles.random.keys()
-        return None if may_be_simulated else known_test(model, test, size)
-
+    size = len(recursion.ages)
     undefined = np.zeros((len(recursion.names), size), bool)
     links = []  # a state, one that it reads, and for each row of that the row which reads it, or -1
     for state, formula in enumerate(recursion.formulas):
-        for leaf, rows in recursion.rows_reading([formula], settled).items():
+        for leaf, rows in recursion.rows_reading([formula], partial(known_test, model)).items():
             if isinstance(leaf, Input):
                 undefined[state] |= rows & undefined_rows(model, [recursion.inputs[leaf.position]], size, {})
                 continue
@@ -164,7 +175,7 @@ def _with_used_inputs(
 def _define(
     scope: Scope, timeline: Timeline, recursion: ir.Recursion, lines: Mapping[str, ir.Definition], undefined: Mask
 ) -> None:
-    """Put the recursion in the model under a hidden name, and after it the members. Each state is one of its columns."""
+    """Put the recursion in the model under a hidden name, and then the members. Each state is one of its columns."""
     variables = scope.draft.variables
     for name in lines:
         del variables[name]
@@ -178,6 +189,6 @@ def _define(
             column = ir.take(column, ir.const(np.where(rows, np.nan, np.arange(len(rows)))))
         variables[name] = replace(lines[name], value=column)
     variables |= {name: line for name, line in lines.items() if name not in recursion.names}
-    model = scope.model
+    model = _model_so_far(scope)
     for name in lines:
         scope.symbols[name] = replace(scope.symbols[name], known=model.is_known(scope.symbols[name].expr))

@@ -73,7 +73,7 @@ class StepCutter:
         return self._along_elements(node)
 
     def _elementwise(self, operation: str, operands: Sequence[ir.Expr], rank: int) -> Elements | None:
-        if rank > 2 or any(operand.rank < rank for operand in operands if operand in self._cut):
+        if rank > 2 or any(0 < operand.rank < rank for operand in operands if operand in self._cut):
             return None
         lists = [self._elements(operand, rank) for operand in operands]
         size = max(map(len, lists))

@@ -9,7 +9,7 @@ from modelspec.syntax import tree
 
 @dataclass(frozen=True, eq=False)
 class CycleInTime:
-    """`at_present` has, for each member, the others that it reads at its own time. `states` are read at earlier ones."""
+    """`at_present` has, for each member, those that it reads at its own time. `states` are read at earlier ones."""
 
     at_present: dict[str, list[str]]
     states: tuple[str, ...]

@@ -3,6 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from modelspec.frontend.mistakes import Mistakes
+from modelspec.frontend.names.cycles_in_time import cycles_in_time
 from modelspec.frontend.names.roles import Roles, wrapper_of
 from modelspec.messages import Problem, Span, listing
 from modelspec.syntax import tree
@@ -21,6 +22,9 @@ def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
         ]
         for name in names
     }
+    for name, in_time in cycles_in_time(roles).items():  # its members are read together
+        outside = [used for member in in_time.at_present for used in graph[member] if used not in in_time.at_present]
+        graph[name] = [*dict.fromkeys(outside), *in_time.at_present[name]]
     while True:
         try:
             return list(TopologicalSorter(graph).static_order())

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lag, LogDensity, Lookup, Ref, Take, nodes
 from modelspec.ir.model import Model
+from modelspec.ir.recursions.node import Input, Recursion
 from modelspec.ir.row_selection import along_rows
 
 type Mask = NDArray[np.bool_]
@@ -34,7 +35,7 @@ def undefined_rows(model: Model, roots: Iterable[Expr], size: int, unusable: Map
             case Take(_, positions):
                 lacking = [np.isnan(at.value) for at in positions if isinstance(at, Const) and at.rank == 1]
                 found[node] = _either([*lacking, *(found[at] for at in positions)])
-            case Apply("where", (test, chosen, other)) if (holds := _known_test(model, test)) is not None:
+            case Apply("where", (test, chosen, other)) if (holds := known_test(model, test)) is not None:
                 branches = [(holds, found[chosen]), (~holds, found[other])]
                 found[node] = _either([found[test], *(own & rows for own, rows in branches if rows is not None)])
             case Apply("is_missing" | "fill"):
@@ -101,12 +102,15 @@ def _operand_rows(model: Model, node: Expr, rows: Mask | None) -> list[tuple[Exp
             return [(base, earlier)]
         case Take(base, positions):
             return [(base, None), *((position, rows) for position in positions)]
+        case Recursion():
+            read = node.rows_reading(node.formulas, lambda test: known_test(model, test))
+            return [(node.inputs[leaf.position], own) for leaf, own in read.items() if isinstance(leaf, Input)]
         case Lookup(key=key):
             return [(key, rows)]
         case Apply("is_missing" | "fill"):
             return []
         case Apply("where", (test, chosen, other)) if rows is not None:
-            if (holds := _known_test(model, test)) is not None and holds.shape == rows.shape:
+            if (holds := known_test(model, test)) is not None and holds.shape == rows.shape:
                 return [(test, rows), (chosen, rows & holds), (other, rows & ~holds)]
     carried = along_rows(node) if isinstance(node, Apply | LogDensity) else [False] * len(node.operands)
     if isinstance(node, Apply) and node.operation in ("stack", "column"):
@@ -114,7 +118,7 @@ def _operand_rows(model: Model, node: Expr, rows: Mask | None) -> list[tuple[Exp
     return [(operand, rows if along else None) for operand, along in zip(node.operands, carried, strict=True)]
 
 
-def _known_test(model: Model, test: Expr) -> Mask | None:
+def known_test(model: Model, test: Expr) -> Mask | None:
     """The rows in which a per-row test holds, if the data settle it."""
     if test.rank != 1 or not model.is_known(test):
         return None
@@ -125,4 +129,4 @@ def has_lags(model: Model) -> bool:
     """Whether any line reads a per-row value at another time."""
     parts: list[Expr] = [root for variable in model.variables.values() for root in variable.expressions]
     parts += [root for factor in model.factors for root in factor.expressions]
-    return model.clock is not None and any(isinstance(node, Lag) for node in nodes(*parts))
+    return model.clock is not None and any(isinstance(node, Lag | Recursion) for node in nodes(*parts))

@@ -15,6 +15,7 @@ from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, 
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lag, LogDensity, Lookup, Ref, Take, nodes
 from modelspec.ir.facts.linked import linked_sets
 from modelspec.ir.model import Definition, Factor, Model, Outcome, Parameter, Variable
+from modelspec.ir.recursions.node import Recursion
 
 type Line = Variable | Factor
 type _Dims = tuple[str | None, ...]  # None is an axis of length 1, which broadcasts
@@ -161,6 +162,10 @@ class _AxisTracer:
                 if isinstance(node, Lag) and node.steps:
                     return base
                 return self.lined_up(positions) + base[len(positions) :]
+            case Recursion():
+                assert self.model.clock is not None
+                self._tie([self.model.clock.rows])
+                return (self.model.clock.rows, _UNNAMED)
             case LogDensity(family=family):
                 return self._of_density(family, operands)
         assert isinstance(node, Apply)

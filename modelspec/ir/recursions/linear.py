@@ -37,7 +37,7 @@ class LinearRecursion:
 
 @dataclass(frozen=True)
 class _Scale:
-    """`onto` puts a value on the scale, and `back` undoes that. The others give the x of onto(x) and back(x), or None."""
+    """`onto` puts a value on the scale, and `back` undoes that. The others find the x in onto(x) and back(x)."""
 
     onto: Callable[[Expr], Expr]
     back: Callable[[Expr], Expr]
