@@ -21,6 +21,7 @@ def wider_cuts(summed: Sum, pooled: ir.Pooled) -> Cuts:
     """Twice as far out, or to where the prior has died away at the draws, if that is further."""
     model, terms = summed.model, sum(own.cells.size for groups in summed.terms.values() for own in groups)
     draws = {name: values[:: max(1, len(values) // DRAWS_FOR_PRIOR)] for name, values in pooled.items()}
+    draws |= summed.unknowns.by_name(model, summed.unknowns.counts[None] - 1)
     most = max(2, (TERMS_LOOKED_AT / terms) ** (1 / len(summed.unknowns.cuts)))
     cuts = {}
     for unknown in summed.unknowns.each:
@@ -28,17 +29,16 @@ def wider_cuts(summed: Sum, pooled: ir.Pooled) -> Cuts:
         if unknown.is_cut:
             wanted = _end_of_prior(ir.Evaluator(model, draws), unknown) - unknown.lowest
             cuts[name] = np.ceil(unknown.lowest + np.clip(wanted, 2 * width, most * width))
-        draws[name] = cuts.get(name, unknown.highest).reshape(1, *model.shape(unknown.parameter.dims))
     return cuts
 
 
 def _end_of_prior(evaluator: ir.Evaluator, unknown: Unknown) -> Array:
     model, parameter = evaluator.model, unknown.parameter
-    rank = len(parameter.dims)
+    rank = len(parameter.dims) if not parameter.series else 1
     ends = [unknown.highest]
     for distribution in own_distributions(model, parameter):
         quantiles = freeze(distribution, evaluator, rank).quantile(np.full((1,) * (rank + 1), 1 - PRIOR_TAIL))
-        ends.append(on_elements(model, parameter, np.fmax.reduce(quantiles, axis=0)))
+        ends.append(on_elements(model, parameter, np.fmax.reduce(quantiles, axis=0), np.fmax))
     return np.fmax.reduce(ends)
 
 

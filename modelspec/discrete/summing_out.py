@@ -72,6 +72,9 @@ def summed_out(summed: Sum) -> ir.Model:
     in_sum = [line.part for line in summed.terms]
     factors = [factor for factor in model.factors if not any(factor is part for part in in_sum)]
     variables, data = dict(model.variables), dict(model.data)
+    for name in {part.series for part in in_sum if isinstance(part, ir.Factor) and part.series}:
+        factors = [replace(factor, series=None) if factor.series == name else factor for factor in factors]
+        variables[name] = replace(next(one for one in model.parameters if one.name == name), series=False)
     for definition in model.definitions:
         if not parameters_read(model, definition.value).isdisjoint(unknowns.names):
             variables[definition.name] = replace(definition, stored=False, is_parameter=False)

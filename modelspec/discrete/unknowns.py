@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.ir.facts.discrete import own_distributions
+from modelspec.ir.facts.discrete import counts_from, own_distributions
 from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.ir.facts.value_range import value_range
 from modelspec.messages import DataError, Problem, SpecError
@@ -83,8 +83,10 @@ def find_unknowns(model: ir.Model, parameters: Sequence[ir.Parameter], cuts: Cut
     return Unknowns(found)
 
 
-def on_elements(model: ir.Model, parameter: ir.Parameter, values: Array) -> Array:
-    """A value for each element, from those of an argument of the parameter's own line."""
+def on_elements(model: ir.Model, parameter: ir.Parameter, values: Array, extreme: np.ufunc) -> Array:
+    """A value for each element, from those of an argument of its own line. A series has the `extreme` one throughout."""
+    if parameter.series:
+        values = extreme.reduce(values, axis=None)
     if parameter.imputes:
         column = model.data[parameter.imputes].values
         return np.broadcast_to(values, column.shape)[np.isnan(column)]
@@ -116,9 +118,11 @@ def _limits_under(model: ir.Model, parameter: ir.Parameter, distribution: ir.Dis
     if isinstance(distribution, ir.Plain) and distribution.record.categories is not None:
         uppers = [ir.const(ir.last_size(model, distribution.arguments[-1]) - distribution.record.categories - 1)]
 
+    first = counts_from(distribution) if parameter.series else 0
+
     def extreme(bound: ir.Expr, side: str) -> Array:
         value = ir.known_value(model, bound) if model.is_known(bound) else getattr(value_range(model, bound), side)
-        return on_elements(model, parameter, value)
+        return first + on_elements(model, parameter, value, np.fmin if side == "lower" else np.fmax)
 
     least = np.max([extreme(bound, "lower") for bound in (*lowers, ir.const(-np.inf))], axis=0)
     return least, np.min([extreme(bound, "upper") for bound in (*uppers, ir.const(np.inf))], axis=0)

@@ -14,6 +14,7 @@ from modelspec.frontend.assembly.model import assemble
 from modelspec.frontend.assembly.supports import apply_supports
 from modelspec.frontend.data.clock import declare_clock, with_absent_rows, with_position_clock
 from modelspec.frontend.data.columns import declare_columns, names_in_factors, place_columns, read_column, read_columns
+from modelspec.frontend.data.discrete_gaps import with_discrete_gaps
 from modelspec.frontend.data.imputation import declare_gaps, impute_outcomes
 from modelspec.frontend.data.missing import find_gaps
 from modelspec.frontend.data.row_selection import (
@@ -105,10 +106,11 @@ def analyse(
             break
         selections = without_gaps(model, gaps, selections, scope)
         notes.append(dropped_rows_note(model, gaps))
+    model, on_gaps = with_discrete_gaps(model)
     model = with_circular_definitions(with_weighted_axis(model, scope))
     check_weighted_lines(model)
     check_lost_orders(model)
-    notes += scope.draft.notes
+    notes += [*scope.draft.notes, *on_gaps]
     if checks:
         notes += [*check_data(model), *cautions(scope, model)]
     return replace(model, spec=spec, notes=tuple(dict.fromkeys(notes)))

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from modelspec import ir
 from modelspec.ir.distributions import interval_of
+from modelspec.ir.facts.discrete import is_settled_by_discrete
 from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.lagged_rows import rows_read
 from modelspec.ir.facts.outcome_rows import covered_rows, row_dims
@@ -143,9 +144,8 @@ def _columns_read(model: ir.Model, roots: list[ir.Expr], seen: set[tuple[ir.Expr
             if data_only or not (isinstance(owner, ir.Outcome) and owner.imputed):
                 found.add(node.name)
         elif operation not in ("is_missing", "fill"):
-            data_only = (
-                data_only or isinstance(node, ir.Lookup) or operation in ("spline", "smooth_basis", "find_point")
-            )
+            is_by_data = isinstance(node, ir.Lookup) and not is_settled_by_discrete(model, node)
+            data_only = data_only or is_by_data or operation in ("spline", "smooth_basis", "find_point")
             pending += [(operand, data_only) for operand in node.operands]
     return sorted(found)
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.distributions.families.bounded import UNIFORM
+from modelspec.distributions.families.counts import DISCRETE_UNIFORM
 from modelspec.frontend.expressions.family_arguments import Wanted
 from modelspec.frontend.expressions.reader import read_value
 from modelspec.frontend.lines.left_side import read_target
@@ -29,6 +30,7 @@ from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.frontend.timeline import Cells, Timeline
 from modelspec.functions.links import LINKS
+from modelspec.ir.facts.discrete import counts_from, is_whole
 from modelspec.ir.facts.lagged_rows import undefined_rows
 from modelspec.syntax import tree
 
@@ -56,8 +58,11 @@ def _declare(scope: Scope, timing: Timing, name: str, line: tree.Tilde) -> str:
     dims, link = declared.dims, line.target.wrapper
     fixed = [start for start in timing.starts.get(name, ()) if isinstance(start.line, tree.Assign)]
     holder = scope.fresh_name(f"{link.id}_{name}" if link else f"{name}_free") if link or fixed else name
+    family = family_of(line)
+    is_discrete = family is not None and family.support.whole and not family.rank
+    for_now = _only(0) if is_discrete else ir.FLAT  # so that it can be an index before its lines are read
     scope.draft.variables[holder] = ir.Parameter(
-        holder, scope.keys(dims), ir.FLAT, line.span, hidden=holder != name, series=True
+        holder, scope.keys(dims), for_now, line.span, hidden=holder != name, series=True
     )
     if holder == name:
         scope.declare(name, dims)
@@ -130,16 +135,21 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
         if isinstance(line, tree.Tilde) and mask.any()
     ]
     lower, upper = _bounds(factors[0]) if factors else (-math.inf, math.inf)
-    if is_whole := not all(are_continuous(families_in(factor.distribution)) for factor in factors):
-        message = f"`{name}` is discrete and is not in the data. A discrete unknown can't be fitted."
-        raise Mistake("unobserved-discrete", message, general.span, "Use a continuous distribution.")
-    factors = [factor if is_whole else _within(scope, name, factor, lower, upper) for factor in factors]
+    if all(are_continuous(families_in(factor.distribution)) for factor in factors):
+        factors, idle = [_within(scope, name, factor, lower, upper) for factor in factors], _idle_prior(lower, upper)
+    elif all(is_whole(factor.distribution) for factor in factors):
+        ends = np.array([np.add(_bounds(factor), counts_from(factor.distribution)) for factor in factors])
+        lower, upper = float(ends.min()), float(ends.max())
+        idle = _only(lower if math.isfinite(lower) else 0)
+    else:
+        message = f"`{name}` is not in the data, so its lines must all be continuous, or all give one whole number."
+        raise Mistake("unobserved-discrete", message, general.span, "Change the distributions.")
     for line, mask in lines:
         if isinstance(line, tree.Assign):
-            factors.append(ir.Factor(elements(mask)[1].expr, _idle_prior(lower, upper), line.span))
+            factors.append(ir.Factor(elements(mask)[1].expr, idle, line.span))
     parameter = scope.draft.variables[holder]
     assert isinstance(parameter, ir.Parameter)
-    scope.draft.variables[holder] = replace(parameter, lower=lower, upper=upper)
+    scope.draft.variables[holder] = replace(parameter, prior=ir.FLAT, lower=lower, upper=upper)
     scope.draft.factors.extend(replace(factor, series=holder) for factor in factors)
 
 
@@ -163,8 +173,7 @@ def _factor(
     is_early = undefined_rows(scope.model, ir.expressions_of(distribution), cells.dim.size, {})
     if is_early.any():
         raise missing_start(timeline, line, np.unique(cells.steps[is_early]))
-    from_one = any(family.categories is not None for family in families)
-    return ir.Factor(left.expr - 1 if from_one else left.expr, distribution, line.span)
+    return ir.Factor(left.expr - 1 if counts_from(distribution) else left.expr, distribution, line.span)
 
 
 def missing_start(timeline: Timeline, line: tree.Tilde, steps: NDArray[np.intp]) -> Mistake:
@@ -194,6 +203,11 @@ def _within(scope: Scope, name: str, factor: ir.Factor, lower: float, upper: flo
     scope.note("restricted", message, factor.span)
     ends = [ir.const(end) if math.isfinite(end) else None for end in (lower, upper)]
     return replace(factor, distribution=ir.Truncated(factor.distribution, *ends))
+
+
+def _only(value: float) -> ir.Distribution:
+    """The discrete distribution with one value."""
+    return ir.Plain(DISCRETE_UNIFORM.name, (ir.const(value), ir.const(value)))
 
 
 def _idle_prior(lower: float, upper: float) -> ir.Distribution:

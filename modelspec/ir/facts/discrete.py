@@ -11,12 +11,18 @@ def is_whole(distribution: Distribution) -> bool:
     return bool(families) and all(family.support.whole and not family.rank for family in families)
 
 
+def counts_from(distribution: Distribution) -> int:
+    """What is added to the family's own values where there are no data: categories count from 1."""
+    return int(any(plain.record.categories is not None for plain in families_of(distribution)))
+
+
 def own_distributions(model: Model, parameter: Parameter) -> list[Distribution]:
     """Those of the lines that give a parameter's elements their priors. For a column's gaps they are the column's."""
     for outcome in model.outcomes:
         if outcome.imputed == parameter.name:
             return [case.distribution for case in outcome.cases]
-    return [parameter.prior]
+    lines = [factor.distribution for factor in model.factors if parameter.series and factor.series == parameter.name]
+    return lines or [parameter.prior]
 
 
 def is_discrete(model: Model, parameter: Parameter) -> bool:

@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from modelspec.ir.distributions import families_of
 from modelspec.ir.expressions import Ref
+from modelspec.ir.facts.discrete import discrete_parameters
 from modelspec.ir.facts.group_effects import centre_of, group_effects, group_scales
 from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.ir.facts.structure import event_rank
@@ -22,6 +23,7 @@ class Level(Enum):
 def levels_of(model: Model) -> dict[str, Level]:
     """The level of each of `model.shown`. A definition's follows from the parameters that it reads."""
     effects, spreads = {effect.name for effect in group_effects(model)}, _spreads(model)
+    effects |= {parameter.name for parameter in discrete_parameters(model)}
     levels = {}
     for variable in model.shown:
         read = model.variables_read(Ref(variable.name))
