@@ -73,6 +73,7 @@ class Parameter:
     One that `imputes` a column holds that column's missing values, and has a flat prior of its own. One that
     `stands_for` a typical or a new group's effect has no fitted draws: it is the mean of its prior, or is drawn.
     One that `gives` linked effects holds their weights. A latent `series` is flat here: factors hold its lines.
+    Such a one is `whole` if they are discrete.
     """
 
     name: str
@@ -87,6 +88,7 @@ class Parameter:
     stands_for: Literal["typical", "new"] | None = None
     gives: LinkedEffects | None = None
     series: bool = False
+    whole: bool = False
 
     @property
     def expressions(self) -> list[Expr]:

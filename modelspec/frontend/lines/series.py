@@ -59,10 +59,9 @@ def _declare(scope: Scope, timing: Timing, name: str, line: tree.Tilde) -> str:
     fixed = [start for start in timing.starts.get(name, ()) if isinstance(start.line, tree.Assign)]
     holder = scope.fresh_name(f"{link.id}_{name}" if link else f"{name}_free") if link or fixed else name
     family = family_of(line)
-    is_discrete = family is not None and family.support.whole and not family.rank
-    for_now = _only(0) if is_discrete else ir.FLAT  # so that it can be an index before its lines are read
+    whole = family is not None and family.support.whole  # it may be an index before its lines are read
     scope.draft.variables[holder] = ir.Parameter(
-        holder, scope.keys(dims), for_now, line.span, hidden=holder != name, series=True
+        holder, scope.keys(dims), ir.FLAT, line.span, hidden=holder != name, series=True, whole=whole
     )
     if holder == name:
         scope.declare(name, dims)
@@ -135,12 +134,13 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
         if isinstance(line, tree.Tilde) and mask.any()
     ]
     lower, upper = _bounds(factors[0]) if factors else (-math.inf, math.inf)
-    if all(are_continuous(families_in(factor.distribution)) for factor in factors):
+    whole = not all(are_continuous(families_in(factor.distribution)) for factor in factors)
+    if not whole:
         factors, idle = [_within(scope, name, factor, lower, upper) for factor in factors], _idle_prior(lower, upper)
     elif all(is_whole(factor.distribution) for factor in factors):
         ends = np.array([np.add(_bounds(factor), counts_from(factor.distribution)) for factor in factors])
         lower, upper = float(ends.min()), float(ends.max())
-        idle = _only(lower if math.isfinite(lower) else 0)
+        idle = ir.Plain(DISCRETE_UNIFORM.name, (ir.const(lower), ir.const(lower)))
     else:
         message = f"`{name}` is not in the data, so its lines must all be continuous, or all give one whole number."
         raise Mistake("unobserved-discrete", message, general.span, "Change the distributions.")
@@ -149,7 +149,7 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
             factors.append(ir.Factor(elements(mask)[1].expr, idle, line.span))
     parameter = scope.draft.variables[holder]
     assert isinstance(parameter, ir.Parameter)
-    scope.draft.variables[holder] = replace(parameter, prior=ir.FLAT, lower=lower, upper=upper)
+    scope.draft.variables[holder] = replace(parameter, lower=lower, upper=upper, whole=whole)
     scope.draft.factors.extend(replace(factor, series=holder) for factor in factors)
 
 
@@ -203,11 +203,6 @@ def _within(scope: Scope, name: str, factor: ir.Factor, lower: float, upper: flo
     scope.note("restricted", message, factor.span)
     ends = [ir.const(end) if math.isfinite(end) else None for end in (lower, upper)]
     return replace(factor, distribution=ir.Truncated(factor.distribution, *ends))
-
-
-def _only(value: float) -> ir.Distribution:
-    """The discrete distribution with one value."""
-    return ir.Plain(DISCRETE_UNIFORM.name, (ir.const(value), ir.const(value)))
 
 
 def _idle_prior(lower: float, upper: float) -> ir.Distribution:

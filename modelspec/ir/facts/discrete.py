@@ -26,7 +26,7 @@ def own_distributions(model: Model, parameter: Parameter) -> list[Distribution]:
 
 
 def is_discrete(model: Model, parameter: Parameter) -> bool:
-    return all(map(is_whole, own_distributions(model, parameter)))
+    return parameter.whole or all(map(is_whole, own_distributions(model, parameter)))
 
 
 def discrete_parameters(model: Model) -> list[Parameter]:
@@ -43,9 +43,9 @@ def parameters_read(model: Model, *expressions: Expr) -> set[str]:
 def is_settled_by_discrete(model: Model, expression: Expr) -> bool:
     """Whether the expression reads unknowns, and they are all discrete."""
     owners = [model.owners[name] for name in model.variables_read(expression)]
-    priors = [prior for owner in owners if isinstance(owner, Parameter) for prior in own_distributions(model, owner)]
-    priors += [owner.cases[0].distribution for owner in owners if isinstance(owner, Outcome)]
-    return bool(priors) and all(map(is_whole, priors))
+    discrete = [is_discrete(model, owner) for owner in owners if isinstance(owner, Parameter)]
+    discrete += [is_whole(owner.cases[0].distribution) for owner in owners if isinstance(owner, Outcome)]
+    return bool(discrete) and all(discrete)
 
 
 def reads_discrete(model: Model, *expressions: Expr) -> bool:
