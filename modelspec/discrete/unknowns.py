@@ -84,7 +84,7 @@ def find_unknowns(model: ir.Model, parameters: Sequence[ir.Parameter], cuts: Cut
 
 
 def on_elements(model: ir.Model, parameter: ir.Parameter, values: Array, extreme: np.ufunc) -> Array:
-    """A value for each element, from those of an argument of its own line. A series has the `extreme` one throughout."""
+    """A value for each element, from those of an argument of its own line. A series takes the `extreme` one."""
     if parameter.series:
         values = extreme.reduce(values, axis=None)
     if parameter.imputes:
