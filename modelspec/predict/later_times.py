@@ -1,0 +1,201 @@
+"""Predictions at later times: the spec is read again with the new rows added, and stepped on from the fitted values."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec import ir
+from modelspec.frontend import analyse
+from modelspec.inference.posterior import Posterior
+from modelspec.ir import Pooled
+from modelspec.ir.facts.lagged_rows import rows_read
+from modelspec.messages import DataError, Problem, listing
+from modelspec.predict.other_rows import NewTable, as_fitted
+from modelspec.predict.other_rows.new_elements import REFIT
+from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
+from modelspec.simulate.blocks import in_blocks, widest
+from modelspec.simulate.errors import CannotSimulate
+from modelspec.simulate.forward import Forward
+from modelspec.simulate.past import formulas_of, with_simulated_past
+from modelspec.stats.random_streams import generator
+from modelspec.tables import Column, Table
+
+
+class Forecast(DrawsByRow):
+    """The draws of `names` on the rows of a table, each with every step up to it simulated.
+
+    `whole` is the model on the fitted rows, then the table's, and then any steps between them. An outcome that is
+    `held` keeps the table's values.
+    """
+
+    def __init__(
+        self, posterior: Posterior | SomeDraws, new: NewTable, names: list[str], held: set[str], seed: int | None
+    ) -> None:
+        self.fitted, self.pooled = posterior.model, posterior.pooled
+        self.seed = posterior.seed if seed is None else seed
+        self.chains_and_draws = posterior.chains_and_draws
+        self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
+        assert self.fitted.clock is not None
+        whole, count = _with_new_rows(self.fitted, new, held)
+        self.axis, first = self.fitted.clock.rows, len(self.fitted.clock.steps)
+        self.rows = slice(first, first + count)
+        self.whole = with_simulated_past(whole)
+        if problems := [*_new_labels(self.fitted, whole), *_lacking_predictors(self.whole, first)]:
+            raise DataError(problems, whole.spec.source)
+        model = ir.take_rows(whole, self.axis, np.arange(first, first + count))
+        numbered = replace(model.axes[self.axis], labels=np.arange(1, count + 1))
+        self.model = replace(model, axes={**model.axes, self.axis: numbered})
+        self.rebound = as_fitted(self.model, names, held)
+        for name in list(self.rebound.needs.data):
+            if name in self.fitted.owners and name not in held:
+                del self.rebound.needs.data[name]
+        self.rebound.needs.data.setdefault(self.fitted.clock.name, whole.outcomes[0].span)
+
+    def is_tied(self, axis: str) -> bool:
+        return True
+
+    def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
+        rng = generator(self.seed, "forecast")
+
+        def on_new_rows(block: Pooled, count: int) -> Pooled:
+            given, partial = self._carried_over(block)
+            found = task(Forward(self.whole, given, count, rng, partial=partial))
+            return {name: value[:, self.rows] for name, value in found.items()}
+
+        pooled = {name: value[:draws] for name, value in self.pooled.items()}
+        try:
+            return in_blocks(pooled, draws or self.draws, widest(self.whole, self.whole.variables), on_new_rows)
+        except CannotSimulate as error:
+            raise error.as_mistake(self.whole, REFIT) from None
+
+    def _carried_over(self, pooled: Pooled) -> tuple[Pooled, Pooled]:
+        """The variables that the fit settles whole, and those that it settles in part, with NaN for the rest."""
+        evaluator, given, partial = ir.Evaluator(self.fitted, pooled), {}, {}
+        filling = {outcome.imputed for outcome in self.whole.outcomes}
+        names = [parameter.name for parameter in self.whole.parameters if parameter.name not in filling]
+        for name in names + [column for outcome in self.whole.outcomes for column in outcome.columns]:
+            fitted, shape = evaluator.variable(name), self.whole.shape(self.whole.dims_of(name))
+            if fitted.shape[1:] == shape:
+                given[name] = fitted
+                continue
+            partial[name] = np.full((len(fitted), *shape), np.nan)
+            if name in self.whole.data:
+                partial[name][:] = self.whole.data[name].values
+            partial[name][tuple(map(slice, fitted.shape))] = fitted
+        return given, partial
+
+
+def is_fitted_table(new: NewTable) -> bool:
+    """Whether the table is the one that was fitted, as far as its columns go."""
+    columns = new.model.inputs.columns
+    given = [name for name, column in columns.items() if new.header(name) and column.values.ndim]
+    levels = {name: new.model.data[name].levels for name in given if name in new.model.data}
+    for name in given:
+        fitted, own = columns[name], new.column(name)
+        values = fitted.values
+        if fitted.levels and fitted.levels != levels.get(name, fitted.levels):  # dates, with absent ones put in
+            codes = {level: code for code, level in enumerate(own.levels or ())}
+            values = np.array([codes[level] for level in fitted.levels])[values.astype(np.intp)]
+        if not np.array_equal(own.values, values, equal_nan=True):
+            return False
+    return bool(given)
+
+
+def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.Model, int]:
+    """The model with the table's rows after the fitted ones, and how many they are."""
+    clock = fitted.clock
+    assert clock is not None
+    for name in (*clock.unit_names, *(() if clock.by_position else (clock.name,))):
+        if not new.has(name):
+            raise DataError(new.absent(name, None, "says whose row it is, and when"))
+    by_row = [name for name in fitted.inputs.columns if name in fitted.data and fitted.dims_of(name)[:1] == (clock.rows,)]
+    formulas = [column.formula for column in fitted.data.values() if column.formula]
+    predicted = {column for outcome in fitted.outcomes for column in outcome.columns} - held
+    predicted |= fitted.ancestors(*formulas) - fitted.ancestors(*(root for part in fitted.densities for root in part.expressions))
+    given = {name: new.column(name) for name in by_row if new.has(name) and name not in predicted}
+    if clock.by_position:
+        given[clock.name] = new.column(clock.name) if new.has(clock.name) else _next_positions(fitted, new, given)
+    count = max(column.values.size if column.values.ndim < 2 else len(column.values) for column in given.values())
+    columns = {name: column for name, column in fitted.inputs.columns.items() if name in fitted.data}
+    for name in dict.fromkeys([*by_row, clock.name]):
+        old = fitted.data[name]
+        values, shape = given[name].values if name in given else np.nan, (count, *old.values.shape[1:])
+        if np.size(values) > 1 and np.shape(values) != shape:
+            message = f"`{name}` has the shape {np.shape(values)} in the new data, and {shape} is needed."
+            raise DataError(Problem("shape-mismatch", message, fix="Give one value of each column for each row."))
+        joined = np.concatenate([old.values, np.broadcast_to(values, shape)])
+        levels = given[name].levels if name in given else old.levels
+        columns[name] = replace(columns.get(name, Column(name, joined)), values=joined, levels=levels)
+    _check_later(fitted, columns)
+    table = Table(columns.items())
+    return analyse(fitted.spec, table, dropna=False, learnt=fitted.inputs.learnt, checks=False), count
+
+
+def _next_positions(fitted: ir.Model, new: NewTable, given: dict[str, Column]) -> Column:
+    """For a clock that is no column: each new row follows the last one of its unit."""
+    clock = fitted.clock
+    assert clock is not None
+    count = new.table.length or max((column.values.size for column in given.values()), default=1)
+    units = [[*fitted.data[name].values, *np.broadcast_to(given[name].values, count)] for name in clock.unit_names]
+    seen: dict[tuple, int] = {}
+    positions = []
+    for unit in zip(*units, strict=True) if units else [()] * (len(clock.steps) + count):
+        seen[unit] = seen.get(unit, 0) + 1
+        positions.append(seen[unit])
+    return Column(clock.name, np.array(positions[-count:], float))
+
+
+def _check_later(fitted: ir.Model, columns: dict[str, Column]) -> None:
+    """The new rows must keep the fitted steps as they are. With lags, each must follow the fitted rows of its unit."""
+    from modelspec.tables.time_steps import time_steps
+
+    clock = fitted.clock
+    assert clock is not None
+    steps, _ = time_steps(columns[clock.name])
+    size, times = len(clock.steps), fitted.axes[clock.axis].labels
+    is_wrong = not np.array_equal(steps[:size], clock.steps)
+    if clock.has_lags and not is_wrong:
+        keys = np.stack([np.zeros(len(steps)), *(columns[name].values for name in clock.unit_names)])
+        units = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+        last = np.full(units.max() + 1, steps.max())
+        last[units[:size]] = 0
+        np.maximum.at(last, units[:size], clock.steps)
+        is_wrong = bool(np.any(steps[size:] <= last[units[size:]]))
+    if is_wrong:
+        whose = ", and be of the fitted units" if clock.unit_names else ""
+        message = (
+            f"The fitted times of `{clock.name}` run from {times[0]} to {times[-1]}. "
+            f"New rows must come later, on the same steps{whose}."
+        )
+        raise DataError(Problem("not-later", message, fix="For the fitted rows, one step ahead, pass no data."))
+
+
+def _new_labels(fitted: ir.Model, whole: ir.Model) -> Iterator[Problem]:
+    assert fitted.clock is not None
+    for name, axis in fitted.axes.items():
+        if axis.kind == "labels" and name != fitted.clock.axis:
+            if added := sorted(set(whole.axes[name].labels.tolist()) - set(axis.labels.tolist())):
+                message = f"`{axis.column}` has new labels ({listing(added)}), and a forecast is for the fitted ones."
+                yield Problem("unknown-label", message, fix=REFIT)
+
+
+def _lacking_predictors(whole: ir.Model, first: int) -> Iterator[Problem]:
+    """Columns that a step from row `first` on needs, and doesn't have."""
+    clock = whole.clock
+    assert clock is not None
+    is_new = np.arange(len(clock.steps)) >= first
+    roots = [root for outcome in whole.outcomes if clock.rows in outcome.dims for root in formulas_of(whole, outcome)]
+    priors = [root for parameter in whole.parameters for root in whole.prior_expressions(parameter)]
+    needed: dict[str, NDArray[np.bool_]] = {}
+    for name, rows in [*rows_read(whole, roots, is_new).items(), *rows_read(whole, priors, None).items()]:
+        if name not in whole.owners and whole.dims_of(name)[:1] == (clock.rows,):
+            gaps = np.isnan(whole.data[name].values).reshape(len(is_new), -1).any(axis=1)
+            needed[name] = needed.get(name, False) | (gaps & (is_new if rows is None else rows))
+    for name, rows in needed.items():
+        if rows.any():
+            times = listing(whole.axes[clock.axis].labels[np.unique(clock.steps[rows])].tolist())
+            message = f"A forecast simulates every step, and needs `{name}` at `{clock.name}` {times}."
+            fix = f"Give `{name}` in a row for each of those times, or give it a `~` line so that it is forecast too."
+            yield Problem("future-predictors", message, fix=fix)

@@ -1,0 +1,85 @@
+"""A model whose lags read simulated outcomes, and the variables in it that must be drawn together, step by step."""
+
+from collections.abc import Container
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from modelspec import ir
+from modelspec.ir.editing import with_expressions
+from modelspec.ir.facts.generating import generating_expressions
+
+_converted: WeakKeyDictionary[ir.Model, ir.Model | None] = WeakKeyDictionary()
+
+
+def with_simulated_past(model: ir.Model) -> ir.Model:
+    """The model in which a lag of an outcome reads its simulated values, and not those in the data.
+
+    Its variables can then read each other in a circle, so it is only for `Forward` and for an `Evaluator`.
+    """
+    if model.clock is None:
+        return model
+    if model not in _converted:
+        _converted[model] = _convert(model)
+    return _converted[model] or model
+
+
+def _convert(model: ir.Model) -> ir.Model | None:
+    parts: list[ir.Variable | ir.Factor] = [*model.variables.values(), *model.factors]
+    lags = [node for part in parts for node in ir.nodes(*part.expressions) if ir.reads_past(node)]
+    lagged = model.ancestors(*lags)
+    columns = {column for outcome in model.outcomes for column in outcome.columns} & lagged
+    if not columns:
+        return None
+
+    def simulated(node: ir.Expr) -> ir.Expr:
+        match node:
+            case ir.Data(name) | ir.Apply("fill", (ir.Ref(name), _)) if name in columns:
+                return ir.Ref(name, rank=node.rank)
+        return node
+
+    def everywhere(expression: ir.Expr) -> ir.Expr:
+        return ir.substitute(expression, simulated)
+
+    def under_lags(expression: ir.Expr) -> ir.Expr:
+        return ir.substitute(expression, lambda node: everywhere(node) if ir.reads_past(node) else node)
+
+    variables = {
+        name: with_expressions(variable, everywhere if isinstance(variable, ir.Definition) else under_lags)
+        for name, variable in model.variables.items()
+    }
+    factors = [
+        replace(factor, distribution=ir.map_expressions(factor.distribution, under_lags)) for factor in model.factors
+    ]
+    converted = replace(model, variables=variables, factors=tuple(factors))
+    _converted[converted] = None
+    return converted
+
+
+def formulas_of(model: ir.Model, variable: ir.Variable) -> list[ir.Expr]:
+    """What a new value of a variable is worked out from."""
+    if isinstance(variable, ir.Outcome):
+        return generating_expressions(variable)
+    return model.prior_expressions(variable) if isinstance(variable, ir.Parameter) else variable.expressions
+
+
+def stepped_with(model: ir.Model, variable: ir.Variable, given: Container[str]) -> frozenset[str]:
+    """The variables that `variable` reads and is read by, itself among them. A latent series always has itself.
+
+    Empty where it can be drawn for all times at once. Names that are `given` read nothing.
+    """
+    if model.clock is None:
+        return frozenset()
+    reads: dict[str, set[str]] = {}
+    pending = [variable.name]
+    while pending:
+        if (name := pending.pop()) not in reads:
+            nodes = ir.nodes(*formulas_of(model, model.variables[name]))
+            used = {node.name for node in nodes if isinstance(node, ir.Ref) and node.name not in given}
+            reads[name] = {model.owners[own].name for own in used}
+            pending += reads[name]
+    members: set[str] = set()
+    while more := {name for name, used in reads.items() if used & {variable.name, *members}} - members:
+        members |= more
+    if isinstance(variable, ir.Parameter):
+        return frozenset({variable.name, *members} if variable.series else ())
+    return frozenset(members)
