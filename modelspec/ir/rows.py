@@ -22,7 +22,10 @@ def take_rows(model: Model, axis: str, index: NDArray[np.intp]) -> Model:
         name: replace(column, values=column.values[index]) if axis in column.dims else column
         for name, column in model.spare.items()
     }
-    return replace(model, axes={**model.axes, **axes}, data={**model.data, **data}, spare=spare)
+    clock = model.clock
+    if clock and clock.rows == axis:
+        clock = replace(clock, steps=clock.steps[index], units=clock.units[index])
+    return replace(model, axes={**model.axes, **axes}, data={**model.data, **data}, spare=spare, clock=clock)
 
 
 def take_draws(model: Model, axis: str, index: NDArray[np.intp], values: Mapping[str, NDArray]) -> dict[str, NDArray]:

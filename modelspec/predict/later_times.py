@@ -10,8 +10,9 @@ from modelspec import ir
 from modelspec.frontend import analyse
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
-from modelspec.ir.facts.lagged_rows import rows_read
-from modelspec.messages import DataError, Problem, listing
+from modelspec.ir.facts.lagged_rows import has_lags, rows_read
+from modelspec.ir.facts.ties import ties_of
+from modelspec.messages import DataError, Finding, Problem, listing
 from modelspec.predict.other_rows import NewTable, as_fitted
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
@@ -21,6 +22,7 @@ from modelspec.simulate.forward import Forward
 from modelspec.simulate.past import formulas_of, with_simulated_past
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Column, Table
+from modelspec.tables.time_steps import time_steps
 
 
 class Forecast(DrawsByRow):
@@ -52,6 +54,16 @@ class Forecast(DrawsByRow):
             if name in self.fitted.owners and name not in held:
                 del self.rebound.needs.data[name]
         self.rebound.needs.data.setdefault(self.fitted.clock.name, whole.outcomes[0].span)
+
+    @property
+    def note(self) -> Finding:
+        clock = self.whole.clock
+        assert clock is not None
+        times = self.whole.axes[clock.axis].labels[np.unique(clock.steps[self.rows])].tolist()
+        message = f"A forecast for `{clock.name}` {listing(times)}: every step up to each time is simulated."
+        if held := [f"`{name}`" for name in sorted(self.rebound.held)]:
+            message += f" {listing(held)} is held at the given values."
+        return Finding("predict-forecast", "note", message)
 
     def is_tied(self, axis: str) -> bool:
         return True
@@ -87,6 +99,22 @@ class Forecast(DrawsByRow):
         return given, partial
 
 
+def needs_steps(new: NewTable) -> bool:
+    """Whether the table's rows can be had only by stepping: the model has lags, or they are at other times."""
+    model, clock = new.model, new.model.clock
+    if clock is None:
+        return False
+    if clock.rows in ties_of(model).in_fit or not new.has(clock.name):
+        return True
+    column = new.column(clock.name)
+    times = (
+        np.array(column.levels)[column.values[~np.isnan(column.values)].astype(np.intp)]
+        if column.levels
+        else column.values
+    )
+    return not np.isin(times, model.axes[clock.axis].labels).all()
+
+
 def is_fitted_table(new: NewTable) -> bool:
     """Whether the table is the one that was fitted, as far as its columns go."""
     columns = new.model.inputs.columns
@@ -110,10 +138,14 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
     for name in (*clock.unit_names, *(() if clock.by_position else (clock.name,))):
         if not new.has(name):
             raise DataError(new.absent(name, None, "says whose row it is, and when"))
-    by_row = [name for name in fitted.inputs.columns if name in fitted.data and fitted.dims_of(name)[:1] == (clock.rows,)]
+    by_row = [
+        name for name in fitted.inputs.columns if name in fitted.data and fitted.dims_of(name)[:1] == (clock.rows,)
+    ]
     formulas = [column.formula for column in fitted.data.values() if column.formula]
     predicted = {column for outcome in fitted.outcomes for column in outcome.columns} - held
-    predicted |= fitted.ancestors(*formulas) - fitted.ancestors(*(root for part in fitted.densities for root in part.expressions))
+    predicted |= fitted.ancestors(*formulas) - fitted.ancestors(
+        *(root for part in fitted.densities for root in part.expressions)
+    )
     given = {name: new.column(name) for name in by_row if new.has(name) and name not in predicted}
     if clock.by_position:
         given[clock.name] = new.column(clock.name) if new.has(clock.name) else _next_positions(fitted, new, given)
@@ -149,14 +181,12 @@ def _next_positions(fitted: ir.Model, new: NewTable, given: dict[str, Column]) -
 
 def _check_later(fitted: ir.Model, columns: dict[str, Column]) -> None:
     """The new rows must keep the fitted steps as they are. With lags, each must follow the fitted rows of its unit."""
-    from modelspec.tables.time_steps import time_steps
-
     clock = fitted.clock
     assert clock is not None
     steps, _ = time_steps(columns[clock.name])
     size, times = len(clock.steps), fitted.axes[clock.axis].labels
     is_wrong = not np.array_equal(steps[:size], clock.steps)
-    if clock.has_lags and not is_wrong:
+    if has_lags(fitted) and not is_wrong:
         keys = np.stack([np.zeros(len(steps)), *(columns[name].values for name in clock.unit_names)])
         units = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
         last = np.full(units.max() + 1, steps.max())

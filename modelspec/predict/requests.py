@@ -8,6 +8,7 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
 from modelspec.predict.from_prior import prior_to_predict_from
+from modelspec.predict.later_times import Forecast, is_fitted_table, needs_steps
 from modelspec.predict.on_rows import with_causes_apart
 from modelspec.predict.other_rows import (
     Groups,
@@ -42,6 +43,10 @@ def predict(
     With `prior`, the draws are replaced by as many from the prior.
     """
     model, notes = _without_custom(posterior.model)
+    later = None
+    if table is not None and needs_steps(NewTable(model, table)):
+        later = None if is_fitted_table(NewTable(model, table)) else NewTable(model, table)
+        table = None
     sums = sums_over_new_rows(model, table)
     model, notes = sums.model, [*notes, *sums.left_out.values()]
     upstream = upstream_columns(with_causes_apart(posterior.model, table))
@@ -63,6 +68,9 @@ def predict(
     rest = [name for name in (*outcomes, *per_row) if name not in final]
     notes += [Finding("predict-drawn", "note", remark) for remark in groups_remarks(model, final, groups)]
     model = with_groups(model, groups, None if table is None else NewTable(model, table))
+    if later and groups != "fitted":
+        message = f'A forecast goes on from each fitted unit, so it can\'t have `groups="{groups}"`.'
+        raise SpecError(Problem("bad-option", message, fix="Leave `groups` out."))
     if table is None:
         names = final + rest
         rebound = as_fitted(model, names, upstream)
@@ -74,6 +82,9 @@ def predict(
     if prior:
         posterior = prior_to_predict_from(posterior.model, posterior.chains_and_draws, posterior.seed)
         notes.insert(0, Finding("predict-prior", "note", "The parameters are drawn from the prior."))
+    if later:
+        forecast = Forecast(posterior, later, names, set(filter(later.has, upstream)), seed)
+        return Prediction(forecast, names, (*notes, forecast.note, *_passed_over(model, later.table)), index)
     predictive = Predictive(posterior, rebound, seed)
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 

@@ -110,7 +110,8 @@ def _with_other_columns(model: ir.Model, table: Table) -> ir.Model:
         with suppress(DataError):
             column = columns[header] = table.column(header)
             if column.values.shape == (table.length,):
-                data[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
+                values = np.append(column.values, np.full(model.clock.added if model.clock else 0, np.nan))
+                data[header] = ir.Values(header, values[rows[0].labels - 1], (rows[0].name,), column.levels)
     return replace(model, data=data, inputs=replace(model.inputs, columns=columns))
 
 

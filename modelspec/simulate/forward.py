@@ -11,8 +11,10 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.gaps import draw_gaps, joint_line
-from modelspec.simulate.outcomes import draw_outcome, with_uncovered_rows
+from modelspec.simulate.outcomes import draw_outcome, on_covered_rows, with_uncovered_rows
 from modelspec.simulate.parameters import Restricted, pieces_of
+from modelspec.simulate.past import formulas_of, stepped_with
+from modelspec.simulate.stepping import Stepper
 from modelspec.stats.random_streams import generator
 
 
@@ -21,6 +23,7 @@ class Forward:
 
     Draws that are `weighted` are proposals for the prior. Others take the values of their parents as settled.
     Each variable has a random stream of its own, so its draws don't depend on what else is in the model.
+    A variable in `partial` keeps the elements that are numbers there, as a forecast keeps the fitted times.
     """
 
     def __init__(
@@ -31,9 +34,11 @@ class Forward:
         rng: Generator,
         held: Collection[str] = (),
         weighted: bool = False,
+        partial: Mapping[str, Array] | None = None,
     ) -> None:
         self.model, self.draws, self.held, self.weighted = model, draws, held, weighted
         self.evaluator = ir.Evaluator(model, given)
+        self.partial = partial or {}
         self.seed = int(rng.integers(2**63))
         self.log_weights: list[Array] = []  # from restrictions: see `Restricted`
         self.factors_drawn: list[ir.Factor] = []
@@ -77,17 +82,45 @@ class Forward:
         if isinstance(owner, ir.Parameter) and not all(self.model.shape(owner.dims)):
             return []
         source = self._imputed_from.get(name, owner)
+        if members := self._stepped_with(source):
+            nodes = ir.nodes(*(root for own in members for root in formulas_of(self.model, self.model.variables[own])))
+            read = {node.name for node in nodes if isinstance(node, ir.Ref)}
+            return sorted(used for used in read if self.model.owners[used].name not in members)
         if isinstance(source, ir.Parameter):
             formulas = [one for piece in pieces_of(self.model, source) for one in ir.expressions_of(piece.distribution)]
             return sorted(self.model.variables_read(*formulas) - {name})
         formulas = generating_expressions(source) if isinstance(source, ir.Outcome) else source.expressions
         return [node.name for node in ir.nodes(*formulas) if isinstance(node, ir.Ref)]
 
+    def _stepped_with(self, variable: ir.Variable) -> frozenset[str]:
+        if self.model.clock is None:
+            return frozenset()
+        return stepped_with(self.model, variable, {*self.evaluator.values, *self.held})
+
+    def _step(self, members: frozenset[str]) -> None:
+        """Draw variables that read each other's past."""
+        rng = generator(self.seed, min(members))
+        stepped = Stepper(self.evaluator, members, self.draws, rng, self.partial).run()
+        self.evaluator.values.update(stepped)
+        for outcome in self.model.outcomes:
+            if outcome.name in members:
+                self._outcomes[outcome.name] = on_covered_rows(outcome, self.evaluator, stepped)
+                self.simulated |= self._outcomes[outcome.name]
+
+    def _keeping_partial(self, name: str, drawn: Array) -> Array:
+        kept = self.partial.get(name)
+        return drawn if kept is None else np.where(np.isnan(kept), drawn, kept)
+
     def _draw(self, name: str) -> None:
         owner, values = self.model.owners[name], self.evaluator.values
+        if name not in self.held and (members := self._stepped_with(self._imputed_from.get(name, owner))):
+            self._step(members)
+        if name in values:
+            return
         if isinstance(owner, ir.Outcome) and name not in self.held:
-            values[name] = with_uncovered_rows(owner, self.evaluator, self._outcome(owner))[name]
-            self.simulated[name] = self._outcome(owner)[name]
+            drawn = with_uncovered_rows(owner, self.evaluator, self._outcome(owner))[name]
+            values[name] = self._keeping_partial(name, drawn)
+            self.simulated[name] = self._keeping_partial(name, self._outcome(owner)[name])
         elif isinstance(owner, ir.Parameter) and not all(shape := self.model.shape(owner.dims)):
             values[name] = np.empty((1, *shape))
         elif isinstance(owner, ir.Parameter) and name in self._imputed_from:
@@ -95,7 +128,7 @@ class Forward:
             gaps = np.isnan(self.model.data[owner.imputes].values)
             values[name] = self._outcome(self._imputed_from[name])[owner.imputes][:, gaps]
         elif isinstance(owner, ir.Parameter):
-            values[name] = self._parameter(owner)
+            values[name] = self._keeping_partial(name, self._parameter(owner))
 
     def _parameter(self, parameter: ir.Parameter) -> Array:
         if not self.weighted and (line := joint_line(self.model, parameter)):

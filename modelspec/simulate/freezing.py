@@ -1,5 +1,6 @@
 """Distributions of the IR, evaluated at some draws."""
 
+from collections.abc import Callable
 from typing import assert_never
 
 import numpy as np
@@ -11,7 +12,7 @@ from modelspec.simulate.frozen import Frozen, FrozenFamily, FrozenMixture
 from modelspec.simulate.truncation import truncated
 
 
-def freeze(distribution: ir.Distribution, evaluator: ir.Evaluator, rank: int) -> Frozen:
+def freeze(distribution: ir.Distribution, evaluator: Callable[[ir.Expr], Array], rank: int) -> Frozen:
     """The distribution at the evaluator's draws, for values with `rank` axes after that of the draws.
 
     A censored value's distribution is that of the true value.

@@ -8,7 +8,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import leading_axis
@@ -18,6 +17,9 @@ from modelspec.simulate.causal_order import with_joint_lines_split
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.freezing import freeze
 from modelspec.simulate.frozen import Frozen, FrozenFamily, Mask, given_the_rest
+from modelspec.simulate.own_scale import own_scale
+from modelspec.simulate.past import in_order_of_drawing, stepped_with, with_simulated_past
+from modelspec.simulate.stepping import Stepper
 
 
 def simulate_outcomes(
@@ -29,7 +31,7 @@ def simulate_outcomes(
     Without, it reads them as observed or imputed. `draws` is needed only where there are no parameters.
     """
     try:
-        model = with_joint_lines_split(model) if chain else model
+        model = with_simulated_past(with_joint_lines_split(model)) if chain else model
     except SpecError as error:
         raise CannotSimulate(
             "the columns of a joint line read each other in a circle", error.problems[0].span
@@ -37,9 +39,14 @@ def simulate_outcomes(
 
     def simulate(block: Pooled, count: int) -> Pooled:
         evaluator, found = ir.Evaluator(model, block), {}
-        for outcome in model.outcomes:
+        stepped: Pooled = {}
+        for outcome in in_order_of_drawing(model, block):
             if all(column in block for column in outcome.columns):
                 columns = {column: block[column] for column in outcome.columns}
+            elif outcome.columns[0] in stepped or (members := stepped_with(model, outcome, block)):
+                if outcome.columns[0] not in stepped:
+                    stepped |= Stepper(evaluator, members, count, rng, {}).run()
+                columns = on_covered_rows(outcome, evaluator, stepped)
             else:
                 columns = draw_outcome(outcome, evaluator, count, rng)
             if chain or not outcome.observed:
@@ -59,7 +66,7 @@ def draw_outcome(
 
     def draw(frozen: Frozen) -> Array:
         value = frozen.draw(rng, shape)
-        return _own_scale(outcome, _filled(evaluator.model, outcome, frozen, value) if fill else value)
+        return own_scale(outcome, _filled(evaluator.model, outcome, frozen, value) if fill else value)
 
     return by_case(outcome, evaluator, draw)
 
@@ -76,15 +83,15 @@ def outcome_mean(outcome: ir.Outcome, evaluator: ir.Evaluator, fill: bool = Fals
 
     def mean(frozen: Frozen) -> Array:
         if outcome.transform is None:
-            return _own_scale(
+            return own_scale(
                 outcome, _filled(evaluator.model, outcome, frozen, frozen.mean()) if fill else frozen.mean()
             )
         logged = {"log": 1.0, "log10": np.log(10)}.get(outcome.transform)
         if logged and isinstance(frozen, FrozenFamily) and frozen.family.is_normal:
-            return _own_scale(outcome, frozen.arguments[0] + logged * frozen.arguments[1] ** 2 / 2)
+            return own_scale(outcome, frozen.arguments[0] + logged * frozen.arguments[1] ** 2 / 2)
         if frozen.rank or (logged and isinstance(frozen, FrozenFamily) and frozen.family.heavy_tailed):
             return np.full((1,) * (len(outcome.dims) + 1), np.nan)
-        return frozen.expected(partial(_own_scale, outcome), len(outcome.dims) + 1)
+        return frozen.expected(partial(own_scale, outcome), len(outcome.dims) + 1)
 
     return by_case(outcome, evaluator, mean)
 
@@ -94,10 +101,10 @@ def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array,
 
     def quantile(frozen: Frozen) -> Array:
         if wanted is None or wanted.all():
-            return _own_scale(outcome, frozen.quantile(share))
+            return own_scale(outcome, frozen.quantile(share))
         values = np.full(wanted.shape, np.nan)
         values[wanted] = frozen.at(wanted).quantile(np.broadcast_to(share, wanted.shape)[wanted])
-        return _own_scale(outcome, values)
+        return own_scale(outcome, values)
 
     return by_case(outcome, evaluator, quantile)
 
@@ -124,6 +131,14 @@ def with_uncovered_rows(outcome: ir.Outcome, evaluator: ir.Evaluator, columns: P
     return {
         column: np.where(_covered(outcome, evaluator, value.ndim), value, data[column].values)
         for column, value in columns.items()
+    }
+
+
+def on_covered_rows(outcome: ir.Outcome, evaluator: ir.Evaluator, values: Pooled) -> Pooled:
+    """The outcome's columns among `values`, with NaN in the rows that no line covers."""
+    return {
+        column: np.where(_covered(outcome, evaluator, values[column].ndim), values[column], np.nan)
+        for column in outcome.columns
     }
 
 
@@ -157,12 +172,6 @@ def share_met(model: ir.Model, expectation: ir.Expectation, pooled: Mapping[str,
         if isinstance(owner, ir.Outcome) and len(dims) == rank and (not dims or dims[0] == axis):
             counts = counts & _covered(owner, evaluator, met.ndim)
     return float(np.broadcast_to(met, counts.shape)[counts].mean()) if counts.any() else 1.0
-
-
-def _own_scale(outcome: ir.Outcome, value: Array) -> Array:
-    if outcome.transform:
-        return LINKS[outcome.transform].inverse(in_numpy, value)
-    return value + outcome.first_category if outcome.first_category else value
 
 
 def _rows_of(case: ir.Case, evaluator: ir.Evaluator, ndim: int) -> Mask:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from modelspec import ir
 from modelspec.ir.editing import with_expressions
 from modelspec.ir.facts.generating import generating_expressions
+from modelspec.ir.facts.lagged_rows import reads_past
 
 _converted: WeakKeyDictionary[ir.Model, ir.Model | None] = WeakKeyDictionary()
 
@@ -25,7 +26,7 @@ def with_simulated_past(model: ir.Model) -> ir.Model:
 
 def _convert(model: ir.Model) -> ir.Model | None:
     parts: list[ir.Variable | ir.Factor] = [*model.variables.values(), *model.factors]
-    lags = [node for part in parts for node in ir.nodes(*part.expressions) if ir.reads_past(node)]
+    lags = [node for part in parts for node in ir.nodes(*part.expressions) if reads_past(node)]
     lagged = model.ancestors(*lags)
     columns = {column for outcome in model.outcomes for column in outcome.columns} & lagged
     if not columns:
@@ -41,7 +42,7 @@ def _convert(model: ir.Model) -> ir.Model | None:
         return ir.substitute(expression, simulated)
 
     def under_lags(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, lambda node: everywhere(node) if ir.reads_past(node) else node)
+        return ir.substitute(expression, lambda node: everywhere(node) if reads_past(node) else node)
 
     variables = {
         name: with_expressions(variable, everywhere if isinstance(variable, ir.Definition) else under_lags)
@@ -69,6 +70,24 @@ def stepped_with(model: ir.Model, variable: ir.Variable, given: Container[str]) 
     """
     if model.clock is None:
         return frozenset()
+    reads = _reads_behind(model, variable, given)
+    members: set[str] = set()
+    while more := {name for name, used in reads.items() if used & {variable.name, *members}} - members:
+        members |= more
+    if isinstance(variable, ir.Parameter):
+        return frozenset({variable.name, *members} if variable.series else ())
+    return frozenset(members)
+
+
+def in_order_of_drawing(model: ir.Model, given: Container[str]) -> list[ir.Outcome]:
+    """The outcomes, each after those whose past or present it reads, unless they read it too."""
+    if model.clock is None:
+        return model.outcomes
+    return sorted(model.outcomes, key=lambda outcome: len(_reads_behind(model, outcome, given)))
+
+
+def _reads_behind(model: ir.Model, variable: ir.Variable, given: Container[str]) -> dict[str, set[str]]:
+    """For `variable` and each that it depends on, the variables that it reads directly."""
     reads: dict[str, set[str]] = {}
     pending = [variable.name]
     while pending:
@@ -77,9 +96,4 @@ def stepped_with(model: ir.Model, variable: ir.Variable, given: Container[str]) 
             used = {node.name for node in nodes if isinstance(node, ir.Ref) and node.name not in given}
             reads[name] = {model.owners[own].name for own in used}
             pending += reads[name]
-    members: set[str] = set()
-    while more := {name for name, used in reads.items() if used & {variable.name, *members}} - members:
-        members |= more
-    if isinstance(variable, ir.Parameter):
-        return frozenset({variable.name, *members} if variable.series else ())
-    return frozenset(members)
+    return reads

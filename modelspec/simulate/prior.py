@@ -14,6 +14,7 @@ from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.fixed import fixed_values
 from modelspec.simulate.forward import Forward, shown_name
 from modelspec.simulate.freezing import distribution_log_density
+from modelspec.simulate.past import with_simulated_past
 
 BATCH = 4000  # proposals at a time, where they have weights
 MOST_PROPOSED_CELLS = 10_000_000
@@ -30,6 +31,7 @@ def draw_prior(model: ir.Model, draws: int, rng: Generator, fix: Mapping[str, ob
     included, so that `simulate_outcomes` stays consistent with it.
     """
     fixed = fixed_values(model, {} if fix is None else fix)
+    model = with_simulated_past(model)
     values, log_weight = _propose(model, fixed, draws, rng)
     if log_weight is None:
         return values
@@ -68,7 +70,7 @@ def _propose_block(model: ir.Model, fixed: Pooled, draws: int, rng: Generator) -
     terms = forward.log_weights
     for factor in model.factors:
         free = model.ancestors(factor.value) & set(names) - fixed.keys()
-        if free and not any(factor is drawn for drawn in forward.factors_drawn):
+        if free and not factor.series and not any(factor is drawn for drawn in forward.factors_drawn):
             forward.prepare(sorted(model.variables_read(*factor.expressions)))
             terms.append(
                 distribution_log_density(factor.distribution, forward.evaluator, forward.evaluator(factor.value))

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.functions.operations import Array
+from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.row_selection import along_rows
 from modelspec.simulate.errors import CannotSimulate
 
@@ -20,7 +20,7 @@ type AtStep = Callable[[slice], Array]  # from a stretch of the elements to (dra
 
 @dataclass
 class StepValues:
-    """`states` hold the values so far of the variables that are stepped. The `formulas` are of definitions that read them.
+    """`states` hold the values so far of the stepped variables. `formulas` are of the definitions that read them.
 
     `reads` gathers the elements of states that the expressions so far read.
     """
@@ -53,13 +53,31 @@ class StepValues:
                 holds = _picking(self.evaluator(test), index)(slice(None))[0] != 0
                 own = [(np.where(mask, index[0], -1),) for mask in (holds, ~holds)]
                 indexes = (index, *own)
-                operands = [self.broadcast(part, at, node.rank) for part, at in zip(node.operands, indexes, strict=True)]
+                operands = [
+                    self.broadcast(part, at, node.rank) for part, at in zip(node.operands, indexes, strict=True)
+                ]
             case ir.Apply() if node.is_elementwise:
                 operands = [self.broadcast(operand, index, node.rank) for operand in node.operands]
             case _:
                 operands = self._by_row(node, index)
-        combine = self.evaluator.combine
-        return lambda stretch: combine(node, [operand(stretch) for operand in operands])
+        return self._combined(node, operands)
+
+    def _combined(self, node: ir.Expr, operands: list[AtStep]) -> AtStep:
+        """An operation is called directly, since an evaluator would take most of a step's time."""
+        if isinstance(node, ir.Apply):
+            operation = OPERATIONS[node.operation]
+            line_up = ir.aligned if operation.broadcasts else list
+            return lambda stretch: operation.numpy(*line_up([operand(stretch) for operand in operands]))
+        names = [f"#{number}" for number in range(len(operands))]
+        alone = node.with_operands(
+            tuple(ir.Ref(name, rank=own.rank) for name, own in zip(names, node.operands, strict=True))
+        )
+
+        def value(stretch: slice) -> Array:
+            values = {name: operand(stretch) for name, operand in zip(names, operands, strict=True)}
+            return ir.Evaluator(self.evaluator.model, values)(alone)
+
+        return value
 
     def broadcast(self, node: ir.Expr, index: Index, rank: int) -> AtStep:
         """`node` as a part of a value that has `rank` axes, with which it lines up from the right."""

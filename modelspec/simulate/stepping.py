@@ -14,10 +14,11 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.generating import uncensored
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.parameter_roles import is_location_scale
+from modelspec.ir.facts.recursions import opened
 from modelspec.ir.facts.series import latent_series
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.freezing import freeze
-from modelspec.simulate.recorded_scale import own_scale
+from modelspec.simulate.own_scale import own_scale
 from modelspec.simulate.step_values import AtStep, Index, StepValues
 
 
@@ -39,13 +40,18 @@ class Stepper:
     """
 
     def __init__(
-        self, evaluator: ir.Evaluator, members: Collection[str], draws: int, rng: Generator, partial: Mapping[str, Array]
+        self,
+        evaluator: ir.Evaluator,
+        members: Collection[str],
+        draws: int,
+        rng: Generator,
+        partial: Mapping[str, Array],
     ) -> None:
         model = evaluator.model
         assert model.clock is not None
         self.model, self.clock, self.draws, self.rng, self.partial = model, model.clock, draws, rng, partial
         self.variables = [variable for name, variable in model.variables.items() if name in members]
-        self.recursive = {name: formula for name, formula in ir.opened(model).items() if name in members}
+        self.recursive = {name: formula for name, formula in opened(model).items() if name in members}
         self.states: Pooled = {}
         formulas = {}
         for variable in self.variables:
@@ -150,9 +156,7 @@ class Stepper:
             return self._shifted_noise(distribution, parts, (self.draws, len(index[0]), *inner)) or draw
         return draw
 
-    def _shifted_noise(
-        self, plain: ir.Plain, parts: Mapping[ir.Expr, AtStep], shape: tuple[int, ...]
-    ) -> AtStep | None:
+    def _shifted_noise(self, plain: ir.Plain, parts: Mapping[ir.Expr, AtStep], shape: tuple[int, ...]) -> AtStep | None:
         """Where only the location and the scale depend on the past, all the noise is drawn at once."""
         family, rank = plain.record, len(shape) - 1
         assert family.location is not None and family.scale is not None

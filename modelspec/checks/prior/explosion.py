@@ -6,6 +6,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.recursions import opened
 from modelspec.messages import Finding, Severity, names
 from modelspec.messages.numbers import percent
 from modelspec.simulate.forward import shown_name
@@ -56,10 +57,9 @@ def _exploding_share(model: ir.Model, name: str, values: Array) -> float:
 
 def _multipliers(model: ir.Model, members: frozenset[str]) -> list[ir.Parameter]:
     """The parameters that multiply what the `members` read of each other."""
-    opened = ir.opened(model)
     roots = [root for name in members for root in formulas_of(model, model.variables[name])]
     found: set[str] = set()
-    for node in ir.nodes(*roots, *(formula for name, formula in opened.items() if name in members)):
+    for node in ir.nodes(*roots, *(formula for name, formula in opened(model).items() if name in members)):
         if isinstance(node, ir.Apply) and node.operation in ("mul", "matvec", "matmul", "pow"):
             reads = [model.ancestors(operand) for operand in node.operands]
             others = [read for read in reads if members.isdisjoint(read)]

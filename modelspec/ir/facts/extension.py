@@ -35,7 +35,9 @@ def is_ordered_along(variable: Variable, axis: str) -> bool:
 
 
 def _depends_on_fitted(model: Model, variable: Variable, axis: str) -> bool:
-    if is_ordered_along(variable, axis):
+    if is_ordered_along(variable, axis) or (
+        isinstance(variable, Parameter) and variable.series and axis in variable.dims
+    ):
         return True
     ties = ties_of(model)
     if axis not in ties.in_fit:

@@ -63,6 +63,7 @@ class ParameterRoles:
     def _uses(self) -> dict[str, list[tuple[Range, bool]]]:
         stated = [parameter.prior for parameter in self.model.parameters]
         stated += [case.distribution for outcome in self.model.outcomes for case in outcome.cases]
+        stated += [factor.distribution for factor in self.model.factors if factor.series]
         uses = defaultdict(list)
         for plain in (plain for distribution in stated for plain in families_of(distribution)):
             family = plain.record
@@ -90,7 +91,7 @@ class ParameterRoles:
         return [
             parameter
             for parameter in model.parameters
-            if not parameter.imputes
+            if not (parameter.imputes or parameter.series)
             and all(model.shape(parameter.dims))
             and all(model.is_known(part, self._known) for part in parameter.expressions)
         ]
