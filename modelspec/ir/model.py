@@ -286,8 +286,16 @@ class Model:
                 if isinstance(node, Ref) and node.name not in followed:
                     followed.add(node.name)
                     owner = self.owners[node.name]
-                    pending += owner.expressions if isinstance(owner, through) else []
+                    if isinstance(owner, through):
+                        pending += self.prior_expressions(owner) if isinstance(owner, Parameter) else owner.expressions
         return found
+
+    def prior_expressions(self, parameter: Parameter) -> list[Expr]:
+        """The arguments of its prior, which for a latent series are in its factors."""
+        if not parameter.series:
+            return parameter.expressions
+        own = [factor for factor in self.factors if factor.series == parameter.name]
+        return [expression for factor in own for expression in expressions_of(factor.distribution)]
 
     def observed(self, outcome: Outcome) -> NDArray[np.float64]:
         """An outcome's values as given, in the shape of its `dims`."""

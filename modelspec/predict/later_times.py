@@ -205,10 +205,11 @@ def _check_later(fitted: ir.Model, columns: dict[str, Column]) -> None:
 def _new_labels(fitted: ir.Model, whole: ir.Model) -> Iterator[Problem]:
     assert fitted.clock is not None
     for name, axis in fitted.axes.items():
-        if axis.kind == "labels" and name != fitted.clock.axis:
-            if added := sorted(set(whole.axes[name].labels.tolist()) - set(axis.labels.tolist())):
-                message = f"`{axis.column}` has new labels ({listing(added)}), and a forecast is for the fitted ones."
-                yield Problem("unknown-label", message, fix=REFIT)
+        if axis.kind != "labels" or name == fitted.clock.axis:
+            continue
+        if added := sorted(set(whole.axes[name].labels.tolist()) - set(axis.labels.tolist())):
+            message = f"`{axis.column}` has new labels ({listing(added)}), and a forecast is for the fitted ones."
+            yield Problem("unknown-label", message, fix=REFIT)
 
 
 def _lacking_predictors(whole: ir.Model, first: int) -> Iterator[Problem]:

@@ -49,7 +49,7 @@ class StepValues:
                 return lambda stretch: rows(stretch)[..., int(column)]
             case ir.Take(base, positions) if self.is_stepped(base):
                 return self._taken(base, positions, index)
-            case ir.Apply("where", (test, chosen, other)) if test.rank == len(index) == 1 and not self.is_stepped(test):
+            case ir.Apply("where", (test, _, _)) if test.rank == len(index) == 1 and not self.is_stepped(test):
                 holds = _picking(self.evaluator(test), index)(slice(None))[0] != 0
                 own = [(np.where(mask, index[0], -1),) for mask in (holds, ~holds)]
                 indexes = (index, *own)

@@ -67,7 +67,7 @@ class Stepper:
         """The whole of each series and outcome column."""
         lines = self._in_order([line for variable in self.variables for line in self._lines(variable)])
         every_step = np.unique(np.concatenate([np.empty(0, np.intp), *(line.steps for line in lines)]))
-        starts = [np.searchsorted(line.steps, every_step).tolist() + [len(line.steps)] for line in lines]
+        starts = [[*np.searchsorted(line.steps, every_step).tolist(), len(line.steps)] for line in lines]
         for number in range(len(every_step)):
             for line, own in zip(lines, starts, strict=True):
                 if own[number] < own[number + 1]:

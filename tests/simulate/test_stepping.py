@@ -48,7 +48,7 @@ def test_a_random_walk_spreads_through_its_gaps():
 
 
 def test_outcomes_feed_each_other_within_a_step_and_across_steps():
-    text = "x ~ Normal(b * y[id, t - 1], 1); y ~ Normal(mu, 1); mu = x + y[id, t - 1]; b ~ Normal(0, 1)"
+    text = "x ~ Normal(b * y[id, t - 1], 1); y ~ Normal(mu, b); mu = x + y[id, t - 1]; b ~ Normal(0, 1)"
     draws = simulated(text, {"x": [0.0] * 6, "y": [1.0, 10, 0, 0, 0, 0], "id": list("ababab")}, b=1)
     assert_moments(draws["y"][:, 2:], [2, 20, 4, 40], [2, 2, 10, 10])
 

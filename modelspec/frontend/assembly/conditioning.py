@@ -10,7 +10,7 @@ from modelspec.frontend.lines.starts import check_apart
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
 from modelspec.ir.editing import with_expressions
-from modelspec.ir.facts.lagged_rows import rows_wanted, undefined_rows
+from modelspec.ir.facts.lagged_rows import reads_past, rows_wanted, undefined_rows
 from modelspec.ir.facts.recursions import recursions_of
 from modelspec.messages import DataError, Problem, counted, rows_named
 
@@ -119,10 +119,6 @@ def _report(scope: Scope, timeline: Timeline, outcome: ir.Outcome, lost: Mask, k
     scope.note("conditioned", message, outcome.span)
 
 
-def _reads_past(node: ir.Expr) -> bool:
-    return isinstance(node, ir.Lag | ir.Recursion)
-
-
 def read_lagged_outcomes_as_given(scope: Scope) -> None:
     """Under a lag, and in the definitions that a lag reads, an outcome is its observed or imputed values."""
     if scope.timeline is None:
@@ -139,10 +135,10 @@ def read_lagged_outcomes_as_given(scope: Scope) -> None:
         return ir.substitute(expression, lambda node: given.get(node.name, node) if isinstance(node, ir.Ref) else node)
 
     def under_lags(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, lambda node: as_given(node) if _reads_past(node) else node)
+        return ir.substitute(expression, lambda node: as_given(node) if reads_past(node) else node)
 
     roots = [root for part in (*draft.variables.values(), *draft.factors) for root in part.expressions]
-    lagged = model.ancestors(*(node for node in ir.nodes(*roots) if _reads_past(node)))
+    lagged = model.ancestors(*(node for node in ir.nodes(*roots) if reads_past(node)))
     for name, variable in draft.variables.items():
         is_read_whole = name in lagged and isinstance(variable, ir.Definition)
         draft.variables[name] = with_expressions(variable, as_given if is_read_whole else under_lags)

@@ -129,4 +129,9 @@ def has_lags(model: Model) -> bool:
     """Whether any line reads a per-row value at another time."""
     parts: list[Expr] = [root for variable in model.variables.values() for root in variable.expressions]
     parts += [root for factor in model.factors for root in factor.expressions]
-    return model.clock is not None and any(isinstance(node, Lag | Recursion) for node in nodes(*parts))
+    return model.clock is not None and any(map(reads_past, nodes(*parts)))
+
+
+def reads_past(node: Expr) -> bool:
+    """Whether it reads its operands in other rows. An outcome there is as observed or imputed."""
+    return isinstance(node, Lag | Recursion)
