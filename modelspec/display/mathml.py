@@ -58,6 +58,10 @@ def _pieces(node: tree.Expr) -> list[Markup]:
 
 def _target(target: tree.Target) -> Markup:
     text = _listed(target.names)
+    if target.clock:
+        return _tag(
+            "mfrac", *(_tag("mrow", _upright("d"), _expression(name)) for name in (*target.names, target.clock))
+        )
     if target.subscripts:
         text = _tag("msub", _fenced(text) if target.names[1:] else text, _listed(target.subscripts))
     if target.inputs:

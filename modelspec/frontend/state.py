@@ -88,6 +88,7 @@ class Context:
     outcome: Typed | None = None  # what `!Y` means
     in_custom: bool = False
     in_row_definition: bool = False  # one that an `a[g]` line uses, and whose sums stay those of the rows
+    part: str | None = None  # of a differential equation, in which a state is its "start" or moves at its "rate"
     bare_labels: bool = False  # a subscript may be a label without quotes, as a summary prints it
 
 

@@ -18,6 +18,7 @@ from modelspec.ir.distributions import (
     normal,
     untruncated,
 )
+from modelspec.ir.equations import Solution, System
 from modelspec.ir.evaluate import Evaluator, Pooled, aligned, known_value, raise_rank
 from modelspec.ir.expressions import (
     Apply,
@@ -90,6 +91,8 @@ __all__ = [
     "Recursion",
     "Ref",
     "Smooth",
+    "Solution",
+    "System",
     "Take",
     "Truncated",
     "UnknownFunction",

@@ -7,11 +7,13 @@ from numpy.typing import NDArray
 
 from modelspec import distributions
 from modelspec.functions.operations import OPERATIONS, Array
+from modelspec.ir.equations import Solution
 from modelspec.ir.expressions import Apply, Const, Data, Expr, LogDensity, Lookup, Ref, Take, fold, nodes
 from modelspec.ir.labels import label_text
 from modelspec.ir.model import Definition, Model, Outcome
 from modelspec.ir.recursions.evaluate import states_of
 from modelspec.ir.recursions.node import Recursion
+from modelspec.ir.solving import Solver
 from modelspec.ir.sums import Outer, as_outer, in_stages, multiplied_out
 from modelspec.messages import DataError, Problem, listing
 
@@ -28,6 +30,7 @@ class Evaluator:
     def __init__(self, model: Model, values: Mapping[str, NDArray] | None = None) -> None:
         self.model = model
         self.values = dict(values or {})
+        self._solver = Solver()
 
     def __call__(self, expression: Expr) -> Array:
         with np.errstate(all="ignore"):
@@ -83,6 +86,8 @@ class Evaluator:
                 return _take(operands[0], operands[1:])
             case Recursion():
                 return states_of(node, operands)
+            case Solution():
+                return self._solver(node, aligned(operands))
         assert isinstance(node, LogDensity)
         family = distributions.FAMILIES[node.family]
         ranks = [family.rank, *(argument.rank for argument in family.arguments)]

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.functions.operations import OPERATIONS, SPARSE_OPERATIONS
 from modelspec.ir.facts.new_points import is_at_new_points, is_extension
+from modelspec.ir.linear_equations import closed_form, has_closed_form
 from modelspec.ir.row_selection import Rows, along_rows, rows_where
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.backend import Backend, Tensor, real
 from modelspec.pymc_backend.classes import PymcArgument, plain_call
+from modelspec.pymc_backend.equations import Solutions
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
 from modelspec.pymc_backend.recursions import as_filter, plan_recursion
@@ -44,6 +46,7 @@ class Tensors:
         self._lagged: dict[bytes, Rows] = {}
         self._columns: dict[str, ir.Expr] = {}
         self._expanded: dict[ir.Expr, ir.Expr] = {}
+        self._solutions = Solutions(model, backend)
 
     def __call__(self, expression: ir.Expr, rows: Rows | None = None) -> Tensor:
         """`rows` are along the expression's first axis."""
@@ -92,6 +95,8 @@ class Tensors:
                 return self._recursion(node, rows)
             case ir.LogDensity():
                 return self._density(node, rows)
+            case ir.Solution():
+                return self._solution(node, rows)
         assert isinstance(node, ir.Apply)
         if node.operation in ("add", "mul"):
             if (grouped := regroup(self.facts, node, lean=not self.backend.idiomatic)) is not node:
@@ -247,6 +252,13 @@ class Tensors:
             return _same_as(filtered, None)
         inputs, combine = plan_recursion(node, self.facts, self.backend)
         return [(value, None) for value in inputs], combine
+
+    def _solution(self, node: ir.Solution, rows: Rows | None) -> Plan:
+        if has_closed_form(node.system):
+            return _same_as(closed_form(node.system, node.state, ir.apply, node.arguments), rows)
+        if rows:
+            return [(node, None)], lambda whole: self._select(whole, rows)
+        return self._solutions.plan(node)
 
     def _density(self, node: ir.LogDensity, rows: Rows | None) -> Plan:
         if not isinstance(node, _InPyMC):

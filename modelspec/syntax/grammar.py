@@ -20,6 +20,7 @@ GRAMMAR = """
 ?statement: left "~" expression truncation?                   -> tilde
           | left "|" conditions "~" expression truncation?    -> conditional
           | left ("=" | "<-" | "<<-") expression              -> assign
+          | RATE name name ("=" | "<-" | "<<-") expression    -> rate
           | EXPECT expression                                 -> expect
 ?left: declared | postfix ">" declared                        -> tagged
 ?declared: target | postfix ":" target                        -> shaped
@@ -56,7 +57,7 @@ subscript: bound | bound ":" bound
 _compare: "<" | "<=" | ">" | ">=" | "==" | "!="
 _add: "+" | "-"
 _multiply: "*" | "/" | "@" | ".*" | BESIDE
-%declare NAME NUMBER STRING BAR EXPECT TRUNCATE OUTCOME GIVEN BESIDE APPLIED
+%declare NAME NUMBER STRING BAR EXPECT TRUNCATE OUTCOME GIVEN BESIDE APPLIED RATE
 """
 _UNIFORM = ("u", "unif", "uniform")
 _COMPOUND = ("mixture", "dmixture", "censored")
@@ -80,6 +81,9 @@ class _Builder(Transformer):
 
     def assign(self, target: Target, operator: Token, value: Expr) -> tree.Assign:
         return tree.Assign(target, value, operator.value, span=cover(target, value))
+
+    def rate(self, left: Token, state: Name, clock: Name, operator: Token, value: Expr) -> tree.Assign:
+        return self.assign(Target((state,), clock=clock, span=left.span), operator, value)
 
     def expect(self, word: Token, condition: Expr) -> tree.Expect:
         return tree.Expect(condition, span=cover(word, condition))

@@ -1,10 +1,11 @@
 """Text to tree: the passes in order, and every mistake gathered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from modelspec.messages import Problem, SpecError
 from modelspec.syntax.context import join_hyphenated, mark_density_bars, mark_statement
+from modelspec.syntax.derivatives import declared_states, mark_derivative, mark_times
 from modelspec.syntax.function_names import declared_functions, mark_applications
 from modelspec.syntax.grammar import Unexpected, build
 from modelspec.syntax.hints.misplaced_tokens import Stop
@@ -31,10 +32,13 @@ def parse(text: str) -> Spec:
         raise SpecError(error.problems, text) from None
 
 
-def parse_expression(text: str, functions: Collection[str] = ()) -> Expr:
-    """The tree of one expression, such as `a + b > 0`. `functions` are those that have a prior in its model."""
+def parse_expression(text: str, functions: Collection[str] = (), clocks: Mapping[str, str] | None = None) -> Expr:
+    """The tree of one expression, such as `a + b > 0`.
+
+    `functions` are those that have a prior in its model, and `clocks` has the clock of each of the model's states.
+    """
     try:
-        return _Reader(text, functions).expression()
+        return _Reader(text, functions, clocks).expression()
     except SpecError as error:
         raise SpecError(error.problems, text) from None
 
@@ -49,10 +53,10 @@ def canonical_name(text: str) -> str:
 
 
 class _Reader:
-    def __init__(self, text: str, functions: Collection[str] = ()) -> None:
+    def __init__(self, text: str, functions: Collection[str] = (), clocks: Mapping[str, str] | None = None) -> None:
         if len(text) > MOST_CHARACTERS:
             raise too_long()
-        self.text, self.functions = text, functions
+        self.text, self.functions, self.clocks = text, functions, clocks or {}
         self.lexer = lexer = Lexer(text)
         self.tokens = read_groups(translate(lexer.tokens, lexer.latex)) if lexer.mathematical else lexer.tokens
 
@@ -61,7 +65,7 @@ class _Reader:
         parts = list(split_statements(pasted.body))
         if len(parts) > MOST_STATEMENTS:
             raise SpecError(too_many_statements(parts[MOST_STATEMENTS][0].span))
-        self.functions = declared_functions(parts)
+        self.functions, self.clocks = declared_functions(parts), declared_states(parts)
         statements, settings, problems = [], CallSettings(), pasted.problems
         for position, part in enumerate([*parts, *pasted.arguments]):
             try:
@@ -90,6 +94,8 @@ class _Reader:
         return self._read(tokens, "expression")
 
     def _read(self, tokens: list[Token], start: str) -> Any:
+        if start == "statement":
+            tokens = mark_derivative(tokens)
         if habit := find_habit(tokens, UNMISTAKABLE):
             raise SpecError(habit)
         try:
@@ -102,6 +108,7 @@ class _Reader:
             raise SpecError(unreadable(stray))
         check_brackets(tokens)
         tokens = list(mark_applications(list(join_hyphenated(tokens)), self.functions))
+        tokens = list(mark_times(tokens, self.clocks, self.lexer.mathematical))
         tokens = list(mark_density_bars(mark_statement(tokens) if start == "statement" else tokens))
         if self.lexer.mathematical:
             tokens = list(spell_products(tokens, self.lexer.latex))

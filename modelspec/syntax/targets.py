@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from modelspec.messages import SpecError, listing
 from modelspec.syntax.hints.misspellings import misspelling_of
 from modelspec.syntax.tokens import Located, cover, mistake
-from modelspec.syntax.tree import Applied, Bar, Call, Declaration, Expr, Index, Name, Target
+from modelspec.syntax.tree import Applied, Bar, Call, Declaration, Expr, Index, Name, Number, Target
 
 TAGS = ("transpars", "save", "gq", "transdata")
 SHAPES = ("real", "int", "vector", "row_vector", "matrix", "ordered", "simplex", "corr_matrix", "cholesky_factor_corr")
@@ -16,6 +16,11 @@ def as_target(items: Sequence[Expr]) -> Target:
     match items:
         case [Applied(name, subscripts, inputs)]:
             return Target((name,), subscripts, inputs=inputs, span=span)
+        case [Applied(_, (), inputs), *_] if all(isinstance(item, Applied) and item.inputs == inputs for item in items):
+            return Target(tuple(item.name for item in items if isinstance(item, Applied)), inputs=inputs, span=span)
+        case [Call(Name(name), (Number(),), ())]:
+            message = f"This looks like the start of a state, but `{name}` has no differential equation."
+            raise mistake("bad-left-side", message, items[0], f"Add `d{name}/dt = ...`, or write just `{name}`.")
         case [Call(function, (inner,), ())] if function.id != "c":
             wrapper, items = function, [inner]
     members = [member for item in items for member in _members(item, ())]

@@ -112,6 +112,15 @@ def _escaped(char: str, quote: str) -> str:
 
 def _target(target: tree.Target) -> str:
     text = _listed(target.names)
+    if target.clock:
+        clock = to_text(target.clock)
+        return (
+            f"d{text}/d{clock}"
+            if len(text) == len(clock) == 1 and f"{text}{clock}".isascii()
+            else f"d({text})/d({clock})"
+        )
+    if target.inputs and target.names[1:]:
+        return _listed(tree.Applied(name, (), target.inputs) for name in target.names)
     if len(target.names) > 1 and (target.subscripts or target.wrapper):
         text = f"c({text})"
     if target.subscripts:

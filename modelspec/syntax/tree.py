@@ -100,7 +100,7 @@ class Index(Node):
 
 @dataclass(frozen=True)
 class Applied(Node):
-    """`f(x)` or `f[diet](x)`, where the spec gives the function `f` a prior."""
+    """`f(x)` or `f[diet](x)`, where the spec gives the function `f` a prior, or `H(0)` of a state."""
 
     name: Name
     subscripts: tuple["Expr", ...]
@@ -122,7 +122,7 @@ class Declaration(Node):
 class Target(Node):
     """A left side: `a`, `a, b`, `c(a, b)[g]`, `logit(p[i])`, `gq> vector[2]: v[[1]]`. `wrapper` is the link.
 
-    A function, as in `f[diet](x)`, has `inputs`.
+    A function, as in `f[diet](x)`, has `inputs`, and so has a state's start, `H(0)`. `dH/dt` has a `clock`.
     """
 
     names: tuple[Name, ...]
@@ -131,6 +131,7 @@ class Target(Node):
     declaration: Declaration | None = None
     tag: str | None = None
     inputs: tuple[Expr, ...] = ()
+    clock: Name | None = None
 
 
 @dataclass(frozen=True)

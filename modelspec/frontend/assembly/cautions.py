@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from modelspec import ir
+from modelspec.frontend.data.times import check_paths
 from modelspec.frontend.scope import Scope
 from modelspec.messages import Finding, listing
 from modelspec.syntax import tree
 
 
 def cautions(scope: Scope, model: ir.Model) -> list[Finding]:
-    return [*_unused(scope, model), *_in_label_order(scope)]
+    return [*_unused(scope, model), *_in_label_order(scope), *check_paths(model)]
 
 
 def _in_label_order(scope: Scope) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from modelspec import ir
 from modelspec.frontend.expressions.indexing import EVERYTHING
+from modelspec.frontend.names.equations import start_parameter
 from modelspec.frontend.names.roles import Roles
 from modelspec.syntax import tree
 
@@ -20,6 +21,8 @@ def written_line(line: tree.Statement, roles: Roles) -> ir.WrittenLine:
     if isinstance(line, tree.Tilde) and isinstance(line.value, tree.Call):
         distribution = line.value.function.id
     targets = tuple(name.id for name in line.target.names)
+    if isinstance(line, tree.Tilde) and line.target.inputs and targets[0] in roles.equations:
+        targets = tuple(map(start_parameter, targets))
     link = line.target.wrapper.id if line.target.wrapper else None
     return ir.WrittenLine(line.span, targets, link, distribution, _names_in(line.value), tuple(calls), tuple(picks))
 

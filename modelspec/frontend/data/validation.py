@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from modelspec import distributions, ir
 from modelspec.distributions.records import Family
 from modelspec.frontend.data.missing import complete_expressions, find_gaps, unconditional_parts
+from modelspec.frontend.data.times import times_before_start
 from modelspec.functions.links import LINKS, in_numpy
 from modelspec.ir.distributions import interval_of, point_masses
 from modelspec.ir.facts.censoring import censored_sides, on_scale_of_lines, says_nothing, support_ends, true_range
@@ -97,7 +98,7 @@ def check_data(model: ir.Model) -> list[Finding]:
     priors = [(one.span, one.prior) for one in model.parameters]
     for span, distribution in [] if problems else priors + [(one.span, one.distribution) for one in model.factors]:
         problems += _argument_faults(Place(model, evaluator, span, np.array(True)), distribution)
-    problems += _single_categories(model)
+    problems += [*_single_categories(model), *times_before_start(model)]
     if problems:
         raise DataError(problems, model.spec.source)
     return notes

@@ -17,6 +17,7 @@ from modelspec.frontend.expressions.indexing import read_index
 from modelspec.frontend.expressions.labels import in_label_order, is_per_row, per_label
 from modelspec.frontend.expressions.lags import at_cells, is_written_out, read_timed
 from modelspec.frontend.expressions.lost_order import require_order
+from modelspec.frontend.expressions.states import read_state, read_state_at
 from modelspec.frontend.expressions.summaries import summary
 from modelspec.frontend.mistakes import AlreadyReported, Mistake, quoted
 from modelspec.frontend.names.unknown_names import CONSTANTS
@@ -36,7 +37,14 @@ class Reader(Scope):
     def read(self, node: tree.Expr) -> Typed:
         if not isinstance(node, tree.Operation | tree.Call | tree.Index):
             return replace(self._read(node), node=node)
-        key = (id(node), self.context.defining, self.context.grouping, self.context.star_means, self.context.cells)
+        key = (
+            id(node),
+            self.context.defining,
+            self.context.part,
+            self.context.grouping,
+            self.context.star_means,
+            self.context.cells,
+        )
         if key not in self._readings:
             self._readings[key] = replace(self._read(node), node=node)
         return self._readings[key]
@@ -61,6 +69,8 @@ class Reader(Scope):
                 return read_call(self, node)
             case tree.Index():
                 return read_timed(self, node) or read_index(self, node)
+            case tree.Applied(tree.Name(name)) if name in self.roles.equations or name in self.roles.broken:
+                return read_state_at(self, node, read_value)
             case tree.Applied():
                 return read_applied(self, node)
         raise _misplaced(node)
@@ -116,6 +126,8 @@ class Reader(Scope):
 
 def read_value(scope: Scope, line: tree.Assign) -> Typed:
     """The right side of a definition, with its link undone."""
+    if (name := line.target.names[0].id) in scope.roles.equations:
+        return read_state(scope, name, read_value)
     with scope.setting(star_means=None if line.operator == "=" else "@"):
         link = line.target.wrapper
         if link is None:

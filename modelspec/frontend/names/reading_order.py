@@ -17,7 +17,7 @@ def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
     graph = {
         name: [
             used
-            for used in dict.fromkeys(roles.uses[name])
+            for used in dict.fromkeys(_read_before(roles, name))
             if used in roles.uses and used not in declared and not _may_use_itself(roles, name, used, computed)
         ]
         for name in names
@@ -33,6 +33,18 @@ def reading_order(roles: Roles, mistakes: Mistakes) -> list[str]:
             mistakes.in_spec.append(cycle_problem(cycle, [roles.lines(name)[0].span for name in cycle]))
             roles.broken.update(cycle)
             graph.update({name: [] for name in cycle})
+
+
+def _read_before(roles: Roles, name: str) -> list[str]:
+    """A system is read as a whole, with the definitions that read its states."""
+    if name not in roles.equations or name not in roles.definitions:
+        return roles.uses[name]
+    system = roles.equations[name]
+    times = [
+        node.id for time in (system.clock, system.start_time) for node in tree.walk(time) if isinstance(node, tree.Name)
+    ]
+    inner = {used for used in roles.reach(name) & roles.definitions.keys() if roles.reach(used) & system.rates.keys()}
+    return [*times, *sorted(roles.reach(name) - inner - system.rates.keys())]
 
 
 def _may_use_itself(roles: Roles, name: str, used: str, computed: set[str]) -> bool:

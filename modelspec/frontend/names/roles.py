@@ -7,6 +7,7 @@ from functools import cached_property
 from modelspec import distributions
 from modelspec.distributions.advice import unknown_distribution
 from modelspec.frontend.mistakes import Mistake, Mistakes, quoted
+from modelspec.frontend.names.equations import Equations, gather_equations
 from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.frontend.names.time_subscripts import FIRST, offsets_in
 from modelspec.frontend.names.timing import Timing
@@ -33,6 +34,7 @@ class Roles:
     definitions: dict[str, tree.Assign] = field(default_factory=dict)
     random: dict[str, list[tree.Tilde]] = field(default_factory=dict)  # a joint line is under each of its names
     fixed: dict[str, list[tree.Assign]] = field(default_factory=dict)  # lines such as `b["control"] = 0`
+    equations: dict[str, Equations] = field(default_factory=dict)  # the system of each state, which is a definition too
     expectations: list[tree.Expect] = field(default_factory=list)
     headers: dict[str, str] = field(default_factory=dict)  # the column behind each name that is data
     gaps: dict[str, str] = field(default_factory=dict)  # the column behind each name that `merge_missing` introduces
@@ -197,7 +199,9 @@ def is_weights(condition: tree.Expr) -> bool:
 
 
 def assign_roles(spec: tree.Spec, table: Table, mistakes: Mistakes, timing: Timing | None = None) -> Roles:
-    roles = Roles(columns=table.names, timing=timing)
+    statements, equations, broken = gather_equations(spec.statements, mistakes)
+    spec = replace(spec, statements=tuple(statements))
+    roles = Roles(equations=equations, broken=broken, columns=table.names, timing=timing)
     priors = [line for line in spec.statements if isinstance(line, tree.Tilde) and is_distribution_call(line.value)]
     with_prior = {name.id: line for line in priors for name in line.target.names}
     for line in spec.statements:

@@ -54,7 +54,9 @@ def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
     name = node.id
     prior = "Exponential(1)" if name.lower().startswith(("sigma", "sd", "tau")) else "Normal(0, 1)"
     fix = f"If it is a parameter, give it a prior, such as `{name} ~ {prior}`."
-    if name == ROW_SUBSCRIPT:
+    if any(system.clock == node for system in roles.equations.values()):
+        fix = f"The clock of a differential equation is the column of times: `d(state)/d(column)`.{_columns(roles)}"
+    elif name == ROW_SUBSCRIPT:
         fix = "`i` stands for the row only in a subscript, as in `x[i]` and `x[i - 1]`. For its number, add a column."
     elif name == "e":
         fix = f"For a power of e, write `exp(...)`. {fix}"

@@ -17,6 +17,7 @@ from modelspec.frontend.questions.extra_columns import columns_beyond, models_wi
 from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, AskedTable, QueryReader, function_of
 from modelspec.frontend.shapes import Dim, TableRows, Typed
 from modelspec.frontend.state import Assumptions, Context, Draft, Given
+from modelspec.ir.facts.paths import states_of
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import SpecError
 from modelspec.syntax import parse_expression, tree
@@ -53,7 +54,8 @@ class Query:
 
 def analyse_query(model: ir.Model, text: str, table: Table | None = None) -> Query:
     """The question `text`, to be asked of the rows of `table`, or else of the fitted ones."""
-    node = parse_expression(text, model.functions)
+    clocks = {state: system.clock for system in states_of(model) for state in system.states}
+    node = parse_expression(text, model.functions, clocks)
     columns = {}
     if table is not None:
         columns = columns_beyond(model, node, table)

@@ -12,6 +12,7 @@ from weakref import WeakKeyDictionary
 from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.distributions import Censored, Custom, Distribution, Mixture, Plain, Truncated, interval_of
+from modelspec.ir.equations import Solution
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lag, LogDensity, Lookup, Ref, Take, nodes
 from modelspec.ir.facts.linked import linked_sets
 from modelspec.ir.model import Definition, Factor, Model, Outcome, Parameter, Variable
@@ -168,6 +169,8 @@ class _AxisTracer:
                 return (self.model.clock.rows, _UNNAMED)
             case LogDensity(family=family):
                 return self._of_density(family, operands)
+            case Solution():
+                return self.lined_up(operands)
         assert isinstance(node, Apply)
         return self._of_operation(node, operands)
 

@@ -14,7 +14,8 @@ def spell_products(tokens: Sequence[Token], latex: bool) -> Iterator[Token]:
     tokens = list(_with_brackets(_round_brackets(tokens)))
     lists = _lists(tokens)
     for position, token in enumerate(tokens):
-        if position and _multiplies(tokens[position - 1], token, position in lists, latex):
+        is_clock = type_at(tokens, position - 2) == "RATE"
+        if position and not is_clock and _multiplies(tokens[position - 1], token, position in lists, latex):
             yield Token("BESIDE", "*", token.span)
         yield token
 

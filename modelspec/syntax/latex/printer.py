@@ -54,10 +54,12 @@ def _right_side(node: Expr) -> str:
 
 
 def _target(target: tree.Target) -> str:
+    if target.clock:
+        return rf"\frac{{d\,{_listed(target.names)}}}{{d\,{_expression(target.clock)}}}"
     is_joined = len(target.names) > 1 and (target.subscripts or target.wrapper)
     items: tuple[Expr, ...] = (Call(Name("c"), target.names),) if is_joined else target.names
     if target.inputs:
-        items = (tree.Applied(target.names[0], target.subscripts, target.inputs),)
+        items = tuple(tree.Applied(name, target.subscripts, target.inputs) for name in target.names)
     elif target.subscripts:
         items = (Index(items[0], target.subscripts),)
     text = f"{_function(target.wrapper.id)}({_listed(items)})" if target.wrapper else _listed(items)

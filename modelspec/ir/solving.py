@@ -1,0 +1,83 @@
+"""The values of a `Solution`: by its closed form if it has one, and otherwise by the engine's solver."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from modelspec.functions.operations import OPERATIONS, Array
+from modelspec.ir.equations import Solution, System
+from modelspec.ir.linear_equations import closed_form, has_closed_form
+
+FINER = 100  # times the sampler's accuracy. Values are cheap without gradients, and are wanted far beyond the data.
+
+
+class Solver:
+    """Keeps each system's last solve, since each of its states asks for the same one."""
+
+    def __init__(self) -> None:
+        self._last: dict[System, tuple[Array, Array, NDArray, Array]] = {}
+
+    def __call__(self, node: Solution, arguments: Sequence[Array]) -> Array:
+        """`arguments` have an axis of draws, and are of one rank."""
+        if has_closed_form(node.system):
+            value = closed_form(node.system, node.state, _in_numpy, arguments)
+            return np.broadcast_to(value, np.broadcast_shapes(*(argument.shape for argument in arguments)))
+        shape = np.broadcast_shapes(*(argument.shape for argument in arguments))
+        if not np.prod(shape):
+            return np.empty(shape)
+        time, *columns = (argument.reshape(len(argument), -1) for argument in arguments)
+        rows = int(np.prod(shape[1:]))
+        firsts, paths = _paths(columns, rows)
+        parts = [column[:, firsts] if column.shape[1] > 1 else column for column in columns]
+        tables = np.stack([np.broadcast_to(part, (shape[0], len(firsts))) for part in parts], axis=1)
+        request, last = (tables, np.broadcast_to(time[0], rows), paths), self._last.get(node.system)
+        if last is None or not all(np.array_equal(a, b, equal_nan=True) for a, b in zip(request, last, strict=False)):
+            last = self._last[node.system] = (*request, _solved(node.system, *request))
+        return last[-1][..., node.state].reshape(shape)
+
+
+def distinct_rows(keys: Array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first of each kind of row in a matrix, and the kind of each row. Missing values are alike."""
+    _, firsts, kinds = np.unique(np.where(np.isnan(keys), np.inf, keys), axis=0, return_index=True, return_inverse=True)
+    return firsts, kinds.ravel()
+
+
+def ode_operation(system: System, pt: Any, make: Callable[..., Any], times: Any, paths: Any) -> Any:
+    """The system as an `OdeSolution`, which `make` builds."""
+    names = (system.clock, *system.states, *(f"input_{place + 1}" for place in range(system.input_count)))
+    symbols = [pt.dscalar(name) for name in names]
+
+    def f(operation: str, *operands: Any) -> Any:
+        return OPERATIONS[operation].on_tensors(pt, *operands)
+
+    values = system.values(f, symbols)
+    rates = [values[rate] for rate in system.rates]
+    return make(symbols, rates, system.switches(f, values), times, paths, system.tolerance)
+
+
+def _in_numpy(operation: str, *operands: Any) -> Any:
+    return OPERATIONS[operation].numpy(*map(np.asarray, operands))
+
+
+def _paths(columns: list[Array], rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """A row of each path, and the path of each row. Rows that are alike in two draws are nearly always alike in all."""
+    by_row = [column for column in columns if column.shape[1] > 1]
+    firsts, paths = distinct_rows(np.vstack([np.zeros(rows), *(column[[0, -1]] for column in by_row)]).T)
+    if all(np.array_equal(column[:, firsts[paths]], column, equal_nan=True) for column in by_row):
+        return firsts, paths
+    return np.arange(rows), np.arange(rows)
+
+
+def _solved(system: System, tables: Array, times: Array, paths: NDArray) -> Array:
+    import pytensor.tensor as pt
+
+    from modelspec.engine.graphs import graph_work
+    from modelspec.engine.ode_solution import OdeSolution
+    from modelspec.engine.solving import solve_for_draws
+
+    with graph_work():
+        ode = ode_operation(replace(system, tolerance=system.tolerance / FINER), pt, OdeSolution, times, paths)
+    return solve_for_draws(ode, tables)
