@@ -3,17 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from modelspec.inference.posterior import MissedMass
+from modelspec.inference.posterior import MOST_MISSED, MissedMass
 from modelspec.messages import Finding, listing
-
-MOST_MISSED = 0.02  # a share of the posterior that moves a probability by about its Monte Carlo error
 
 
 def check_missed_mass(missed: MissedMass) -> Iterator[Finding]:
     if math.isnan(missed.share):
-        yield _missed_mode("one that an earlier run had reached")
+        yield _missed_mode("they are too many or too irregular to weigh")
     elif missed.share > MOST_MISSED:
-        yield _missed_mode(f"about {missed.share:.0%} of it")
+        yield _missed_mode(f"the chains missed about {missed.share:.0%} of it")
     if missed.endless:
         elements = listing([f"`{element}`" for element in missed.endless], 4)
         message = (
@@ -25,7 +23,7 @@ def check_missed_mass(missed: MissedMass) -> Iterator[Finding]:
 
 def _missed_mode(what: str) -> Finding:
     message = (
-        f"The posterior has separate modes, and the chains missed {what}, so the draws can't be trusted. "
+        f"The posterior has separate modes, and {what}, so the draws can't be trusted. "
         "Choose priors that keep to one mode, or fit each alternative as a model of its own."
     )
     return Finding("sampler-missed-mode", "fail", message)

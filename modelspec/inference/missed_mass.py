@@ -13,8 +13,8 @@ from modelspec.engine.density import Density, Floats
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.layout import pool
 from modelspec.inference.lowering import lowered
-from modelspec.inference.modes.landmarks import component_centres, overlaid, step_grids
-from modelspec.inference.modes.missed import Leads, missed_share
+from modelspec.inference.modes.landmarks import across_priors, component_centres, overlaid, step_grids
+from modelspec.inference.modes.missed import Leads, Survey, survey
 from modelspec.inference.modes.tails import never_falls
 from modelspec.inference.sampler_draws import Draws
 from modelspec.ir.facts.parameter_roles import may_be_improper
@@ -30,21 +30,25 @@ MOST_ELEMENTS_FOLLOWED = 4  # of one parameter: the widest
 
 
 @np.errstate(all="ignore")
-def missed_mode_share(
+def survey_modes(
     model: ir.Model | None, density: Density, draws: Draws, leads: Leads, seen: Sequence[ir.Pooled], seed: int
-) -> float:
-    """The share of the posterior that `draws` misplace. NaN if they miss a mode that can't be weighed.
+) -> Survey:
+    """The modes that `draws` miss or misjudge.
 
     They are from `density`, which is that of `model`, if there is one. `seen` holds places that any run reached.
     """
-    points, rng = draws.points.reshape(-1, density.size), generator(seed, "missed modes")
-    if len(points) < FEWEST_DRAWS:
-        return 0.0
+    point, rng = draws.points[-1, -1], generator(seed, "missed modes")
+    if draws.points[..., 0].size < FEWEST_DRAWS:
+        return Survey()
     leads = replace(leads, sightings=_sightings(density, draws, seen))
     if model is not None:
-        centres = component_centres(model, density, points[-1], rng)
-        leads = replace(leads, centres=centres, grids=step_grids(model, density, points[-1], rng))
-    return missed_share(density, points, leads, rng)
+        leads = replace(
+            leads,
+            centres=component_centres(model, density, point, rng),
+            grids=step_grids(model, density, point, rng),
+            from_prior=across_priors(model, density, point, rng),
+        )
+    return survey(density, draws.points, leads, rng)
 
 
 def _sightings(density: Density, draws: Draws, seen: Sequence[ir.Pooled]) -> list[Floats]:

@@ -15,6 +15,8 @@ from modelspec.messages import Finding
 
 type Stored = Mapping[str, Array]  # the arrays that a file holds for one parameter, by their kind
 
+MOST_MISSED = 0.02  # a share of the posterior that moves a probability by about its Monte Carlo error
+
 
 class Method(Protocol):
     """A way to find a posterior. Nothing outside `inference` tests its name: it says what its draws are."""

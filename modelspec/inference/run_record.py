@@ -6,7 +6,16 @@ from typing import Literal
 from modelspec import ir
 
 type Purpose = Literal[
-    "pilot for jumps", "pilot for a form", "pilot for whitening", "first", "another form", "smaller step", "longer"
+    "pilot for jumps",
+    "pilot for a form",
+    "pilot for whitening",
+    "first",
+    "another form",
+    "smaller step",
+    "longer",
+    "pilot for parts",
+    "one mode",
+    "all modes",
 ]
 
 

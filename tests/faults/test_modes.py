@@ -1,6 +1,7 @@
-"""Fits whose posterior has mass that the draws may not show: each is right, or fails its checks."""
+"""Fits whose posterior has mass that one run may not show: separate modes are weighed, and endless tails fail."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,11 +12,13 @@ from modelspec.checks.sampler import can_be_trusted, check_sampler
 from modelspec.engine.density import Density
 from modelspec.inference.lowering import lowered, top_level_names
 from modelspec.inference.methods import fit_posterior
-from modelspec.inference.missed_mass import missed_mode_share
+from modelspec.inference.missed_mass import survey_modes
+from modelspec.inference.modes import weighing
 from modelspec.inference.modes.missed import Leads
 from modelspec.inference.nuts.controller import Controller
 from modelspec.inference.sampler_draws import Draws
 from modelspec.inference.settings import Settings
+from modelspec.stats.diagnostics import monte_carlo_errors
 from tests.models import model_of
 
 slow = pytest.mark.slow
@@ -32,6 +35,14 @@ def codes(posterior):
 def assert_right_or_failed(posterior, happened, probability):
     """A fit can pass with 100 effective draws, so a share of them is good to 0.05 at worst."""
     assert not can_be_trusted(posterior) or happened.mean() == pytest.approx(probability, abs=0.12)
+
+
+def assert_right(posterior, happened, probability):
+    """`happened` is (chain, draw, ...). Its Monte Carlo errors must be small, and cover the truth."""
+    events = np.moveaxis(happened.reshape(*happened.shape[:2], -1), -1, 0).astype(float)
+    errors = np.maximum(monte_carlo_errors(events)[:, 0], 5 / events[0].size)
+    assert can_be_trusted(posterior) and errors.max() < 0.035
+    assert (np.abs(events.mean(axis=(1, 2)) - probability) < 5 * errors).all()
 
 
 def saturating():
@@ -112,13 +123,124 @@ SPIKES = [(3, 0.999, 1, 0.02), (9, 0.3, 8, 0.001), (-3, 0.9999, -0.7, 0.005)]
 
 
 @pytest.mark.parametrize(("y", "weight", "centre", "width"), SPIKES)
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=slow) for seed in (1, 2))])
-def test_a_spike_and_a_slab(y, weight, centre, width, seed):
+def test_a_spike_and_a_slab(y, weight, centre, width):
     text = f"y ~ Normal(b, 0.5); b ~ Mixture({weight}, Normal({centre}, {width}), Normal(0, 5))"
-    posterior = fitted(text, {"y": [y]}, seed)
+    posterior = fitted(text, {"y": [y]})
     in_slab = np.abs(posterior.values["b"] - centre) > 5 * width
-    assert_right_or_failed(posterior, in_slab, slab_share(y, weight, centre, width))
-    assert "quap-several-modes" in codes(fitted(text, {"y": [y]}, seed, "quap"))
+    slab = stats.norm(y / 1.01, np.sqrt(0.25 / 1.01))
+    beside_the_spike = 1 - slab.cdf(centre + 5 * width) + slab.cdf(centre - 5 * width)
+    assert_right(posterior, in_slab, slab_share(y, weight, centre, width) * beside_the_spike)
+    assert "quap-several-modes" in codes(fitted(text, {"y": [y]}, method="quap"))
+
+
+def mixture(*parts):
+    return lambda x: special.logsumexp([np.log(weight) + part.logpdf(x) for weight, part in parts], axis=0)
+
+
+WAVE = np.sin(1.1 * np.arange(30)) + 0.5 * np.random.default_rng(0).normal(size=30)
+ONE_PARAMETER = {  # the spec, its data, the log posterior, its range, and a place between modes
+    "bounded parts": (
+        "y ~ Binomial(20, b); b ~ Mixture(0.5, Beta(500, 500), Beta(1, 1))",
+        {"y": [15]},
+        lambda b: stats.binom.logpmf(15, 20, b) + mixture((0.5, stats.beta(500, 500)), (0.5, stats.beta(1, 1)))(b),
+        (0, 1, 0.56),
+    ),
+    "heavy tails": (
+        "y ~ Normal(b, 0.5); b ~ Mixture(0.9, Laplace(0, 0.01), Cauchy(0, 2))",
+        {"y": [1.5]},
+        lambda b: -2 * (b - 1.5) ** 2 + mixture((0.9, stats.laplace(0, 0.01)), (0.1, stats.cauchy(0, 2)))(b),
+        (-5, 9, 0.2),
+    ),
+    "a slab with ends": (
+        "y ~ Normal(b, 0.5); b ~ Mixture(0.9, Normal(0, 0.01), Uniform(-2, 2))",
+        {"y": [1.5]},
+        lambda b: -2 * (b - 1.5) ** 2 + mixture((0.9, stats.norm(0, 0.01)), (0.1, stats.uniform(-2, 4)))(b),
+        (-5, 9, 0.2),
+    ),
+    "unequal signs": (
+        "y ~ Normal(b^2, 0.2); b ~ Normal(1, 1.5)",
+        {"y": [4.0]},
+        lambda b: stats.norm.logpdf(4, b**2, 0.2) + stats.norm.logpdf(b, 1, 1.5),
+        (-5, 5, 0),
+    ),
+    "aliased periods": (
+        "y ~ Normal(sin(b * x), 0.5); b ~ Uniform(0, 18)",
+        {"x": np.arange(30.0), "y": WAVE},
+        lambda b: -2 * np.square(np.sin(b[:, None] * np.arange(30)) - WAVE).sum(axis=1),
+        (0, 18, 3),
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    "case", [case if case == "unequal signs" else pytest.param(case, marks=slow) for case in ONE_PARAMETER]
+)
+def test_modes_have_the_shares_that_quadrature_gives(case):
+    text, data, log_posterior, (lower, upper, between) = ONE_PARAMETER[case]
+    grid = np.linspace(lower, upper, 100_001)[1:-1]
+    posterior = fitted(text, data)
+    assert_right(posterior, posterior.values["b"] > between, special.softmax(log_posterior(grid)) @ (grid > between))
+    assert codes(posterior)["sampler-modes"].severity == "note"
+
+
+def enumerated_inclusions(design, y, sigmas, log_prior):
+    """The chance that each coefficient is beyond 0.05, summed over every choice of spikes and slabs."""
+    log_masses, chances = [], []
+    for is_slab in map(np.array, product([False, True], repeat=design.shape[1])):
+        sds = np.where(is_slab, 2, 0.01)
+        values, vectors = np.linalg.eigh((design * sds).T @ (design * sds))
+        pulls = vectors.T @ ((design * sds).T @ y)
+        for sigma in sigmas:
+            totals = values + sigma**2
+            misfit = (y @ y - (pulls**2 / totals).sum()) / sigma**2 + np.log(totals / sigma**2).sum()
+            log_masses.append(log_prior(is_slab.sum(), sigma) - len(y) * np.log(sigma) - misfit / 2)
+            mean, sd = sds * (vectors @ (pulls / totals)), sds * sigma * np.sqrt(vectors**2 @ (1 / totals))
+            chances.append(special.ndtr((mean - 0.05) / sd) + special.ndtr((-mean - 0.05) / sd))
+    return special.softmax(log_masses) @ chances
+
+
+@pytest.mark.parametrize(("correlation", "is_known"), [(0.9, True), pytest.param(0.7, False, marks=slow)])
+def test_spike_and_slab_regression(correlation, is_known):
+    rng = np.random.default_rng(1)
+    design = np.sqrt(1 - correlation) * rng.normal(size=(60, 8)) + np.sqrt(correlation) * rng.normal(size=(60, 1))
+    y = design[:, :4] @ [1, 0.5, 0.4, -0.35] + rng.normal(size=60)
+    mean = " + ".join(f"b[{j + 1}] * x{j}" for j in range(8))
+    text = f"y ~ Normal({mean}, s); vector[8]: b ~ Mixture(w, Normal(0, 0.01), Normal(0, 2)); "
+    if is_known:
+        text, right = text + "s = 1; w = 0.5", enumerated_inclusions(design, y, [1.0], lambda slabs, sigma: 0)
+    else:
+        text += "s ~ Exp(1); w ~ Beta(1, 1)"
+        sigmas = np.linspace(0.6, 1.7, 45)
+        right = enumerated_inclusions(design, y, sigmas, lambda slabs, s: special.betaln(1 + slabs, 9 - slabs) - s)
+    posterior = fitted(text, {"y": y, **{f"x{j}": design[:, j] for j in range(8)}})
+    assert_right(posterior, np.abs(posterior.values["b"]) > 0.05, right)
+
+
+def test_modes_that_only_swap_labels_are_one_answer():
+    y = np.random.default_rng(0).normal(size=90) + 6 * (np.arange(90) < 30)
+    text = "y ~ Mixture(w, Normal(first, 1), Normal(second, 1)); w ~ Beta(2, 2); first, second ~ Normal(0, 5)"
+    posterior = fitted(text, {"y": y}, draws=300)
+    means = sorted(posterior.values[name].mean() for name in ("first", "second"))
+    assert means == pytest.approx([y[30:].mean(), y[:30].mean()], abs=0.1)
+    assert can_be_trusted(posterior) and "sampler-labels" in codes(posterior)
+
+
+def test_too_many_modes_fail():
+    posterior = fitted("y ~ Normal(b[g]^2, 0.3); b[g] ~ Normal(0, 2)", {"y": [4.0] * 9, "g": range(9)}, draws=100)
+    assert "too many" in codes(posterior)["sampler-missed-mode"].message and not can_be_trusted(posterior)
+
+
+def test_rough_weights_show_in_the_errors_and_rougher_ones_fail(monkeypatch):
+    log_mass = weighing.log_mass
+
+    def with_errors(error):
+        monkeypatch.setattr(weighing, "log_mass", lambda *given: replace(log_mass(*given), mcse=error))
+        return fitted("y ~ Normal(b^2, 0.2); b ~ Normal(0, 2)", {"y": [4.0]})
+
+    positive = (with_errors(0.06).values["b"] > 0).astype(float)
+    of_the_share = 0.06 * np.sqrt(2) / 4  # by the delta method, at a share of a half
+    assert monte_carlo_errors(positive[None])[0, 0] > 0.75 * of_the_share
+    assert not can_be_trusted(with_errors(0.3))
 
 
 def mirrored(groups, intercept=0.0):
@@ -134,31 +256,32 @@ WITH_INTERCEPT = MIRRORED.replace("Normal(0, t)", "Normal(m, t); m ~ Normal(0, 1
 @pytest.mark.parametrize(
     ("text", "groups", "middle"),
     [
-        (MIRRORED, 350, 2),
-        pytest.param(MIRRORED, 40, 2, marks=slow),
+        pytest.param(MIRRORED, 350, 2, marks=slow),
+        (MIRRORED, 40, 2),
         pytest.param(WITH_INTERCEPT.replace("Normal(0, 2)", "Normal(0, 20)"), 350, 7, marks=slow),
     ],
 )
 def test_a_mirror_image_among_many_parameters(text, groups, middle):
-    posterior = fitted(text, mirrored(groups, intercept=float(middle == 7)), draws=300)
+    posterior = fitted(text, mirrored(groups, intercept=float(middle == 7)))
     b, prior = posterior.values["b"], stats.norm(0, 2 if middle == 2 else 20)
     lower = middle - np.abs(b - middle)
     right = np.mean(prior.pdf(2 * middle - lower) / (prior.pdf(lower) + prior.pdf(2 * middle - lower)))
-    assert_right_or_failed(posterior, b > middle, right)
-    assert "sampler-missed-mode" in codes(posterior) or (b > middle).any()
+    assert_right(posterior, b > middle, right)
 
 
+@slow
 def test_one_element_of_many_with_a_second_mode():
     data = {"g": np.arange(400), "y": np.r_[np.zeros(399), 9.0], "w": np.r_[np.zeros(399), 1.0]}
-    posterior = fitted("y ~ Normal(w * (b[g] - 6)^2, 0.5); b[g] ~ Normal(0, 10)", data, draws=200, chains=1)
-    assert "sampler-missed-mode" in codes(posterior)
+    posterior = fitted("y ~ Normal(w * (b[g] - 6)^2, 0.5); b[g] ~ Normal(0, 10)", data, chains=1)
+    assert_right(posterior, posterior.values["b"][..., -1] > 6, special.expit((3**2 - 9**2) / 200))
 
 
+@slow
 def test_the_sign_of_a_factor_with_many_scores():
     rng, g = np.random.default_rng(0), np.arange(700) // 2
     data = {"g": g, "y": rng.poisson(np.exp(rng.normal(size=350)[g]))}
-    posterior = fitted("y ~ Poisson(exp(l * z[g])); z[g] ~ Normal(0, 1); l ~ Normal(0, 2)", data, draws=200, chains=1)
-    assert "about 50%" in codes(posterior)["sampler-missed-mode"].message
+    posterior = fitted("y ~ Poisson(exp(l * z[g])); z[g] ~ Normal(0, 1); l ~ Normal(0, 2)", data)
+    assert_right(posterior, posterior.values["l"] > 0, 0.5)
 
 
 def two_changes(first):
@@ -202,7 +325,7 @@ def test_chains_kept_to_the_lesser_change_point_fail():
     points = density.unconstrain({"c": rng.uniform(99, 100, 400), "e": rates[0], "l": rates[1]})
     values = {name: draws[None] for name, draws in density.constrain(points).items()}
     draws, leads = Draws(values, {}, points[None]), Leads(top_level_names(model))
-    assert early_change(data["y"]) > 0.999 and missed_mode_share(model, density, draws, leads, [], seed=0) > 0.995
+    assert early_change(data["y"]) > 0.999 and survey_modes(model, density, draws, leads, [], seed=0).share > 0.995
 
 
 def test_a_single_change_point_misses_nothing():
@@ -219,7 +342,8 @@ def test_a_mode_that_only_a_discarded_run_saw_is_weighed(monkeypatch):
         return replace(made, runs=(replace(made.kept, places={"b": np.array([40.0005])}), *made.runs))
 
     monkeypatch.setattr(Controller, "record", after_a_glimpse)
-    assert "about 50%" in codes(fitted(text, {"y": [0.0]}))["sampler-missed-mode"].message
+    posterior = fitted(text, {"y": [0.0]})
+    assert_right(posterior, posterior.values["b"] > 20, 0.5)
 
 
 @slow

@@ -142,24 +142,18 @@ def test_both_ends_of_an_angle_are_found_where_its_posterior_wraps_round():
         centre, concentration = pm.Uniform("centre", -np.pi, np.pi), pm.Exponential("concentration", 0.5)
         pm.VonMises("y", centre, concentration, observed=np.r_[np.pi - abs(angles), abs(angles) - np.pi])
     density = Density(model)
-    for seed in range(30):
-        assert set(sample(density, replace(SHORT, seed=seed)).values["centre"].mean(axis=1).round()) == {-3.0, 3.0}
+    for seed in range(5):
+        centres = sample(density, replace(SHORT, seed=seed)).values["centre"]
+        assert (centres > 0).mean() == pytest.approx(0.5, abs=0.05) and np.abs(centres).min() > 2.5
 
 
-def test_chains_keep_to_different_modes_so_that_r_hat_can_tell():
+@pytest.mark.parametrize("chains", [1, 4])
+def test_modes_are_weighed_with_any_number_of_chains(chains):
     with pm.Model() as model:
-        pm.Normal("y", pm.Normal("a", 0.0, 3.0) ** 2, 0.1, observed=4.0)
-    density = Density(model)
-    for seed in range(30):
-        means = sample(density, replace(SHORT, seed=seed)).values["a"].mean(axis=1)
-        assert set(means.round()) == {-2.0, 2.0}
-
-
-def test_a_mode_that_no_chain_was_left_for_is_reported():
-    with pm.Model() as model:
-        pm.Normal("y", pm.Normal("a", 0.0, 3.0) ** 2, 0.1, observed=4.0)
-    (note,) = sample(model, replace(SHORT, chains=1)).notes
-    assert (note.code, note.severity) == ("sampler-missed-mode", "fail") and "about 50%" in note.message
+        pm.Normal("y", pm.Normal("a", 1.0, 2.0) ** 2, 0.1, observed=4.0)
+    draws = sample(model, replace(SHORT, chains=chains))
+    assert (draws.values["a"] > 0).mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.015)  # the priors at 2 and -2
+    assert [(note.code, note.severity) for note in draws.notes] == [("sampler-modes", "note")]
 
 
 @pytest.mark.parametrize("build", [lambda: awkward_regression()[0], hierarchy])

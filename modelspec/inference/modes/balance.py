@@ -17,13 +17,14 @@ _MOST_PEAKS = 8
 STANDARD_ERRORS = 3.0
 _SLACK = 1.5  # chains that cross now and then can be out by this ratio, and R-hat and ESS judge those
 _APART = 3.0  # sds
+_SELDOM = 0.25  # of the crossings that independent draws would make, which leaves one draw in seven effective
 
 
 def misplaced_share(density: Density, block: Coordinates, peaks: Sequence[Peak], draws: Floats) -> float:
     """The share of `draws` that would have to move between `peaks`, which are in the coordinates `block`."""
     if len(peaks) < 2:
         return 0.0
-    owners = _owners(peaks, draws[:, block])
+    owners = owners_among(peaks, draws[:, block])
     counts = np.bincount(owners, minlength=len(peaks))
     home = int(counts.argmax())
     others = sorted(set(range(len(peaks))) - {home}, key=lambda other: np.log1p(counts[other]) - peaks[other].log_mass)
@@ -44,7 +45,14 @@ def misplaced_share(density: Density, block: Coordinates, peaks: Sequence[Peak],
     return float(np.abs(right / right.sum() - shares).sum() / 2)
 
 
-def _owners(peaks: Sequence[Peak], parts: Floats) -> np.ndarray:
+def are_seldom_crossed(peaks: Sequence[Peak], parts: Floats) -> bool:
+    """Whether draws, in their order, are at several of the peaks and pass between them too seldom to weigh them."""
+    owners = owners_among(peaks, parts)
+    if_independent = 1 - np.square(np.bincount(owners) / len(owners)).sum()
+    return bool(np.mean(owners[1:] != owners[:-1]) < _SELDOM * if_independent)
+
+
+def owners_among(peaks: Sequence[Peak], parts: Floats) -> np.ndarray:
     """For each point, the peak whose normal is densest there, if all held the same mass."""
     heights = [peak.value - peak.log_mass - peak.squared_distances(parts) / 2 for peak in peaks]
     return np.argmax(heights, axis=0)
@@ -66,7 +74,7 @@ def _flow(
     after[:, block] = peaks[target].point + (standard.T * signs) @ end.T
     stretch = np.log(np.abs(end.diagonal() / start.diagonal())).sum()
     gains = density.values_and_gradients(after)[0] - density.values_and_gradients(before)[0] + stretch
-    return jump_chances(np.where(_owners(peaks, after[:, block]) == target, gains, -np.inf))
+    return jump_chances(np.where(owners_among(peaks, after[:, block]) == target, gains, -np.inf))
 
 
 def spread_over(draws: Floats) -> Floats:

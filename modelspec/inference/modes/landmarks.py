@@ -1,7 +1,7 @@
 """Places where the text of a model says that a mode may be, though no slope leads there."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 from numpy.random import Generator
@@ -9,6 +9,7 @@ from numpy.random import Generator
 from modelspec import ir
 from modelspec.engine.density import Density, Floats
 from modelspec.ir.facts.parameter_roles import steps
+from modelspec.ir.facts.structure import nodes_behind
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.freezing import freeze
 
@@ -16,6 +17,10 @@ DRAWS_FOR_A_CENTRE = 15  # their median is within a third of an sd of a componen
 GRID = 150  # values of a step from its prior, and as many from the data that it is compared with
 LOG_SHORTENINGS = (1.0, 2.0, 3.0, 4.0)  # of a length, on the sampler's scale: down to a fiftieth
 MOST_STEPS = 6  # each costs about 4,000 evaluations of the density
+WAVES, FOLDS = ("sin", "cos", "tan"), ("pow", "abs")  # operations that give one value at many places, or at two
+DRAWS_FOR_WAVES = 2000  # enough to land on a peak a five-hundredth of the prior wide
+DRAWS_FOR_FOLDS = 48  # slopes lead to such peaks from far off
+MOST_SCANNED = 12  # coordinates
 
 
 def component_centres(model: ir.Model, density: Density, point: Floats, rng: Generator) -> list[tuple[int, float]]:
@@ -52,6 +57,38 @@ def step_grids(model: ir.Model, density: Density, point: Floats, rng: Generator)
     return grids
 
 
+def across_priors(model: ir.Model, density: Density, point: Floats, rng: Generator) -> dict[int, Floats]:
+    """Draws of the prior for each coordinate of the smallest parameters that the density may rise and fall with."""
+    found: dict[int, Floats] = {}
+    waves = _behind(model, WAVES)
+    turning = waves | _behind(model, FOLDS) | _behind_mixtures(model)
+    count = DRAWS_FOR_WAVES if waves else DRAWS_FOR_FOLDS
+    parameters = [parameter for parameter in model.parameters if parameter.name in turning - steps(model).keys()]
+    for parameter in sorted(parameters, key=lambda parameter: math.prod(model.shape(parameter.dims))):
+        own = density.coordinates[ir.stored_name(parameter.name)]
+        if len(found) + own.size > MOST_SCANNED:
+            break
+        values = _draws(model, density, point, parameter, parameter.prior, count, rng)
+        if len(values):
+            points = _points(density, point, parameter, np.sort(values) if parameter.ordered else values)
+            found |= {int(at): np.where(np.isfinite(points[:, at]), points[:, at], point[at]) for at in own}
+    return found
+
+
+def _behind(model: ir.Model, operations: Collection[str]) -> set[str]:
+    """The names that the outcomes' distributions read through any of the `operations`."""
+    every = nodes_behind(model, *(expression for outcome in model.outcomes for expression in outcome.expressions))
+    return model.variables_read(
+        *(node for node in every if isinstance(node, ir.Apply) and node.operation in operations)
+    )
+
+
+def _behind_mixtures(model: ir.Model) -> set[str]:
+    distributions = [case.distribution for outcome in model.outcomes for case in outcome.cases]
+    mixed = [each for each in distributions if isinstance(each, ir.Mixture | ir.Custom)]
+    return model.variables_read(*(expression for each in mixed for expression in ir.expressions_of(each)))
+
+
 def with_shorter_lengths(model: ir.Model, density: Density, point: Floats) -> list[Floats]:
     """Copies of `point` in which a Gaussian process has a shorter length.
 
@@ -72,6 +109,11 @@ def overlaid(density: Density, point: Floats, values: Mapping[str, Floats]) -> F
     count = len(next(iter(values.values())))
     held = {name: np.repeat(own, count, axis=0) for name, own in density.constrain(point[None]).items()}
     return density.unconstrain({**held, **values})
+
+
+def evaluator_at(model: ir.Model, density: Density, point: Floats) -> ir.Evaluator:
+    stored = density.constrain(point[None])
+    return ir.Evaluator(model, {other.name: stored[ir.stored_name(other.name)] for other in model.parameters})
 
 
 def _points(density: Density, point: Floats, parameter: ir.Parameter, values: Floats) -> Floats:
@@ -98,8 +140,7 @@ def _draws(
     rng: Generator,
 ) -> Floats:
     """Values of `parameter` from `prior`, with the others as at `point`. There are none from an improper prior."""
-    stored, shape = density.constrain(point[None]), model.shape(parameter.dims)
-    evaluator = ir.Evaluator(model, {other.name: stored[ir.stored_name(other.name)] for other in model.parameters})
+    evaluator, shape = evaluator_at(model, density, point), model.shape(parameter.dims)
     try:
         with np.errstate(all="ignore"):
             return freeze(prior, evaluator, len(shape)).draw(rng, (count, *shape))

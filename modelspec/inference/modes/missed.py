@@ -3,20 +3,22 @@
 From one draw, it moves a few coordinates at a time and holds the rest, so it needs no mode of the whole density.
 """
 
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.random import Generator
 
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.inference.modes.balance import misplaced_share
+from modelspec.inference.modes.balance import are_seldom_crossed, misplaced_share
 from modelspec.inference.modes.climbing import Peak, climb, climb_from_each, usable_basis
-from modelspec.inference.modes.reflections import reflected_share
+from modelspec.inference.modes.reflections import reflections
 from modelspec.inference.modes.scouting import DISTANCES, MOST_RAYS
 from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
 from modelspec.inference.modes.section import Section
+from modelspec.inference.modes.sites import Site, separate_chains
 from modelspec.inference.modes.steps import Step
 
 type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the peaks found in it
@@ -25,6 +27,8 @@ _STARTS = 4
 _LARGEST_BLOCK = 60  # past this, a climb's Hessians cost as much as a short run
 _MOST_VARIABLES, _MOST_TRIED, _MOST_FOLLOWED = 60, 1000, 6  # in the search along single coordinates
 _DRAWS_ON_A_GRID = 32
+_WORTH_A_RUN = 0.001  # a share of the posterior: four draws in 4,000
+_CLIMBS_FROM_THE_PRIOR = 24  # from the densest of its draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,8 @@ class Leads:
     `top_level` names the variables whose priors depend on no other.
     `modes` were found before the run, and `searched` says that this search was whole and found the density near normal.
     `sightings` are points that other runs reached. `centres` are, for some coordinates, values that a narrow mode may
-    have, and `grids` the values worth trying for those that the density jumps in.
+    have, and `grids` the values worth trying for those that the density jumps in. `from_prior` are draws of the prior,
+    for the coordinates in which the density may have many peaks.
     """
 
     top_level: Collection[str]
@@ -43,16 +48,39 @@ class Leads:
     sightings: Sequence[Floats] = ()
     centres: Sequence[tuple[int, float]] = ()
     grids: Mapping[int, Floats] = field(default_factory=dict)
+    from_prior: Mapping[int, Floats] = field(default_factory=dict)
 
 
-def missed_share(density: Density, draws: Floats, leads: Leads, rng: Generator) -> float:
-    """The share of the posterior that `draws` are shown to misplace. NaN if they miss a mode that can't be weighed."""
-    explorer = _Explorer(density, draws, leads, rng)
-    with np.errstate(all="ignore"):
-        share = max(misplaced_share(density, block, peaks, draws) for block, peaks in explorer.searches())
-        if not leads.searched or density.size > MOST_RAYS:
-            share = max(share, reflected_share(density, draws))
-        return np.nan if any(map(explorer.is_far_and_high, leads.sightings)) else share
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """`share` of the posterior is shown to be misplaced by the draws. It is NaN if a mode's share can't be told.
+
+    `sites` are the modes to sample apart: none if the draws do them justice.
+    """
+
+    share: float = 0.0
+    sites: Sequence[Site] = ()
+
+
+@np.errstate(all="ignore")
+def survey(density: Density, chains: Floats, leads: Leads, rng: Generator) -> Survey:
+    """`chains` are the draws, as (chain, draw, coordinate)."""
+    draws = chains.reshape(-1, density.size)
+    explorer, shares, sites = _Explorer(density, draws, leads, rng), [0.0], separate_chains(chains)
+    home = cache(lambda: Site.of_draws(chains[-1]))
+    for block, peaks in explorer.searches():
+        shares.append(misplaced_share(density, block, peaks, draws))
+        if shares[-1] > _WORTH_A_RUN or (len(peaks) > 1 and are_seldom_crossed(peaks, draws[:, block])):
+            sites += [home().moved(block, peak) for peak in peaks]
+    if not leads.searched or density.size > MOST_RAYS:
+        for signs, share in reflections(density, draws):
+            shares.append(share)
+            if share > _WORTH_A_RUN:
+                sites += [home(), Site(signs * home().start, signs * home().centre, home().sds)]
+    for point in filter(explorer.is_far_and_high, leads.sightings):
+        shares.append(np.nan)
+        sites += [home(), Site(point, point, home().sds)]
+    return Survey(float(np.max(shares)), sites)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +92,8 @@ class _Explorer:
 
     def searches(self) -> Iterator[Search]:
         yield np.arange(self.density.size), list(self.leads.modes)
+        if self.leads.from_prior:
+            yield self._search_the_prior()
         if self.leads.searched and not (self.leads.sightings or self.leads.centres or self.leads.grids):
             yield from self._single_coordinates(self.density.smallest_first[:MOST_RAYS])
             return
@@ -127,6 +157,23 @@ class _Explorer:
         known = [self._home(section), *(climb(section.values_and_gradients, centre) for centre in centres)]
         starts = np.vstack([scattered(section, _STARTS, self.rng), *(mode.point[block] for mode in self.leads.modes)])
         return block, self._distinct(section, find_peaks(section, starts, self.rng, known))
+
+    def _search_the_prior(self) -> Search:
+        """Climb from the densest draws of the prior: of whole draws, and of each coordinate with the others held."""
+        scanned = np.array(list(self.leads.from_prior))
+        whole = np.column_stack(list(self.leads.from_prior.values()))
+        section = Section(self.density, self._draw, scanned)
+        heights = section.values_and_gradients(whole)[0]
+        starts = [section.whole(whole[np.argsort(-heights)[: _CLIMBS_FROM_THE_PRIOR // 3 * (scanned.size > 1)]])]
+        for coordinate, values in self.leads.from_prior.items():
+            section = Section(self.density, self._draw, np.array([coordinate]))
+            line = np.sort(values[: len(values) // math.isqrt(scanned.size)])[:, None]
+            heights = section.values_and_gradients(line)[0]
+            beside = np.pad(heights, 1, constant_values=-np.inf)
+            tops = np.flatnonzero((heights > beside[:-2]) & (heights >= beside[2:]))
+            tops = tops[np.argsort(-heights[tops])[: 1 + _CLIMBS_FROM_THE_PRIOR // scanned.size]]
+            starts.append(section.whole(line[tops]))
+        return self._climbs(np.union1d(self._top_level(), scanned), np.vstack(starts))
 
     def _climbs(self, block: Coordinates, starts: Floats) -> Search:
         section = Section(self.density, self._draw, block)

@@ -1,5 +1,6 @@
 """Modes that differ in the signs of whole variables at once, as a factor's loadings and its scores can."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -12,13 +13,13 @@ _MOST_TOGETHER = 3  # as in `a[item] * (ability[person] - difficulty[item])`
 _LIKELY = 12.0  # a fall in log density at one draw, past which the others aren't tried
 
 
-def reflected_share(density: Density, draws: Floats) -> float:
-    """The share of the posterior at a reflection of the draws, in which an element has a sign that none of them has."""
+def reflections(density: Density, draws: Floats) -> Iterator[tuple[Floats, float]]:
+    """Signs that reflect the draws to where none of them is, each with the share of the posterior there."""
     one_sided = (draws.min(axis=0) > 0) | (draws.max(axis=0) < 0)
     names = sorted(density.coordinates, key=lambda name: -density.coordinates[name].size)
     signed = [name for name in names if one_sided[density.coordinates[name]].any()][:_MOST_VARIABLES]
     tried = list(dict.fromkeys([*names[:_MOST_VARIABLES], *signed]))
-    height, odds = density.value_and_gradient(draws[-1])[0], 0.0
+    height = density.value_and_gradient(draws[-1])[0]
     for count in range(2, _MOST_TOGETHER + 1):
         for together in combinations(tried, count):
             if set(together).isdisjoint(signed):
@@ -31,5 +32,4 @@ def reflected_share(density: Density, draws: Floats) -> float:
             gains = density.values_and_gradients(signs * before)[0] - density.values_and_gradients(before)[0]
             chance, error, ratio = jump_chances(gains)
             if chance > STANDARD_ERRORS * error:
-                odds = max(odds, ratio)
-    return odds / (1 + odds)
+                yield signs, ratio / (1 + ratio)

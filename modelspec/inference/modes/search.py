@@ -12,7 +12,7 @@ from modelspec.inference.modes.section import Section
 from modelspec.inference.modes.starts import find_starts
 
 _MORE_STARTS = 16
-_SLIGHT = 5.0  # a peak's log mass, below that of the greatest: under 1%
+_SLIGHT = 7.0  # a peak's log mass, below that of the greatest: under 0.1%
 _NEGLIGIBLE = 15.0  # the same for a stalled climb, whose mass is a rough guess
 
 

@@ -7,18 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir, rewrites
-from modelspec.engine.chains import Chain, Length
+from modelspec.engine.chains import Chain, Length, Trace
+from modelspec.engine.density import Density, Floats
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.inference.modes.label_swaps import has_labels
 from modelspec.inference.modes.landmarks import with_shorter_lengths
+from modelspec.inference.modes.parts import mixed_parameters
 from modelspec.inference.modes.search import find_peaks, weighty
+from modelspec.inference.modes.sites import Site, separate_chains
 from modelspec.inference.modes.starts import find_starts
-from modelspec.inference.nuts.notes import sampling_again
+from modelspec.inference.modes.weighing import Weigher
+from modelspec.inference.nuts.notes import SAMPLING_MODES, sampling_again
 from modelspec.inference.nuts.planning import plans
+from modelspec.inference.nuts.planning.between_parts import between_parts
 from modelspec.inference.nuts.planning.near_normal import from_modes
 from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
 from modelspec.inference.nuts.planning.plans import Plan
 from modelspec.inference.nuts.planning.top_level import from_top_level
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
+from modelspec.inference.posterior import MOST_MISSED
 from modelspec.inference.run_record import Attempt, Record, RunRecord
 from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError, listing
@@ -27,12 +34,15 @@ type Tracing = Callable[[rewrites.Form], Traced]
 
 # Pilots
 MODEL_PILOT = Settings(chains=2, tune=120, draws=30)  # enough to reach the bulk, and to measure the likelihood there
+DRAWS_FOR_PARTS = 200  # in each chain, for a mean to a twentieth of an sd
 WHITENING_PILOT = Length(tune=100, draws=30, target_accept=0.8, depth=7)  # shallow, so that a bad one is cheap
 STALLED = 0.25  # a share of a pilot's draws at the limit on depth, which a density that only bends stays far below
 MOST_STEPS = 4.5  # for a draw, over the fourth root of the number of coordinates. A round normal's is about 3.
 LEAST_JUMP = 0.7  # as `least_jump` measures it. Independent draws' is 2.
 LENIENCIES = (1, 5)  # on those two, for each new whitening: a second is worth its cost only in a bad case
 MOST_REWHITENED = 1500  # coordinates, past which the Hessians cost more than a slow run
+
+FEWEST_TO_WEIGH = 2000  # draws of each mode, however few the user wants
 
 # Repairs
 SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
@@ -57,12 +67,21 @@ class Controller:
         """A run of the form of `model` that should sample best, or a better one if that has faults."""
         self._across_jumps = self._stalls_at_a_jump(model, trace)
         forms = self._forms(model, trace)
-        first = self._run_or_as_written(model, next(forms), trace, self._settings, Attempt("first"))
-        return self._repaired(first, forms, trace)
+        form = next(forms)
+        jumping = self._jumping_between_parts(form, trace)
+        if jumping and _is_sound(jumping := self._with_all_modes(jumping)):
+            return jumping
+        first = self._run_or_as_written(model, form, trace, self._settings, Attempt("first"))
+        if _faults(first) and (len(first.plan.modes) > 1 or separate_chains(first.draws.points)):
+            weighed = self._with_all_modes(first)  # No repair would bring such chains together.
+            if _is_sound(weighed):
+                return weighed
+        best = self._with_all_modes(self._repaired(first, forms, trace))
+        return min(best, jumping or best, key=_all_faults)
 
     def single_run(self, traced: Traced) -> Run:
         """A run with no repairs."""
-        return self._plan_and_run(traced, self._settings, Attempt("first"))
+        return self._with_all_modes(self._plan_and_run(traced, self._settings, Attempt("first")))
 
     def record(self, kept: Run) -> Record:
         return Record(tuple(self._runs), kept.record, self._across_jumps)
@@ -128,8 +147,12 @@ class Controller:
             return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
         if len(modes) > 1 or (modes and shorter):
             starts = np.resize([mode.point for mode in modes], starts.shape)
-        pilot = self._best_pilot(sampler, from_top_level(density, sampler.traced.top_level, starts, rng))
-        return replace(plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points)), modes=modes)
+        return replace(self._plan_by_pilots(sampler, starts), modes=modes)
+
+    def _plan_by_pilots(self, sampler: Sampler, starts: Floats) -> Plan:
+        traced = sampler.traced
+        pilot = self._best_pilot(sampler, from_top_level(traced.density, traced.top_level, starts, sampler.rng))
+        return plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points))
 
     def _best_pilot(self, sampler: Sampler, chains: list[Chain]) -> Run:
         """If a pilot struggles, whiten by the mean curvature at its draws, unless that does plainly worse."""
@@ -167,6 +190,73 @@ class Controller:
         _require_finite(run)
         self._runs.append(run.record)
         return run
+
+    # Separate modes
+
+    @np.errstate(all="ignore")
+    def _jumping_between_parts(self, form: rewrites.Form, trace: Tracing) -> Run | None:
+        """A run that jumps between the parts of `Mixture` priors. None if there are none that NUTS would stick in."""
+        if self._across_jumps or not mixed_parameters(form.sampled):
+            return None
+        sampler = Sampler(trace(form), self._settings)
+
+        def pilot(model: ir.Model) -> tuple[Density, Floats]:
+            traced = trace(rewrites.Form(model, compressed=False))
+            run = self._plan_and_run(traced, replace(self._short, draws=DRAWS_FOR_PARTS), Attempt("pilot for parts"))
+            return run.density, run.draws.points.reshape(-1, run.density.size)
+
+        try:
+            plan = between_parts(form.sampled, sampler.traced.density, pilot, self._settings.chains, sampler.rng)
+        except SpecError:
+            return None
+        return plan and self._long_enough(self._with_smaller_steps(self._run(sampler, plan, Attempt("first"))))
+
+    def _with_all_modes(self, run: Run) -> Run:
+        """`run`, or where it misses or misjudges a mode, draws from a run for each, in their right proportions."""
+        survey = run.surveyed(self.record(run).runs)
+        run = replace(run, missed_share=survey.share)
+        if not survey.sites or (run.plan.jumper and _is_sound(run)):
+            return run
+        chains, draws = self._settings.chains, self._settings.draws
+        longer = replace(self._settings, draws=max(draws, math.ceil(FEWEST_TO_WEIGH / chains)))
+        sampler, runs = Sampler(run.sampler.traced, longer), dict[Trace, Run]()
+
+        def sample(site: Site) -> Trace:
+            own = self._run(sampler, self._plan_at(sampler, site), Attempt("one mode"))
+            own = self._long_enough(self._with_smaller_steps(own))
+            runs[trace := Trace(own.draws.points, dict(own.draws.stats))] = own
+            return trace
+
+        form = sampler.traced.form
+        can_climb = run.density.size <= plans.MOST_WHITENED and run.density.on_tape and not self._across_jumps
+        labelled = form is not None and has_labels(form.sampled)
+        weigher = Weigher(run.density, sample, lambda trace: runs[trace].surveyed(()).sites, can_climb, labelled)
+        weigher.add(survey.sites)
+        if not weigher.has_several:
+            return run
+        if self._settings.announce:
+            self._settings.announce(SAMPLING_MODES)
+        weighed = weigher.weigh((chains, draws), sampler.rng)
+        if weighed is None:
+            return replace(run, missed_share=math.nan) if survey.share else run
+        length = Length(run.record.tune, draws, run.record.target_accept)
+        whole = sampler.run_of(weighed.trace, run.plan, length, Attempt("all modes"))
+        self._runs.append(whole.record)
+        whole = replace(whole, weighed=weighed)
+        if not weighed.relabelled:  # a check on the weights by other means, which would ask for every labelling
+            whole = replace(whole, missed_share=whole.surveyed(self.record(whole).runs).share)
+        return min(whole, run, key=_all_faults)
+
+    @np.errstate(all="ignore")
+    def _plan_at(self, sampler: Sampler, site: Site) -> Plan:
+        density, starts = sampler.traced.density, np.tile(site.start, (sampler.settings.chains, 1))
+        if self._across_jumps:
+            return plans.across_jumps(starts)
+        if not density.on_tape:
+            return plans.as_they_are(starts)
+        if site.peak and (plan := from_modes(density, [site.peak], len(starts), sampler.rng)):
+            return plan
+        return self._plan_by_pilots(sampler, starts)
 
     # What to do about a run with faults
 
@@ -246,6 +336,18 @@ def _faults(run: Run) -> float:
     """0 for a run with none. Each halving of the efficiency below its limit counts as 1% of draws diverging."""
     halvings = math.log2(LEAST_EFFICIENCY / max(run.record.efficiency, 1e-6))
     return run.record.divergent_share + max(0, halvings) / 100
+
+
+def _all_faults(run: Run) -> float:
+    """Also the share of the posterior that is misplaced, where that is enough to fail a fit."""
+    if run.missed_share <= MOST_MISSED:
+        return _faults(run)
+    return _faults(run) + np.nan_to_num(run.missed_share, nan=1.0)
+
+
+def _is_sound(run: Run) -> bool:
+    """Whether it misplaces no mode, and has too few faults for any repair but that of its step, which it has had."""
+    return run.missed_share <= MOST_MISSED and not _needs_another_form(run)
 
 
 def _needs_another_form(run: Run) -> bool:

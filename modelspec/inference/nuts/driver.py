@@ -9,10 +9,10 @@ from modelspec.engine.machine.loading import load_machine
 from modelspec.inference.angles import as_written
 from modelspec.inference.layout import by_chain
 from modelspec.inference.lowering import lowered, top_level_names
-from modelspec.inference.missed_mass import endless_elements, missed_mode_share
+from modelspec.inference.missed_mass import endless_elements, survey_modes
 from modelspec.inference.modes.missed import Leads
 from modelspec.inference.nuts.controller import Controller
-from modelspec.inference.nuts.notes import notes_on
+from modelspec.inference.nuts.notes import notes_on, notes_on_modes
 from modelspec.inference.nuts.reference import sample_with_pymc
 from modelspec.inference.nuts.runs import Traced
 from modelspec.inference.posterior import Method, MissedMass, Posterior
@@ -27,21 +27,22 @@ def sample_nuts(written: ir.Model, settings: Settings, method: Method) -> Poster
     rings = rewrites.prepared(written)  # rewrite, once for all forms
     model = rings.model
 
-    def trace(form: rewrites.Form) -> Traced:
-        sampled = form.sampled  # rewrite, for this form
-        pymc_model = lowered(sampled)  # lower
-        return Traced(Density(pymc_model), top_level_names(sampled), form)  # trace
-
     controller = Controller(settings)
     best = controller.best_run(model, trace)  # sample, in as many forms as it takes
     record = controller.record(best)
     pooled = best.recovered(model)  # recover the parameters of `model` from those of the form
-    missed = MissedMass(best.missed_mode_share(record), endless_elements(model, pooled))
+    missed = MissedMass(best.missed_share, endless_elements(model, pooled))
 
     values = by_chain(pooled, (settings.chains, settings.draws))
-    notes = (*notes_on(model, record), *best.draws.notes)
+    notes = (*notes_on(model, record), *notes_on_modes(best), *best.draws.notes)
     posterior = Posterior(model, method, values, settings.seed, best.draws.stats, notes, missed=missed, record=record)
     return as_written(written, rings, posterior)  # recover the angles
+
+
+def trace(form: rewrites.Form) -> Traced:
+    sampled = form.sampled  # rewrite, for this form
+    pymc_model = lowered(sampled)  # lower
+    return Traced(Density(pymc_model), top_level_names(sampled), form)  # trace
 
 
 def sample_as_written(written: ir.Model, settings: Settings, method: Method) -> Posterior:
@@ -51,6 +52,6 @@ def sample_as_written(written: ir.Model, settings: Settings, method: Method) -> 
     density = Density(lowered(model, idiomatic=True))
     draws = sample_with_pymc(density, settings)
     posterior = Posterior(model, method, draws.of_parameters(model), settings.seed, draws.stats)
-    share = missed_mode_share(model, density, draws, Leads(top_level_names(model)), [], settings.seed)
+    share = survey_modes(model, density, draws, Leads(top_level_names(model)), [], settings.seed).share
     missed = MissedMass(share, endless_elements(model, posterior.pooled))
     return as_written(written, rings, replace(posterior, missed=missed))

@@ -2,9 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from modelspec import ir
+from modelspec.inference.nuts.runs import Run
 from modelspec.inference.run_record import Record, RunRecord
 from modelspec.messages import Finding, counted, listing
+
+SAMPLING_MODES = "The posterior may have separate modes; sampling each of them."
+SLIGHTEST_NAMED = 0.0005  # a mode's share of the posterior, which rounds to 0.1%
 
 
 def sampling_again(faulty: RunRecord, how: str) -> str:
@@ -13,6 +19,33 @@ def sampling_again(faulty: RunRecord, how: str) -> str:
 
 def notes_on(model: ir.Model, record: Record) -> tuple[Finding, ...]:
     return (*_form_notes(model, record.kept), *_repair_notes(record))
+
+
+def notes_on_modes(run: Run) -> Iterator[Finding]:
+    if run.weighed is None:
+        if run.plan.jumper:
+            message = (
+                "NUTS seldom passes between the parts of a `Mixture` prior like this, so the chains were run by "
+                "Hamiltonian moves with jumps between the parts."
+            )
+            yield Finding("sampler-modes", "note", message)
+        return
+    if run.weighed.relabelled:
+        message = (
+            "The parts of the mixture can swap labels with no change in the fit. Such modes are one answer, so the "
+            "draws keep to one labelling, which is arbitrary. To choose it, make a parameter `ordered`."
+        )
+        yield Finding("sampler-labels", "note", message)
+    shares = np.sort(run.weighed.shares[run.weighed.shares > SLIGHTEST_NAMED])[::-1]
+    if len(shares) > 1:
+        held = listing([f"{share:.1%}" for share in shares], 6)
+        message = (
+            f"The posterior has {len(shares)} separate modes, which hold {held} "
+            f"of it (Monte Carlo error up to {max(run.weighed.errors.max(), 0.001):.1%}). Each was sampled apart and "
+            "weighed by bridge sampling, and the draws are in those proportions. A mean may lie between modes, so "
+            "look at the posterior's plot."
+        )
+        yield Finding("sampler-modes", "note", message)
 
 
 def _repair_notes(record: Record) -> Iterator[Finding]:

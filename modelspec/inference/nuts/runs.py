@@ -1,21 +1,24 @@
 """The step that the controller repeats: run some chains, and give back their draws with a record of them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import Generator
 
 from modelspec import ir, rewrites
 from modelspec.engine.chains import Length, Trace, compiled_callbacks, run_chains, tape_callbacks
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.layout import by_chain, pool
-from modelspec.inference.missed_mass import missed_mode_share
-from modelspec.inference.modes.missed import Leads
+from modelspec.inference.missed_mass import survey_modes
+from modelspec.inference.modes.missed import Leads, Survey
+from modelspec.inference.modes.weighing import Weighed
 from modelspec.inference.nuts.planning.plans import Plan
-from modelspec.inference.run_record import Attempt, Record, RunRecord
+from modelspec.inference.run_record import Attempt, RunRecord
 from modelspec.inference.sampler_draws import Draws
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding
+from modelspec.stats.bridge import LogMass, log_mass
 from modelspec.stats.random_streams import generator
 
 BATCHES = 10  # of each chain, for a quick estimate of its efficiency
@@ -36,12 +39,17 @@ class Traced:
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Draws, their record, and what it takes to make more."""
+    """Draws, their record, and what it takes to make more.
+
+    If they were dealt from separate modes, those are `weighed`. `missed_share` of the posterior is still misplaced.
+    """
 
     draws: Draws
     record: RunRecord
     plan: Plan
     sampler: "Sampler"
+    weighed: Weighed | None = None
+    missed_share: float = 0.0
 
     @property
     def density(self) -> Density:
@@ -58,15 +66,24 @@ class Run:
         completed = self.form.completed(sampled, generator(self.sampler.settings.seed, "effects"))
         return rewrites.recover(model, self.form.model, completed)
 
-    def missed_mode_share(self, record: Record) -> float:
-        """The share of the posterior that the draws misplace, by a search that starts from every run of the fit."""
+    def surveyed(self, runs: Sequence[RunRecord]) -> Survey:
+        """The modes that the draws miss or misjudge, by a search that also starts from where other `runs` went."""
         traced = self.sampler.traced
-        seen = [run.places for run in record.runs if run is not self.record]
+        seen = [run.places for run in runs if run is not self.record]
         if self.plan.modes:
             seen.append(self.density.constrain(np.array([mode.point for mode in self.plan.modes])))
         leads = Leads(traced.top_level, self.plan.modes, searched=self.plan.near_normal)
         model = traced.form.sampled if traced.form else None
-        return missed_mode_share(model, self.density, self.draws, leads, seen, self.sampler.settings.seed)
+        return survey_modes(model, self.density, self.draws, leads, seen, self.sampler.settings.seed)
+
+    def log_mass(self, rng: Generator) -> LogMass:
+        """The integral of the density."""
+        if self.weighed:
+            return self.weighed.mass
+        points = self.draws.points.reshape(-1, self.density.size)
+        if self.plan.jumper:
+            return self.plan.jumper.log_mass(points, rng)
+        return log_mass(self.density.values_and_gradients, points, rng)
 
 
 class Sampler:
@@ -98,8 +115,13 @@ class Sampler:
             if self.settings.progress is not None:
                 self.settings.progress(before + done, after + chains * still_to_come)
 
-        trace = run_chains(plan.chains, self._new_callback, length, self.rng, self.settings.cores, report)
-        trace = _thinned(trace, attempt.thinning)
+        if plan.jumper:
+            trace = plan.jumper.run(chains, length, report)
+        else:
+            trace = run_chains(plan.chains, self._new_callback, length, self.rng, self.settings.cores, report)
+        return self.run_of(_thinned(trace, attempt.thinning), plan, length, attempt)
+
+    def run_of(self, trace: Trace, plan: Plan, length: Length, attempt: Attempt) -> Run:
         density = self.traced.density
         values = by_chain(density.constrain(trace.points.reshape(-1, density.size)), trace.points.shape[:2])
         draws = Draws(values, trace.stats, trace.points, self._notes)

@@ -10,6 +10,7 @@ from modelspec.engine.density import Density, Floats
 from modelspec.engine.whitening import Whitening, unchanged
 from modelspec.inference.modes.climbing import Peak
 from modelspec.inference.modes.curvature import Target
+from modelspec.inference.modes.jumping import Jumper
 
 MOST_WHITENED = 300  # coordinates. Past this, factoring Hessians costs more than it saves, unless a pilot struggles.
 NEAR_NORMAL = 0.5  # the median of `mismatches`
@@ -24,6 +25,7 @@ class Plan:
     target_accept: float
     modes: tuple[Peak, ...] = ()  # the draws must visit them
     near_normal: bool = False  # round each of those
+    jumper: Jumper | None = None  # moves the chains, in place of NUTS
 
 
 def as_they_are(starts: Floats) -> Plan:
