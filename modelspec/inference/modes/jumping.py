@@ -22,6 +22,7 @@ MOVES_FOR_A_DRAW = 2
 PATH = 1.6  # sds: a quarter of an orbit in a standard Normal, which gives an independent draw
 MOST_STEPS = 12
 STEP_RANGE = (0.05, 0.8)  # in sds. A shorter step is no cure for what is left of the rejections.
+SHORTENINGS = (1, 1, 1, 1, 1, 1, 0.4, 0.1)  # of a step, at random, so that a walker can leave a place that is steep
 MOST_REDRAWN = 16  # elements in one jump. More would seldom be accepted where the stand-in is rough.
 DIVERGENT = 1000.0  # an error in the energy, as for NUTS
 ADAPTATIONS = 3  # of the stand-in, during tuning
@@ -167,7 +168,7 @@ class Jumper:
     def _moved(self, walkers: _Walkers, step: float) -> tuple[_Walkers, dict[str, np.ndarray]]:
         """One Hamiltonian move, and its statistics under ArviZ's names."""
         count, steps = len(walkers.scores), min(math.ceil(PATH / step), MOST_STEPS)
-        lengths = step * self.rng.uniform(0.6, 1.2, (count, 1))
+        lengths = step * self.rng.uniform(0.6, 1.2, (count, 1)) * self.rng.choice(SHORTENINGS, (count, 1))
         momenta, ends = self.rng.standard_normal(walkers.scores.shape), walkers
         before = np.square(momenta).sum(axis=1) / 2 - walkers.heights
         for _ in range(steps):

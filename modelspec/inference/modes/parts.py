@@ -146,7 +146,7 @@ def _parts(prior: ir.Distribution) -> list[tuple[ir.Expr, ir.Distribution]]:
 class StandIn:
     """Apart from the parts' priors, the log density of the block is taken as `pull @ u - u @ information @ u / 2`.
 
-    There `u` is the block less `centre`. The coordinates `rest` are `centre + slopes @ u + spread @ z`, `z` being scores.
+    There `u` is the block less `centre`. The `rest` are `centre + slopes @ u + spread @ scores`.
     """
 
     parts: Parts

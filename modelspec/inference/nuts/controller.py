@@ -69,12 +69,12 @@ class Controller:
         forms = self._forms(model, trace)
         form = next(forms)
         jumping = self._jumping_between_parts(form, trace)
-        if jumping and _is_sound(jumping := self._with_all_modes(jumping)):
+        if jumping and _has_mixed(jumping):
             return jumping
         first = self._run_or_as_written(model, form, trace, self._settings, Attempt("first"))
         if _faults(first) and (len(first.plan.modes) > 1 or separate_chains(first.draws.points)):
             weighed = self._with_all_modes(first)  # No repair would bring such chains together.
-            if _is_sound(weighed):
+            if _has_mixed(weighed):
                 return weighed
         best = self._with_all_modes(self._repaired(first, forms, trace))
         return min(best, jumping or best, key=_all_faults)
@@ -209,13 +209,16 @@ class Controller:
             plan = between_parts(form.sampled, sampler.traced.density, pilot, self._settings.chains, sampler.rng)
         except SpecError:
             return None
-        return plan and self._long_enough(self._with_smaller_steps(self._run(sampler, plan, Attempt("first"))))
+        if plan is None:
+            return None
+        run = self._run(sampler, plan, Attempt("first"))
+        return self._with_all_modes(self._long_enough(self._with_smaller_steps(run)))
 
     def _with_all_modes(self, run: Run) -> Run:
         """`run`, or where it misses or misjudges a mode, draws from a run for each, in their right proportions."""
         survey = run.surveyed(self.record(run).runs)
         run = replace(run, missed_share=survey.share)
-        if not survey.sites or (run.plan.jumper and _is_sound(run)):
+        if not survey.sites or (run.plan.jumper and survey.share <= MOST_MISSED):
             return run
         chains, draws = self._settings.chains, self._settings.draws
         longer = replace(self._settings, draws=max(draws, math.ceil(FEWEST_TO_WEIGH / chains)))
@@ -345,9 +348,10 @@ def _all_faults(run: Run) -> float:
     return _faults(run) + np.nan_to_num(run.missed_share, nan=1.0)
 
 
-def _is_sound(run: Run) -> bool:
-    """Whether it misplaces no mode, and has too few faults for any repair but that of its step, which it has had."""
-    return run.missed_share <= MOST_MISSED and not _needs_another_form(run)
+def _has_mixed(run: Run) -> bool:
+    """Whether it misplaces no mode, and has no fault that more draws wouldn't mend."""
+    is_moving = run.record.efficiency > 2 * STUCK_EFFICIENCY and run.record.divergent_share <= MANY_DIVERGENCES / 2
+    return is_moving and run.missed_share <= MOST_MISSED
 
 
 def _needs_another_form(run: Run) -> bool:
