@@ -78,7 +78,7 @@ def log_mass(target: Target, draws: Array, rng: Generator) -> LogMass:
     return bridge(at_draws, at_proposals)
 
 
-def split_draws(draws: Array) -> tuple[Array, Array]:
+def split_draws(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A third of the draws to shape a proposal with, and the rest to bridge with. Each has some of every chain."""
     shapes = (np.arange(len(draws)) * PIECES // len(draws)) % 3 == 0
     return draws[shapes], draws[~shapes]

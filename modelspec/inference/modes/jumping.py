@@ -25,6 +25,7 @@ STEP_RANGE = (0.05, 0.8)  # in sds. A shorter step is no cure for what is left o
 SHORTENINGS = (1, 1, 1, 1, 1, 1, 0.4, 0.1)  # of a step, at random, so that a walker can leave a place that is steep
 MOST_REDRAWN = 16  # elements in one jump. More would seldom be accepted where the stand-in is rough.
 DIVERGENT = 1000.0  # an error in the energy, as for NUTS
+STALLED = 0.4  # of the usual acceptance rate: about what the shortened steps alone achieve
 ADAPTATIONS = 3  # of the stand-in, during tuning
 
 
@@ -67,15 +68,17 @@ class Jumper:
         choices = (self.rng.random((count, *log_weights.shape)) * np.isfinite(log_weights)).argmax(axis=-1)
         walkers = self._at(choices, self.rng.standard_normal((count, self.density.size)))
         for window in np.array_split(np.arange(length.tune), ADAPTATIONS + 1):
-            seen = []
+            seen, acceptances = [], []
             for move in window:
                 walkers, stats = self._moved(self._jumped(walkers), step)
                 step *= math.exp(np.median(stats["acceptance_rate"]) - length.target_accept)
                 step = float(np.clip(step, *STEP_RANGE))
                 seen.append(walkers)
+                acceptances.append(stats["acceptance_rate"])
                 report(chains * int(move + 1))
             if len(seen) > 1 and window[-1] + 1 < length.tune:
-                walkers = self._adapted(seen[len(seen) // 2 :])
+                half = len(seen) // 2
+                walkers = self._adapted(seen[half:], np.mean(acceptances[half:], axis=0))
         kept = []
         for draw in range(each):
             diverging = np.zeros(count, bool)
@@ -191,13 +194,19 @@ class Jumper:
         }
         return ends.where(is_accepted, walkers), stats
 
-    def _adapted(self, seen: list[_Walkers]) -> _Walkers:
-        """The latest walkers, under a stand-in whose other coordinates and parts are fitted to those `seen`."""
-        stand_in = self.stand_in
-        scores = np.concatenate([walkers.scores for walkers in seen])[:, stand_in.parts.block.size :]
+    def _adapted(self, seen: list[_Walkers], acceptances: Floats) -> _Walkers:
+        """The latest walkers, under a stand-in whose other coordinates and parts are fitted to those `seen`.
+
+        One whose wild start has left it where it can't move takes the place of another.
+        """
+        stand_in, is_moving = self.stand_in, acceptances >= STALLED * np.median(acceptances)
+        scores = np.concatenate([walkers.scores[is_moving] for walkers in seen])[:, stand_in.parts.block.size :]
         centre = stand_in.centre.copy()
         centre[stand_in.rest] += stand_in.spread @ scores.mean(axis=0)
         parts = self.parts_at(np.median(np.concatenate([walkers.points for walkers in seen]), axis=0))
         spread = stand_in.spread * scores.std(axis=0)
         self.stand_in = replace(stand_in, parts=parts or stand_in.parts, centre=centre, spread=spread)
-        return self._at_points(seen[-1].choices, seen[-1].points)
+        kept = np.where(
+            is_moving, np.arange(is_moving.size), self.rng.choice(np.flatnonzero(is_moving), is_moving.size)
+        )
+        return self._at_points(seen[-1].choices[kept], seen[-1].points[kept])
