@@ -19,7 +19,7 @@ from modelspec import ir
 from modelspec.functions.operations import OPERATIONS
 from modelspec.ir.facts.lagged_rows import known_test
 from modelspec.ir.recursions.evaluate import states_of
-from modelspec.ir.recursions.linear import LinearRecursion, Term, as_linear
+from modelspec.ir.recursions.linear import as_linear
 from modelspec.ir.recursions.node import Input, Past, work_out
 from modelspec.pymc_backend.backend import Backend, Tensor
 from modelspec.pymc_backend.facts import Facts
@@ -52,15 +52,29 @@ def recur(step: Callable, pasts: Any, units: Any, ages: Any, needed: Any, *input
     return pytensor.scan(advance, sequences, [start], return_updates=False)[ages, :, units]
 
 
+@dataclass(frozen=True)
+class StepGraphs:
+    """A recursion's formulas as graphs of the variables `inputs` and `states`, for the engine to trace.
+
+    If it is linear it has `offsets`, and `weights` by state and past. `states` then stand for its solution, from which
+    the `results` follow. Otherwise they stand for the pasts, and `results` are one step.
+    """
+
+    inputs: list[Tensor]
+    states: list[Tensor]
+    results: list[Tensor]
+    offsets: Sequence[Tensor] = ()
+    weights: dict[tuple[int, int], Tensor] | None = None
+
+
 class Recursion(Op):
     """The states of a recursion, a row for each. It becomes a `scan` only if PyTensor has to run it.
 
     Building a `scan` takes 10 ms, and 130 ms the first time, which the engine has no use for.
-    A linear one has `terms`, each a state and a past. Its inputs are the states' offsets and the terms' coefficients.
     """
 
-    def __init__(self, node: ir.Recursion, needed: Masks, terms: list[tuple[int, int]] | None = None) -> None:
-        self.node, self.needed, self.terms = node, needed, terms
+    def __init__(self, node: ir.Recursion, needed: Masks) -> None:
+        self.node, self.needed = node, needed
         self.units, self.ages = node.units, node.ages
         self.past_states = [past.state for past in node.pasts]
         self.earlier = [node.earlier(past.steps) for past in node.pasts]
@@ -73,10 +87,23 @@ class Recursion(Op):
         with np.errstate(all="ignore"):
             outputs[0][0] = states_of(self.node, [np.asarray(values, float)[None] for values in inputs])[0].T
 
-    def step_graph(self, applied: Apply) -> tuple[list[Tensor], list[Tensor]]:
-        """Variables for the pasts and the inputs, and the formulas in terms of them."""
-        arguments = [*(pt.vector() for _ in self.past_states), *(values.type() for values in applied.inputs)]
-        return arguments, [pt.as_tensor(result) for result in _step(self.node, pt, *arguments)]
+    def graphs(self, applied: Apply) -> StepGraphs:
+        node, linear = self.node, as_linear(self.node)
+        inputs = [values.type() for values in applied.inputs]
+        if linear is None:
+            pasts = [pt.vector() for _ in node.pasts]
+            return StepGraphs(inputs, pasts, [pt.as_tensor(result) for result in _step(node, pt, *pasts, *inputs)])
+        solved = [pt.vector() for _ in node.names]
+
+        def leaf(placeholder: Input | Past) -> Tensor:
+            return inputs[placeholder.position] if isinstance(placeholder, Input) else solved[placeholder.state]
+
+        def graphs_of(formulas: Sequence[ir.Expr]) -> list[Tensor]:
+            return [pt.as_tensor(value) for value in work_out(formulas, leaf, partial(_operate, pt))]
+
+        pairs = [(term.state, node.pasts.index(term.past)) for term in linear.terms]
+        weights = dict(zip(pairs, graphs_of([term.coefficient for term in linear.terms]), strict=True))
+        return StepGraphs(inputs, solved, graphs_of(linear.results), graphs_of(linear.offsets), weights)
 
     def as_scan(self, inputs: Sequence[Tensor]) -> Tensor:
         node = self.node
@@ -98,11 +125,11 @@ def recursion_as_scan(_: Any, applied: Apply) -> list[Tensor]:
 
 def _step(node: ir.Recursion, tensors: Any, *arguments: Tensor) -> list[Tensor]:
     """The formulas' values, given the pasts and then the inputs. `tensors` is PyTensor's module or a stand-in."""
+    return work_out(node.formulas, lambda leaf: arguments[_place(node, leaf)], partial(_operate, tensors))
 
-    def operate(operation: str, *operands: Tensor) -> Tensor:
-        return OPERATIONS[operation].on_tensors(tensors, *operands)
 
-    return work_out(node.formulas, lambda placeholder: arguments[_place(node, placeholder)], operate)
+def _operate(tensors: Any, operation: str, *operands: Tensor) -> Tensor:
+    return OPERATIONS[operation].on_tensors(tensors, *operands)
 
 
 def _place(node: ir.Recursion, placeholder: Input | Past) -> int:
@@ -114,40 +141,17 @@ def _lags(node: ir.Recursion) -> list[tuple[int, int]]:
     return [(past.state, past.steps) for past in node.pasts]
 
 
-@dataclass(frozen=True, eq=False)
-class _Filtered(ir.Recursion):
-    """A recursion whose inputs are offsets and then coefficients, and whose formulas are their sums in that order."""
-
-    terms: tuple[Term, ...]
-
-
-def as_filter(node: ir.Recursion) -> ir.Expr | None:
-    """An equal expression in which only the running sums go row by row, if the recursion is linear."""
-    if isinstance(node, _Filtered) or (linear := as_linear(node)) is None:
-        return None
-    by_state = ir.apply("transpose", _filtered(node, linear))
-    results = [node.written_out(result, lambda now: ir.take(by_state, now.state)) for result in linear.results]
-    return ir.apply("stack", *results)
-
-
-def _filtered(node: ir.Recursion, linear: LinearRecursion) -> _Filtered:
-    formulas: list[ir.Expr] = [Input(state) for state in range(len(node.names))]
-    for position, term in enumerate(linear.terms, start=len(formulas)):
-        formulas[term.state] += Input(position) * term.past
-    parts = [*linear.offsets, *(term.coefficient for term in linear.terms)]
-    inputs = tuple(node.written_out(part) for part in parts)
-    return _Filtered(node.names, tuple(formulas), inputs, node.units, node.ages, linear.terms, rank=2)
-
-
 def plan_recursion(node: ir.Recursion, facts: Facts, backend: Backend) -> tuple[list[ir.Expr], Callable[..., Tensor]]:
     """What to compute first, and how to make the states from that."""
     needed = _needed_rows(node, facts)
-    inputs = [_only_on(rows, value, facts) for rows, value in zip(needed[len(node.pasts) :], node.inputs, strict=True)]
+    inputs = [
+        ir.apply("where", ir.const(rows), value, 1.0)
+        if not rows.all() and _needs_guard(value, facts, backend)
+        else value
+        for rows, value in zip(needed[len(node.pasts) :], node.inputs, strict=True)
+    ]
     if not backend.idiomatic:
-        terms = None
-        if isinstance(node, _Filtered):
-            terms = [(term.state, node.pasts.index(term.past)) for term in node.terms]
-        return inputs, lambda *values: Recursion(node, needed, terms)(*values).T
+        return inputs, lambda *values: Recursion(node, needed)(*values).T
 
     def scanned(*values: Tensor) -> Tensor:
         step = backend.function(partial(_step, node), _argument_names(node), "step")
@@ -171,8 +175,11 @@ def _needed_rows(node: ir.Recursion, facts: Facts) -> Masks:
     return needed
 
 
-def _only_on(rows: Masks, value: ir.Expr, facts: Facts) -> ir.Expr:
-    """An input that is evaluated on the rows that need it alone, since it may be NaN on others."""
-    if rows.all() or not value.rank or facts.known(value):
-        return value
-    return ir.apply("where", ir.const(rows), value, 1.0)
+def _needs_guard(value: ir.Expr, facts: Facts, backend: Backend) -> bool:
+    """Whether an input is to be evaluated only on the rows that need it, since it may be NaN on others."""
+    if not value.rank:
+        return False
+    if backend.idiomatic:
+        return not facts.known(value)
+    has_gaps = any(np.isnan(facts.value(part)).any() for part in ir.known_parts(facts.model, [value]))
+    return has_gaps or facts.range(value).may_be_nan

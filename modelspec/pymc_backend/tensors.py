@@ -17,7 +17,7 @@ from modelspec.pymc_backend.classes import PymcArgument, plain_call
 from modelspec.pymc_backend.equations import Solutions
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
-from modelspec.pymc_backend.recursions import as_filter, plan_recursion
+from modelspec.pymc_backend.recursions import plan_recursion
 from modelspec.pymc_backend.sparse import SparseOperation
 from modelspec.pymc_backend.sums import regroup
 
@@ -248,8 +248,6 @@ class Tensors:
     def _recursion(self, node: ir.Recursion, rows: Rows | None) -> Plan:
         if rows:
             return [(node, None)], lambda whole: self._select(whole, rows)
-        if not self.backend.idiomatic and (filtered := as_filter(node)):
-            return _same_as(filtered, None)
         inputs, combine = plan_recursion(node, self.facts, self.backend)
         return [(value, None) for value in inputs], combine
 

@@ -9,15 +9,25 @@ def propagate(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) 
     """Start from the first input. Then each edge (to, from, weight) adds a multiple of one value to another.
 
     The weights are places in the second input. A product with 0 adds nothing, whatever its other factor is.
+    Given a third input, the values of a run along the opposite edges, the weights' gradient follows the results.
     """
-    size, count, edges = settings[0], settings[1], integers_at(settings[2])
+    size, count, edges, slope_count = settings[0], settings[1], integers_at(settings[2]), settings[3]
     start, weights = input_at(inputs, workspace, 0), input_at(inputs, workspace, 1)
+    solved, slopes = input_at(inputs, workspace, 2 if slope_count else 0), after(out, size)
     for i in range(size):
         out[i] = start[i]
+    for i in range(slope_count):
+        slopes[i] = 0.0
+    last, latest = -1, 0.0  # a series reads what it has just written, which needn't go through memory
     for edge in range(count):
-        value, weight = out[edges[3 * edge + 1]], weights[edges[3 * edge + 2]]
-        if value != 0.0 and weight != 0.0:
-            out[edges[3 * edge]] += weight * value
+        target, source, place = edges[3 * edge], edges[3 * edge + 1], edges[3 * edge + 2]
+        value = latest if source == last else out[source]
+        if value != 0.0:
+            if weights[place] != 0.0:
+                last, latest = target, out[target] + weights[place] * value
+                out[target] = latest
+            if slope_count:
+                slopes[place] += value * solved[target]
 
 
 @Kernel

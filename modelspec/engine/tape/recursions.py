@@ -11,18 +11,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pytensor.graph.basic import Apply
+from pytensor.graph.basic import Apply, Variable
 
 from modelspec.engine.kernels.recursions import propagate, step_through
 from modelspec.engine.kernels.steps import run_step
+from modelspec.engine.machine.codes import Op
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.tape.arithmetic import chain
-from modelspec.engine.tape.bounds import UNKNOWN
+from modelspec.engine.tape.bounds import FINITE, UNKNOWN, is_finite
 from modelspec.engine.tape.calls import Call, call
 from modelspec.engine.tape.indexing import concatenate, gather, spread, view
-from modelspec.engine.tape.logic import select
 from modelspec.engine.tape.matrices import Shares
-from modelspec.engine.tape.nodes import Node, constant, number, variable
+from modelspec.engine.tape.nodes import Node, number, variable
 from modelspec.engine.tape.steps import assemble_step, hoisted, in_lanes, partials, substituted
 from modelspec.engine.tape.sums import total
 from modelspec.engine.tape.tensors import Trace, Value, from_node, to_node
@@ -74,74 +73,79 @@ class _Filter:
     """Adds to each state, in time, multiples of pasts. `weights` has them for each state and past."""
 
     def __init__(self, rows: _Rows, weights: dict[tuple[int, int], Node]) -> None:
-        weights = {pair: weight for pair, weight in weights.items() if not weight.equals(0)}
-        parts, turns, start = [np.empty((0, 3), dtype=np.int64)], [np.empty(0, dtype=np.int64)], 0
+        self._starts: dict[Node, int] = {}
+        parts, turns = [np.empty((0, 3), dtype=np.int64)], [np.empty(0, dtype=np.int64)]
         turn_of_row = rows.ranks // _INTERLEAVED * rows.size + rows.ages
         for (state, past), weight in weights.items():
-            counts = weight.detail != 0 if weight.is_constant else True
-            readers = np.flatnonzero((rows.earlier[past] >= 0) & counts)
-            places = start + readers * (weight.size > 1)
-            parts.append(np.column_stack([state * rows.size + readers, rows.sources(past)[readers], places]))
+            places = self._places(weight, rows.size)
+            readers = np.flatnonzero((rows.earlier[past] >= 0) & (places >= 0))
+            parts.append(np.column_stack([state * rows.size + readers, rows.sources(past)[readers], places[readers]]))
             turns.append(turn_of_row[readers])
-            start += weight.size
-        self.edges = np.concatenate(parts)[np.argsort(np.concatenate(turns), kind="stable")]
-        self.weights = concatenate(list(weights.values()) or [number(0.0)])
+        self._edges = np.concatenate(parts)[np.argsort(np.concatenate(turns), kind="stable")]
+        self.weights = concatenate(list(self._starts) or [number(0.0)])
 
-    def forwards(self, offsets: Node, shares: Any) -> Node:
-        return self._along(self.edges, offsets, shares)
+    def _places(self, weight: Node, size: int) -> Positions:
+        """Where each row's weight is in `weights`, or -1 for a 0. What an index or the data pick is read in place."""
+        if weight.equals(0):
+            return np.full(size, -1)
+        if weight.op is Op.SELECT and weight.args[0].is_constant:
+            test, chosen, other = weight.args
+            return np.where(test.detail != 0, self._places(chosen, size), self._places(other, size))
+        if weight.op is Op.GATHER:
+            source, index = weight.args
+            return self._places(source, source.size)[index.detail]
+        start = self._starts.setdefault(weight, sum(earlier.size for earlier in self._starts))
+        return start + np.arange(size) * (weight.size > 1)
+
+    def forwards(self, offsets: Node) -> Node:
+        def shares(solved: Node, slope: Node) -> Shares:
+            both = self._along(self._opposite_edges, slope, solved)
+            yield offsets, view(both, 0, offsets.size)
+            yield self.weights, view(both, offsets.size, self.weights.size)
+
+        bounds = UNKNOWN
+        if is_finite(offsets.bounds) and is_finite(self.weights.bounds):
+            never_falls = min(offsets.bounds[0], self.weights.bounds[0]) >= 0
+            bounds = (offsets.bounds[0], FINITE[1]) if never_falls else FINITE
+        return self._along(self._edges, offsets, shares=shares, bounds=bounds)
 
     def backwards(self, slope: Node) -> Node:
         """The gradient of each value, with all that it passes on to later ones."""
-        return self._along(self.edges[::-1, [1, 0, 2]], slope, None)
+        return self._along(self._opposite_edges, slope)
 
-    def _along(self, edges: Positions, start: Node, shares: Any) -> Node:
-        settings = (start.size, len(edges), np.ascontiguousarray(edges))
-        use = Call(propagate, start.size, settings, shares=shares, cost=_EDGE_COST * len(edges))
-        return call(use, start, self.weights)
+    @property
+    def _opposite_edges(self) -> Positions:
+        return np.ascontiguousarray(self._edges[::-1, [1, 0, 2]])
+
+    def _along(self, edges: Positions, start: Node, *solved: Node, **options: Any) -> Node:
+        slopes = self.weights.size if solved else 0
+        settings = (start.size, len(edges), edges, slopes)
+        use = Call(propagate, start.size + slopes, settings, cost=_EDGE_COST * len(edges), **options)
+        return call(use, start, self.weights, *solved)
 
 
 def recursion(node: Apply, inputs: Sequence[Value], trace: Trace) -> Sequence[Value]:
     """The states of a `Recursion` operation, with a row of the matrix for each."""
-    op = node.op
+    op, (count, size) = node.op, node.outputs[0].type.shape
     rows = _Rows(op.units, op.ages, op.past_states, op.earlier)
-    shape = node.outputs[0].type.shape
-    if op.terms is not None:
-        parts = [to_node(value, (rows.size,)) for value in inputs]
-        weights = dict(zip(op.terms, parts[shape[0] :], strict=True))
-        return [from_node(_linear(rows, parts[: shape[0]], weights), shape)]
-    pasts = [variable(rows.size, UNKNOWN) for _ in op.past_states]
-    placeholders, outputs = op.step_graph(node)
-    values = [*(from_node(past, (rows.size,)) for past in pasts), *inputs]
-    formulas = [to_node(value, (rows.size,)) for value in trace(dict(zip(placeholders, values, strict=True)), outputs)]
-    return [from_node(_stepped(rows, formulas, pasts), shape)]
+    graphs = op.graphs(node)
 
+    def traced(outputs: Sequence[Variable], states: Sequence[Variable] = (), values: Sequence[Node] = ()) -> list[Node]:
+        given = [*inputs, *(from_node(value, (size,)) for value in values)]
+        known = dict(zip([*graphs.inputs, *states], given, strict=True))
+        return [to_node(value, (size,)) for value in trace(known, outputs)]
 
-def _linear(rows: _Rows, offsets: Sequence[Node], weights: dict[tuple[int, int], Node]) -> Node:
-    size, linear_filter = rows.size, _Filter(rows, weights)
-    start = concatenate([spread(offset, size) for offset in offsets])
+    def end_to_end(parts: Sequence[Node]) -> Node:
+        return concatenate([spread(part, size) for part in parts])
 
-    def shares(states: Node, slope: Node) -> Shares:
-        passed_on = linear_filter.backwards(slope)
-        yield start, passed_on
-        terms = []
-        for (state, past), weight in weights.items():
-            if weight.equals(0):
-                continue
-            if weight.is_constant:
-                terms.append(spread(number(0.0), weight.size))
-                continue
-            own = view(passed_on, state * size, size)
-            if weight.size == 1:
-                own = select(constant(rows.earlier[past] >= 0), own, number(0.0))
-            terms.append(_share_of(weight, chain(own, rows.past_values(states, past)), size))
-        if terms:
-            yield linear_filter.weights, concatenate(terms)
-
-    return linear_filter.forwards(start, shares)
-
-
-def _share_of(node: Node, by_row: Node, size: int) -> Node:
-    return total(by_row, size) if node.size < size else spread(by_row, size)
+    if graphs.weights is None:
+        pasts = [variable(size, UNKNOWN) for _ in graphs.states]
+        return [from_node(_stepped(rows, traced(graphs.results, graphs.states, pasts), pasts), (count, size))]
+    weights = dict(zip(graphs.weights, traced(list(graphs.weights.values())), strict=True))
+    solved = _Filter(rows, weights).forwards(end_to_end(traced(graphs.offsets)))
+    by_state = [view(solved, state * size, size) for state in range(count)]
+    results = traced(graphs.results, graphs.states, by_state)
+    return [from_node(solved if results == by_state else end_to_end(results), (count, size))]
 
 
 def _stepped(rows: _Rows, formulas: Sequence[Node], pasts: Sequence[Node]) -> Node:
@@ -158,7 +162,7 @@ def _stepped(rows: _Rows, formulas: Sequence[Node], pasts: Sequence[Node]) -> No
         unknowns = [part for part in hoisted(formulas, pasts) if not part.is_constant]
         by_row = substituted(partials(formulas, by_state, pasts, unknowns), values)
         for part, share in zip(unknowns, by_row, strict=True):
-            yield part, _share_of(part, share, size)
+            yield part, total(share, size) if part.size < size else share
 
     lanes = min(size // (int(rows.ages.max()) + 1), _MOST_LANES)
     if lanes >= _FEWEST_LANES:

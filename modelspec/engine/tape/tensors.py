@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.engine.tape.indexing import concatenate, gather, spread
+from modelspec.engine.tape.indexing import concatenate, gather, spread, view
 from modelspec.engine.tape.logic import select
 from modelspec.engine.tape.nodes import Node, constant, vector
 
@@ -19,6 +19,7 @@ type Trace = Callable[[Mapping[Any, Value], Sequence[Any]], list[Value]]  # a gr
 
 MOST_COLUMNS = 16
 _FEWEST_ROWS_FOR_COLUMNS = 128
+_MOST_STRETCHES = 8  # that are copied whole, as a series and its start are, in place of row by row
 
 
 class Tensor:
@@ -59,6 +60,12 @@ class Tensor:
         which = np.searchsorted(starts, index, side="right") - 1
         if (chosen := _by_selection(self.sources, which, index - starts[which])) is not None:
             return chosen
+        breaks = 1 + np.flatnonzero((np.diff(index) != 1) | (np.diff(which) != 0))
+        if len(breaks) < _MOST_STRETCHES and index.size >= _FEWEST_ROWS_FOR_COLUMNS:
+            stretches = zip(np.append(0, breaks).tolist(), np.append(breaks, index.size).tolist(), strict=True)
+            rows = index - starts[which]
+            pieces = [(self.sources[which[first]], int(rows[first]), end - first) for first, end in stretches]
+            return concatenate([spread(view(source, start, size), size) for source, start, size in pieces])
         used = np.bincount(which, minlength=sizes.size) > 0
         joined = concatenate([source for source, needed in zip(self.sources, used, strict=True) if needed])
         return gather(joined, index - np.cumsum(sizes * ~used)[which])

@@ -111,12 +111,6 @@ class StepCutter:
             case "softmax":
                 total = reduce(partial(_applied, "logaddexp"), values)
                 return [_applied("exp", value - total) for value in values]
-            case "pick" if operands[1] not in self._cut:
-                chosen = values[0]
-                for place, value in enumerate(values[1:], start=1):
-                    (test,) = self._elements(ir.apply("eq", operands[1], place))
-                    chosen = _applied("where", test, value, chosen)
-                return [chosen]
             case _ if operation in _FOLDS:
                 return [reduce(partial(_applied, _FOLDS[operation]), values)]
         return None
