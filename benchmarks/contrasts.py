@@ -31,7 +31,7 @@ def with_modelspec(path: str) -> Callable[[int], Call]:
     import modelspec as ms
 
     fit = ms.load(path)
-    
+
     def prepared(rows: int) -> Call:
         data = table(rows)
         return lambda: float(fit.contrast("t", data=data).mean)

@@ -75,6 +75,14 @@ def variance(family: Family, *arguments: ArrayLike) -> Array:
 
 
 @np.errstate(all="ignore")
+def chances(family: Family, *arguments: ArrayLike) -> list[Array]:
+    """The chance of each category, for a family whose record has a formula; 0 where the arguments are invalid."""
+    assert family.numerics.chances is not None
+    valid, safe = _checked(family, arguments)
+    return [_where(valid, chance, 0.0, _shape(family, safe)) for chance in family.numerics.chances(*safe)]
+
+
+@np.errstate(all="ignore")
 def _moment(family: Family, formula: Any, arguments: Sequence[ArrayLike]) -> Array:
     valid, safe = _checked(family, arguments, limits=True)
     result = formula(*safe)

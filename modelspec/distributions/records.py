@@ -93,6 +93,7 @@ class Numerics:
     lccdf: Callable[..., Any] | None = None
     stable: tuple[StableForm, ...] = ()
     resultant: Callable[..., Any] | None = None  # of a circular family: the mean of exp(i * value)
+    chances: Callable[..., Any] | None = None  # of a family of categories: an array for each, quicker than by `lpdf`
     variance: Callable[..., Any] | None = None  # of each element; without it, by quadrature over the quantiles
 
 

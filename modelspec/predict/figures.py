@@ -25,10 +25,15 @@ def block_values(names: list[str], forward: Forward) -> Pooled:
     model = forward.model
     found: Columns = forward.get(names)
     for outcome in [one for one in model.outcomes if one.columns[0] in names]:
-        found |= {f"mean\0{name}": value for name, value in outcome_mean(outcome, forward.evaluator, fill=True).items()}
-        found[f"impossible\0{outcome.columns[0]}"] = impossible_values(outcome, forward.evaluator)
-        for code, chances in enumerate(category_chances(outcome, forward.evaluator)):
-            found[f"chance {code}\0{outcome.name}"] = chances
+        chances = category_chances(outcome, forward.evaluator)
+        found |= {f"chance {code}\0{outcome.name}": chance for code, chance in enumerate(chances)}
+        found[f"impossible\0{outcome.columns[0]}"] = impossible = impossible_values(outcome, forward.evaluator)
+        if chances and not impossible.any():
+            terms = [code * chance for code, chance in enumerate(chances, outcome.first_category)]
+            means = {outcome.name: np.asarray(sum(terms))}
+        else:
+            means = outcome_mean(outcome, forward.evaluator, fill=True)
+        found |= {f"mean\0{name}": value for name, value in means.items()}
     return found
 
 
@@ -62,7 +67,8 @@ def block_figures(
             for label, chances in elements(block[f"chance {code}\0{name}"]):
                 figures |= _of_mean(f"P({label}={category})", chances, ci_prob)
         if (found := block.get(f"impossible\0{name}")) is not None:
-            impossible[name] = np.any([one.any(axis=1) for _, one in elements(found)], axis=0)
+            in_any_draw = found.any(axis=0, keepdims=True)
+            impossible[name] = np.any([rows[:, 0] for _, rows in elements(in_any_draw)], axis=0)
     return figures, impossible
 
 
@@ -72,7 +78,8 @@ def _elements(model: ir.Model, axis: str | None, name: str, values: NDArray) -> 
     by_row = np.moveaxis(values, (dims.index(axis) + 1, 0), (0, -1)) if axis else np.moveaxis(values, 0, -1)[None]
     others = [model.axes[dim].labels.tolist() for dim in dims if dim != axis]
     for cell, labels in zip(np.ndindex(by_row.shape[1:-1]), product(*others), strict=True):
-        yield (f"{name}[{', '.join(map(str, labels))}]" if labels else name), by_row[(slice(None), *cell)]
+        label = f"{name}[{', '.join(map(str, labels))}]" if labels else name
+        yield label, np.ascontiguousarray(by_row[(slice(None), *cell)])
 
 
 @np.errstate(all="ignore")

@@ -4,11 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from zlib import crc32
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
@@ -30,6 +32,7 @@ type Rows = slice
 ROW_BLOCK_CELLS = 2**18  # small enough to stay in cache
 PROCESS_BLOCK_CELLS = 2**22  # each block of new points factorises a Gaussian process's matrix again for each draw
 MOST_THREADS = 4
+MOST_ROWS_UNMERGED = 1000  # so few take a tenth of a second, and each row's summary is then that of its own draws
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,10 @@ class DrawsByRow(ABC):
     @abstractmethod
     def is_tied(self, axis: str) -> bool:
         """Whether the rows along `axis` must all be worked out together."""
+
+    def merged(self, axis: str | None) -> tuple["DrawsByRow", Rows | NDArray[np.intp]]:
+        """The draws with one row standing for all that are like it, where that is worthwhile, and each row's place."""
+        return self, slice(None)
 
     @property
     def block_cells(self) -> int:
@@ -150,6 +157,15 @@ class Predictive(DrawsByRow):
 
     def is_tied(self, axis: str) -> bool:
         return axis in self.rebound.tied
+
+    def merged(self, axis: str | None) -> tuple[DrawsByRow, Rows | NDArray[np.intp]]:
+        size = self.model.axes[axis].size if axis else 1
+        alike = self.rebound.alike_rows(axis) if axis and size > MOST_ROWS_UNMERGED else None
+        if axis is None or alike is None or len(alike) > size / 2:
+            return super().merged(axis)
+        fewer = copy(self)
+        fewer.model = ir.take_rows(self.model, axis, alike.example)
+        return fewer, alike.of_row
 
     @property
     def block_cells(self) -> int:

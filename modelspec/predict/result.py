@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Prediction:
-    """`.draws` and `.summary()` come from the same random numbers. `.notes` say what was held, drawn or left out."""
+    """Its `.draws` and `.summary()` are worked out when asked for. `.notes` say what was held, drawn or left out."""
 
     def __init__(
         self, predictive: DrawsByRow, names: Sequence[str], notes: Sequence[Finding], index: Any = None
@@ -98,12 +98,13 @@ class Prediction:
         model, held = self._model, self.predictive.rebound.held
         drawn = [name for name in self._names[axis] if name not in held]
         names = [name for name in drawn if isinstance(model.owners[name], ir.Outcome)] or drawn
-        blocks = self.predictive.each_block(
+        distinct, places = self.predictive.merged(axis)
+        blocks = distinct.each_block(
             axis, partial(block_values, names), lambda _, block: block_figures(model, axis, names, block, ci_prob)
         )
-        figures = {column: np.concatenate([block[0][column] for block in blocks]) for column in blocks[0][0]}
+        figures = {column: np.concatenate([block[0][column] for block in blocks])[places] for column in blocks[0][0]}
         for name in blocks[0][1]:
-            rows = np.flatnonzero(np.concatenate([block[1][name] for block in blocks]))
+            rows = np.flatnonzero(np.concatenate([block[1][name] for block in blocks])[places])
             if len(rows):
                 where = rows_named((model.axes[axis].labels[rows] if axis else rows + 1).tolist())
                 message = (

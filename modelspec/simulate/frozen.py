@@ -55,6 +55,10 @@ class Frozen(ABC):
         """The mean of exp(i * value), if the value is an angle."""
         return None
 
+    def chances(self, count: int, rank: int) -> list[Array]:
+        """The chance of each whole number below `count`, in arrays of `rank` axes."""
+        return [np.exp(self.log("lpdf", np.full((1,) * rank, float(code)))) for code in range(count)]
+
     def log_mass_at(self, point: float) -> Array:
         """The log of the chance of exactly `point`, which is one of the `masses`."""
         return self.log("lpdf", np.array(point))
@@ -125,6 +129,10 @@ class FrozenFamily(Frozen):
         if self.family.numerics.variance is None:
             return super().variance()
         return distributions.variance(self.family, *self.arguments)
+
+    def chances(self, count: int, rank: int) -> list[Array]:
+        found = distributions.chances(self.family, *self.arguments) if self.family.numerics.chances else []
+        return found if len(found) == count else super().chances(count, rank)
 
     def resultant(self) -> NDArray | None:
         return self.family.numerics.resultant(*self.arguments) if self.family.numerics.resultant else None

@@ -9,7 +9,7 @@ from modelspec.functions.links import LINKS, in_numpy
 from modelspec.functions.operations import Array
 from modelspec.ir.labels import label_of
 from modelspec.simulate.frozen import Frozen
-from modelspec.simulate.outcomes import by_case
+from modelspec.simulate.outcomes import by_case, several_by_case
 from modelspec.tables import Label
 
 
@@ -42,9 +42,8 @@ def category_labels(model: ir.Model, outcome: ir.Outcome) -> list[Label]:
 
 def category_chances(outcome: ir.Outcome, evaluator: ir.Evaluator) -> list[Array]:
     """The probability of each of the `category_labels`, in each draw."""
-
-    def chance(code: int, frozen: Frozen) -> Array:
-        return np.exp(frozen.log("lpdf", np.full((1,) * (len(outcome.dims) + 1), float(code))))
-
-    codes = range(len(category_labels(evaluator.model, outcome)))
-    return [by_case(outcome, evaluator, partial(chance, code))[outcome.name] for code in codes]
+    count = len(category_labels(evaluator.model, outcome))
+    if not count:
+        return []
+    found = several_by_case(outcome, evaluator, lambda frozen: frozen.chances(count, len(outcome.dims) + 1))
+    return [chance[outcome.name] for chance in found]

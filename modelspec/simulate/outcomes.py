@@ -1,6 +1,6 @@
 """New observations of the outcomes, and their means, in the user's coding and on their own scale."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 
 import numpy as np
@@ -111,10 +111,23 @@ def outcome_quantile(outcome: ir.Outcome, evaluator: ir.Evaluator, share: Array,
 
 def by_case(outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Frozen], Array]) -> Pooled:
     """`compute` of each line's distribution, in the rows that it covers, split into the outcome's columns."""
-    joined = np.full((1,) * (len(outcome.dims) + 1), np.nan)
+    return several_by_case(outcome, evaluator, lambda frozen: [compute(frozen)])[0]
+
+
+def several_by_case(
+    outcome: ir.Outcome, evaluator: ir.Evaluator, compute: Callable[[Frozen], list[Array]]
+) -> list[Pooled]:
+    """As `by_case`, for several values that are worked out together."""
+    found = []
     for case in outcome.cases:
         with drawing(outcome.name, case.span):
-            value = compute(freeze(case.distribution, evaluator, len(outcome.dims)))
+            found.append(compute(freeze(case.distribution, evaluator, len(outcome.dims))))
+    return [_joined(outcome, evaluator, values) for values in zip(*found, strict=True)]
+
+
+def _joined(outcome: ir.Outcome, evaluator: ir.Evaluator, values: Sequence[Array]) -> Pooled:
+    joined = np.full((1,) * (len(outcome.dims) + 1), np.nan)
+    for case, value in zip(outcome.cases, values, strict=True):
         joined = value if case.where is None else np.where(_rows_of(case, evaluator, value.ndim), value, joined)
     shape = (len(joined), *evaluator.model.shape(outcome.dims))
     joined = joined if joined.shape == shape else np.broadcast_to(joined, shape)
@@ -145,7 +158,7 @@ def on_covered_rows(outcome: ir.Outcome, evaluator: ir.Evaluator, values: Pooled
 def impossible_values(outcome: ir.Outcome, evaluator: ir.Evaluator) -> Mask:
     """Where a line covers the row but gave no draw, in the outcome's first column."""
     missing = np.isnan(evaluator.variable(outcome.columns[0]))
-    return missing & _covered(outcome, evaluator, missing.ndim)
+    return missing & _covered(outcome, evaluator, missing.ndim) if missing.any() else missing
 
 
 def is_whole(model: ir.Model, name: str) -> bool:

@@ -93,19 +93,36 @@ def equal_tailed_of_draws(draws: Array, prob: float, between: bool = True) -> tu
     These are ArviZ's numbers, but that an end among infinite draws is infinite, not NaN. It serves predictions for
     whole tables: 2,000 rows of 4,000 draws take 0.05 s of CPU time, against 0.14 s in ArviZ 1.3.
     """
-    parted, ends = np.array(draws, order="C"), []
-    for share in ((1 - prob) / 2, (1 + prob) / 2):
-        place, fraction = divmod(share * (parted.shape[-1] - 1), 1)
-        parted.partition(int(place), axis=-1)
-        low = high = parted[..., int(place)].copy()
-        if fraction:
-            high = parted[..., int(place) + 1 :].min(axis=-1)
+    places = [divmod(share * (draws.shape[-1] - 1), 1) for share in ((1 - prob) / 2, (1 + prob) / 2)]
+    arranged = _in_order_at_the_ends(draws, int(places[0][0]) + 1, int(places[1][0]))
+    ends = []
+    for side, (place, fraction) in enumerate(places):
+        low, high = (arranged[..., int(place) + step].astype(float) for step in (0, fraction > 0))
         if between:
             ends.append(np.where(low == high, low, low + (high - low) * fraction))
         else:
-            ends.append(low if share < 0.5 else high)
-    has_gaps = np.isnan(parted[..., int(place) :]).any(axis=-1)  # NaN sorts last
+            ends.append((low, high)[side])
+    has_gaps = np.isnan(arranged[..., -1])  # NaN sorts last
     return np.where(has_gaps, np.nan, ends[0]), np.where(has_gaps, np.nan, ends[1])
+
+
+def _in_order_at_the_ends(draws: Array, low: int, high: int) -> np.ndarray:
+    """A copy of `draws` whose rows are as if sorted up to position `low`, and from position `high`."""
+    if _are_small_counts(draws):
+        return np.sort(draws.astype(np.int32))  # many ties slow a partition, and speed a sort
+    if low >= high:
+        return np.sort(draws)
+    parted = np.array(draws, order="C")
+    parted.partition(low)
+    parted[..., low + 1 :].partition(high - low - 1)
+    parted[..., :low].sort()
+    parted[..., high + 1 :].sort()
+    return parted
+
+
+def _are_small_counts(draws: Array) -> bool:
+    """A few draws are looked at first, since most are not."""
+    return all(np.array_equal(some, some.astype(np.int8)) for some in (draws[..., :4], draws))
 
 
 def densest(density: Array, mass: Array, prob: float) -> np.ndarray:

@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.display.plots.columns import Response
-from modelspec.simulate.frozen import Frozen
-from modelspec.simulate.outcomes import by_case, draw_outcome, outcome_mean, outcome_quantile
+from modelspec.simulate.moments import category_chances
+from modelspec.simulate.outcomes import draw_outcome, outcome_mean, outcome_quantile
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,12 +25,8 @@ class Members:
         response, outcome = self.response, self.response.outcome
         if response.is_ordinal or not response.categories:
             return {"": self._by_group(outcome_mean(outcome, self.evaluator)[response.name])}
-        return {
-            name: self._by_group(
-                by_case(outcome, self.evaluator, partial(_chance, value - response.first))[response.name]
-            )
-            for value, name in response.categories.items()
-        }
+        chances = category_chances(outcome, self.evaluator)
+        return {name: self._by_group(chances[value - response.first]) for value, name in response.categories.items()}
 
     def new_observations(self, shares: NDArray, wanted: NDArray, rng: np.random.Generator) -> NDArray:
         """(draw, group, x) of each draw's quantile at its share, where that is `wanted`, and 0 elsewhere."""
@@ -82,7 +77,3 @@ class Sweep:
                 values += members.new_observations(shares, is_chosen, rng).sum(axis=1)
             reached = edges[-1:]
         return values
-
-
-def _chance(code: int, distribution: Frozen) -> NDArray:
-    return np.exp(distribution.log("lpdf", np.full((1, 1), float(code))))

@@ -1,6 +1,7 @@
 """Families of one category among K, coded from 0 to K - 1."""
 
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,8 @@ def _entry(table: Array, k: Array, before: float, after: float) -> Array:
 
 def _passed(values: Array, steps: Array) -> Array:
     """How many of the steps, along their last axis, each value is above."""
-    return sum(((values > step) for step in np.moveaxis(steps, -1, 0)), np.zeros(np.shape(values)))
+    zeros = np.zeros(np.shape(values), np.min_scalar_type(steps.shape[-1]))  # small integers add much faster
+    return sum(((values > step) for step in np.moveaxis(steps, -1, 0)), zeros).astype(float)
 
 
 def _ordinal(noise: Any) -> Numerics:
@@ -41,6 +43,16 @@ def _ordinal(noise: Any) -> Numerics:
         far, near = noise.lcdf(np.minimum(low, -high)), noise.lcdf(np.minimum(high, -low))  # in the smaller tail
         return np.where(k > cutpoints.shape[-1], -np.inf, near + np.log(-np.expm1(far - near)))
 
+    def chances(eta: Array, cutpoints: Array) -> list[Array]:
+        """Each cumulative chance is held as 0 or 1 and its small difference from that, so that no digit is lost."""
+        wholes, parts = [np.False_], [np.float64(0)]
+        for cut in np.moveaxis(cutpoints, -1, 0):
+            margin = eta - cut
+            wholes.append(np.signbit(margin))
+            parts.append(np.copysign(noise.cdf(-np.abs(margin)), margin))
+        steps = zip(pairwise([*wholes, np.True_]), pairwise([*parts, np.float64(0)]), strict=True)
+        return [(high - low) + (before ^ after) for (before, after), (low, high) in steps]
+
     return Numerics(
         lpdf,
         lambda rng, shape, eta, cutpoints: _passed(noise.draw(rng, shape) + eta, cutpoints),
@@ -48,6 +60,7 @@ def _ordinal(noise: Any) -> Numerics:
         lambda *operands: noise.cdf(gap(*operands)),
         lambda *operands: noise.sf(gap(*operands)),
         lambda q, eta, cutpoints: _passed(noise.quantile(q) + eta, cutpoints),
+        chances=chances,
     )
 
 
@@ -138,6 +151,7 @@ CATEGORICAL = Family(
         lambda k, p: _entry(np.cumsum(p[..., :-1], axis=-1), k, 0, 1),
         lambda k, p: _entry(np.cumsum(p[..., :0:-1], axis=-1)[..., ::-1], k, 1, 0),
         lambda q, p: _passed(q, np.cumsum(p[..., :-1], axis=-1)),
+        chances=lambda p: list(np.moveaxis(p, -1, 0)),
     ),
     InPyMC("Categorical", "p", shortcut=("softmax", "logit_p")),
     COUNT,

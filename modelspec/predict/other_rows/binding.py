@@ -4,9 +4,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.ir.facts.ties import ties_of
+from modelspec.ir.row_cells import RowCells, cells_of, data_columns
 from modelspec.messages import DataError
 from modelspec.predict.other_rows.axes_and_data import on_new_rows
 from modelspec.predict.other_rows.checks import check_new_data
@@ -39,6 +41,16 @@ class Rebound:
         lines = [line for line in self.model.variables.values() if line.name in self.needs.variables]
         ties = ties_of(self.model)
         return (ties.anywhere - self.moved) | ties.of(line for line in lines if not is_only_read(self.needs, line))
+
+    def alike_rows(self, axis: str, *columns: NDArray) -> RowCells | None:
+        """The rows that neither what is needed nor `columns` can tell apart. None where each row stands alone."""
+        model = self.model
+        has_own_draws = axis not in self.moved and any(
+            parameter.imputes or (axis in parameter.dims and not parameter.stands_for) for parameter in model.parameters
+        )
+        if has_own_draws or axis in self.tied:
+            return None
+        return cells_of([*columns, *data_columns(model, axis, self.needs.data)], model.axes[axis].size)
 
 
 def as_fitted(model: ir.Model, names: Sequence[str], held: Collection[str]) -> Rebound:

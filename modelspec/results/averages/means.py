@@ -13,7 +13,7 @@ from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
 from modelspec.predict import Predictive, Rebound, SomeDraws
 from modelspec.predict.integration import RandomInput, Rule
-from modelspec.results.averages.rows import distinct_rows, require_same_length
+from modelspec.results.averages.rows import require_same_length
 from modelspec.simulate.forward import Forward
 
 
@@ -80,15 +80,9 @@ def weighted_rows(rebound: Rebound, axis: str | None, cells: NDArray[np.intp], w
         return WeightedRows(rebound, axis, cells, weights)
     if len(cells) == 1:
         cells, weights = np.zeros(size, np.intp), np.broadcast_to(weights / size, size)
-    has_own_draws = axis not in rebound.moved and any(
-        parameter.imputes or (axis in parameter.dims and not parameter.stands_for) for parameter in model.parameters
-    )
-    if not has_own_draws and axis not in rebound.tied:
-        read = [model.data[name] for name in rebound.needs.data if axis in model.data[name].dims]
-        by_row = [np.moveaxis(data.values, data.dims.index(axis), -1).reshape(-1, size) for data in read]
-        numbers, firsts = distinct_rows([cells, *(column for columns in by_row for column in columns)], size)
-        cells, weights = cells[firsts], np.bincount(numbers, weights)
-        model = ir.take_rows(model, axis, firsts)
+    if (alike := rebound.alike_rows(axis, cells)) is not None:
+        cells, weights = cells[alike.example], alike.sums(weights)
+        model = ir.take_rows(model, axis, alike.example)
     numbered = replace(model.axes[axis], labels=np.arange(1, len(cells) + 1))  # so that a block knows its rows
     model = replace(model, axes={**model.axes, axis: numbered})
     return WeightedRows(replace(rebound, model=model), axis, cells, weights)

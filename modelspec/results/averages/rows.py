@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from modelspec import ir
@@ -12,6 +11,7 @@ from modelspec.frontend.names.headers import find_header
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.ties import ties_of
 from modelspec.ir.labels import label_of
+from modelspec.ir.row_cells import cells_of
 from modelspec.messages import DataError, Problem, counted, listing
 from modelspec.predict import NewTable
 from modelspec.results.averages.request import Request
@@ -149,22 +149,13 @@ def _cells(by: list[Column], weights: Array) -> tuple[NDArray[np.intp], list[tup
     for values in (weights, *(column.values for column in by)):
         rows = _product(rows, np.ones(len(values)))
     keys = [np.broadcast_to(column.values, rows.shape) for column in by]
-    cells, firsts = distinct_rows(keys, len(rows))
+    found = cells_of(keys, len(rows))
+    order = np.lexsort([key[found.example] for key in reversed(keys)]) if keys else np.arange(1)
+    cells, firsts = np.argsort(order)[found.of_row], found.example[order]
     labels = [
         tuple(label_of(column.levels, key[first]) for column, key in zip(by, keys, strict=True)) for first in firsts
     ]
     return cells, labels
-
-
-def distinct_rows(columns: list[NDArray], length: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Each row's number among the distinct ones, in sorted order, and the first row of each."""
-    numbers = np.zeros(length, np.intp)
-    for column in columns:
-        if numbers.max() == length - 1:
-            break  # they are all distinct already
-        codes, values = pd.factorize(column, sort=True, use_na_sentinel=False)
-        numbers = pd.factorize(numbers * len(values) + codes, sort=True)[0]
-    return numbers, np.unique(numbers, return_index=True)[1]
 
 
 def _product(first: Array, second: Array) -> Array:

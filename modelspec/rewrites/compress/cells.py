@@ -1,66 +1,27 @@
-"""Rows that agree in some columns."""
+"""When rows that agree in their data are worth merging."""
 
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.ir.facts.ties import ties_of
+from modelspec.ir.row_cells import RowCells, data_columns, find_cells
 
 MOST_KEPT = 0.7  # with a larger share of the rows left, merging them costs what it saves
 FEWEST_ROWS = 20
 
-type Positions = NDArray[np.intp]
-
-
-@dataclass(frozen=True, eq=False)
-class RowCells:
-    """`of_row` numbers each row's cell from 0, and `example` is one row of each cell."""
-
-    of_row: Positions
-    example: Positions
-
-    def __len__(self) -> int:
-        return len(self.example)
-
-    def sums(self, values: NDArray | None = None) -> NDArray[np.float64]:
-        """The total of `values` in each cell; without them, its count of rows."""
-        return np.bincount(self.of_row, values, len(self)).astype(float, copy=False)
-
-
-def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> RowCells | None:
-    """By hashing, so in linear time. None as soon as there are more than `most` cells."""
-    of_row, count = np.zeros(rows, np.intp), 1
-    for column in columns:
-        codes, values = pd.factorize(np.ascontiguousarray(column), use_na_sentinel=False)
-        if len(values) > most:
-            return None
-        of_row, keys = pd.factorize(of_row * len(values) + codes) if count > 1 else (codes, values)
-        if (count := len(keys)) > most:
-            return None
-    example = np.empty(count, np.intp)
-    example[of_row] = np.arange(rows)
-    return RowCells(of_row, example) if count <= most else None
-
 
 def data_cells(model: ir.Model, axis: str, names: Collection[str]) -> RowCells | None:
     """The rows that agree in the data among `names`, if that is worth having and nothing else tells them apart."""
-    rows, along = model.axes[axis].size, sorted(name for name in names if axis in model.dims_of(name))
+    rows = model.axes[axis].size
     if (
         axis in ties_of(model).anywhere
         or rows < FEWEST_ROWS
         or any(_is_own_to_rows(model, axis, name) for name in names)
     ):
         return None
-
-    def columns() -> Iterator[NDArray]:
-        for data in (model.data[name] for name in along if name in model.data):
-            yield from np.moveaxis(data.values, data.dims.index(axis), 0).reshape(rows, -1).T
-
-    return find_cells(columns(), rows, MOST_KEPT * rows)
+    return find_cells(data_columns(model, axis, names), rows, MOST_KEPT * rows)
 
 
 def at_distinct_rows(model: ir.Model, axis: str, expression: ir.Expr) -> tuple[ir.Expr, RowCells] | None:

@@ -8,8 +8,9 @@ import numpy as np
 from modelspec import ir
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import ONE, Atom, Linear, Term, add
+from modelspec.ir.row_cells import find_cells
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.compress.cells import FEWEST_ROWS, MOST_KEPT, at_distinct_rows, find_cells
+from modelspec.rewrites.compress.cells import FEWEST_ROWS, MOST_KEPT, at_distinct_rows
 from modelspec.rewrites.compress.qr import by_cell, triangle
 from modelspec.rewrites.design import GATHER_COST, Columns
 from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes

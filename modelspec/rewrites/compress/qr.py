@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.linear_terms import Linear, Term
-from modelspec.rewrites.compress.cells import RowCells
+from modelspec.ir.row_cells import RowCells
 from modelspec.rewrites.design import Columns
 
 BLOCK_ENTRIES = 8000  # a block that stays in cache, and is too small for BLAS to start threads
