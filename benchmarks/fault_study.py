@@ -27,6 +27,7 @@ LEAST_NAMED, MOST_ALARMED = 0.9, 0.05
 PRIORS = "a ~ Normal(0, 2); b ~ Normal(0, 1)"
 LINEAR = f"y ~ Normal(a + b*x, sigma); {PRIORS}; sigma ~ Exponential(0.5)"
 TWO_SLOPES = f"y ~ Normal(a + b*x + c*z, sigma); {PRIORS}; c ~ Normal(0, 1); sigma ~ Exponential(0.5)"
+POLYNOMIAL = "a + b*x + c*x^2 + d*x^3 + e*x^4 + f*x^5"
 POISSON = f"y ~ Poisson(rate); log(rate) = a + b*x; {PRIORS}"
 LOGISTIC = f"y ~ Bernoulli(p); logit(p) = a + b*x; {PRIORS}"
 BINOMIAL = f"y ~ Binomial(20, p); logit(p) = a + b*x; {PRIORS}"
@@ -130,6 +131,14 @@ FAULTS = [
     Case("One stray row", LINEAR, 60, with_stray_row, "posterior-influential-rows", "row 17"),
     Case("Prior against the data", LINEAR.replace("b ~ Normal(0, 1)", "b ~ Normal(-0.5, 0.15)"), 100, line,
          "posterior-prior-conflict", "`b`"),
+    Case("Prior too narrow to move", LINEAR.replace("b ~ Normal(0, 1)", "b ~ Normal(0, 0.005)"), 100, line,
+         "posterior-prior-conflict", "`b` near"),
+    Case("Prior against a hierarchy", f"y ~ Normal(a[g] + b*x, 1); {INTERCEPTS}", 96,
+         lambda r, d: line(r, d) + sites(r, d, 0.8) + 14, "posterior-prior-conflict", "near 1"),
+    Case("One group far from the others", f"y ~ Normal(a[g] + b*x, 1); {INTERCEPTS}", 96,
+         lambda r, d: line(r, d) + sites(r, d, 0.5) + 7 * (d["code"] == 3), "posterior-group-conflict", "site 4"),
+    Case("As many parameters as rows", f"y ~ Normal({POLYNOMIAL}, sigma); a, b, c, d, e, f ~ Normal(0, 10); "
+         "sigma ~ Exponential(2)", 6, line, "posterior-overfitted"),
     Case("Bound in the way", LINEAR.replace("Exponential(0.5)", "Uniform(0, 2)"), 100,
          lambda r, d: line(r, d, 2.6), "posterior-at-bound", "`sigma`"),
     Case("Two intercepts", LINEAR.replace("a + ", "a + a2 + ") + "; a2 ~ Normal(0, 2)", 100, line,
@@ -147,6 +156,13 @@ SOUND = [
     Case("Linear, two predictors", TWO_SLOPES, 150, lambda r, d: line(r, d) - 0.4 * d["z"]),
     Case("Linear, 3,000 rows", LINEAR, 3000, line),
     Case("Linear, uncentred predictor", LINEAR.replace("(0, 2)", "(0, 20)"), 100, on_uncentred_predictor),
+    Case("Vague priors, uncentred", "y ~ Normal(a + b*x, sigma); a, b ~ Normal(0, 1000); sigma ~ Uniform(0, 100)", 100,
+         lambda r, d: on_uncentred_predictor(r, d) + 20),
+    Case("Vague priors, logistic", "y ~ Bernoulli(p); logit(p) = a + b*x + c*z; a, b, c ~ Normal(0, 100)", 200,
+         lambda r, d: r.binomial(1, chance(d))),
+    Case("Vague priors, hierarchy", "y ~ Poisson(exp(a[g] + b*x)); a[g] ~ Normal(m, precision = tau); "
+         "m, b ~ Normal(0, 100); tau ~ Gamma(0.001, 0.001)", 120,
+         lambda r, d: r.poisson(rate(d) * np.exp(sites(r, d, 0.5)))),
     Case("Quadratic", TWO_SLOPES.replace("c*z", "c*x^2"), 150, lambda r, d: line(r, d) + 0.5 * d["x"] ** 2),
     Case("Modelled spread", f"y ~ Normal(a + b*x, exp(s0 + s1*x)); {PRIORS}; s0, s1 ~ Normal(0, 1)", 150,
          lambda r, d: line(r, d, np.exp(0.5 * d["x"]))),
@@ -176,10 +192,14 @@ SOUND = [
 
 
 def alarms(case: Case, seed: int, dataset: int) -> list[Finding]:
-    """The warnings and failures of one fit."""
+    """The warnings and failures of one fit. A vague prior is a fault only before the data have overruled it."""
     rng = np.random.default_rng([seed, crc32(case.name.encode()), dataset])
-    fit = ms.fit(case.spec, case.data(rng), seed=int(rng.integers(2**31)), cores=1, progress=False)
-    return [finding for finding in fit.check().findings if finding.severity in ("warning", "fail")]
+    data, seed = case.data(rng), int(rng.integers(2**31))
+    if case.code.startswith("prior-"):
+        findings = ms.check(case.spec, data, seed=seed).findings
+    else:
+        findings = ms.fit(case.spec, data, seed=seed, cores=1, progress=False).findings
+    return [finding for finding in findings if finding.severity in ("warning", "fail")]
 
 
 def tally(codes: list[str]) -> str:

@@ -65,12 +65,13 @@ class Fit:
         optimize: bool = True,
     ) -> "Fit":
         """Check the prior, fit, and check that. Failures go to `reporter` as they are found."""
-        from modelspec.checks.prior import check_prior
+        from modelspec.checks.prior import PriorCheck
 
         analysed = add_spare_columns(analysed, model.table)
-        prior = check_prior(analysed, seed=settings.seed)
-        reporter.failures(prior.findings)
-        fit = cls(model, fit_posterior(analysed, settings, method, optimize), prior)
+        prior = PriorCheck(analysed, seed=settings.seed)
+        reporter.failures(prior.settled)
+        posterior = fit_posterior(analysed, settings, method, optimize)
+        fit = cls(model, posterior, prior.result(posterior.pooled))
         reporter.failures(fit.findings)
         return fit
 
@@ -95,9 +96,9 @@ class Fit:
 
     @cached_property
     def prior_check(self) -> "Checked":
-        from modelspec.checks.prior import check_prior
+        from modelspec.checks.prior import PriorCheck
 
-        return check_prior(self.posterior.model, seed=self.seed)
+        return PriorCheck(self.posterior.model, seed=self.seed).result(self.posterior.pooled)
 
     @cached_property
     def posterior_check(self) -> "Checked":

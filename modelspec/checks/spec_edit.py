@@ -70,12 +70,14 @@ class SpecEdit:
         return self
 
     def set_prior(self, name: str, distribution: str) -> Self:
-        """Give the parameter `name` another prior, with no truncation. It leaves a line that it shares with others."""
+        """Give the parameter `name` another prior, with any `T[...]`. It leaves a line that it shares with others."""
         lines = [line for line in self._lines_of(name) if isinstance(line, tree.Tilde)]
         if len(lines) != 1:
             return self._spoil()
         line, position = lines[0], self._lines.index(lines[0])
-        changed = replace(line, value=_expression(distribution), truncation=None)
+        new = _statement(f"x ~ {distribution}")
+        assert isinstance(new, tree.Tilde)
+        changed = replace(line, value=new.value, truncation=new.truncation)
         others = tuple(other for other in line.target.names if other.id != name)
         if others:
             self._lines[position] = replace(line, target=replace(line.target, names=others))
@@ -213,6 +215,20 @@ class SpecEdit:
         before, self._lines = self._lines, [_changed(line, change) for line in self._lines]
         return self._spoil() if before == self._lines else self
 
+    def centre_predictor_of(self, slope: str) -> Self:
+        """Subtract its mean from what `slope` is multiplied by, in place of any number that is subtracted now."""
+
+        def change(node: tree.Node) -> tree.Node | None:
+            if not isinstance(node, tree.Operation) or node.operators != ("*",):
+                return None
+            if slope not in map(_name_in, node.operands):
+                return None
+            factors = (factor if _name_in(factor) == slope else _centred(factor) for factor in node.operands)
+            return replace(node, operands=tuple(factors))
+
+        before, self._lines = self._lines, [_changed(line, change) for line in self._lines]
+        return self._spoil() if before == self._lines else self
+
     def drop_parameter(self, name: str) -> Self:
         """Take away every term of a sum that has `name` as a factor, and its prior."""
 
@@ -326,6 +342,16 @@ def _name_in(node: tree.Expr) -> str | None:
     """The `b` of `b` or `b[g]`."""
     base = node.base if isinstance(node, tree.Index) else node
     return base.id if isinstance(base, tree.Name) else None
+
+
+def _centred(predictor: tree.Expr) -> tree.Expr:
+    def whole_column(node: tree.Node) -> tree.Node | None:
+        return node.base if isinstance(node, tree.Index) and node.subscripts == (tree.Name(ROW_SUBSCRIPT),) else None
+
+    match predictor:
+        case tree.Operation((column, tree.Number()), ("-",)):
+            predictor = column
+    return tree.Operation((predictor, tree.Call(tree.Name("mean"), (_changed(predictor, whole_column),))), ("-",))
 
 
 def _is_sum(node: tree.Expr) -> bool:

@@ -92,8 +92,8 @@ class _Writer:
         elif pairs := _paired_parts(old, new):
             within = level(new) + 1 if isinstance(new, tree.Operation) else 0
             within = ATOM if isinstance(new, tree.Unary) else within
-            for part, changed in pairs:
-                yield from self._changes(part, changed, within)
+            for part, new_part in pairs:
+                yield from self._changes(part, new_part, within)
         else:
             yield _Splice(old.span.start, old.span.end, self._bracketed(new, least))
 

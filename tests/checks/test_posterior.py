@@ -98,7 +98,12 @@ WARNED = {
         "posterior-offset",
         "higher",
     ),
-    "pinned slope": (LINE.replace("(0, 1)", "(0, 0.01)"), {"x": X, "y": Y}, "posterior-trend", "`b ~ Normal(0, 0.01)`"),
+    "pinned slope": (
+        LINE.replace("(0, 1)", "(0, 0.01)"),
+        {"x": X, "y": Y},
+        "posterior-prior-conflict",
+        "`b ~ Normal(0, 0.01)`",
+    ),
     "wave": (LINE, {"x": X, "y": Y + 2 * np.sin(4 * X)}, "posterior-curve", "f(x) ~ Smooth(sd)"),
     "wrong sign": (LINE.replace("Normal(0, 1)", "HalfNormal(1)"), {"x": -X, "y": Y}, "posterior-at-bound", "lower"),
     "product": (
@@ -108,7 +113,7 @@ WARNED = {
         "`a` and `b`",
     ),
     "constant": (LINE, {"x": np.ones(120), "y": Y}, "posterior-confounded", "same in every row"),
-    "one value": ("y ~ Binomial(100, p); p ~ Beta(50, 5)", {"y": 20}, "posterior-prior-conflict", "down"),
+    "one value": ("y ~ Binomial(100, p); p ~ Beta(50, 5)", {"y": 20}, "posterior-prior-conflict", "near 0.20"),
     "labels that the spec names": (
         "y ~ Normal(a + b*x, s[g]); a, b ~ Normal(0, 2); s[g] ~ Exponential(0.5)",
         {"x": X, "y": Y + 0.7 * G, "g": G},

@@ -28,13 +28,6 @@ def alarms(text, data=None):
     return [finding for finding in findings(text, data) if finding.severity in ("warning", "fail")]
 
 
-def following(finding, text):
-    """The spec with each line that the finding proposes in place of the one that it had."""
-    for line in re.findall(r"`([^`]+ ~ [^`]+)`", finding.message.partition(": try ")[2]):
-        text = re.sub(rf"(?m)^{re.escape(line.partition(' ~')[0])} ~ .*$", line, text)
-    return text
-
-
 BAD = height("Normal(0, 1)", "Normal(0, 1)", centre=150)
 CALLS = "calls ~ Poisson(lam)\nlog(lam) = a + b*temp\na ~ Normal(0, 10)\nb ~ Normal(0, 10)"
 LOGISTIC = "y ~ Bernoulli(p)\nlogit(p) = "
@@ -78,7 +71,7 @@ def test_the_right_prior_is_blamed_and_the_advice_works(name):
     text, data, *expected = FAULTY[name]
     (finding,) = alarms(text, data)
     assert [finding.code, finding.severity, finding.line] == expected
-    assert not alarms(following(finding, text), data)
+    assert not alarms(finding.fix, data)
 
 
 def test_half_of_the_heights_are_negative():

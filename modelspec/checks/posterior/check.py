@@ -2,20 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr
 
 from modelspec import ir
-from modelspec.checks.posterior.conflict import at_a_bound, in_the_tail, sensitivity
-from modelspec.checks.posterior.identification import confounded, uninformed
 from modelspec.checks.posterior.idioms import with_idioms_read
 from modelspec.checks.posterior.influence import influential_rows
 from modelspec.checks.posterior.leave_out import DRAWS, LeftOut
+from modelspec.checks.posterior.parameters import parameter_findings
 from modelspec.checks.posterior.patterns import FEWEST_ROWS
 from modelspec.checks.posterior.predictive import LEVEL_OF_EACH, judge
-from modelspec.checks.posterior.prior_and_posterior import linked_beliefs, priors_and_posteriors
 from modelspec.checks.posterior.residuals import residuals_of
 from modelspec.checks.posterior.series import series_of, why_unchecked
 from modelspec.checks.subsets import (
@@ -30,7 +27,7 @@ from modelspec.checks.subsets import (
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles
-from modelspec.messages import Finding, listing
+from modelspec.messages import Finding
 from modelspec.results.checked import Checked
 from modelspec.simulate import CannotSimulate, simulate_outcomes
 from modelspec.simulate.blocks import count_draws, widest
@@ -40,7 +37,6 @@ RESIDUAL_ROWS = 10_000
 RESIDUAL_CELLS, RESIDUAL_DRAWS = 60_000, (30, 200)
 PARAMETER_DRAWS = 2000
 FEWEST_DRAWS = 100
-MOST_ALIKE = 3
 
 
 @np.errstate(all="ignore")
@@ -64,7 +60,7 @@ def check_posterior(posterior: Posterior) -> Checked:
         left_out = LeftOut(roles, narrow, outcome, narrow_draws)
         findings += _outcome_findings(outcome, evaluator, left_out, replicates, level, seed)
     observations = sum(model.data[outcome.columns[0]].values.size for outcome in outcomes)
-    of_parameters = _parameter_findings(roles, thinned(pooled, PARAMETER_DRAWS), observations)
+    of_parameters = parameter_findings(roles, thinned(pooled, PARAMETER_DRAWS), observations)
     findings = _joined(findings, of_parameters, observations)
     if rows := sampled_rows(model, narrow):
         message = (
@@ -119,37 +115,3 @@ def _outcome_findings(
         message = f"`{outcome.name}` was not checked against the model's predictions, because {reason}."
         yield Finding("posterior-skipped", "note", message, outcome.span.line)
     yield from influential_rows(left_out, residuals, told)
-
-
-def _parameter_findings(roles: ParameterRoles, pooled: Pooled, observations: int) -> list[Finding]:
-    """At most one finding for each prior."""
-    updates = [*priors_and_posteriors(roles, pooled)]
-    ridges = [*confounded(updates, roles)]
-    updates += linked_beliefs(roles.model, pooled)  # their prior correlates them, so that is no ridge
-    elements = sum(update.values.shape[1] for update in updates)
-    findings, on_ridge = [finding for finding, _ in ridges], set[str]().union(*(involved for _, involved in ridges))
-    for update in updates:
-        found = [*at_a_bound(update, roles), *in_the_tail(update, elements)]
-        if not found and update.name not in on_ridge:
-            found = [*uninformed(update, roles, observations)] or [*sensitivity(update, updates)]
-        findings += sorted(found, key=lambda finding: finding.severity != "warning")[:1]
-    if any(update.distribution for update in updates) and not findings:
-        message = "The priors and the data agree, and no estimate leans heavily on a prior."
-        return [Finding("posterior-priors", "pass", message)]
-    return _abridged(findings)
-
-
-def _abridged(findings: list[Finding]) -> list[Finding]:
-    """A model with many priors can have the same thing wrong with each."""
-    alike: dict[tuple[str, str], list[Finding]] = {}
-    for finding in findings:
-        alike.setdefault((finding.code, finding.severity), []).append(finding)
-    kept = []
-    for group in alike.values():
-        shown, more = group[:MOST_ALIKE], group[MOST_ALIKE:]
-        if more:
-            lines = listing(sorted({finding.line or 0 for finding in more}))
-            ending = f"The same goes for {len(more):,} more (line {lines})."
-            shown[-1] = replace(shown[-1], message=f"{shown[-1].message} {ending}")
-        kept += shown
-    return kept

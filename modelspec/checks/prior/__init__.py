@@ -1,5 +1,5 @@
 """The prior predictive check."""
 
-from modelspec.checks.prior.check import check_prior
+from modelspec.checks.prior.check import PriorCheck, check_prior
 
-__all__ = ["check_prior"]
+__all__ = ["PriorCheck", "check_prior"]

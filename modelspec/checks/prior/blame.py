@@ -1,222 +1,157 @@
-"""Which prior is most to blame for a symptom, and what to try.
+"""The finding for a symptom: which priors are to blame, what to try, and how much it matters to a fit."""
 
-A prior is judged by what changing it does to the simulations, and never by the size of its constants. With every
-prior pinned to its median, a symptom that stays is a matter of where one is centred. Then each is set free alone.
-"""
-
-import math
-from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from modelspec import distributions, ir
+from modelspec import ir
+from modelspec.checks.centring import centred_draws, centred_model, centred_spec, centrings, columns_of, is_uncentred
+from modelspec.checks.data_alone import data_alone
+from modelspec.checks.new_priors import proposals, with_priors
+from modelspec.checks.prior.remedies import REACH, Blame, Narrowing, widening
 from modelspec.checks.prior.symptoms import Symptom
-from modelspec.checks.prior.trials import PINNED, Change, Trials
+from modelspec.checks.prior.trials import Changes, Trials
 from modelspec.checks.words import line_of
+from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
-from modelspec.messages import Finding, names
-from modelspec.messages.numbers import digits_for, number
+from modelspec.ir.facts.group_effects import group_scales
+from modelspec.messages import Finding, Severity, names
+from modelspec.messages.numbers import number
 from modelspec.simulate.forward import shown_name
-from modelspec.stats.roots import boundary
 
-WIDTHS = (1.0, 0.5, 0.3, 0.15, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 1e-3, 3e-4, 1e-4, 1e-5, 1e-6)
-WIDER = (3.0, 10.0, 30.0, 100.0, 1e3, 1e4, 1e6)
-MOST_SUSPECTS, MOST_WIDENED, MOST_MOVED, MOST_NAMED = 40, 8, 4, 3  # priors, since each takes many simulations
-
-
-@dataclass(frozen=True)
-class Remedy:
-    """One that is `shared` helps only when all the other priors change likewise."""
-
-    parameter: ir.Parameter
-    change: Change
-    shared: bool = False
+LARGE_PREDICTOR = 5  # beyond what a standardised one reaches
+OVERRULED = 1 / 3  # a posterior's width over its prior's: the data then have nine tenths of the say
+UNMOVED = 0.8  # likewise: they have next to none
 
 
-def blamed(symptom: Symptom, model: ir.Model, prior: Pooled, seed: int) -> Finding:
-    """The finding for a symptom, on the line of the prior that is most to blame."""
+def blamed(symptom: Symptom, model: ir.Model, prior: Pooled, seed: int, posterior: Pooled | None = None) -> Finding:
+    """On the line of the prior that is most to blame. With a `posterior`, its severity is that for the fit."""
+    finding = Finding(symptom.code, symptom.severity, symptom.message, symptom.line)
     if symptom.severity == "pass" or symptom.advice:
-        return Finding(symptom.code, symptom.severity, f"{symptom.message} {symptom.advice}".strip(), symptom.line)
+        return replace(finding, message=f"{symptom.message} {symptom.advice}".strip()).with_fixes(symptom.fix)
     trials = Trials(symptom, model, prior, seed)
-    remedies = _too_narrow(trials) if symptom.too_narrow else _too_wide(trials)
-    if not remedies:
-        advice = "No change to one prior mends that, so look at the fixed numbers in the model and at the data's units."
-        return Finding(symptom.code, symptom.severity, f"{symptom.message} {advice}", symptom.line)
-    if remedies[0].shared:
-        priors, factor = names([shown_name(model, one.parameter) for one in remedies]), 1 / remedies[0].change.width
-        advice = f"The priors of {priors} do that together: try each about {number(factor, 1)} times narrower."
-        return Finding(symptom.code, symptom.severity, f"{symptom.message} {advice}", remedies[0].parameter.span.line)
-    message = f"{symptom.message} {_advice(trials, _loosened(trials, remedies))}"
-    return Finding(symptom.code, symptom.severity, message, remedies[0].parameter.span.line)
-
-
-def _too_wide(trials: Trials) -> list[Remedy]:
-    tolerable, pinned = trials.symptom.tolerable, {one.name: PINNED for one in trials.suspects}
-    floor, moved = trials.share(pinned), {}
-    if floor > 0.25 and (remedy := _recentred(trials, pinned, floor)):
-        moved = {remedy.parameter.name: remedy.change}
-        pinned[remedy.parameter.name] = replace(PINNED, shift=remedy.change.shift)
-        floor = trials.share(pinned)
-
-    def freed(name: str, width: float) -> float:
-        return trials.share(pinned | {name: replace(pinned[name], width=width)}) - floor
-
-    def narrowed(widths: dict[str, float], extra: float) -> dict[str, Change]:
-        return moved | {name: Change(width * extra, pinned[name].shift) for name, width in widths.items()}
-
-    effects = {name: freed(name, 1.0) for name in pinned} if len(pinned) <= MOST_SUSPECTS else {}
-    least = max(tolerable, 0.1 * max(effects.values(), default=0))
-    culprits = sorted((name for name in effects if effects[name] > least), key=lambda name: -effects[name])
-    widths = {name: _mildest(partial(freed, name), tolerable / 2) for name in culprits}
-    together = not culprits and not moved and trials.share({}) - floor > tolerable
-    widths = dict.fromkeys(pinned, 1.0) if together else widths
-    extra = _mildest(lambda width: trials.share(narrowed(widths, width)) - floor, 2 * tolerable) if widths else 1.0
-    changes = narrowed(widths, extra if together or extra > 0.01 else 1.0)
-    by_name = {one.name: one for one in trials.suspects}
-    return [Remedy(by_name[name], change, together and len(changes) > 1) for name, change in changes.items()]
-
-
-def _mildest(excess: Callable[[float], float], tolerable: float) -> float:
-    """The largest of the widths at which `excess` is tolerable, or the smallest of all."""
-    return WIDTHS[bisect_left(WIDTHS, True, hi=len(WIDTHS) - 1, key=lambda width: excess(width) <= tolerable)]
-
-
-def _too_narrow(trials: Trials) -> list[Remedy]:
-    """Moving one prior is tried first, then widening one, then both."""
-    tolerable, before = trials.symptom.tolerable, trials.share({})
-    moved = _recentred(trials, {}, before)
-    start = {moved.parameter.name: moved.change} if moved else {}
-    if moved and trials.share(start) <= tolerable:
-        return [moved]
-    suspects = sorted(trials.suspects, key=lambda one: one.name not in trials.scales)[:MOST_WIDENED]
-    for width in WIDER:
-        for one in suspects:
-            change = replace(start.get(one.name, Change()), width=width)
-            if trials.share({one.name: Change(width)}) <= tolerable and (not moved or one is not moved.parameter):
-                return [Remedy(one, Change(width))]
-            if moved and trials.share(start | {one.name: change}) <= tolerable:
-                return [*([moved] if moved.parameter is not one else []), Remedy(one, change)]
-    return [moved] if moved else []
-
-
-def _recentred(trials: Trials, others: dict[str, Change], before: float) -> Remedy | None:
-    """The first prior whose moving brings the simulations to the target and halves the symptom. Intercepts go first."""
-    if trials.symptom.target is None or trials.symptom.quantity is None:
-        return None
-    movable = [one for one in trials.suspects if one.name not in trials.scales]
-    fallback = None
-    for one in sorted(movable, key=lambda one: trials.roles.is_slope(one.name))[:MOST_MOVED]:
-        shift = _shift_to_target(trials, one, others)
-        if shift is None:
-            continue
-        if trials.share(others | {one.name: replace(others.get(one.name, Change()), shift=shift)}) <= before / 2:
-            return Remedy(one, Change(shift=shift))
-        far = abs(shift) > 3 * trials.spread(one) and not trials.roles.is_slope(one.name)
-        fallback = fallback or (Remedy(one, Change(shift=shift)) if far else None)
-    return fallback
-
-
-def _loosened(trials: Trials, remedies: list[Remedy]) -> list[Remedy]:
-    """A prior that has to move far was surer than it should be, so it is widened too, if that does no harm."""
-    first, changes = remedies[0], {remedy.parameter.name: remedy.change for remedy in remedies}
-    width = abs(first.change.shift) / (10 * trials.spread(first.parameter))
-    if first.change.width != 1 or not width > 1:
-        return remedies
-    wider = replace(first.change, width=width)
-    harm = trials.share(changes | {first.parameter.name: wider}) - trials.share(changes)
-    return [Remedy(first.parameter, wider), *remedies[1:]] if harm <= trials.symptom.tolerable else remedies
-
-
-def _shift_to_target(trials: Trials, parameter: ir.Parameter, others: dict[str, Change]) -> float | None:
-    """By steps that grow until the median crosses the target, and then by halving."""
-    target, own = trials.symptom.target or 0.0, others.get(parameter.name, Change())
-
-    def side(shift: float) -> float:
-        return np.sign(trials.median(others | {parameter.name: replace(own, shift=shift)}) - target)
-
-    start, step = side(0.0), trials.spread(parameter)
-    steps = (direction * step * 8.0**power for power in range(12) for direction in (1, -1))
-    far = next((shift for shift in steps if side(shift) * start <= 0), None)
-    if not far or not start:
-        return None
-    tolerance = min(step / 4, abs(far) / 1000)  # under a hundredth of the shift, which is over an eighth of `far`
-    return boundary(lambda shift: side(shift) != start, far, 0.0, tolerance)
-
-
-def _advice(trials: Trials, remedies: list[Remedy]) -> str:
-    first, model = remedies[0], trials.model
-    tries = [_proposal(trials, remedy) for remedy in remedies[:MOST_NAMED]]
-    more = [shown_name(model, remedy.parameter) for remedy in remedies[MOST_NAMED:]]
-    tries += [f"likewise for {names(more)}"] if more else []
-    proposal = f"{', '.join(tries[:-1])} and {tries[-1]}" if len(tries) > 1 else tries[0]
-    cause, alternative = _cause(trials, first)
-    return f"Most to blame is {line_of(model, first.parameter.span)}{cause}: try {proposal}{alternative}."
-
-
-def _cause(trials: Trials, remedy: Remedy) -> tuple[str, str]:
-    """Why that prior matters, and what else could be done."""
-    name, change = remedy.parameter.name, remedy.change
-    if change.shift:
-        return f", which is centred too {'low' if change.shift > 0 else 'high'}", ""
-    if change.width > 1:
-        return ", which is too narrow", ""
-    if columns := trials.roles.columns(name):
-        multiplier = trials.roles.multipliers[name][0]
-        values = ir.known_value(trials.roles.model, multiplier) if trials.model.is_known(multiplier) else np.ones(1)
-        if (largest := np.nanmax(abs(values))) > 5:
-            bare = isinstance(multiplier, ir.Data)
-            size = f"`{columns[0]}`, which reaches" if bare else f"a term in {names(columns)} that reaches"
-            return (
-                f", since `{name}` is multiplied by {size} {number(largest)}",
-                f", or centre and scale {names(columns)}",
-            )
-    return ", which is too wide", ""
-
-
-def _proposal(trials: Trials, remedy: Remedy) -> str:
-    """The changed line, where its family has a location and a scale to change; else the change in words."""
-    parameter, change = remedy.parameter, remedy.change
-    name, prior = shown_name(trials.model, parameter), parameter.prior
-    if (
-        not parameter.hidden
-        and isinstance(prior, ir.Plain)
-        and (arguments := _changed_arguments(trials, remedy, prior))
-    ):
-        if prior.record.readings:
-            arguments = [f"{role.name} = {text}" for role, text in zip(prior.record.arguments, arguments, strict=True)]
-        left, _, _ = trials.model.text(parameter.span).partition("~")
-        shared = sum(one.span.line == parameter.span.line for one in trials.model.parameters) > 1
-        return f"`{name if shared or not _ else left.strip()} ~ {prior.family}({', '.join(arguments)})`"
-    if change.shift:
-        return f"a prior for `{name}` centred near {number(float(np.median(trials.changed(parameter, change))), 2)}"
-    factor = max(change.width, 1 / change.width)
-    return f"a prior for `{name}` about {number(factor, 1)} times {'wider' if change.width > 1 else 'narrower'}"
-
-
-def _changed_arguments(trials: Trials, remedy: Remedy, prior: ir.Plain) -> list[str] | None:
-    family, change = distributions.FAMILIES[prior.family], remedy.change
-    values = [float(one.value) for one in prior.arguments if isinstance(one, ir.Const) and not one.rank]
-    if len(values) < len(prior.arguments):
-        return None
-    scales = remedy.parameter.name in trials.scales
-    is_stretched = scales or (change.width == 1 and family.support.lower == 0)
-    if family.rescaled and is_stretched:
-        values = list(family.rescaled(change.width * math.exp(change.shift), *values))
-    elif (
-        family.location is not None
-        and family.scale is not None
-        and ir.bounds_of(remedy.parameter) == (-math.inf, math.inf)
-    ):
-        values[family.scale] *= change.width
-        centre = values[family.location] + change.shift
-        digits = digits_for(centre, values[family.scale]) - 1 if change.shift else 9
-        return [
-            number(centre, digits, False) if at == family.location else number(value, 2, False)
-            for at, value in enumerate(values)
-        ]
+    fitted = {name: posterior[name] for name in trials.suspects} if posterior else {}
+    if symptom.too_narrow:
+        blame, changes = widening(trials)
+        advice, fix = _advice(trials, blame, changes, has_estimates=False) if blame.names else ("", None)
     else:
-        return None
-    return [number(value, 2, False) for value in values]
+        search = Narrowing(trials)
+        blame = search.blame
+        advice, fix = _narrower_priors(search, prior, fitted) if blame.names else ("", None)
+    if not blame.names:
+        advice = "No change to the priors mends that, so look at the model's fixed numbers and at the data's units."
+        return replace(finding, message=f"{symptom.message} {advice}")
+    message = f"{symptom.message} {_cause(trials, blame)}{advice}"
+    severity = _severity_in_a_fit(trials, blame, prior, fitted) if fitted else symptom.severity
+    if severity == "note" != symptom.severity:
+        message += " The data overrule such a vague prior, so the estimates stand."
+    line = trials.suspects[blame.names[0]].parameter.span.line
+    return Finding(symptom.code, severity, message, line, fix)
+
+
+def _narrower_priors(search: Narrowing, prior: Pooled, fitted: Pooled) -> tuple[str, str | None]:
+    """As `_advice`. Predictors are centred first, or the intercept's new prior would bear on their slopes."""
+    trials, blame, model = search.trials, search.blame, search.trials.roles.model
+    centred = [found for found in centrings(trials.roles) if {found.slope, found.intercept} <= trials.suspects.keys()]
+    if centred:
+        trials = Trials(trials.symptom, model, prior, trials.seed, centred)
+        search = Narrowing(trials)
+    estimates = centred_draws(fitted, centred) if fitted else _rough_estimates(search)
+    informed = {name: draws for name, draws in estimates.items() if _width(draws, prior[name]) < OVERRULED}
+    return _advice(trials, blame, search.changes(informed), has_estimates=bool(estimates))
+
+
+def _rough_estimates(search: Narrowing) -> Pooled:
+    """What the data say of the parameters whose priors would change, where a mode is quickly found."""
+    trials, changes = search.trials, search.changes({}) or {}
+    model, start = centred_model(trials.roles.model, trials.centred), trials.parameters(changes)
+    freed = changes.keys() - group_scales(model).keys()
+    has_data = all(outcome.observed for outcome in model.outcomes) and bool(model.outcomes)
+    if not (freed and has_data and len(start) == len(model.parameters)):
+        return {}
+    alone = data_alone(model, start, freed)
+    return {name: alone[name] for name in freed} if alone else {}
+
+
+def _width(posterior: Array, prior: Array) -> float:
+    """The posterior's width over the prior's, for the element that the data say least about.
+
+    A prior such as `Gamma(0.001, 0.001)` is wide only on the log scale.
+    """
+
+    def width(draws: Array) -> Array:
+        low, high = np.quantile(draws.reshape(len(draws), -1), [0.16, 0.84], axis=0, method="inverted_cdf")
+        return np.nan_to_num(high - low, nan=np.inf)
+
+    views = [(posterior, prior)]
+    if (prior >= 0).all():
+        views.append((np.log(posterior), np.log(prior.clip(1e-300))))
+    return min(float(width(after).max() / width(before).max()) for after, before in views)
+
+
+def _severity_in_a_fit(trials: Trials, blame: Blame, prior: Pooled, fitted: Pooled) -> Severity:
+    """A note where the priors are only vague and the data overrule them. A failure stays if one holds out."""
+    severity, first = trials.symptom.severity, blame.names[0]
+    left = {name: _width(draws, prior[name]) for name, draws in fitted.items()}
+    surprised = [name for name, draws in fitted.items() if np.median(draws, axis=0).max() > prior[name].max()]
+    surprised += [
+        name
+        for name, draws in fitted.items()
+        if trials.suspects[name].can_move and np.median(draws, axis=0).min() < prior[name].min()
+    ]
+    is_misplaced = abs(blame.shift) > REACH * trials.suspects[first].own.width and left[first] > UNMOVED
+    if not trials.symptom.can_be_overruled or is_misplaced or any(left[name] > UNMOVED for name in surprised):
+        return severity
+    if not surprised and all(left[name] < OVERRULED for name in blame.names):
+        return "note"
+    return "warning" if severity == "fail" else severity
+
+
+def _cause(trials: Trials, blame: Blame) -> str:
+    """Which priors matter most, and why."""
+    model, name = trials.roles.model, blame.names[0]
+    variants = trials.suspects[name]
+    if blame.together > 1:
+        shown = [shown_name(model, trials.suspects[other].parameter) for other in blame.names]
+        return f"The priors of {names(shown)} do that together"
+    opening = f"Most to blame is {line_of(model, variants.parameter.span)}"
+    beside = [other for other, found in trials.suspects.items() if found.parameter.span == variants.parameter.span]
+    if len(beside) > 1:
+        guilty = [name] if abs(blame.shift) > variants.own.width else sorted({*beside} & {*blame.names})
+        own = [shown_name(model, trials.suspects[other].parameter) for other in guilty]
+        opening = f"Most to blame is the prior of {names(own)} in {line_of(model, variants.parameter.span)}"
+    if abs(blame.shift) > variants.own.width:
+        return f"{opening}, which is centred too {'low' if blame.shift > 0 else 'high'}"
+    if trials.symptom.too_narrow:
+        return f"{opening}, which is too narrow"
+    multiplier, columns = next(iter(trials.roles.multipliers.get(name, ())), None), trials.roles.columns(name)
+    if not (multiplier and columns and model.is_known(multiplier)):
+        return f"{opening}, which is too wide"
+    if (largest := np.nanmax(abs(ir.known_value(model, multiplier)))) <= LARGE_PREDICTOR:
+        return f"{opening}, which is too wide"
+    size = f"`{columns[0]}`, which" if isinstance(multiplier, ir.Data) else f"a term in {names(columns)} that"
+    return f"{opening}, since `{name}` is multiplied by {size} reaches {number(largest)}"
+
+
+def _advice(trials: Trials, blame: Blame, changes: Changes | None, has_estimates: bool) -> tuple[str, str | None]:
+    """The end of the sentence, and the revised spec."""
+    model, roles = trials.roles.model, trials.roles
+    centred = [centring.slope for centring in trials.centred]
+    slopes = [name for name in trials.suspects if roles.is_slope(name) and name not in centred]
+    uncentred = [name for name in slopes if any(is_uncentred(model, part) for part in roles.multipliers[name])]
+    columns = sorted({column for name in uncentred for column in roles.columns(name)})
+    has_intercept = any(name in roles.summed and not roles.is_slope(name) for name in trials.suspects)
+    # The intercept then lies far outside the data, so only a fit can tell what a prior on it would do to the slopes.
+    if columns and has_intercept and (changes is None or not (has_estimates or trials.symptom.too_narrow)):
+        return f": centre {names(columns)}, so that the intercept is the value in a typical row, and check again.", None
+    if changes is None:
+        is_needed = has_estimates and not trials.symptom.too_narrow
+        return (", but priors narrow enough to avoid that would change the estimates." if is_needed else "."), None
+    priors = {name: trials.suspects[name].at(placing) for name, placing in changes.items()}
+    steps = [f"centre {names(columns_of(trials.centred))}"] if centred else []
+    if priors:
+        steps.append(f"try {proposals(model, priors)}")
+    advice = f": {', and '.join(steps)}." if steps else "."
+    if blame.shift and blame.names[0] in uncentred and not has_intercept:
+        advice += f" There is no intercept: add one, unless the line should be 0 where `{columns[0]}` is."
+    return advice, with_priors(centred_spec(model, trials.centred), priors)

@@ -8,13 +8,14 @@ import numpy as np
 from modelspec import ir
 from modelspec.checks.prior.blame import blamed
 from modelspec.checks.prior.expectations import expectation_symptom
-from modelspec.checks.prior.symptoms import outcome_symptoms
+from modelspec.checks.prior.symptoms import Symptom, outcome_symptoms
 from modelspec.checks.subsets import (
     MOST_CELLS,
     MOST_ROWS,
     has_custom,
     on_fewer_rows,
     sampled_rows,
+    thinned,
     without_custom,
 )
 from modelspec.checks.words import quote
@@ -23,31 +24,60 @@ from modelspec.ir import Pooled
 from modelspec.ir.labels import label_text
 from modelspec.messages import Finding, names
 from modelspec.messages.numbers import digits_for, interval, number, percent
-from modelspec.results.checked import Checked
+from modelspec.results.checked import Checked, Group
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
 from modelspec.stats.random_streams import generator
 
 FEWEST_DRAWS = 20  # to judge by
+POSTERIOR_DRAWS = 1000
 MOST_SORTED = 50_000  # values, for the quantiles in a description
 
 
-@np.errstate(all="ignore")
 def check_prior(model: ir.Model, draws: int = 1000, seed: int = 0) -> Checked:
-    sample, _ = on_fewer_rows(model, {}, MOST_ROWS, seed)
-    cells = sum(math.prod(sample.shape(outcome.dims)) for outcome in sample.outcomes)
-    count = min(draws, max(FEWEST_DRAWS, MOST_CELLS // max(cells, 1)))
-    rng = generator(seed, "prior")
-    try:
-        prior = draw_prior(sample, count, rng)
-        outcomes = _simulated(sample, prior, count, rng)
-    except CannotSimulate as reason:
-        unjudged = " No `expect` line was judged." if model.expectations else ""
-        message = f"The prior check was skipped, because {reason}.{unjudged}"
-        return Checked((Finding("prior-skipped", "note", message, reason.span.line if reason.span else None),), sample)
-    findings = [*_verdicts(sample, prior, outcomes, seed)] if count >= FEWEST_DRAWS else [_too_few(count)]
-    if rows := sampled_rows(model, sample) or (count < draws and f"{count:,} draws, as the table is large"):
-        findings.append(Finding("prior-subsample", "note", f"The prior check used {rows}."))
-    return Checked(tuple(findings), sample, {"prior": prior, "prior_predictive": outcomes})
+    return PriorCheck(model, draws, seed).result()
+
+
+class PriorCheck:
+    """The simulations and their verdicts. Those on a prior that may be only vague can wait for the posterior."""
+
+    @np.errstate(all="ignore")
+    def __init__(self, model: ir.Model, draws: int = 1000, seed: int = 0) -> None:
+        self.sample, self.seed = on_fewer_rows(model, {}, MOST_ROWS, seed)[0], seed
+        self.groups: dict[Group, Pooled] = {}
+        self._verdicts: list[Finding | Symptom] = []
+        cells = sum(math.prod(self.sample.shape(outcome.dims)) for outcome in self.sample.outcomes)
+        count = min(draws, max(FEWEST_DRAWS, MOST_CELLS // max(cells, 1)))
+        rng = generator(seed, "prior")
+        try:
+            prior = draw_prior(self.sample, count, rng)
+            outcomes = _simulated(self.sample, prior, count, rng)
+        except CannotSimulate as reason:
+            unjudged = " No `expect` line was judged." if model.expectations else ""
+            message = f"The prior check was skipped, because {reason}.{unjudged}"
+            self._verdicts.append(Finding("prior-skipped", "note", message, reason.span.line if reason.span else None))
+            return
+        self.groups = {"prior": prior, "prior_predictive": outcomes}
+        for verdict in _verdicts(self.sample, prior, outcomes) if count >= FEWEST_DRAWS else [_too_few(count)]:
+            waits = isinstance(verdict, Symptom) and verdict.can_be_overruled
+            self._verdicts.append(verdict if waits else self._judged(verdict, None))
+        if rows := sampled_rows(model, self.sample) or (count < draws and f"{count:,} draws, as the table is large"):
+            self._verdicts.append(Finding("prior-subsample", "note", f"The prior check used {rows}."))
+
+    @property
+    def settled(self) -> list[Finding]:
+        """The findings that no posterior can change."""
+        return [verdict for verdict in self._verdicts if isinstance(verdict, Finding)]
+
+    @np.errstate(all="ignore")
+    def result(self, posterior: Pooled | None = None) -> Checked:
+        """With the `posterior` of a fit, the advice leaves its estimates alone and a vague prior is no failure."""
+        some = None if posterior is None else thinned(posterior, POSTERIOR_DRAWS)
+        return Checked(tuple(self._judged(verdict, some) for verdict in self._verdicts), self.sample, self.groups)
+
+    def _judged(self, verdict: Finding | Symptom, posterior: Pooled | None) -> Finding:
+        if isinstance(verdict, Finding):
+            return verdict
+        return blamed(verdict, self.sample, self.groups["prior"], self.seed, posterior)
 
 
 def _simulated(model: ir.Model, prior: Pooled, draws: int, rng: np.random.Generator) -> Pooled:
@@ -62,7 +92,7 @@ def _too_few(draws: int) -> Finding:
     return Finding("prior-skipped", "note", f"The prior was not judged: that takes {FEWEST_DRAWS} draws, not {draws}.")
 
 
-def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled, seed: int) -> Iterator[Finding]:
+def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled) -> Iterator[Finding | Symptom]:
     evaluator = ir.Evaluator(model, {**prior, **outcomes})
     unsimulated = {column for outcome in model.outcomes for column in outcome.columns} - outcomes.keys()
     explained: set[str] = set()  # what an unmet `expect` line is about
@@ -74,7 +104,7 @@ def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled, seed: int) -> It
             continue
         symptom = expectation_symptom(evaluator, expectation)
         explained |= read if symptom.severity == "fail" else set()
-        yield blamed(symptom, model, prior, seed)
+        yield symptom
     for outcome in model.outcomes:
         if has_custom(outcome):
             message = f"`{outcome.name}` was not simulated from the prior, because a `custom` density gives no draws."
@@ -82,7 +112,7 @@ def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled, seed: int) -> It
             continue
         for column in outcome.columns:
             symptoms = [] if column in explained else outcome_symptoms(evaluator, outcome, column)
-            yield from (blamed(symptom, model, prior, seed) for symptom in symptoms)
+            yield from symptoms
             if column not in explained and all(symptom.severity == "note" for symptom in symptoms):
                 yield from _described(model, outcome, column, outcomes[column])
 

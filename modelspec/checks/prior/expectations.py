@@ -4,10 +4,13 @@ import math
 from dataclasses import replace
 
 from modelspec import ir
+from modelspec.checks.new_priors import NewPrior
 from modelspec.checks.prior.symptoms import Symptom
+from modelspec.checks.spec_edit import SpecEdit
 from modelspec.checks.words import line_of, quote
+from modelspec.distributions.families.real import NORMAL
 from modelspec.ir.facts.expected_bounds import bounds_of, by_quantity
-from modelspec.messages.numbers import digits_for, number, percent
+from modelspec.messages.numbers import digits_for, percent
 from modelspec.simulate import share_met
 
 ENOUGH = 0.95
@@ -30,7 +33,8 @@ def expectation_symptom(evaluator: ir.Evaluator, expectation: ir.Expectation) ->
         expectation.span.line,
         tuple(reads),
         unmet,
-        0.02,
+        tolerable=0.02,
+        harmless=0.04,
     )
     if met >= ENOUGH - 1e-9:
         return symptom
@@ -40,8 +44,12 @@ def expectation_symptom(evaluator: ir.Evaluator, expectation: ir.Expectation) ->
     symptom = replace(symptom, severity="fail", message=message if met else f"No prior draw meets {text}.")
     owner = model.owners[quantity.name] if isinstance(quantity, ir.Ref) else None
     if isinstance(owner, ir.Parameter) and all(map(model.is_known, owner.expressions)):
-        advice = f"Change {line_of(model, owner.span)}: try {_prior_within(owner, low, high)}."
-        return replace(symptom, advice=advice, line=owner.span.line)
+        prior = _prior_within(model, owner, low, high)
+        advice = (
+            f"Change {line_of(model, owner.span)}: try `{prior}`." if prior else f"Change {line_of(model, owner.span)}."
+        )
+        fix = SpecEdit(model).set_prior(owner.name, prior).text() if prior and not owner.hidden else None
+        return replace(symptom, advice=advice, line=owner.span.line, fix=fix)
     return replace(symptom, quantity=quantity, target=target)
 
 
@@ -64,10 +72,17 @@ def _inside(evaluator: ir.Evaluator, quantity: ir.Expr | None, low: float, high:
     return (low + 2.5 * spread if math.isfinite(low) else high - 2.5 * spread) if math.isfinite(spread) else None
 
 
-def _prior_within(parameter: ir.Parameter, low: float, high: float) -> str:
-    if math.isfinite(high - low):
-        middle, sd = (low + high) / 2, (high - low) / 5
-        cut = "" if ir.bounds_of(parameter)[0] == -math.inf else f" T[{number(ir.bounds_of(parameter)[0])}, ]"
-        return f"`Normal({number(middle, digits_for(middle, sd), False)}, {number(sd, 2, False)}){cut}`"
-    limits = ", ".join(f"{end:g}" if math.isfinite(end) else "" for end in (low, high))
-    return f"adding `T[{limits}]` to it" + (", or a `LogNormal` prior, which is always positive" if low == 0 else "")
+def _prior_within(model: ir.Model, parameter: ir.Parameter, low: float, high: float) -> str | None:
+    """A prior that keeps between those limits and within the parameter's own bounds; None if they don't meet."""
+    lower, upper = ir.bounds_of(parameter)
+    is_range, low, high = math.isfinite(high - low), max(low, lower), min(high, upper)
+    if not low < high:
+        return None
+    if is_range:
+        middle, sd = (low + high) / 2, (high - low) / 5  # which leaves out 1.2%
+        arguments = (float(f"{middle:.{digits_for(middle, sd)}g}"), float(f"{sd:.2g}"))
+        return NewPrior(NORMAL, arguments, lower, upper).text
+    base = ir.untruncated(parameter.prior)
+    if not isinstance(base, ir.Plain) or any(part.rank or not isinstance(part, ir.Const) for part in base.arguments):
+        return None
+    return NewPrior(base.record, tuple(float(ir.known_value(model, part)) for part in base.arguments), low, high).text

@@ -19,14 +19,25 @@ FAR_FROM_ZERO = 3  # standard deviations
 FAR_BEYOND = 0.25  # widths of the simulated 99% interval
 MOST_SORTED_ROWS = 100
 MOST_DRAWS = 1000  # for a figure that takes more than a pass
+# The share that a remedy aims for, and the most that it may leave, which is short of the symptom's mildest finding.
+GOALS = {
+    "prior-invalid": (0.0, 0.0),
+    "prior-overflow": (0.005, 0.04),
+    "prior-huge-counts": (0.005, 0.04),
+    "prior-impossible-values": (0.03, 0.08),
+    "prior-far-from-data": (0.05, 0.05),
+    "prior-piled-probabilities": (0.15, 0.28),
+}
+STILL_A_NOTE = (0.15, 0.44)  # strong effects do make many probabilities extreme, so it is enough to end the warning
 
 
 @dataclass(frozen=True)
 class Symptom:
-    """`share` measures it in any simulation that has drawn the variables `reads`; it is gone at `tolerable`.
+    """`share` measures it in any simulation that has drawn the variables `reads`; a remedy aims for `tolerable`,
+    and must reach `harmless`.
 
     The median of `quantity` belongs near `target`. A symptom that is `too_narrow` is mended by wider priors.
-    One with its own `advice` needs no search for a culprit.
+    One with its own `advice` needs no search for a culprit, and may have a `fix`.
     """
 
     code: str
@@ -36,10 +47,17 @@ class Symptom:
     reads: tuple[str, ...]
     share: Callable[[ir.Evaluator], float]
     tolerable: float
+    harmless: float
     quantity: ir.Expr | None = None
     target: float | None = None
     too_narrow: bool = False
     advice: str = ""
+    fix: str | None = None
+
+    @property
+    def can_be_overruled(self) -> bool:
+        """Whether it may come of priors that are only vague. An `expect` line is the user's word, whatever the data."""
+        return not (self.too_narrow or self.advice or self.code == "prior-expect")
 
 
 def outcome_symptoms(evaluator: ir.Evaluator, outcome: ir.Outcome, column: str) -> list[Symptom]:
@@ -47,6 +65,8 @@ def outcome_symptoms(evaluator: ir.Evaluator, outcome: ir.Outcome, column: str) 
     simulated = _SymptomFinder(evaluator, outcome, column)
     checks = (simulated.overflow, simulated.wrong_sign, simulated.far_from_data, simulated.piled, simulated.too_wide)
     found = [symptom for check in checks for symptom in check()]
+    if not simulated.whole:  # a measurement that overflows is better mended by keeping it to the right sign
+        found.sort(key=lambda symptom: symptom.code == "prior-overflow")
     order = ["fail", "warning", "note"]
     return [*simulated.invalid(), *sorted(found, key=lambda symptom: order.index(symptom.severity))[:1]]
 
@@ -78,12 +98,11 @@ class _SymptomFinder:
 
         return share
 
-    def _symptom(
-        self, code: str, severity: Severity, message: str, share: Callable, tolerable: float, **details: object
-    ) -> Symptom:
+    def _symptom(self, code: str, severity: Severity, message: str, share: Callable, **details: object) -> Symptom:
         quantity = ir.Ref(self.column, rank=len(self.evaluator.model.dims_of(self.column)))
         given: dict = {"quantity": quantity, "target": self.typical, **details}
-        return Symptom(code, severity, message, self.outcome.span.line, (self.column,), share, tolerable, **given)
+        goals = STILL_A_NOTE if (code, severity) == ("prior-piled-probabilities", "warning") else GOALS[code]
+        return Symptom(code, severity, message, self.outcome.span.line, (self.column,), share, *goals, **given)
 
     @property
     def _data_range(self) -> str:
@@ -105,7 +124,7 @@ class _SymptomFinder:
             advice = (
                 "Keep that argument in range with a link, as in `log(rate) = ...`, or with a prior that is positive."
             )
-            yield self._symptom("prior-invalid", severity, message, share, 0.0, advice=advice)
+            yield self._symptom("prior-invalid", severity, message, share, advice=advice)
 
     def overflow(self) -> Iterator[Symptom]:
         limit = LARGEST_COUNT if self.whole else np.finfo(float).max
@@ -113,18 +132,20 @@ class _SymptomFinder:
         if severity := _graded(found := share(self.evaluator), fail=0.2, warning=0.05, note=0.005):
             what = "counts overflow: they pass 9e18, the largest 64-bit integer" if self.whole else "values overflow"
             message = f"{percent(found)} of the simulated `{self.column}` {what}."
-            yield self._symptom("prior-overflow", severity, message, *self._huge(), target=self.typical or 10.0)
+            yield self._symptom("prior-overflow", severity, message, self._huge(), target=self.typical or 10.0)
 
-    def _huge(self) -> tuple[Callable[[ir.Evaluator], float], float]:
-        return self._share_of(lambda values: abs(values) > self._huge_limit), 0.005
+    def _huge(self) -> Callable[[ir.Evaluator], float]:
+        return self._share_of(lambda values: abs(values) > self._huge_limit)
 
     @property
     def _huge_limit(self) -> float:
+        if self.observed.size and not self.whole:
+            return 100 * abs(self.observed).max()
         return max(HUGE_COUNT, 1000 * abs(self.observed).max(initial=0))
 
     def too_wide(self) -> Iterator[Symptom]:
         """Without data, millions may be what is meant, unless there are also plenty of zeros."""
-        share, tolerable = self._huge()
+        share = self._huge()
         if not self.whole or (found := share(self.evaluator)) < 0.06:
             return
         if self.observed.size or self._share_of(lambda values: values == 0)(self.evaluator) > 0.1:
@@ -132,7 +153,7 @@ class _SymptomFinder:
                 f"{percent(found)} of the simulated `{self.column}` counts are above {number(self._huge_limit, 2)}"
             )
             message += f", while {self._data_range}." if self.observed.size else ", while many others are 0."
-            yield self._symptom("prior-huge-counts", "warning", message, share, tolerable, target=self.typical or 10.0)
+            yield self._symptom("prior-huge-counts", "warning", message, share, target=self.typical or 10.0)
 
     def wrong_sign(self) -> Iterator[Symptom]:
         """Data that keep well clear of zero are taken to be a quantity that can't cross it."""
@@ -148,7 +169,7 @@ class _SymptomFinder:
             sign = "negative" if typical > 0 else "positive"
             message = f"{percent(found)} of the simulated values of `{self.column}` are {sign}, but {self._data_range}."
             share = self._share_of(lambda values: values * typical < 0)
-            yield self._symptom("prior-impossible-values", severity, message, share, 0.02)
+            yield self._symptom("prior-impossible-values", severity, message, share)
 
     def far_from_data(self) -> Iterator[Symptom]:
         if not self.observed.size or self.categories:
@@ -167,7 +188,6 @@ class _SymptomFinder:
                 severity,
                 message,
                 lambda one: self._share_far_outside(one, 0),
-                0.05,
                 too_narrow=True,
             )
 
@@ -211,7 +231,6 @@ class _SymptomFinder:
                 severity,
                 message,
                 lambda one: sum(ends(one)),
-                0.03,
                 quantity=chance,
                 target=0.5,
             )
