@@ -375,6 +375,21 @@ class Fit:
 
         return probability(self.posterior, condition, options.optional_table(data), new_groups, options.groups(groups))
 
+    def chances(self, name: str | None = None) -> "pd.DataFrame":
+        """A table of each element's posterior chance of each value of a discrete unknown, or of each part of a mixture.
+
+        Args:
+            name: A discrete unknown, or an outcome or parameter with a `Mixture`. By default, the only one.
+
+        Example:
+            >>> spec = "positive ~ Bernoulli(ifelse(ill, 0.9, 0.1)); ill ~ Bernoulli(0.25)"
+            >>> print(round(ms.fit(spec, {"positive": 1}).chances("ill").loc["ill", 1], 6))
+            0.75
+        """
+        from modelspec.results.chances import chances
+
+        return chances(self.posterior, name)
+
     def shrinkage(self) -> "pd.DataFrame":
         """A table of how far each parameter's prior pulls its estimate from what the data alone say.
 

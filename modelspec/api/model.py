@@ -106,9 +106,11 @@ class Model:
         return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna, in_full=True)
 
     def _exported(self) -> representation.Model:
+        from modelspec.inference.methods import NUTS
+        from modelspec.inference.summed import for_pymc
         from modelspec.rewrites import with_processes_non_centred
 
-        return with_processes_non_centred(self.ir_in_full)
+        return for_pymc(with_processes_non_centred(self.ir_in_full), NUTS.fit)
 
     @property
     def text(self) -> str:
@@ -133,7 +135,7 @@ class Model:
         return self.ir
 
     def to_pymc(self) -> "pm.Model":
-        """The PyMC model as written, with the user's names and named dimensions.
+        """The PyMC model as written, with the user's names and named dimensions. Discrete unknowns are summed out.
 
         Example:
             >>> model = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 10)", {"y": [1.2, 0.7]})
@@ -143,8 +145,9 @@ class Model:
         from modelspec.engine.graphs import graph_work
         from modelspec.pymc_backend import lower
 
+        exported = self._exported()
         with graph_work():
-            return lower(self._exported(), deterministics=True).pymc
+            return lower(exported, deterministics=True).pymc
 
     def code(self, data_file: str | Path | None = None) -> str:
         """A PyMC script for the same model.
@@ -160,8 +163,9 @@ class Model:
         from modelspec.engine.graphs import graph_work
         from modelspec.pymc_backend import to_source
 
+        exported = self._exported()
         with graph_work():
-            return to_source(self._exported(), data_file)
+            return to_source(exported, data_file)
 
     def latex(self) -> str:
         """The model as mathematics, which `Model` can read back.

@@ -95,6 +95,7 @@ def fit(
     json: options.Json = False,
     conditions: options.Conditions = None,
     expressions: options.Expressions = None,
+    chances: options.Chances = None,
     ci_prob: options.CiProb = 0.89,
     ci_kind: options.CiKind = "eti",
     var_names: options.VarNames = None,
@@ -129,6 +130,7 @@ def fit(
         all_rows,
         all_findings=all_findings,
         revise=revise,
+        chances=chances or (),
     )
     questions.check(analysed)
     found = ms.fit(
@@ -172,6 +174,7 @@ def ask(
     sheet: options.Sheet = None,
     conditions: options.Conditions = None,
     expressions: options.Expressions = None,
+    chances: options.Chances = None,
     groups: options.Groups = "fitted",
     new_groups: options.NewGroups = False,
     ci_prob: options.CiProb = 0.89,
@@ -179,15 +182,16 @@ def ask(
     json: options.Json = False,
 ) -> None:
     """Answer questions about a saved fit, for new rows or the fitted ones."""
-    if not (conditions or expressions):
+    if not (conditions or expressions or chances):
         fix = 'Add `--estimate "exp(b)"` or `--prob "b > 0"`.'
         raise SpecError(Problem("bad-option", "There is no question to answer.", fix=fix))
     table = inputs.table(data, sheet, values) if data or values or sheet else None
     from modelspec.cli.questions import Questions
 
     questions = Questions(
-        conditions or [], expressions or [], ci_prob, ci_kind, table=table, groups=groups, new_groups=new_groups
-    )
+        conditions or [], expressions or [], ci_prob, ci_kind, table=table, groups=groups, new_groups=new_groups,
+        chances=chances or (),
+    )  # fmt: skip
     found = ms.load(saved)
     show(records.as_json(questions.answers_as_record(found)) if json else "\n".join(questions.answers(found)))
 

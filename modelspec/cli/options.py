@@ -61,6 +61,10 @@ Conditions = Annotated[
 Expressions = Annotated[
     list[str] | None, Option("--estimate", metavar="EXPRESSION", help='Estimate, say, "exp(b)". Can be repeated.')
 ]
+Chances = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="The chance of each value of a discrete unknown, or each part of a mixture."),
+]
 CiProb = Annotated[float, Option(metavar="P", help="The probability inside each interval.")]
 CiKind = Annotated[str, Option(metavar="eti|hdi", help="Equal-tailed or highest-density intervals.")]
 VarNames = Annotated[

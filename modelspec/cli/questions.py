@@ -1,5 +1,6 @@
 """What `modelspec fit` or `modelspec ask` was asked about the posterior, and the answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -39,10 +40,13 @@ class Questions:
     groups: str = "fitted"
     all_findings: bool = False
     revise: bool = False
+    chances: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         intervals.require_probability(self.ci_prob, "--ci-prob")
         intervals.interval_kind(self.ci_kind)
+        if self.chances and self.table is not None:
+            raise SpecError(Problem("bad-option", "`--chances` is about the fitted rows.", fix="Leave out the data."))
 
     def check(self, model: Model) -> None:
         """Find the slips in them before the wait for a fit."""
@@ -53,6 +57,10 @@ class Questions:
             if not analyse_query(analysed, text).is_condition:
                 fix = f'Write a comparison in quotes, as in `--prob "{text} > 0"`, or use `--estimate`.'
                 raise SpecError(Problem("not-a-condition", f"`--prob` needs a condition, but got `{text}`.", fix=fix))
+        for name in self.chances:
+            from modelspec.results.chances import variable_with_chances
+
+            variable_with_chances(analysed, name)
         if self.var_names:
             from modelspec.results.summary.table import choose_rows
 
@@ -73,6 +81,8 @@ class Questions:
         if self.expressions:
             estimates = {text: self._estimate(fit, text) for text in self.expressions}
             record["estimate"] = {text: records.estimate(found, self.ci_prob) for text, found in estimates.items()}
+        if self.chances:
+            record["chances"] = {name: fit.chances(name).rename(columns=str).to_dict("index") for name in self.chances}
         return record
 
     def as_text(self, fit: Fit) -> str:
@@ -89,7 +99,8 @@ class Questions:
 
     def answers(self, fit: Fit) -> list[str]:
         answers = [str(self._prob(fit, text)) for text in self.conditions]
-        return answers + [self._estimate_text(self._estimate(fit, text)) for text in self.expressions]
+        answers += [self._estimate_text(self._estimate(fit, text)) for text in self.expressions]
+        return answers + [fit.chances(name).to_string(float_format="{:.4f}".format) for name in self.chances]
 
     def _prob(self, fit: Fit, text: str) -> "Probability":
         return fit.prob(text, self.table, groups=self.groups, new_groups=self.new_groups)

@@ -11,6 +11,8 @@
 | `summing_out`    | the rewrite: a model with that sum in place of the lines                        |
 | `conditional`    | draws the elements, in the reverse of that order                                |
 | `cuts`           | where a count with no upper end is cut                                          |
+| `chances`        | the chance of each term, by a pass back through the sum                         |
+| `export`         | what PyMC needs of a model whose discrete unknowns are left in                  |
 | `scores`         | the density of a row given the other rows                                       |
 | `mixtures`       | each element's chance of each part of a `Mixture`                               |
 """

@@ -12,9 +12,11 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.discrete.comparisons import Comparison, comparisons_of
+from modelspec.discrete.summing_out import find_sum
 from modelspec.distributions.families.counts import DISCRETE_UNIFORM
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.discrete import is_discrete
+from modelspec.messages import SpecError
 from modelspec.pymc_backend.densities import log_mass
 from modelspec.pymc_backend.facts import Facts
 from modelspec.rewrites.editing import log_term, pruned, substituted, with_variables
@@ -48,14 +50,28 @@ class ChangePoint:
         return frozen.draw(rng, pooled[self.gap].shape)
 
 
-def change_points_of(model: ir.Model) -> list[ir.Parameter]:
+def with_change_points(model: ir.Model) -> tuple[ir.Model, list[ChangePoint]]:
+    """The model with a gap in place of each change point, as long as the sum stays within reach."""
+    points = []
+    for parameter in _change_points(model):
+        if found := _with_gap(model, parameter):
+            try:
+                find_sum(found[0])
+            except SpecError:
+                continue
+            model = found[0]
+            points.append(found[1])
+    return model, points
+
+
+def _change_points(model: ir.Model) -> list[ir.Parameter]:
     """The continuous parameters that the density only compares with data."""
     if ir.first_jump(model) is None:
         return []
     return [parameter for parameter in model.parameters if _comparisons(model, parameter)]
 
 
-def with_gap(model: ir.Model, parameter: ir.Parameter) -> tuple[ir.Model, ChangePoint] | None:
+def _with_gap(model: ir.Model, parameter: ir.Parameter) -> tuple[ir.Model, ChangePoint] | None:
     """The model with a discrete parameter in place of a change point. None if its gaps are too many."""
     model = pruned(model)
     tests = _comparisons(model, parameter)

@@ -13,24 +13,33 @@ from modelspec.discrete.elimination import Step
 from modelspec.discrete.summing_out import Sum
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.discrete import parameters_read
+from modelspec.ir.facts.new_points import reads_new_points
 from modelspec.simulate.blocks import BLOCK_CELLS
 
 FEWEST_CELLS_ON_TAPE = 1_000_000  # draws times weights, from which recording a tape repays its cost
+TERMS_IN_A_WEIGHT = 4  # a term is held only briefly, and most are merged with others
 
 
 def draw_unknowns(summed: Sum, pooled: ir.Pooled, draws: int, rng: Generator) -> tuple[ir.Pooled, Array]:
-    """The unknowns' draws, and the log of the sum at each draw. Each element is drawn after its neighbours."""
+    """The unknowns' draws, and the log of the sum at each draw. Each element is drawn after its neighbours.
+
+    With no other parameters, an element's draws are spread evenly over its distribution, in a random order.
+    """
     offsets, totals = np.empty((draws, len(summed.unknowns.owners)), np.int32), np.empty(draws)
     roots = [summed.total, *(step.weights for step in summed.steps)]
     for block, (total, *weights) in by_block(summed, roots, pooled, draws):
         totals[block] = total
         for step, own in zip(summed.steps[::-1], weights[::-1], strict=True):
-            offsets[block, step.elements] = _draw(step, own, offsets[block], rng)
+            levels = rng.random((len(totals[block]), len(step.elements)))
+            if not pooled:
+                levels = rng.permuted((levels + np.arange(len(levels))[:, None]) / len(levels), axis=0)
+            offsets[block, step.elements] = _quantiles(step, own, offsets[block], levels)
     return summed.unknowns.by_name(summed.model, offsets), totals
 
 
 @np.errstate(all="ignore")
-def _draw(step: Step, log_weights: Array, offsets: NDArray, rng: Generator) -> NDArray:
+def _quantiles(step: Step, log_weights: Array, offsets: NDArray, levels: Array) -> NDArray:
+    """The offsets of a step's elements at some `levels`, given those of their neighbours."""
     rows = step.kinds
     for neighbours, width in zip(step.neighbours.T, step.shape[1:], strict=False):
         rows = rows * width + offsets[:, neighbours]
@@ -38,7 +47,7 @@ def _draw(step: Step, log_weights: Array, offsets: NDArray, rng: Generator) -> N
     weights = np.fmax(log_weights.reshape(len(log_weights), -1, width), -np.inf)
     running = np.cumsum(np.exp(weights - weights.max(axis=-1, keepdims=True)), axis=-1).ravel()
     starts = width * rows + np.arange(len(log_weights))[:, None] * log_weights.shape[1]
-    levels = rng.random((len(offsets), len(step.elements))) * running[starts + width - 1]
+    levels = levels * running[starts + width - 1]
     found = np.zeros(levels.shape, np.intp)
     for power in reversed(range((width - 1).bit_length())):  # a binary search for the first total above the level
         further = np.minimum(found + 2**power, width - 1)
@@ -51,16 +60,25 @@ def by_block(
 ) -> Iterator[tuple[slice, list[Array]]]:
     """The values of some parts of the sum, for a block of draws at a time."""
     size = sum(math.prod(step.shape) + len(step.elements) for step in summed.steps)
-    evaluate = _evaluation(summed.model, roots, is_large=size * draws >= FEWEST_CELLS_ON_TAPE)
+    size += sum(terms.cells.size for groups in summed.terms.values() for terms in groups) // TERMS_IN_A_WEIGHT
+    names = sorted(parameters_read(summed.model, *roots))
+    if not names:  # the weights are the same for all draws, and are held once
+        size = len(summed.unknowns.owners)
+    evaluate = _evaluation(summed.model, roots, names, is_large=size * draws >= FEWEST_CELLS_ON_TAPE)
     length = max(1, BLOCK_CELLS // size)
     for start in range(0, draws, length):
         block = slice(start, start + length)
         yield block, evaluate({name: values[block] for name, values in pooled.items()})
 
 
-def _evaluation(model: ir.Model, roots: Sequence[ir.Expr], is_large: bool) -> Callable[[ir.Pooled], list[Array]]:
-    names = sorted(parameters_read(model, *roots))
-    if not (names and is_large and "pymc" in sys.modules):
+def _evaluation(
+    model: ir.Model, roots: Sequence[ir.Expr], names: list[str], is_large: bool
+) -> Callable[[ir.Pooled], list[Array]]:
+    """The function from draws of the parameters `names` to the values of `roots`."""
+    if not names:
+        values = list(map(ir.Evaluator(model), roots))
+        return lambda _: values
+    if not (is_large and "pymc" in sys.modules) or any(reads_new_points(model, one) for one in model.outcomes):
         return lambda pooled: list(map(ir.Evaluator(model, pooled), roots))
     import pytensor.tensor as pt
 

@@ -1,13 +1,17 @@
 """Where the sum over a count with no upper end is cut, and what is lost by that."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from modelspec import ir
 from modelspec.discrete.conditional import by_block
 from modelspec.discrete.summing_out import Sum
-from modelspec.discrete.unknowns import Cuts, Unknown, on_elements
+from modelspec.discrete.unknowns import Cuts, Unknown, Unknowns, find_unknowns, on_elements
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.discrete import own_distributions
+from modelspec.simulate.blocks import widest
 from modelspec.simulate.freezing import freeze
 
 MOST_LOST = 1e-4  # of the posterior: under half of one draw in 4,000
@@ -17,19 +21,25 @@ MARGIN, SPARE_VALUES = 1.5, 10  # on the furthest draw, so that a fresh fit's dr
 TERMS_LOOKED_AT = 100_000  # beyond twice the cut: a vague prior is followed out only so far
 
 
-def wider_cuts(summed: Sum, pooled: ir.Pooled) -> Cuts:
+def wider_cuts(model: ir.Model, unknowns: Unknowns, pooled: ir.Pooled) -> Cuts:
     """Twice as far out, or to where the prior has died away at the draws, if that is further."""
-    model, terms = summed.model, sum(own.cells.size for groups in summed.terms.values() for own in groups)
     draws = {name: values[:: max(1, len(values) // DRAWS_FOR_PRIOR)] for name, values in pooled.items()}
-    draws |= summed.unknowns.by_name(model, summed.unknowns.counts[None] - 1)
-    most = max(2, (TERMS_LOOKED_AT / terms) ** (1 / len(summed.unknowns.cuts)))
+    evaluator = ir.Evaluator(model, draws | unknowns.by_name(model, unknowns.counts[None] - 1))
+    terms = widest(model, model.variables) * math.prod(unknowns.widths.tolist())
+    most = max(2, (TERMS_LOOKED_AT / terms) ** (1 / max(1, len(unknowns.cuts))))
     cuts = {}
-    for unknown in summed.unknowns.each:
-        name, width = unknown.parameter.name, unknown.highest - unknown.lowest + 1
+    for unknown in unknowns.each:
         if unknown.is_cut:
-            wanted = _end_of_prior(ir.Evaluator(model, draws), unknown) - unknown.lowest
-            cuts[name] = np.ceil(unknown.lowest + np.clip(wanted, 2 * width, most * width))
+            width, wanted = unknown.highest - unknown.lowest + 1, _end_of_prior(evaluator, unknown) - unknown.lowest
+            cuts[unknown.parameter.name] = np.ceil(unknown.lowest + np.clip(wanted, 2 * width, most * width))
     return cuts
+
+
+def cuts_at_draws(model: ir.Model, parameters: Sequence[ir.Parameter], pooled: ir.Pooled) -> Cuts:
+    """Cuts that lose nothing of a posterior whose draws are `pooled`, even if a row is left out of it."""
+    counts = find_unknowns(model, parameters, {}).cuts
+    furthest = {name: pooled[name].max(axis=0).ravel() + SPARE_VALUES for name in counts}
+    return wider_cuts(model, find_unknowns(model, parameters, furthest), pooled) if counts else {}
 
 
 def _end_of_prior(evaluator: ir.Evaluator, unknown: Unknown) -> Array:

@@ -69,11 +69,18 @@ class Unknowns:
         return values
 
 
-def find_unknowns(model: ir.Model, parameters: Sequence[ir.Parameter], cuts: Cuts) -> Unknowns:
-    """A count with no end is cut where `cuts` says, or else at a first guess."""
+def find_unknowns(
+    model: ir.Model, parameters: Sequence[ir.Parameter], cuts: Cuts, within_data: bool = True
+) -> Unknowns:
+    """A count with no end is cut where `cuts` says, or else at a first guess.
+
+    `within_data`, a number of trials starts from the most successes that were seen.
+    """
     found = []
     for parameter in parameters:  # each comes after those that bound it
         lowest, end = _limits(model, parameter)
+        if within_data:
+            lowest = _within_data(model, parameter, lowest, end)
         highest = end
         if np.isinf(end).any() or (_is_number_of_trials(model, parameter) and (end - lowest).max() > MOST_UNCUT):
             highest = np.clip(cuts.get(parameter.name, _first_cut(model, parameter, lowest)), lowest, end)
@@ -101,13 +108,18 @@ def _limits(model: ir.Model, parameter: ir.Parameter) -> tuple[Array, Array]:
     if np.isinf(lowest).any():
         message = f"`{parameter.name}` is discrete and has no lowest value, so it can't be summed out."
         raise SpecError(Problem("cannot-sum", message, parameter.span, "Give it a lower bound."), model.spec.source)
+    return lowest, end
+
+
+def _within_data(model: ir.Model, parameter: ir.Parameter, lowest: Array, end: Array) -> Array:
+    lowest = lowest.copy()
     for elements, successes in _successes(model, parameter):
         np.maximum.at(lowest, elements, successes)
     if (lowest > end).any():
         at = np.argmax(lowest > end)
         message = f"`{parameter.name}` must be at least {lowest[at]:g}, but its prior stops at {end[at]:g}."
         raise DataError(Problem("outside-support", message, parameter.span, "Widen the prior."), model.spec.source)
-    return lowest, end
+    return lowest
 
 
 def _limits_under(model: ir.Model, parameter: ir.Parameter, distribution: ir.Distribution) -> tuple[Array, Array]:

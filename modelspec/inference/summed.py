@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.discrete.change_points import ChangePoint, change_points_of, with_gap
+from modelspec.discrete.change_points import ChangePoint, with_change_points
 from modelspec.discrete.conditional import draw_unknowns
-from modelspec.discrete.cuts import MOST_LOST, cuts_beyond, lost_share, wider_cuts
+from modelspec.discrete.cuts import MOST_LOST, cuts_at_draws, cuts_beyond, lost_share, wider_cuts
+from modelspec.discrete.export import as_variables
 from modelspec.discrete.summing_out import Sum, find_sum, summed_out
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Method, Posterior
@@ -21,20 +22,7 @@ from modelspec.stats.random_streams import generator
 type Fitting = Callable[[ir.Model, Settings], Posterior]
 
 PILOT = Settings(chains=2, tune=120, draws=100)  # enough to see whether a cut is far too near
-
-
-def with_change_points(model: ir.Model) -> tuple[ir.Model, list[ChangePoint]]:
-    """The model with a gap in place of each change point, as long as the sum stays within reach."""
-    points = []
-    for parameter in change_points_of(model):
-        if found := with_gap(model, parameter):
-            try:
-                find_sum(found[0])
-            except SpecError:
-                continue
-            model = found[0]
-            points.append(found[1])
-    return model, points
+FOR_EXPORT = Settings(chains=2, draws=500, seed=0)
 
 
 def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Method, change_points: bool) -> Posterior:
@@ -57,6 +45,25 @@ def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Metho
     return replace(posterior, model=written, values=by_chain(own, (settings.chains, settings.draws)), notes=notes)
 
 
+def continuous_part(posterior: Posterior) -> Posterior:
+    """The posterior of the model that was sampled, with the discrete unknowns and change points summed out."""
+    model, _ = with_change_points(posterior.model)
+    if not (parameters := discrete_parameters(model)):
+        return posterior
+    rest = summed_out(find_sum(model, cuts_at_draws(model, parameters, posterior.pooled)))
+    return replace(posterior, model=rest, values={one.name: posterior.values[one.name] for one in rest.parameters})
+
+
+def for_pymc(model: ir.Model, fit: Fitting) -> ir.Model:
+    """The model with its discrete unknowns summed out, unless it has no others. A short fit places any cut."""
+    if len(discrete_parameters(model)) in (0, len(model.parameters)):
+        return as_variables(model)
+    summed = find_sum(model)
+    if summed.unknowns.cuts:
+        summed = _within_cuts(model, FOR_EXPORT, fit)[1]
+    return summed_out(summed)
+
+
 def _within_cuts(model: ir.Model, settings: Settings, fit: Fitting) -> tuple[Posterior, Sum, ir.Pooled, float]:
     """The fit of the summed model, its sum, the draws of all parameters, and the share that the cuts lose.
 
@@ -67,7 +74,7 @@ def _within_cuts(model: ir.Model, settings: Settings, fit: Fitting) -> tuple[Pos
     while True:
         posterior = fit(summed_out(summed), current)
         pooled, rng = posterior.pooled, generator(settings.seed, "discrete")
-        wider = find_sum(model, wider_cuts(summed, pooled)) if summed.unknowns.cuts else summed
+        wider = find_sum(model, wider_cuts(model, summed.unknowns, pooled)) if summed.unknowns.cuts else summed
         drawn, totals = draw_unknowns(wider, pooled, current.chains * current.draws, rng)
         if not np.isfinite(totals).all() and not (wider is not summed and _is_short(wider)):
             raise _impossible(model, summed)

@@ -219,9 +219,11 @@ def _computed(name: str, posterior: Posterior, prior: Checked) -> Mapping[str, N
     model, rng = posterior.model, generator(posterior.seed, name)
     if name == "log_likelihood":
         from modelspec.inference.log_likelihood import pointwise
+        from modelspec.inference.summed_likelihood import summed_pointwise
 
-        observed = [outcome.name for outcome in model.outcomes if outcome.observed]
-        return {outcome: pointwise(model, posterior.pooled, outcome) for outcome in observed}
+        pooled = posterior.pooled
+        summed = {one.name: summed_pointwise(model, pooled, [one]) for one in model.outcomes if one.observed}
+        return {own: pointwise(model, pooled, own) if terms is None else terms for own, terms in summed.items()}
     try:
         if name == "posterior_predictive":
             return simulate_outcomes(model, posterior.pooled, rng, chain=False)

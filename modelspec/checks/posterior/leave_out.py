@@ -14,6 +14,7 @@ from modelspec.functions.operations import Array
 from modelspec.inference.labelled_draws import element_names
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.ir import Pooled
+from modelspec.ir.facts.discrete import reads_discrete
 from modelspec.ir.facts.parameter_roles import ParameterRoles
 from modelspec.simulate.blocks import count_draws
 from modelspec.stats import psis
@@ -46,7 +47,10 @@ class LeftOut:
         self.roles, self.model, self.outcome, self.some = roles, model, outcome, thinned(pooled, DRAWS)
         has_rows = len(outcome.dims) > max(ir.event_rank(case.distribution) for case in outcome.cases)
         self.labels = model.axes[outcome.dims[0]].labels if has_rows else np.arange(0)
-        self.is_possible = 1 < len(self.labels) <= MOST_CELLS // DRAWS
+        # Weights can't bring back the discrete values that a row rules out.
+        self.is_possible = 1 < len(self.labels) <= MOST_CELLS // DRAWS and not reads_discrete(
+            model, *outcome.expressions
+        )
 
     @cached_property
     def _terms(self) -> tuple[Array, NDArray[np.bool_]]:

@@ -16,6 +16,7 @@ from modelspec.evaluate.scoring.support_edges import nearness_function
 from modelspec.evaluate.scoring.terms import ScoredTerms, mean_density
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.ir import Pooled
+from modelspec.ir.facts.discrete import discrete_parameters
 from modelspec.simulate.blocks import count_draws
 
 ENOUGH = 0.25  # the share of the draws that must carry a mean; with 4,000 draws, its error is then under 3%
@@ -41,6 +42,8 @@ def predictive_density(
     hard = np.flatnonzero(found.effective_draws < ENOUGH * count_draws(pooled))
     if not len(hard) or not (effects := find_effects()).count:
         return found
+    if effects.numbers.keys() <= {parameter.name for parameter in discrete_parameters(observations.model)}:
+        return found  # they have no peak to integrate round, and a row's own are summed out already
     some = thinned(pooled, DRAWS)
     elements = _elements_read(effects, some, ScoredTerms(observations, which[hard], outcomes))
     for integrate, fewest, most in (

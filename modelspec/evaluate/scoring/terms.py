@@ -12,6 +12,7 @@ from modelspec.evaluate.scoring.joint_rows import conditional_function, is_joint
 from modelspec.evaluate.scoring.observations import Index, Observations
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.inference.summed_likelihood import summed_pointwise
 from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import ties_of
 from modelspec.simulate.blocks import count_draws, in_blocks, widest
@@ -84,11 +85,19 @@ def by_block[Result](
     which: Index,
     use: Callable[[Array], Result],
     outcomes: Sequence[ir.Outcome] | None = None,
+    is_fitted: bool = True,
 ) -> list[Result]:
-    """`use` is given the log-likelihood as (draws, observations), for each run of the ascending positions `which`."""
-    step = max(1, BLOCK_CELLS // count_draws(pooled))
+    """`use` is given the log-likelihood as (draws, observations), for each run of the ascending positions `which`.
+
+    `is_fitted` says whether the draws come from a fit to those observations.
+    """
+    step, summed = max(1, BLOCK_CELLS // count_draws(pooled)), None
+    if outcomes is None and not any(map(observations.is_split, observations.outcomes)):
+        summed = summed_pointwise(observations.model, dict(pooled), observations.outcomes, is_fitted)
 
     def work(start: int) -> Result:
+        if summed is not None:
+            return use(summed.reshape(len(summed), -1)[:, observations.cells[which[start : start + step]]])
         terms = ScoredTerms(observations, which[start : start + step], outcomes)
         return use(terms(terms.cut(pooled)))
 
@@ -101,4 +110,4 @@ def mean_density(
     observations: Observations, pooled: Mapping[str, Array], which: Index, outcomes: Sequence[ir.Outcome] | None = None
 ) -> Average:
     """Each observation's density, averaged over the draws as they are."""
-    return joined(by_block(observations, pooled, which, average, outcomes))
+    return joined(by_block(observations, pooled, which, average, outcomes, is_fitted=False))

@@ -1,0 +1,165 @@
+"""Whole fits with discrete unknowns and change points, against closed forms."""
+
+import runpy
+
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import modelspec as ms
+from modelspec import ir
+from modelspec.discrete.change_points import with_change_points
+from modelspec.discrete.summing_out import find_sum
+from modelspec.engine.density import Density
+
+slow = pytest.mark.slow
+
+
+def assert_near(fit, name, expected):
+    row = fit.summary(name).iloc[0]
+    assert row["mean"] == pytest.approx(expected, abs=5 * row["mcse_mean"] + 1e-9)
+
+
+def test_with_only_discrete_unknowns_nothing_is_sampled():
+    fit = ms.fit("serial ~ DiscreteUniform(1, N); N ~ DiscreteUniform(1, 1000)", {"serial": [60, 30, 90]}, seed=1)
+    sizes = np.arange(90, 1001)
+    exact = sizes**-3.0 / (sizes**-3.0).sum()
+    assert fit.method == "exact"
+    assert fit.chances().loc["N", sizes].to_numpy() == pytest.approx(exact)
+    assert float(fit.prob("N <= 150")) == pytest.approx(exact[sizes <= 150].sum(), abs=0.002)
+
+
+@pytest.mark.parametrize("rate", [3, 300, 30_000])
+def test_a_count_with_no_end_is_followed_as_far_as_it_goes(rate):
+    """The eggs that didn't hatch are Poisson, whatever did."""
+    fit = ms.fit(f"hatched ~ Binomial(eggs, 0.001); eggs ~ Poisson({rate})", {"hatched": 2}, seed=1, checks=False)
+    table = fit.chances("eggs").iloc[0]
+    assert table.to_numpy() == pytest.approx(stats.poisson.pmf(table.index - 2, 0.999 * rate), abs=1e-8)
+    assert fit.estimate("eggs").mean == pytest.approx(2 + 0.999 * rate, abs=0.08 * rate**0.5)
+
+
+@pytest.mark.parametrize("line", ["y ~ Normal(n, 1)", "y ~ Uniform(n - 2.5, n + 2.5)"])
+def test_data_far_beyond_the_prior_move_the_cut(line):
+    fit = ms.fit(f"{line}; n ~ Poisson(3)", {"y": [700.0]}, seed=1, checks=False)
+    counts = np.arange(2000)
+    likelihood = stats.norm.logpdf(700, counts) if "Normal" in line else np.where(abs(counts - 700) < 2.5, 0, -np.inf)
+    assert_near(fit, "n", special.softmax(likelihood + stats.poisson.logpmf(counts, 3)) @ counts)
+
+
+@slow
+def test_a_cut_that_the_draws_press_on_is_moved():
+    """The count that is seen is Poisson with a twentieth of the rate."""
+    spec = "seen ~ Binomial(birds[i], 0.05); birds[i] ~ Poisson(rate); rate ~ Gamma(shape = 2, rate = 0.01)"
+    fit = ms.fit(spec, {"seen": [12, 9, 15]}, seed=1, progress=False)
+    assert_near(fit, "rate", 38 / 0.16)
+    assert_near(fit, "birds[2]", 9 + 0.95 * 38 / 0.16)
+
+
+def test_impossible_data_are_said_to_be_so():
+    with pytest.raises(ms.SpecError, match="impossible for every value of `z`"):
+        ms.fit("y ~ Bernoulli(z); z ~ Bernoulli(0.5)", {"y": [0, 1]}, checks=False)
+
+
+X = np.arange(200.0)
+COUNTS = np.concatenate([np.full(5, 70), np.tile([8, 12, 10, 7, 13], 19), np.tile([17, 23, 20, 25, 15], 20)])
+
+
+def log_evidence(total, rows):
+    """Of Poisson counts with an Exponential(0.05) rate, less what is the same for every split."""
+    return special.gammaln(total + 1) - (total + 1) * np.log(rows + 0.05)
+
+
+@pytest.mark.parametrize(
+    ("prior", "cdf", "seed"),
+    [
+        ("Uniform(0, 199)", stats.uniform(0, 199).cdf, 1),
+        *(pytest.param("Normal(100, 40)", stats.norm(100, 40).cdf, seed, marks=slow) for seed in range(3)),
+    ],
+)
+def test_a_continuous_change_point_is_found_among_rivals(prior, cdf, seed):
+    spec = f"y ~ Poisson(ifelse(x < c, e, l)); c ~ {prior}; e, l ~ Exp(0.05)"
+    fit = ms.fit(spec, {"x": X, "y": COUNTS}, seed=seed, checks=False)
+    before, rows = np.cumsum([0, *COUNTS]), np.arange(201)
+    with np.errstate(divide="ignore"):
+        masses = np.log(np.diff([0, *cdf(X), 1]))
+    weights = special.softmax(masses + log_evidence(before, rows) + log_evidence(before[-1] - before, 200 - rows))
+    assert weights[5] > 0.999
+    assert_near(fit, "c", 4.5)
+    assert_near(fit, "e", weights @ ((before + 1) / (rows + 0.05)))
+    assert fit.estimate("c").sd == pytest.approx(12**-0.5, rel=0.05)
+
+
+@pytest.mark.parametrize("test", ["x > c[g]", "x - c[g] >= 0", "c[g] + 1 < x + 1", "1 - (x <= c[g])"])
+def test_change_points_by_group_with_a_learnt_prior_sum_to_the_integral(test):
+    rng = np.random.default_rng(0)
+    x, g, y = rng.integers(0, 12, 30) / 2, rng.integers(0, 3, 30), rng.normal(size=30)
+    model = ms.Model(f"y ~ Normal(b * ({test}), 1); c[g] ~ Normal(m, 2); b, m ~ Normal(0, 1)", {"x": x, "g": g, "y": y})
+    summed = find_sum(with_change_points(model.ir)[0])
+    edges = np.arange(-40, 41) / 2
+    rows = stats.norm.logpdf(y, 0.8 * (x > edges[1:, None] - 0.25))
+    masses = np.diff(stats.norm.cdf(edges, 2.3, 2))
+    expected = sum(np.log(masses @ np.exp(rows[:, g == group].sum(axis=1))) for group in range(3))
+    at = ir.Evaluator(summed.model, {"b": np.array([0.8]), "m": np.array([2.3])})
+    assert at(summed.total)[0] == pytest.approx(expected)
+
+
+def test_the_work_for_a_change_point_is_linear_in_the_rows():
+    x = np.random.default_rng(0).random(20_000)
+    model = ms.Model("y ~ Normal(b * (x > c), 1); c ~ Uniform(0, 1); b ~ Normal(0, 1)", {"x": x, "y": x})
+    summed = find_sum(with_change_points(model.ir)[0])
+    assert (
+        sum(summed.model.shape(definition.dims)[0] for definition in summed.model.definitions if definition.dims) < 2e5
+    )
+
+
+def test_a_parameter_that_is_also_used_otherwise_is_no_change_point():
+    model = ms.Model("y ~ Normal((x > c) * (x - c), 1); c ~ Normal(0, 1)", {"x": X, "y": X})
+    assert not with_change_points(model.ir)[1]
+
+
+@pytest.mark.parametrize("ending", ["", "T[0, ]"])
+def test_the_chances_of_a_mixtures_parts(ending):
+    y = np.array([0.2, 1.5, np.nan, 4.0])
+    spec = f"y ~ Mixture(0.3, Normal(0, 1), Normal(m, 2)) {ending}; m ~ Normal(3, 1)"
+    fit = ms.fit(spec, {"y": y}, seed=1, checks=False, draws=100)
+    first, second = 0.3 * stats.norm.pdf(y), 0.7 * stats.norm.pdf(y, fit.posterior.pooled["m"][:, None], 2)
+    table = fit.chances()
+    assert list(table.index) == ["y[1]", "y[2]", "y[4]"]
+    assert table[1].to_numpy() == pytest.approx((first / (first + second)).mean(axis=0)[[0, 1, 3]])
+
+
+def test_the_chances_of_a_mixture_priors_parts():
+    fit = ms.fit("y ~ Normal(b, 1); b ~ Mixture(0.4, Normal(0, 1), Normal(2, 1))", {"y": [1.5]}, seed=1, checks=False)
+    weights = [0.4, 0.6] * stats.norm.pdf(1.5, [0, 2], 2**0.5)
+    assert fit.chances("b").loc["b"].to_numpy() == pytest.approx(weights / weights.sum(), abs=0.05)
+    with pytest.raises(ms.SpecError, match="Name `b`"):
+        fit.chances("y")
+
+
+CLASSES = "y ~ Normal(mu[k[i]], 1); k[i] ~ Categorical(c(0.3, 0.7)); vector[2]: mu ~ Normal(c(-2, 2), 0.5)"
+Y = np.array([-2.5, -1, 0.2, 1.5, 2, 3])
+
+
+def mixture_density(y, mu):
+    return np.log(stats.norm.pdf(y[:, None], mu[..., None, :]) @ [0.3, 0.7])
+
+
+def test_scores_use_the_summed_likelihood():
+    fit = ms.fit(CLASSES, {"y": Y}, seed=1, checks=False, draws=200)
+    mu, new = fit.posterior.pooled["mu"], np.array([-4.0, 0.5])
+    terms = mixture_density(Y, mu)
+    assert fit.waic().elpd == pytest.approx((np.log(np.exp(terms).mean(axis=0)) - terms.var(axis=0, ddof=1)).sum())
+    assert fit.score({"y": new}).elpd == pytest.approx(np.log(np.exp(mixture_density(new, mu)).mean(axis=0)).sum())
+
+
+def test_the_exported_model_and_script_have_the_summed_density(tmp_path):
+    model, mu = ms.Model(CLASSES, {"y": Y}), np.array([-1.0, 1.5])
+    (tmp_path / "script.py").write_text(model.code(), encoding="utf-8")
+    expected = mixture_density(Y, mu).sum() + stats.norm.logpdf(mu, [-2, 2], 0.5).sum()
+    for exported in (model.to_pymc(), runpy.run_path(str(tmp_path / "script.py"))["model"]):
+        assert Density(exported).value_and_gradient(mu)[0] == pytest.approx(expected)
+
+
+def test_quap_refuses_a_discrete_unknown():
+    with pytest.raises(ms.SpecError, match="this one is discrete"):
+        ms.fit(CLASSES, {"y": Y}, method="quap", checks=False)
