@@ -92,7 +92,8 @@ def by_block[Result](
     `is_fitted` says whether the draws come from a fit to those observations.
     """
     step, summed = max(1, BLOCK_CELLS // count_draws(pooled)), None
-    if outcomes is None and not any(map(observations.is_split, observations.outcomes)):
+    is_own = outcomes is None or set(outcomes) == set(observations.outcomes)
+    if is_own and not any(map(observations.is_split, observations.outcomes)):
         summed = summed_pointwise(observations.model, dict(pooled), observations.outcomes, is_fitted)
 
     def work(start: int) -> Result:
