@@ -32,7 +32,8 @@ def rewritten(spec: tree.Spec, statements: Sequence[tree.Statement]) -> str:
     The smallest change that parses to those statements is made. LaTeX's braces can straddle a node's span, and
     then whole lines are printed afresh, or the whole spec.
     """
-    wanted, writer = replace(spec, statements=tuple(statements)), _Writer(spec)
+    # Whether `f(x)` is a call or a function with a prior depends on the other lines, so the whole is read again.
+    wanted, writer = parse(to_text(replace(spec, statements=tuple(statements)))), _Writer(spec)
     for whole_lines in (False, True):
         text = spec.source
         splices = sorted(writer.splices(statements, whole_lines), key=lambda splice: splice.start)

@@ -61,6 +61,13 @@ def test_a_term_a_prior_and_a_centre_change_in_every_spelling(spec):
         assert (comment in text) == (comment in spec)
 
 
+@pytest.mark.parametrize("spec", [PLAIN, ALIST, LATEX])
+def test_a_new_function_keeps_the_comments(spec):
+    edit = edit_of(spec)
+    text = edit.add_term(edit.model.outcomes[0], "f_x(x)").add_lines("f_x(x) ~ Smooth(1)").text()
+    assert "the mean" in text and "f_x" in ms.Model(text, DATA).ir.functions
+
+
 def test_only_what_changes_is_rewritten():
     edit = edit_of(ALIST)
     text = edit.add_term(edit.model.outcomes[0], "b2 * x^2").add_lines("b2 ~ Normal(0, 1)").text()
