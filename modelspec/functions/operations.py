@@ -168,6 +168,7 @@ SPARSE_OPERATIONS = {
     "sparse_factor": _sparse(sparse_factor),
     "sparse_solve": _sparse(partial(sparse_solve, transposed=False)),
     "sparse_solve_transposed": _sparse(partial(sparse_solve, transposed=True)),
+    "sparse_solve_held": _sparse(partial(sparse_solve, transposed=True)),  # the same, but with no gradient
 }
 
 _NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"

@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import partial
 from graphlib import TopologicalSorter
 
+import numpy as np
+
 from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.functions.ranges import REAL
@@ -78,6 +80,12 @@ def as_definition(parameter: ir.Parameter, value: ir.Expr) -> tuple[ir.Definitio
     """A parameter that now follows from others, and its prior."""
     definition = ir.Definition(parameter.name, parameter.dims, value, parameter.span)
     return definition, ir.Factor(ref(definition), parameter.prior, parameter.span)
+
+
+def held_at_zero(model: ir.Model, name: str) -> ir.Model:
+    """The model in which that parameter is a known 0."""
+    held = model.variables[name]
+    return with_variables(model, ir.Definition(name, held.dims, ir.const(np.zeros(model.shape(held.dims))), held.span))
 
 
 def is_unconstrained(parameter: ir.Parameter) -> bool:

@@ -28,7 +28,7 @@ from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.new_points import is_at_new_points, is_extension
 from modelspec.rewrites.compress.least_squares import reduce_normal_rows
 from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
-from modelspec.rewrites.editing import pruned, substituted, with_variables
+from modelspec.rewrites.editing import held_at_zero, pruned, substituted
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.intercepts import move_intercepts
 from modelspec.rewrites.reparameterise.linked_effects import with_linked_effects
@@ -74,9 +74,7 @@ class Form:
             return compress(self.marginal)
         if self.independent is None:
             return compress(self.model) if self.compressed else self.model
-        held = self.model.variables[self.independent]
-        zeros = ir.const(np.zeros(self.model.shape(held.dims)))
-        return compress(with_variables(self.model, ir.Definition(held.name, held.dims, zeros, held.span)))
+        return compress(held_at_zero(self.model, self.independent))
 
     def completed(self, pooled: Pooled, rng: np.random.Generator) -> Pooled:
         """Draws of `model`'s parameters, from those of `sampled`'s."""
@@ -152,7 +150,9 @@ def _sparse_form(sparse: Whitened) -> Form:
         effect.name for effect in centred(model) if has_unknown_scale(model, effect) and not _is_rich(model, effect)
     }
     final = non_centre(model, keep=model.variables.keys() - poor)
-    return Form(final, sparse.names, frozenset(poor), sparse.independent, sparse=sparse)
+    return Form(
+        final, sparse.names, frozenset(poor), sparse.independent, marginal=sparse.integrated_out(final), sparse=sparse
+    )
 
 
 def _reader(model: ir.Model, keep: Collection[str]) -> LinearReader:

@@ -94,3 +94,12 @@ def solve_transposed(out: Pointer, inputs: Pointer, workspace: int, settings: Po
         for entry in range(starts[column + 1] - 1, starts[column] - 1, -1):  # the value that was solved last, last
             left -= lower[entry] * out[index[entry]]
         out[column] = left
+
+
+@Kernel
+def outer(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) -> None:
+    """Minus the outer product of two vectors, at a pattern's entries. The settings end with each entry's column."""
+    starts, rows, columns = integers_at(settings[1]), integers_at(settings[2]), integers_at(settings[3])
+    by_row, by_column = input_at(inputs, workspace, 0), input_at(inputs, workspace, 1)
+    for entry in range(starts[settings[0]]):
+        out[entry] = -by_row[rows[entry]] * by_column[columns[entry]]

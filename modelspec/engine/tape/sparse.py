@@ -9,9 +9,7 @@ from pytensor.graph.basic import Apply
 from scipy import sparse
 
 from modelspec.engine.kernels import sparse as kernels
-from modelspec.engine.tape.arithmetic import mul, neg
 from modelspec.engine.tape.calls import Call, call
-from modelspec.engine.tape.indexing import gather, spread
 from modelspec.engine.tape.nodes import Node
 from modelspec.engine.tape.tensors import Trace, Value, from_node, to_full_node
 
@@ -52,6 +50,9 @@ def sparse_rule(node: Apply, inputs: Sequence[Value], _: Trace) -> Sequence[Valu
             result = _matvec(sparse.csr_array((operands[0], _integers(index), _integers(starts)), shape), nodes[1])
         case "sparse_factor":
             result = _factor(_Pattern(starts, index), *nodes)
+        case "sparse_solve_held":
+            use = Call(kernels.solve_transposed, nodes[1].size, _Pattern(starts, index).settings, shares=lambda *_: ())
+            result = call(use, *nodes)
         case operation:
             result = _solve(_Pattern(starts, index), nodes[0], nodes[1], operation == "sparse_solve_transposed")
     return [from_node(result, (result.size,))]
@@ -86,7 +87,8 @@ def _solve(pattern: _Pattern, lower: Node, vector: Node, transposed: bool) -> No
         yield vector, back
         if not lower.is_constant:
             by_row, by_column = (solved, back) if transposed else (back, solved)
-            yield lower, spread(mul(gather(neg(by_row), pattern.rows), gather(by_column, pattern.columns)), lower.size)
+            use = Call(kernels.outer, lower.size, (*pattern.settings, pattern.columns), cost=ENTRY_COST * lower.size)
+            yield lower, call(use, by_row, by_column)
 
     kernel = kernels.solve_transposed if transposed else kernels.solve
     return call(Call(kernel, pattern.size, pattern.settings, shares=shares, cost=pattern.cost()), lower, vector)

@@ -14,7 +14,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.rewrites.algebra import ref, total
-from modelspec.rewrites.editing import as_definition, log_term, upstream, with_variables
+from modelspec.rewrites.editing import as_definition, held_at_zero, log_term, substituted, upstream, with_variables
 from modelspec.rewrites.sparse.affine import Block
 from modelspec.rewrites.sparse.blocks import Structure
 from modelspec.rewrites.sparse.ordering import Pattern, find_pattern
@@ -39,6 +39,19 @@ class Whitened:
     independent: str | None = None
     can_learn: bool = False
 
+    def integrated_out(self, model: ir.Model) -> ir.Model | None:
+        """`model` with the independent parameter at 0. Its block is then at its peak, and passes back no gradient."""
+        if self.independent is None:
+            return None
+
+        def held(node: ir.Expr) -> ir.Expr:
+            is_last_step = isinstance(node, ir.Apply) and node.operation == "sparse_solve_transposed"
+            if is_last_step and self.independent in model.ancestors(node):
+                return ir.apply("sparse_solve_held", *node.operands)
+            return node
+
+        return held_at_zero(substituted(model, held), self.independent)
+
 
 def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | None:
     """The model with each block whitened. None if it has no block whose factor is affordable."""
@@ -56,7 +69,7 @@ def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | 
 def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence: Evidence | None) -> Whitened | None:
     design = design_of(block, stand_in(structure, block, evidence))
     most_work = WORK_FOR_ANY_BLOCK + WORK_FOR_EACH_ELEMENT * block.size
-    is_circular = not upstream(earlier.model, design.values).isdisjoint(block.places)
+    is_circular = not upstream(structure.model, design.values).isdisjoint({*earlier.names, *block.places})
     if is_circular or design.pair_count > most_work + 10 * len(design.row):
         return None
     first, second = design.pairs()
