@@ -241,6 +241,7 @@ OPERATIONS: dict[str, Operation] = {
         lambda x: x.reshape(len(x), -1), lambda pt, x: x.flatten(), rank=lambda _: 1, across=EVERY_AXIS
     ),
     **SPARSE_OPERATIONS,
+    "negligible": Operation(lambda x: x, lambda pt, x: x),  # marks a term that a Gaussian stand-in may leave out
     # Only in densities. "pick" takes one entry of each row, and "whiten" solves with a lower triangular matrix.
     "log_normal_cdf": Operation(_special("log_ndtr"), _log_normal_cdf),
     "log_rising": Operation(

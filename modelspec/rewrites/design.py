@@ -11,7 +11,9 @@ from modelspec.ir.facts.linear_terms import Atom, Linear
 from modelspec.rewrites.algebra import total
 
 GATHER_COST = 8  # of one indexed element, in entries of a dense matrix
+SPARSE_COST = 4  # of one entry of a sparse matrix, likewise
 SMALL_MATRIX = 1000  # entries that cost less than one more instruction
+LEAST_PADDED = 20_000  # entries of a ragged gather, from which a kernel repays its loading
 
 
 class Columns:
@@ -35,7 +37,7 @@ class Columns:
         return matrix
 
     def product(self, matrix: sparse.sparray | Array) -> ir.Expr:
-        """`matrix` times the elements: one dense product, and a gather for each atom that rows read little of."""
+        """`matrix` times the elements: one dense product, and a sparse one for each atom that rows read little of."""
         entries = sparse.coo_array(matrix)
         entries.eliminate_zeros()
         rows, parts, vectors, blocks = entries.shape[0], [], [], []
@@ -45,7 +47,11 @@ class Columns:
                 continue
             row, column, weight = entries.row[inside], entries.col[inside] - span.start, entries.data[inside]
             used, place = np.unique(column, return_inverse=True)
-            if rows * len(used) > SMALL_MATRIX + GATHER_COST * rows * np.bincount(row).max():
+            padded = rows * np.bincount(row).max()
+            if padded > max(LEAST_PADDED, 2 * len(row)):
+                parts.append(sparse_product(sparse.csr_array((weight, (row, column)), (rows, atom.size)), atom.vector))
+                continue
+            if rows * len(used) > SMALL_MATRIX + GATHER_COST * padded:
                 parts.append(_gathered(atom, rows, row, column, weight))
                 continue
             blocks.append(np.zeros((rows, len(used))))
@@ -57,7 +63,7 @@ class Columns:
 def sparse_product(matrix: sparse.csr_array, vector: ir.Expr) -> ir.Expr:
     """`matrix` times `vector`, at a cost that follows its entries."""
     matrix.eliminate_zeros()
-    if matrix.shape[0] * matrix.shape[1] <= GATHER_COST * matrix.nnz:
+    if matrix.shape[0] * matrix.shape[1] <= SPARSE_COST * matrix.nnz:
         return ir.apply("matvec", ir.const(matrix.toarray()), vector)
     return ir.apply("sparse_matvec", *map(ir.const, (matrix.indptr, matrix.indices, matrix.data)), vector)
 

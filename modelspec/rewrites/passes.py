@@ -3,6 +3,7 @@
 | stage      | rewrite               | what it does                                                     |
 |------------|-----------------------|------------------------------------------------------------------|
 | `prepared` | `at_fitted_points`    | drops what only a new point of a Gaussian process needs          |
+|            | `on_log_scale`        | writes a LogNormal series as a Normal one of its logarithms      |
 |            | `with_linked_effects` | gives zero-sum effects and maps the form that suits their size   |
 |            | `within_data`         | bounds a parameter that is an end of the outcome's support       |
 |            | `on_rings`            | takes away the place where an angle wraps round                  |
@@ -43,6 +44,7 @@ from modelspec.rewrites.reparameterise.predictors import LinearPredictor, find_p
 from modelspec.rewrites.reparameterise.probing import RowScorer, measure, probes_of_effects
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
+from modelspec.rewrites.sparse.log_scale import on_log_scale
 from modelspec.rewrites.sparse.stand_ins import Evidence
 from modelspec.rewrites.sparse.whitening import Whitened, whitened
 from modelspec.rewrites.support_bounds_from_data import within_data
@@ -86,7 +88,7 @@ class Form:
 
 def prepared(model: ir.Model) -> Rings:
     """The same posterior, with no edge for a sampler to fall off or stop at."""
-    return on_rings(within_data(with_linked_effects(at_fitted_points(model))))
+    return on_rings(within_data(with_linked_effects(on_log_scale(at_fitted_points(model)))))
 
 
 def at_fitted_points(model: ir.Model) -> ir.Model:

@@ -14,6 +14,7 @@ from modelspec.inference.missed_mass import survey_modes
 from modelspec.inference.modes.missed import Leads, Survey
 from modelspec.inference.modes.weighing import Weighed
 from modelspec.inference.nuts.planning.plans import Plan
+from modelspec.inference.nuts.recovery import recovered
 from modelspec.inference.run_record import Attempt, RunRecord
 from modelspec.inference.sampler_draws import Draws
 from modelspec.inference.settings import Settings
@@ -63,8 +64,7 @@ class Run:
     def recovered(self, model: ir.Model) -> ir.Pooled:
         """The draws of the parameters of `model`, of which the run sampled one form."""
         sampled = pool(self.draws.of_parameters(self.form.sampled))
-        completed = self.form.completed(sampled, generator(self.sampler.settings.seed, "effects"))
-        return rewrites.recover(model, self.form.model, completed)
+        return recovered(model, self.form, sampled, generator(self.sampler.settings.seed, "effects"))
 
     def surveyed(self, runs: Sequence[RunRecord]) -> Survey:
         """The modes that the draws miss or misjudge, by a search that also starts from where other `runs` went."""

@@ -12,21 +12,26 @@ import numpy as np
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.rewrites.algebra import operands_of, product, total
-from modelspec.rewrites.editing import log_term, substituted, with_variables
-from modelspec.rewrites.reparameterise.effects import MOST_CORRELATED
+from modelspec.rewrites.editing import held_at_zero, log_term, substituted, with_variables
+from modelspec.rewrites.reparameterise.effects import MOST_CORRELATED, Effect
 from modelspec.rewrites.reparameterise.quadratics import WORST_CONDITION, Quadratic
 
 ROUNDING = 1e-12  # an eigenvalue of D below this share of the largest is 0
+# Entries that tie an effect to the others. With fewer, its rows are compressed as they are, or cost little.
+LEAST_CROSSINGS = 2000
+CROSSINGS_FOR_EACH = 5
+MOST_GAIN = 1e9  # in log-likelihood. The gain cancels against the rows' loss, so more would leave too few digits.
 
 
 def integrated_out(model: ir.Model, likelihood: Quadratic, weight: ir.Expr, pull: ir.Expr) -> ir.Model | None:
-    """The model without the effect. None for a short one, and for one whose covariance is only there as a factor."""
+    """The model without the effect. None where that saves nothing, or its covariance is only there as a factor."""
     effect = likelihood.effect
+    if not effect.correlated and likelihood.blocks.shape[1] == 1:
+        return _without_crossed_effect(model, likelihood, weight, pull)
     covariance = _covariance(model, effect.scale)
     if covariance is None or not effect.correlated or likelihood.blocks.shape[1] <= MOST_CORRELATED:
         return None
-    zeros, parameter = ir.const(np.zeros(effect.atom.shape)), effect.parameter
-    factors = []
+    parameter, factors = effect.parameter, []
     for block, information in zip(likelihood.blocks, likelihood.information, strict=True):
         if information.any():
             informed, own_pull, noise = _informed_part(covariance, ir.take(pull, ir.const(block)), information)
@@ -35,8 +40,32 @@ def integrated_out(model: ir.Model, likelihood: Quadratic, weight: ir.Expr, pull
             rest = total([weight * ir.apply("sum", own_pull * estimate), -len(noise) * ir.apply("log", weight)]) / 2
             observation = ir.multivariate_normal(ir.const(np.zeros(len(noise))), root)
             factors += [ir.Factor(estimate, observation, parameter.span), log_term(rest, parameter.span)]
-    model = substituted(model, lambda node: zeros if node is effect.atom.expression else node)
-    return with_variables(model, ir.Definition(parameter.name, parameter.dims, zeros, parameter.span), factors=factors)
+    return _without(model, effect, factors)
+
+
+def _without_crossed_effect(model: ir.Model, likelihood: Quadratic, weight: ir.Expr, pull: ir.Expr) -> ir.Model | None:
+    """Independent elements. Without them, rows that differ only in their group can be compressed."""
+    effect, information = likelihood.effect, likelihood.information.ravel()
+    gain = np.sum(likelihood.intercept[information > 0] ** 2 / information[information > 0])
+    is_crossed = (likelihood.cross != 0).sum() >= max(LEAST_CROSSINGS, CROSSINGS_FOR_EACH * effect.atom.size)
+    if len(effect.atom.shape) != 1 or not is_crossed or gain > MOST_GAIN:
+        return None
+    weighted = product([effect.scale, weight])
+    precision, pulled = 1 + effect.scale * weighted * ir.const(information), weighted * pull
+    density = ir.apply("sum", pulled * pulled / precision - ir.apply("log", precision)) / 2
+    return _without(model, effect, [log_term(density, effect.parameter.span)])
+
+
+def _without(model: ir.Model, effect: Effect, factors: list[ir.Factor]) -> ir.Model:
+    zeros, name = ir.const(np.zeros(effect.atom.shape)), effect.parameter.name
+
+    def change(node: ir.Expr) -> ir.Expr:
+        operands = node.arguments if isinstance(node, ir.Apply) and node.operation == "mul" else ()
+        vectors = [operand for operand in operands if operand.rank]
+        is_multiple = len(vectors) == 1 and isinstance(vectors[0], ir.Ref) and vectors[0].name == name
+        return zeros if is_multiple or node is effect.atom.expression else node
+
+    return with_variables(held_at_zero(substituted(model, change), name), factors=factors)
 
 
 def _covariance(model: ir.Model, factor: ir.Expr) -> ir.Expr | None:

@@ -29,7 +29,7 @@ FEWEST_SET_ASIDE = 100  # fewer elements cost NUTS little, and the longer paths 
 def standardise(read: LinearReader, predictors: list[LinearPredictor]) -> tuple[ir.Model, str | None, ir.Model | None]:
     """Also the name of any long new parameter whose posterior is exactly standard Normal, independent of the rest.
 
-    If that is a Gaussian process's, the last value is the model with it integrated out.
+    If that is a Gaussian process's or a crossed effect's, the last value is the model with it integrated out.
     """
     model, independent, marginal = read.model, None, None
     effects = find_effects(read, (one.linear for one in predictors))

@@ -36,7 +36,7 @@ class Piece:
 
 
 class Block:
-    """The elements of some parameters, end to end."""
+    """The elements of some parameters, end to end. It `has_neglected` a term once it has read one as 0."""
 
     def __init__(self, read: LinearReader, parameters: Sequence[ir.Parameter]) -> None:
         self.read, self.parameters = read, tuple(parameters)
@@ -46,14 +46,20 @@ class Block:
             shape = read.model.shape(parameter.dims)
             self.places[parameter.name] = self.size + np.arange(math.prod(shape)).reshape(shape)
             self.size += math.prod(shape)
+        self.has_neglected = False
         self._atoms: dict[Atom, list[Piece] | None] = {}
+        self._linears: dict[Linear, list[Piece] | None] = {}
 
     def is_read_by(self, *expressions: ir.Expr) -> bool:
         return not self.read.model.ancestors(*expressions).isdisjoint(self.places)
 
     def pieces(self, linear: Linear) -> list[Piece] | None:
         """What adds up to `linear`, flattened. None if it is not linear in the block."""
+        if linear not in self._linears:
+            self._linears[linear] = self._of_linear(linear)
+        return self._linears[linear]
 
+    def _of_linear(self, linear: Linear) -> list[Piece] | None:
         def flat(array: NDArray) -> NDArray:
             return np.broadcast_to(array, linear.shape).ravel() if array.ndim else array
 
@@ -76,11 +82,15 @@ class Block:
                 return [Piece(self.places[name].ravel(), np.ones(()))]
             case ir.Apply("mul"):
                 return self._of_product(atom)
-            case ir.Apply("sum" | "mean" as operation, (vector,)) if vector.rank == 1:
-                linear = self.read(vector)
-                (count,) = linear.shape
+            case ir.Apply("negligible"):
+                self.has_neglected = True
+                return []
+            case ir.Apply("sum" | "mean" as operation, (summed,)):
+                linear = self.read(summed)
+                count = linear.shape[-1]
+                firsts = np.arange(atom.size) * count
                 pieces = self.pieces(linear.times(np.asarray(1 / count if operation == "mean" else 1.0)))
-                return pieces and [piece.picked(np.asarray(row)) for piece in pieces for row in range(count)]
+                return pieces and [piece.picked(firsts + k) for piece in pieces for k in range(count)]
         return None
 
     def _of_product(self, atom: Atom) -> list[Piece] | None:

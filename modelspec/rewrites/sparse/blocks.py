@@ -1,6 +1,7 @@
 """Which parameters are taken together as one block of latent values."""
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -22,6 +23,7 @@ class Structure:
     def __init__(self, model: ir.Model) -> None:
         self.model, self.read = model, LinearReader(model)
         self.residuals = list(factor_residuals(self.read))
+        self.lines, self.probes = cache(self._lines), cache(self._probes)
         free = sorted(filter(is_unconstrained, model.parameters), key=lambda parameter: -self._size(parameter))
         self.tied = [parameter for parameter in free if self._is_tied(parameter)]
         others = [parameter for parameter in free if ir.is_normal(parameter.prior) and parameter not in self.tied]
@@ -39,7 +41,7 @@ class Structure:
                 taken += whole.parameters
                 yield [whole] if whole is core else [whole, core]
 
-    def lines(self, block: Block) -> list[Residuals]:
+    def _lines(self, block: Block) -> list[Residuals]:
         """Those whose residuals read the block and are linear in it, and whose scales don't."""
         found = [line for line in self.residuals if reads_linearly(block, line.linear)]
         return [line for line in found if not block.is_read_by(line.scale)]
@@ -60,7 +62,7 @@ class Structure:
         cases = self.unexplained(block)
         return [outcome for outcome in self.model.outcomes if any(case in cases for case in outcome.cases)]
 
-    def probes(self, block: Block) -> list[Probe]:
+    def _probes(self, block: Block) -> list[Probe]:
         """The parts of those outcomes that are linear in the block."""
         return find_probes(
             self.model, self.read, lambda linear: reads_linearly(block, linear), self.outcomes_left(block)
@@ -94,12 +96,11 @@ class Structure:
         linears = [line.linear for line in self.lines(block)] + [probe.linear for probe in self.probes(block)]
         if not all(reads_linearly(larger, linear) for linear in linears):
             return False
-        before, after = self.unexplained(block), self.unexplained(larger)
+        alone, after = Block(self.read, [candidate]), self.unexplained(larger)
         if candidate in self.tied:
-            was_explained = {id(line.source) for line in self.lines(block)}
+            was_explained = {id(line.source) for line in (*self.lines(block), *self.lines(alone))}
             return was_explained.isdisjoint(map(id, after))
-        alone = Block(self.read, [candidate])
-        return len(after) == len(before) and any(reads_linearly(alone, linear) for linear in linears)
+        return len(after) == len(self.unexplained(block)) and any(reads_linearly(alone, linear) for linear in linears)
 
 
 def reads_linearly(block: Block, linear: Linear) -> bool:

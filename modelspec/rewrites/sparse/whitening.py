@@ -8,6 +8,7 @@ This is `reparameterise.conditionals` with a sparse Q. The change is exact whate
 reads the block is Normal and linear in it, the stand-in is the truth, and `z` is independent of the rest.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -40,7 +41,7 @@ class Whitened:
     can_learn: bool = False
 
     def integrated_out(self, model: ir.Model) -> ir.Model | None:
-        """`model` with the independent parameter at 0. Its block is then at its peak, and passes back no gradient."""
+        """The others' marginal. With the independent parameter at 0 the block is at its peak, and needs no gradient."""
         if self.independent is None:
             return None
 
@@ -50,7 +51,9 @@ class Whitened:
                 return ir.apply("sparse_solve_held", *node.operands)
             return node
 
-        return held_at_zero(substituted(model, held), self.independent)
+        z = model.variables[self.independent]
+        volume = log_term(math.prod(model.shape(z.dims)) * math.log(2 * math.pi) / 2, z.span)
+        return with_variables(held_at_zero(substituted(model, held), z.name), factors=[volume])
 
 
 def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | None:
@@ -67,7 +70,8 @@ def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | 
 
 
 def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence: Evidence | None) -> Whitened | None:
-    design = design_of(block, stand_in(structure, block, evidence))
+    rows = stand_in(structure, block, evidence)
+    design = design_of(block, rows)
     most_work = WORK_FOR_ANY_BLOCK + WORK_FOR_EACH_ELEMENT * block.size
     is_circular = not upstream(structure.model, design.values).isdisjoint({*earlier.names, *block.places})
     if is_circular or design.pair_count > most_work + 10 * len(design.row):
@@ -78,7 +82,8 @@ def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence:
         return None
 
     lines, model = structure.lines(block), earlier.model
-    is_exact = all(line.exact for line in lines) and not structure.unexplained(block) and not len(design.long_rows)
+    is_complete = len(rows) == len(lines) and not (structure.unexplained(block) or block.has_neglected)
+    is_exact = is_complete and all(line.exact for line in lines) and not len(design.long_rows)
     is_rough = any(not line.plain.record.is_normal for line in lines) or bool(structure.probes(block))
     largest = block.parameters[0]
     axis = ir.Axis(model.fresh_name(f"{largest.name}_place"), "positions", np.arange(1, block.size + 1))
