@@ -127,6 +127,13 @@ def pooled_values(p):
     return total
 
 
+def forgetting(p):
+    x = [p.start]
+    for t in range(1, 30):
+        x.append(x[-1] + 0.3 * (x[0] - x[-1]) + p.b * X[t] if t > 2 else 2 * x[-1])
+    return norm.logpdf(Y, x).sum()
+
+
 def known_average(p):
     average = [X[0]]
     for t in range(1, 30):
@@ -223,6 +230,16 @@ CASES = {
         "a b",
         {"y": Y, "x": X},
         pooled_values,
+    ),
+    "reading its starts": Case(
+        """y ~ Normal(m, 1)
+        m[t] = m[t-1] + 0.3 * (m[first] - m[t-1]) + b * x
+        m[first] = start
+        m[2] = 2 * m[1]
+        m[3] = 2 * m[2]""",
+        "start b",
+        {"y": Y, "x": X},
+        forgetting,
     ),
     "data alone": Case(
         "y ~ Normal(b * m, 1)\nm[t] = 0.8*m[t-1] + 0.2*x\nm[1] = x", "b", {"y": Y, "x": X}, known_average

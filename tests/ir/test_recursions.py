@@ -78,6 +78,28 @@ def test_the_states_in_numpy_satisfy_their_own_lines(name, draws):
         assert_allclose(values[has_value], np.broadcast_to(evaluator(formula), values.shape)[has_value], atol=1e-10)
 
 
+@pytest.mark.slow
+def test_arma_and_smoothing_agree_with_statsmodels():
+    from statsmodels.tsa.arima.model import ARIMA
+    from statsmodels.tsa.holtwinters import Holt
+
+    y = np.random.default_rng(0).normal(size=200)
+    values = {"mu": np.zeros(1), "phi": np.array([0.6]), "theta": np.array([0.3])}
+    means = ir.Evaluator(model_of(ARMA + "\nmu, phi, theta ~ Normal(0, 1)", y=y), values).variable("nu")[0]
+    filtered = ARIMA(y, order=(1, 0, 1), trend="n").filter([0.6, 0.3, 1.0])
+    assert_allclose(means[40:], filtered.fittedvalues[40:], atol=1e-4)  # the Kalman filter has another start
+    text = """y ~ Normal(expected, 1)
+        expected = level[t-1] + trend[t-1]
+        level[t] = a * y + (1 - a) * expected
+        trend[t] = b * (level - level[t-1]) + (1 - b) * trend[t-1]
+        level[1] = 1
+        trend[1] = 0.2
+        a, b ~ Beta(2, 2)"""
+    means = ir.Evaluator(model_of(text, y=y), {"a": np.array([0.4]), "b": np.array([0.1])}).variable("expected")[0]
+    holt = Holt(y[1:], initialization_method="known", initial_level=1, initial_trend=0.2)
+    assert_allclose(means[1:], holt.fit(0.4, 0.1, optimized=False).fittedvalues)
+
+
 def test_what_is_linear_on_some_scale_is_found_to_be():
     stepped = [name for name, case in CASES.items() if not all(map(as_linear, recursions_of(case.model).values()))]
     assert stepped == ["egarch", "two rates, few units", "two rates, many units", "states side by side"]
@@ -88,6 +110,16 @@ def test_a_unit_that_overflows_leaves_the_others_alone():
     model = model_of(text, y=Y[:8], id=[1] * 4 + [2] * 4)
     states = ir.Evaluator(model, {"rho": np.array([[1e200, 2.0]])}).variable("x")
     assert states[0].tolist() == [1, 1e200, np.inf, np.inf, 1, 2, 4, 8]
+
+
+@pytest.mark.parametrize("kept", [0.5, 1.0])  # a series that forgets its start, and one that never does
+def test_a_long_series_in_stretches_is_as_if_in_order(kept):
+    text = "y ~ Normal(x, 1)\nx[t] = kept * x[t-1] + 0.01 * sin(x[t-3]) + y[t-1]\nx[1:3] = 0\nkept ~ Normal(0, 1)"
+    y, expected = np.random.default_rng(0).normal(size=1507), [0.0] * 3
+    for previous in y[2:-1]:
+        expected.append(kept * expected[-1] + 0.01 * np.sin(expected[-3]) + previous)
+    states = ir.Evaluator(model_of(text, y=y), {"kept": np.array([kept])}).variable("x")
+    assert_allclose(states[0], expected, atol=1e-9)
 
 
 def test_a_long_series_takes_no_more_instructions_than_a_short_one():

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.frontend.assembly.own_present import check_own_present
 from modelspec.frontend.lines.starts import check_apart
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
@@ -50,6 +51,8 @@ def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
     with scope.collecting():
         _check_recursions(model, timeline, unusable)
     for outcome in outcomes:
+        with scope.collecting():
+            check_own_present(model, outcome)
         kept = [rows & ~without for rows, without in zip(own_rows[outcome.name], lost[outcome.name], strict=True)]
         _report(scope, timeline, outcome, np.any(lost[outcome.name], axis=0), np.any(kept, axis=0))
         cases = [

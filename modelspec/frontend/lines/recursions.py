@@ -29,10 +29,13 @@ def read_recursion(scope: Scope, cycle: CycleInTime, members: Sequence[str]) -> 
     if timeline is None or not scope.roles.broken.isdisjoint(members):
         raise AlreadyReported
     scope.roles.broken.update(members)  # so that a mistake is reported once
+    _check_one_row_for_each_time(scope, timeline, cycle)
     lines = _read_members(scope, timeline, cycle, members)
+    lines = _with_starts_in_place(lines)
     ages = timeline.clock.steps - timeline.first_steps
     model = _model_so_far(scope)
-    in_starts = {node: rows for line in lines.values() for node, rows in _parts_of_starts(line.value)}
+    starts = [start for line in lines.values() for start in _starts(line.value)]
+    in_starts = {node: rows for rows, start in starts for node in ir.nodes(start)}
     cutter = StepCutter(
         cycle.states, lambda lag: _steps_back(lag, ages, in_starts.get(lag)), partial(ir.last_size, model)
     )
@@ -48,6 +51,20 @@ def read_recursion(scope: Scope, cycle: CycleInTime, members: Sequence[str]) -> 
     )
     _define(scope, timeline, _with_used_inputs(recursion, formulas, tuple(cutter.inputs)), lines, undefined)
     scope.roles.broken.difference_update(members)
+
+
+def _check_one_row_for_each_time(scope: Scope, timeline: Timeline, cycle: CycleInTime) -> None:
+    """A recursion that reads a column is left to the error of its lag, which offers a column of units."""
+    clock, name = timeline.clock, cycle.states[0]
+    columns = scope.roles.reach(name) & scope.roles.headers.keys()
+    if len(timeline.repeated_rows) and columns <= {clock.name, *clock.unit_names}:
+        own = f"{name}[{', '.join([*clock.unit_names, clock.name])}"
+        message = f"`{name}` is worked out from its own past, row by row, but several rows share a `{clock.name}`."
+        fix = (
+            f"Rows can share a latent series: `{own}] ~ Normal({own} - 1], tau)`. "
+            f"For each unit's own past, name its column in the lag: `{name}[unit, {clock.name} - 1]`."
+        )
+        raise Mistake("repeated-time", message, scope.roles.definitions[name].span, fix)
 
 
 def _read_members(
@@ -74,12 +91,28 @@ def _read_members(
     return lines
 
 
-def _parts_of_starts(value: ir.Expr) -> Iterator[tuple[ir.Expr, Mask]]:
-    """Each node in a definition's starts, with that start's rows."""
-    for node in ir.nodes(value):
+def _with_starts_in_place(lines: Mapping[str, ir.Definition]) -> dict[str, ir.Definition]:
+    """The lines, with the value of a start wherever they read it, as `x[first]` does. It is then an input."""
+
+    def change(node: ir.Expr) -> ir.Expr:
         match node:
-            case ir.Apply("where", (ir.Const(rows, rank=1), start, _)):
-                yield from ((part, rows != 0) for part in ir.nodes(start))
+            case ir.Lag(ir.Ref(name), (ir.Const(rows),), steps=0) if name in lines and not np.isnan(rows).any():
+                for mask, start in _starts(lines[name].value):
+                    is_own = any(isinstance(part, ir.Ref) and part.name in lines for part in ir.nodes(start))
+                    if mask[rows.astype(np.intp)].all() and not is_own:
+                        return node.with_operands((start, *node.positions))
+        return node
+
+    return {name: replace(line, value=ir.substitute(line.value, change)) for name, line in lines.items()}
+
+
+def _starts(value: ir.Expr) -> Iterator[tuple[Mask, ir.Expr]]:
+    """The rows and the value of each of a definition's starts."""
+    while isinstance(value, ir.Apply) and value.operation == "where":
+        rows, start, value = value.arguments
+        if not (isinstance(rows, ir.Const) and rows.rank == 1):
+            return
+        yield rows.value != 0, start
 
 
 def _steps_back(lag: ir.Lag, ages: NDArray[np.intp], wanted: Mask | None) -> int | None:

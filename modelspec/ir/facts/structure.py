@@ -10,6 +10,7 @@ from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, T
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Const, Expr, Ref, nodes
 from modelspec.ir.model import Definition, Model, Parameter, Variable
+from modelspec.ir.recursions.node import Recursion
 
 
 def event_rank(distribution: Distribution) -> int:
@@ -77,11 +78,17 @@ def first_jump(model: Model) -> tuple[Variable, list[str]] | None:
     """A line that compares or rounds parameters, and their names."""
     lines: list[Variable] = [*model.outcomes, *(one for one in model.definitions if not one.stored)]
     for line in lines:
-        steps = (node for node in nodes(*line.expressions) if isinstance(node, Apply) and node.operation in STEPS)
+        steps = filter(_takes_steps, nodes(*line.expressions))
         read = model.ancestors(*steps)
         if read and (stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]):
             return line, stepped
     return None
+
+
+def _takes_steps(node: Expr) -> bool:
+    if isinstance(node, Recursion):
+        return any(map(_takes_steps, nodes(*node.formulas)))
+    return isinstance(node, Apply) and node.operation in STEPS
 
 
 def last_size(model: Model, expression: Expr) -> int:

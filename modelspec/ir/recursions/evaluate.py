@@ -1,9 +1,11 @@
 """The states of a recursion in NumPy, for many draws at once."""
 
 from collections.abc import Sequence
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.expressions import Apply, Const, Expr, nodes
@@ -12,16 +14,22 @@ from modelspec.ir.recursions.node import Input, Past, Recursion, work_out
 
 # A step in Python takes about as long as LAPACK does for this many values of a linear recursion.
 _FEWEST_TO_STEP_TOGETHER = 300
+_FULL_STEP = 2000  # values, for which NumPy's work outweighs the cost of calling it
+_SHORTEST_STRETCH = 200  # steps, in which a series that keeps 85% of its past forgets all of it
+_SETTLED = 1e-14  # a relative change that is no more than rounding makes
 
 
 def states_of(recursion: Recursion, inputs: Sequence[Array]) -> Array:
     """Draws by rows by states. Each input has a leading axis of draws."""
     inputs = [values.reshape(len(values), -1) for values in inputs]
     draws = max(map(len, inputs), default=1)
-    values_in_a_step = draws * len(recursion.ages) / (recursion.ages.max() + 1)
-    if values_in_a_step < _FEWEST_TO_STEP_TOGETHER and (linear := as_linear(recursion)):
+    if _values_in_a_step(recursion, draws) < _FEWEST_TO_STEP_TOGETHER and (linear := as_linear(recursion)):
         return _solved(recursion, linear, inputs, draws)
     return _stepped(recursion, inputs, draws)
+
+
+def _values_in_a_step(recursion: Recursion, draws: int) -> float:
+    return draws * len(recursion.ages) / (int(recursion.ages.max()) + 1)
 
 
 def _operate(operation: str, *operands: Array) -> Array:
@@ -29,38 +37,55 @@ def _operate(operation: str, *operands: Array) -> Array:
 
 
 def _stepped(recursion: Recursion, inputs: Sequence[Array], draws: int) -> Array:
-    """One step for all draws and units at once. The longest units come first, so each step is a slice of the rows."""
-    lengths = np.bincount(recursion.units)[recursion.units]
-    order = np.lexsort((recursion.units, -lengths, recursion.ages))
-    counts = np.bincount(recursion.ages)
-    starts = (np.cumsum(counts) - counts).tolist()
-    states = np.empty((len(recursion.names), len(order), draws))
+    """One step for all draws and units at once.
+
+    A long series with few draws is cut into stretches that step together, each from where the one before it ended in
+    the last sweep. Once no end moves, all is as if it had gone in order. That takes two or three sweeps if the series
+    forgets its past, and never more than there are stretches.
+    """
+    length = int(recursion.ages.max()) + 1
+    stretches = max(1, min(int(_FULL_STEP / _values_in_a_step(recursion, draws)), length // _SHORTEST_STRETCH))
+    turns = recursion.ages % -(-length // stretches)
+    order = np.argsort(turns, kind="stable")
+    places = np.append(np.argsort(order), len(order))  # the extra row stands for times before the start
+    earlier = {past: places[recursion.earlier(past.steps)[order]] for past in recursion.pasts}
+    ends = np.concatenate([rows[turns[order] < past.steps] for past, rows in earlier.items()])
+    columns = [values.T[order] if values.shape[1] > 1 else values.T for values in inputs]
+    states = np.ones((len(recursion.names), len(order) + 1, draws))
+    steps = list(starmap(slice, pairwise([0, *np.cumsum(np.bincount(turns)).tolist()])))
+    for _ in range(stretches):
+        before = states[:, ends]
+        _sweep(recursion, columns, earlier, steps, states)
+        if np.allclose(states[:, ends], before, rtol=_SETTLED, atol=0, equal_nan=True):
+            break
+    return states[:, places[:-1]].T
+
+
+def _sweep(
+    recursion: Recursion, columns: Sequence[Array], earlier: dict[Past, NDArray], steps: Sequence[slice], states: Array
+) -> None:
+    """Fill in `states`, which are by state, row and draw, for each slice of rows in turn."""
     values: dict[Expr, Any] = {}
-    columns, operations = {}, []
+    by_row: dict[Expr, Array] = {}
+    operations = []
     for node in nodes(*recursion.formulas):
         if isinstance(node, Const):
             values[node] = node.value
-        elif isinstance(node, Input) and inputs[node.position].shape[1] == 1:
-            values[node] = inputs[node.position].T
         elif isinstance(node, Input):
-            columns[node] = inputs[node.position].T[order]
+            values[node] = columns[node.position]
+            if len(values[node]) > 1:
+                by_row[node] = values[node]
         elif isinstance(node, Apply):
             operations.append((node, OPERATIONS[node.operation].numpy, node.operands))
-    for age, count in enumerate(counts.tolist()):
-        now = slice(starts[age], starts[age] + count)
-        for node, column in columns.items():
+    for now in steps:
+        for node, column in by_row.items():
             values[node] = column[now]
-        for past in recursion.pasts:
-            if age < past.steps:
-                values[past] = np.full((count, 1), np.nan)
-            else:
-                start = starts[age - past.steps]
-                values[past] = states[past.state, start : start + count]
+        for past, rows in earlier.items():
+            values[past] = states[past.state].take(rows[now], axis=0)
         for node, function, operands in operations:
             values[node] = function(*[values[operand] for operand in operands])
         for state, formula in enumerate(recursion.formulas):
             states[state, now] = values[formula]
-    return states.T[:, np.argsort(order)]
 
 
 def _solved(recursion: Recursion, linear: LinearRecursion, inputs: Sequence[Array], draws: int) -> Array:
