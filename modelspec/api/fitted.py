@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
     from modelspec.api.estimate import Estimate
     from modelspec.api.revisions import Revisions
+    from modelspec.evaluate.evidence.marginal_likelihood import Evidence
     from modelspec.evaluate.scoring.results import KFold, Loo, Score, Waic
     from modelspec.predict import Prediction
     from modelspec.results.checked import Checked
@@ -484,6 +485,27 @@ class Fit:
         from modelspec.evaluate.scoring.waic import waic
 
         return waic(self.posterior, outcome)
+
+    def evidence(self) -> "Evidence":
+        """The log marginal likelihood of all the outcomes: exact where it can be, and otherwise by bridge sampling.
+
+        That samples the model again, once, so it is as precise for every method. An improper prior is refused.
+
+        Returns:
+            A result with the log as `.value`, its Monte Carlo error `.mcse`, and whether it is `.exact`.
+
+        Example:
+            >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
+            >>> fit.evidence()  # one chance in 11
+            Log evidence for `heads`: -2.398 (exact)
+        """
+        return self._evidence
+
+    @cached_property
+    def _evidence(self) -> "Evidence":
+        from modelspec.evaluate.evidence.marginal_likelihood import evidence
+
+        return evidence(self.posterior)
 
     def score(
         self,

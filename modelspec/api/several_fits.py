@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from modelspec.predict.ensemble import Ensemble
 
-SCORES = ("loo", "waic", "kfold")
+SCORES = ("loo", "waic", "kfold", "evidence")
 
 
 def compare(
@@ -29,12 +29,12 @@ def compare(
     seed: int = 0,
     executor: Executor | None = None,
 ) -> "pd.DataFrame":
-    """Rank fits by how well they predict rows that they have not seen: by PSIS-LOO, by WAIC or by folds.
+    """Rank fits by how well they predict rows that they have not seen (PSIS-LOO, WAIC or folds), or by evidence.
 
     Args:
         fits: Two or more fits of the same rows, by name.
         outcome: The outcome to score, or several. By default, those that no other line uses.
-        score: `"loo"`, `"waic"` or `"kfold"`. By default `"loo"`, or `"kfold"` where `k` or `by` is given.
+        score: `"loo"`, `"waic"`, `"kfold"` or `"evidence"`. By default `"loo"`, or `"kfold"` with `k` or `by`.
         k: The number of folds; by default 10.
         by: Leave out whole groups: a column's name, or a label for each row.
         seed: For the folds, which all the fits share.
@@ -42,6 +42,7 @@ def compare(
 
     Returns:
         A data frame, best first, with each fit's elpd, its difference from the best, and its stacking weight.
+        By evidence, it has each fit's Bayes factor against the best, and its probability if all were as likely before.
 
     Example:
         >>> spec = "calls ~ Poisson(hours * rate); rate ~ Gamma(2, 1)"
@@ -51,6 +52,8 @@ def compare(
         ['open', 'slow']
     """
     posteriors, score = _posteriors(fits, "compare"), _chosen_score(score, has_folds=k is not None or by is not None)
+    if score == "evidence":
+        return _by_evidence(fits, outcome)
     from modelspec.evaluate.scoring.comparison import compare_by_folds, compare_by_loo, compare_by_waic
 
     if score == "loo":
@@ -59,6 +62,16 @@ def compare(
         return compare_by_waic(posteriors, outcome)
     tables, k = {name: fit.model.table for name, fit in fits.items()}, options.whole("k", 10 if k is None else k, 2)
     return compare_by_folds(posteriors, outcome, executor, tables, k, by, options.seed_or_random(seed))
+
+
+def _by_evidence(fits: Mapping[str, Fit], outcome: object) -> "pd.DataFrame":
+    if outcome is not None:
+        message = "The evidence is that of all a model's outcomes together, so `outcome` can't choose one."
+        raise SpecError(Problem("bad-option", message, fix='Leave out `outcome`, or use `score="loo"`.'))
+    from modelspec.evaluate.evidence.bayes_factors import ranked_by_evidence, require_same_data
+
+    notes = require_same_data({name: fit.posterior for name, fit in fits.items()})
+    return ranked_by_evidence({name: fit.evidence() for name, fit in fits.items()}, notes)
 
 
 def _chosen_score(score: object, has_folds: bool) -> str:
@@ -97,7 +110,7 @@ def ensemble(
         fits: Two or more fits of the same rows, by name.
         data: The rows, with the columns that any of the fits reads. By default, the fitted rows.
         outcome: The outcome to weigh the fits by and to predict, or several, as in `compare`.
-        score: What the weights come from, as in `compare`.
+        score: What the weights come from, as in `compare`, but not `"evidence"`.
         k: The number of folds, as in `compare`.
         by: Leave out whole groups, as in `compare`.
         groups: `"fitted"` gives each row its own effects, `"typical"` their centre, and `"new"` a new group's.
@@ -117,6 +130,9 @@ def ensemble(
     """
     posteriors, table = _posteriors(fits, "ensemble"), options.optional_table(data)
     seed, groups = options.optional_seed(seed), options.groups(groups)
+    if score == "evidence":
+        message = 'An ensemble is mixed by stacking weights, and `score="evidence"` gives none.'
+        raise SpecError(Problem("bad-option", message, fix="Leave out `score`."))
     ranked = compare(fits, outcome=outcome, score=score, k=k, by=by, executor=executor)
     from modelspec.predict import predict
     from modelspec.predict.ensemble import ensemble

@@ -50,7 +50,10 @@ Prior = Annotated[bool, Option("--prior", help="Draw the parameters from the pri
 NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels that the fit has not seen.")]
 
 Outcome = Annotated[str | None, Option(metavar="COLUMN", help="The outcome to score, where the fits share several.")]
-Score = Annotated[str | None, Option(metavar="loo|waic|kfold", help="By default loo, or kfold with --k or --by.")]
+Score = Annotated[
+    str | None,
+    Option(metavar="NAME", help="loo (the default), waic, kfold (with --k or --by) or, to compare, evidence."),
+]
 RowScore = Annotated[str, Option(metavar="loo|waic", help="PSIS-LOO, or WAIC with each row's penalty.")]
 Folds = Annotated[int | None, Option("--k", metavar="N", help="Cross-validate in this many folds, in place of LOO.")]
 By = Annotated[str | None, Option(metavar="COLUMN", help="Leave out whole groups of this column.")]

@@ -1,5 +1,6 @@
 """The commands that score saved fits, set them beside each other, or mix them."""
 
+from dataclasses import asdict
 from pathlib import Path
 
 import modelspec as ms
@@ -31,6 +32,12 @@ def score(
     show(records.as_json(record) if json else str(found))
 
 
+def evidence(saved: options.SavedFit, json: options.Json = False) -> None:
+    """Give a saved fit's log marginal likelihood."""
+    found = ms.load(saved).evidence()
+    show(records.as_json(asdict(found)) if json else str(found))
+
+
 def compare(
     saved: options.SavedFits,
     outcome: options.Outcome = None,
@@ -40,7 +47,7 @@ def compare(
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
-    """Rank saved fits by how well they predict rows left out."""
+    """Rank saved fits by how well they predict rows left out, or by their evidence."""
     outputs.check_image_format(plot)
     inputs.check_outputs([plot], saved)
     frame = ms.compare(_named_fits(saved, "compare"), outcome=outcome, score=score, k=k, by=by)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from numpy.typing import NDArray
 
@@ -12,6 +12,9 @@ from modelspec.inference.layout import ByChain, pool
 from modelspec.inference.run_record import Record
 from modelspec.inference.settings import Settings
 from modelspec.messages import Finding
+
+if TYPE_CHECKING:
+    from modelspec.stats.bridge import LogMass
 
 type Stored = Mapping[str, Array]  # the arrays that a file holds for one parameter, by their kind
 
@@ -66,6 +69,7 @@ class Posterior:
     analytic: Any = None
     missed: MissedMass = MissedMass()
     record: Record | None = None
+    log_mass: "LogMass | None" = None  # the integral of the density, if the settings asked for it
 
     @property
     def chains_and_draws(self) -> tuple[int, int]:

@@ -9,6 +9,7 @@ class Settings:
     """None leaves a choice to the method.
 
     `progress(done, total)` counts the draws of all chains, tuning included. `announce(text)` is told of a long wait.
+    If it `integrates`, NUTS also gives the integral of the density.
     """
 
     draws: int = 1000
@@ -19,3 +20,4 @@ class Settings:
     target_accept: float | None = None
     progress: Callable[[int, int], None] | None = None
     announce: Callable[[str], None] | None = None
+    integrates: bool = False

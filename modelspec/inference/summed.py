@@ -35,7 +35,13 @@ def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Metho
         return fit(written, settings)
 
     def fit_rest(rest: ir.Model, own: Settings) -> Posterior:
-        return fit(rest, own) if rest.parameters else Posterior(rest, exact, {}, own.seed)
+        if rest.parameters:
+            return fit(rest, own)
+        if not own.integrates:
+            return Posterior(rest, exact, {}, own.seed)
+        from modelspec.inference.fixed_mass import fixed_log_mass
+
+        return Posterior(rest, exact, {}, own.seed, log_mass=fixed_log_mass(rest))
 
     posterior, summed, pooled, lost = _within_cuts(model, settings, fit_rest)
     for point in points:

@@ -21,6 +21,7 @@ PIECES = 12  # of the draws. Every third shapes the proposal, and so can't be us
 FEWEST_DRAWS = 8 * PIECES
 DRAWS_FOR_A_COLUMN = 5  # with fewer for each coordinate, a full covariance is mostly noise
 MOST_CORRELATED = 600  # coordinates, past which a full covariance takes seconds
+ROUGH = 0.25  # an error in a log mass, past which draws and proposals overlap too little to trust the error itself
 MARGIN = 50.0  # beyond every log ratio, where the bridge's equation has a known sign
 
 

@@ -31,10 +31,11 @@ MOST_INTERVALS = 120  # which fill a page
 
 def comparison(table: object, ax: Any = None) -> Figure:
     """Each fit's elpd with its standard error, and under that the standard error of its difference from the best."""
+    if isinstance(table, pd.DataFrame) and not table.empty and {"log_bayes_factor", "mcse"} <= set(table):
+        return _bayes_factors(table, ax)
     if not isinstance(table, pd.DataFrame) or table.empty or not {"elpd", "se", "elpd_diff", "dse"} <= set(table):
         raise _wrong_table("ms.plot_comparison", "ms.compare")
-    plot = new_plot(1.7 + 0.45 * len(table)) if ax is None else None
-    canvas = borrowed(ax, 1) if plot is None else Canvas(plot, [plot.add_subplot()])
+    canvas = _row_for_each_fit(table, ax)
     panel, heights = canvas.axes[0], np.arange(len(table))
     elpd, se, difference, dse = table[["elpd", "se", "elpd_diff", "dse"]].to_numpy(float).T
     behind = difference != 0
@@ -43,13 +44,28 @@ def comparison(table: object, ax: Any = None) -> Figure:
         name = "± standard error of the difference from the best"
         arviz_panels.intervals(panel, heights[behind] + 0.25, _with_error(elpd, dse)[behind], POSTERIOR, name)
     panel.axvline(elpd[0] + abs(difference[0]), color=FAINT, linewidth=0.8, linestyle="--", zorder=0)
-    panel.set_yticks(heights, [label(name) for name in table.index])
-    panel.set_ylim(len(table) - 0.3, -0.6)
     scored = f" of {label(listing(table.attrs['outcome']))}" if "outcome" in table.attrs else ""
     panel.set_xlabel(f"elpd{scored} (higher is better)")
     doubtful = [label(name) for name in table.index[~table["reliable"]]] if "reliable" in table else []
     title = f"Comparison by {table.attrs['score']}" if "score" in table.attrs else "Comparison"
     return finished(canvas, title, f"not reliable: {listing(doubtful)}" if doubtful else "")
+
+
+def _bayes_factors(table: pd.DataFrame, ax: Any) -> Figure:
+    canvas = _row_for_each_fit(table, ax)
+    panel, figures = canvas.axes[0], _with_error(*table[["log_bayes_factor", "mcse"]].to_numpy(float).T)
+    arviz_panels.intervals(panel, np.arange(len(table)), figures, DATA, "± its Monte Carlo error")
+    panel.axvline(0, color=FAINT, linewidth=0.8, linestyle="--", zorder=0)
+    panel.set_xlabel("log Bayes factor against the best")
+    return finished(canvas, "Comparison by evidence", "")
+
+
+def _row_for_each_fit(table: pd.DataFrame, ax: Any) -> Canvas:
+    plot = new_plot(1.7 + 0.45 * len(table)) if ax is None else None
+    canvas = borrowed(ax, 1) if plot is None else Canvas(plot, [plot.add_subplot()])
+    canvas.axes[0].set_yticks(np.arange(len(table)), [label(name) for name in table.index])
+    canvas.axes[0].set_ylim(len(table) - 0.3, -0.6)
+    return canvas
 
 
 def _with_error(values: NDArray, errors: NDArray) -> NDArray:

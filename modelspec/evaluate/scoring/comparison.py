@@ -31,6 +31,7 @@ from modelspec.tables import Table
 
 CLEAR = 2  # standard errors
 SMALL = 4  # a difference in elpd whose standard error can't be trusted
+FORMATS: Any = {"mcse": "{:.3f}".format, "bayes_factor": "{:.3g}".format, "probability": "{:.3f}".format}
 
 
 class Comparison(pd.DataFrame):
@@ -38,11 +39,11 @@ class Comparison(pd.DataFrame):
 
     def __repr__(self) -> str:
         notes = [textwrap.fill(note.message, WIDTH) for note in self.attrs.get("notes", ())]
-        return "\n".join([self.to_string(float_format="{:.2f}".format), "", *notes])
+        return "\n".join([self.to_string(float_format="{:.2f}".format, formatters=FORMATS), "", *notes])
 
     def _repr_html_(self) -> str:
         notes = [f"<p>{html.escape(note.message)}</p>" for note in self.attrs.get("notes", ())]
-        return "\n".join([self.to_html(float_format="{:.2f}".format), *notes])
+        return "\n".join([self.to_html(float_format="{:.2f}".format, formatters=FORMATS), *notes])
 
 
 def compare_by_loo(fits: Mapping[str, Posterior], choice: Choice, executor: Executor | None) -> Comparison:

@@ -12,13 +12,12 @@ from modelspec.engine.chains import Trace
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.modes.label_swaps import Swap, labellings, swap_between
 from modelspec.inference.modes.sites import Site, owners
-from modelspec.stats.bridge import LogMass, log_mass
+from modelspec.stats.bridge import ROUGH, LogMass, log_mass
 from modelspec.stats.diagnostics import mean_ess
 
 MOST_MODES = 32  # each takes a run of its own
 NEGLIGIBLE = 9.0  # a peak's log mass by Laplace's method, below the greatest: half a draw in 4,000
-ROUGH = 0.25  # an error in a log mass, past which draws and proposals overlap too little to trust the error itself
-ROUGH_BY = 20  # errors, that such a mass may be out by
+ROUGH_BY = 20  # errors, that a rough mass may be out by
 MOST_RUNS = 4  # for one mode, where chains keep leaving it
 KEPT_SHARE = 0.5  # of a run's draws, which must be in its mode
 MOST_DIAGNOSED = 30  # coordinates of each mode

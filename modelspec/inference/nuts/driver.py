@@ -12,6 +12,7 @@ from modelspec.inference.lowering import lowered, top_level_names
 from modelspec.inference.missed_mass import endless_elements, survey_modes
 from modelspec.inference.modes.missed import Leads
 from modelspec.inference.nuts.controller import Controller
+from modelspec.inference.nuts.mass import whole_log_mass
 from modelspec.inference.nuts.notes import notes_on, notes_on_modes
 from modelspec.inference.nuts.reference import sample_with_pymc
 from modelspec.inference.nuts.runs import Traced
@@ -36,6 +37,8 @@ def sample_nuts(written: ir.Model, settings: Settings, method: Method) -> Poster
     values = by_chain(pooled, (settings.chains, settings.draws))
     notes = (*notes_on(model, record), *notes_on_modes(best), *best.draws.notes)
     posterior = Posterior(model, method, values, settings.seed, best.draws.stats, notes, missed=missed, record=record)
+    if settings.integrates:
+        posterior = replace(posterior, log_mass=whole_log_mass(best))
     return as_written(written, rings, posterior)  # recover the angles
 
 

@@ -71,13 +71,15 @@ def _with_sparse_density(model: ir.Model, linked: LinkedSet, areas: AreaEffects,
     effects = replace(linked.effects, value=areas.zero_sums.constrained(ref(scaled) / ir.apply("sqrt", of_free)))
     log_jacobian = -0.5 * ir.apply("sum", ir.apply("log", of_free))
     log_prior = -0.5 * _sum_of_squares(areas, ref(effects)) / (sd * sd) - areas.weight_count * ir.apply("log", sd)
+    stretches = np.abs(areas.zero_sums.free(areas.basis.T).diagonal())  # of the free effects, by a triangular map
+    constant = -float(np.log(stretches * math.sqrt(2 * math.pi)).sum())
     recovered = ir.apply("matvec", ir.const((precision @ areas.basis).T), ref(effects))
     return with_variables(
         model,
         scaled,
         effects,
         ir.Definition(weights.name, weights.dims, recovered, weights.span),
-        factors=[log_term(log_prior + log_jacobian, weights.span)],
+        factors=[log_term(log_prior + log_jacobian + constant, weights.span)],
     )
 
 

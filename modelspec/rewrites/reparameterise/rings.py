@@ -79,7 +79,10 @@ def _point(model: ir.Model, angle: ir.Parameter) -> tuple[list[ir.Parameter], ir
     across, up = point = [ir.Parameter(name, angle.dims, normal, angle.span, hidden=True) for name in names]
     square = ref(across) * ref(across) + ref(up) * ref(up)
     shape, rate = SQUARED_RADIUS
-    return point, ir.Factor(square, ir.Custom((shape - 1) * ir.apply("log", square) - rate * square), angle.span)
+    lower, upper = ir.bounds_of(angle) if ir.spans_one_turn(angle) else (0, TURN)
+    log_mass = math.lgamma(shape) - shape * math.log(rate + 0.5) - math.log(2 * (upper - lower))  # for a unit of angle
+    density = (shape - 1) * ir.apply("log", square) - rate * square - log_mass
+    return point, ir.Factor(square, ir.Custom(density), angle.span)
 
 
 def _turns(model: ir.Model, angle: ir.Parameter, middle: float) -> Turns:
