@@ -53,9 +53,15 @@ def poisson_groups():
     return integral(np.vectorize(given), (-2, 3), (0, 3), points=50)
 
 
-def cutpoints(first, second):
+def cutpoints(first, second, second_centre=0):
+    in_order = stats.norm.logcdf(second_centre / np.sqrt(8))
     chances = np.diff(special.expit(np.concatenate([first - 99, first, second, second + 99], axis=-1))).clip(1e-300)
-    return np.log(chances) @ np.bincount(CATEGORY)[1:, None] + normal(first, 0, 2) + normal(second, 0, 2) + np.log(2)
+    return (
+        np.log(chances) @ np.bincount(CATEGORY)[1:, None]
+        + normal(first, 0, 2)
+        + normal(second, second_centre, 2)
+        - in_order
+    )
 
 
 def correlated(r):
@@ -143,12 +149,9 @@ CASES = {
         lambda: integral(cutpoints, (-3, 4), (-3, 4)),
     ),
     "ordered with unlike priors": (
-        "y ~ Normal(b, 2); a ~ Normal(0, 1); b ~ Normal(1, 1); a < b",
+        "c ~ OrderedLogit(0, c(a, b)); a ~ Normal(0, 2); b ~ Normal(1, 2)",
         DATA,
-        lambda: (
-            integral(lambda b: total(normal(Y, b, 2)) + normal(b, 1) + stats.norm.logcdf(b), (-4, 6))
-            - stats.norm.logcdf(0.5**0.5)
-        ),
+        lambda: integral(lambda a, b: cutpoints(a, b, 1), (-3, 4), (-3, 4)),
     ),
     "simplex": (
         "c ~ Categorical(p); simplex[3]: p ~ Dirichlet(2)",
@@ -156,7 +159,7 @@ CASES = {
         lambda: special.gammaln(2 + np.bincount(CATEGORY)[1:]).sum() - special.gammaln(30) + special.gammaln(6),
     ),
     "correlation": (
-        "[x, y] ~ MvNormal([0, 0], R, [1, 1.5]); R ~ LKJCorr(2)",
+        "c(x, y) ~ MvNormal(c(0, 0), R, c(1, 1.5)); R ~ LKJCorr(2)",
         DATA,
         lambda: integral(correlated, (-1, 1)),
     ),

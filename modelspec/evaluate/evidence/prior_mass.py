@@ -51,6 +51,7 @@ def log_prior_mass(model: ir.Model, seed: int) -> LogMass:
     return LogMass(known + rest.value, rest.mcse)
 
 
+@np.errstate(divide="ignore")
 def _own_log_mass(model: ir.Model, parameter: ir.Parameter) -> float | None:
     """Of its prior within its bounds and order. None unless that is a known number, whatever the others are."""
     prior, shape, bounds = parameter.prior, model.shape(parameter.dims), ir.bounds_of(parameter)
