@@ -223,6 +223,7 @@ for command in (
     averages.contrast,
     averages.r2,
     scores.score,
+    scores.evidence,
     scores.compare,
     scores.ensemble,
     scores.coefficients,

@@ -14,6 +14,7 @@ from modelspec.inference.lowering import lowered, top_level_names
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.missed_mass import survey_modes
 from modelspec.inference.modes import weighing
+from modelspec.inference.modes.concavity import is_log_concave
 from modelspec.inference.modes.missed import Leads
 from modelspec.inference.nuts.controller import Controller
 from modelspec.inference.sampler_draws import Draws
@@ -361,6 +362,23 @@ def test_the_search_costs_an_ordinary_fit_little(text, monkeypatch):
     posterior = fitted(f"{text}; m, b ~ Normal(0, 1)", mirrored(350))
     assert "sampler-missed-mode" not in codes(posterior)
     assert sum(counts) < 0.05 * posterior.stats["n_steps"].sum()
+
+
+@pytest.mark.parametrize(
+    ("text", "is_concave"),
+    [
+        ("y ~ Poisson(exp(m + b * x)); m, b ~ Normal(0, 1)", True),
+        ("y ~ Binomial(99, inv_logit(m[g] + b * x)); m[g] ~ Normal(0, 1); b ~ Flat()", True),
+        ("y ~ Poisson(exp(m + b^2 * x)); m, b ~ Normal(0, 1)", False),
+        ("y ~ Poisson(exp(m * b * x)); m, b ~ Normal(0, 1)", False),
+        ("y ~ Poisson(exp(m) + exp(b * x)); m, b ~ Normal(0, 1)", False),
+        ("y ~ Poisson(exp(m)); m ~ Cauchy(0, 1)", False),
+        ("y ~ Cauchy(m, 1); m ~ Normal(0, 1)", False),
+        ("y ~ Normal(m, exp(b)); m, b ~ Normal(0, 1)", False),
+    ],
+)
+def test_only_a_log_concave_density_is_spared_the_search(text, is_concave):
+    assert is_log_concave(model_of(text, mirrored(4))) == is_concave
 
 
 @pytest.mark.parametrize("seeds", [range(3), pytest.param(range(3, 20), marks=slow)])

@@ -39,7 +39,7 @@ def evidence(posterior: Posterior) -> Evidence:
     require_proper_prior(model)
     if (exact := _conjugate_evidence(model)) is not None:
         return Evidence(exact, 0.0, True, columns)
-    prior = log_prior_mass(model, posterior.seed)
+    prior = log_prior_mass(posterior)
     joint = log_integral(model, posterior.seed, "posterior")
     mcse = math.hypot(joint.mcse, prior.mcse)
     return Evidence(joint.value - prior.value, mcse, not mcse, columns)

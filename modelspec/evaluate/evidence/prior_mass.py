@@ -8,6 +8,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.evaluate.evidence.integrals import log_integral
 from modelspec.evaluate.scoring.observations import quoted
+from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.parameter_roles import has_flat_prior, has_improper_family, may_be_improper
 from modelspec.messages import Problem, SpecError
 from modelspec.rewrites.editing import upstream, without_empty_outcomes
@@ -32,8 +33,9 @@ def require_proper_prior(model: ir.Model) -> None:
             raise SpecError(Problem("evidence-undefined", message, factor.span, fix), model.spec.source)
 
 
-def log_prior_mass(model: ir.Model, seed: int) -> LogMass:
+def log_prior_mass(posterior: Posterior) -> LogMass:
     """In closed form where it can be. The rest of the prior is sampled, and integrated as the posterior is."""
+    model = posterior.model
     masses = {each.name: _own_log_mass(model, each) for each in model.parameters if not each.imputes}
     roots = [expression for factor in model.factors for expression in factor.expressions]
     roots += [ir.Ref(name) for name, mass in masses.items() if mass is None]
@@ -41,13 +43,13 @@ def log_prior_mass(model: ir.Model, seed: int) -> LogMass:
     known = sum(mass or 0.0 for name, mass in masses.items() if name not in sampled)
     if not roots:
         return LogMass(known, 0.0)
+    from modelspec.inference.missed_mass import endless_elements  # which imports PyMC
+
     prior = _prior_of(model, sampled)
-    try:
-        rest = log_integral(prior, seed, "prior")
-    except SpecError:
-        if doubtful := [each for each in prior.parameters if may_be_improper(each)]:
-            raise _improper(model, doubtful, "seems to be") from None
-        raise
+    if endless := endless_elements(prior, {each.name: posterior.pooled[each.name] for each in prior.parameters}):
+        doubtful = filter(may_be_improper, prior.parameters)
+        raise _improper(model, [each for each in doubtful if each.span.line in endless.values()])
+    rest = log_integral(prior, posterior.seed, "prior")
     return LogMass(known + rest.value, rest.mcse)
 
 
@@ -86,8 +88,8 @@ def _prior_of(model: ir.Model, names: set[str]) -> ir.Model:
     return without_empty_outcomes(replace(model, variables=variables, functions={}))
 
 
-def _improper(model: ir.Model, parameters: list[ir.Parameter], verb: str = "is") -> SpecError:
+def _improper(model: ir.Model, parameters: list[ir.Parameter]) -> SpecError:
     named = quoted([shown_name(model, parameter) for parameter in parameters])
-    message = f"The evidence has no meaning here: the prior of {named} {verb} improper, so its height is arbitrary."
+    message = f"The evidence has no meaning here: the prior of {named} is improper, so its height is arbitrary."
     fix = "Use a proper prior, such as a Normal or Exponential, or compare by `loo`."
     return SpecError(Problem("improper-prior", message, parameters[0].span, fix), model.spec.source)

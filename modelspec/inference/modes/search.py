@@ -16,11 +16,16 @@ _SLIGHT = 7.0  # a peak's log mass, below that of the greatest: under 0.1%
 _NEGLIGIBLE = 15.0  # the same for a stalled climb, whose mass is a rough guess
 
 
-def find_peaks(surface: Density | Section, starts: Floats, rng: Generator, known: Sequence[Peak] = ()) -> list[Peak]:
-    """The distinct ends of climbs: from `starts`, from where the highest leads, and from more starts if any differ."""
+def find_peaks(
+    surface: Density | Section, starts: Floats, rng: Generator, known: Sequence[Peak] = (), has_one: bool = False
+) -> list[Peak]:
+    """The distinct ends of climbs: from `starts`, from where the highest leads, and from more starts if any differ.
+
+    No lead is followed on a surface that `has_one` peak for certain.
+    """
     target = surface.values_and_gradients
     peaks = climb_from_each(target, starts, known)
-    if (top := max(peaks, key=lambda peak: peak.value)).reached:
+    if (top := max(peaks, key=lambda peak: peak.value)).reached and not has_one:
         others = climb_from_each(target, leads_from(surface, top), peaks, home=top)[len(peaks) :]
         peaks += [peak for peak in others if peak.reached]
     if sum(peak.reached for peak in set(peaks)) > 1:

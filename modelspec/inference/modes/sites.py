@@ -12,6 +12,7 @@ from modelspec.inference.modes.climbing import Peak, climb
 
 APART = 3.0  # sds
 FEWEST_FOR_A_SHAPE = 40  # draws
+SETTLED = 0.2  # a chain's mean squared jump over its variance. Independent draws' is 2, and a drift's near 0.
 NORMAL_IQR = 1.349  # sds
 
 
@@ -69,8 +70,12 @@ def owners(sites: Sequence[Site], points: Floats) -> np.ndarray:
 
 
 def separate_chains(points: Floats) -> list[Site]:
-    """A site for each chain, if any two kept apart. `points` are (chain, draw, coordinate)."""
+    """A site for each chain, if any two kept apart, and not by drifting. `points` are (chain, draw, coordinate)."""
     ends = points[:, points.shape[1] // 2 :]
-    if ends.shape[1] < FEWEST_FOR_A_SHAPE or not (ends.min(axis=1).max(axis=0) > ends.max(axis=1).min(axis=0)).any():
+    if ends.shape[1] < FEWEST_FOR_A_SHAPE:
+        return []
+    apart = ends[..., ends.min(axis=1).max(axis=0) > ends.max(axis=1).min(axis=0)]
+    is_settled = np.square(np.diff(apart, axis=1)).mean(axis=1) > SETTLED * apart.var(axis=1)
+    if not apart.size or not is_settled.all():
         return []
     return [Site.of_draws(chain) for chain in ends]

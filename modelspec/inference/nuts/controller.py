@@ -138,7 +138,7 @@ class Controller:
         form = sampler.traced.form
         shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
         peaks = (
-            weighty(find_peaks(density, np.vstack([starts, *shorter]), rng))
+            weighty(find_peaks(density, np.vstack([starts, *shorter]), rng, has_one=sampler.traced.has_one_mode))
             if density.size <= plans.MOST_WHITENED
             else []
         )

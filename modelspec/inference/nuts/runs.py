@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -11,6 +12,7 @@ from modelspec.engine.chains import Length, Trace, compiled_callbacks, run_chain
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.layout import by_chain, pool
 from modelspec.inference.missed_mass import survey_modes
+from modelspec.inference.modes.concavity import is_log_concave
 from modelspec.inference.modes.missed import Leads, Survey
 from modelspec.inference.modes.weighing import Weighed
 from modelspec.inference.nuts.planning.plans import Plan
@@ -36,6 +38,11 @@ class Traced:
     density: Density
     top_level: Collection[str]
     form: rewrites.Form | None = None
+
+    @cached_property
+    def has_one_mode(self) -> bool:
+        """Whether that is certain, so that no search is needed."""
+        return self.form is not None and is_log_concave(self.form.sampled)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +76,8 @@ class Run:
     def surveyed(self, runs: Sequence[RunRecord]) -> Survey:
         """The modes that the draws miss or misjudge, by a search that also starts from where other `runs` went."""
         traced = self.sampler.traced
+        if traced.has_one_mode:
+            return Survey()
         seen = [run.places for run in runs if run is not self.record]
         if self.plan.modes:
             seen.append(self.density.constrain(np.array([mode.point for mode in self.plan.modes])))
