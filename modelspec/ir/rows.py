@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.ir.model import Model
+from modelspec.ir.model import Axis, Model
 
 
 def take_rows(model: Model, axis: str, index: NDArray[np.intp]) -> Model:
@@ -26,6 +26,11 @@ def take_rows(model: Model, axis: str, index: NDArray[np.intp]) -> Model:
     if clock and clock.rows == axis:
         clock = replace(clock, steps=clock.steps[index], units=clock.units[index])
     return replace(model, axes={**model.axes, **axes}, data={**model.data, **data}, spare=spare, clock=clock)
+
+
+def on_model_rows(model: Model, values: NDArray[np.float64], rows: Axis) -> NDArray[np.float64]:
+    """A column of the user's table along the model's `rows`. It is missing in those that stand for absent times."""
+    return np.append(values, np.full(model.clock.added if model.clock else 0, np.nan))[rows.labels - 1]
 
 
 def take_draws(model: Model, axis: str, index: NDArray[np.intp], values: Mapping[str, NDArray]) -> dict[str, NDArray]:

@@ -1,19 +1,21 @@
 """Predictions at later times: the spec is read again with the new rows added, and stepped on from the fitted values."""
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend import analyse
+from modelspec.frontend.first_steps import columns_of
+from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags, rows_read
 from modelspec.ir.facts.ties import ties_of
-from modelspec.messages import DataError, Finding, Problem, listing
-from modelspec.predict.other_rows import NewTable, as_fitted
+from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
+from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
 from modelspec.simulate.blocks import in_blocks, widest
@@ -25,35 +27,50 @@ from modelspec.tables import Column, Table
 from modelspec.tables.time_steps import time_steps
 
 
-class Forecast(DrawsByRow):
-    """The draws of `names` on the rows of a table, each with every step up to it simulated.
+@dataclass(frozen=True, eq=False)
+class LaterRows:
+    """`whole` is the model on the fitted rows, then on the table's `rows`, and then on any steps between them.
 
-    `whole` is the model on the fitted rows, then the table's, and then any steps between them. An outcome that is
-    `held` keeps the table's values.
+    `rebound` has it on the table's rows alone, with any definitions that a question has added.
     """
 
-    def __init__(
-        self, posterior: Posterior | SomeDraws, new: NewTable, names: list[str], held: set[str], seed: int | None
-    ) -> None:
+    whole: ir.Model
+    rows: slice
+    rebound: Rebound
+
+
+def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
+    """The model at the table's times. An outcome that another line reads is held at the table's values, if it has any."""
+    fitted, held = new.model, set(filter(new.has, upstream_columns(new.model)))
+    assert fitted.clock is not None
+    whole, count = _with_new_rows(fitted, new, held)
+    axis, first = fitted.clock.rows, len(fitted.clock.steps)
+    simulated = with_simulated_past(whole)
+    if problems := [*_new_labels(fitted, whole), *_lacking_predictors(simulated, first)]:
+        raise DataError(problems, whole.spec.source)
+    model = ir.take_rows(whole, axis, np.arange(first, first + count))
+    axes = {**fitted.axes, **model.axes, axis: replace(model.axes[axis], labels=np.arange(1, count + 1))}
+    added = {own.name: own for own in fitted.definitions if own.name not in whole.variables}
+    if unread := sorted(fitted.ancestors(*(own.value for own in added.values())) - {*model.data, *fitted.owners}):
+        message = f"A forecast has only the model's own columns, and `{unread[0]}` is not one."
+        raise DataError(Problem("missing-column", message, fix="Work it out from `predict(data).draws`."))
+    rebound = as_fitted(replace(model, axes=axes, variables={**model.variables, **added}), names, held)
+    for name in rebound.needs.data.keys() & fitted.owners.keys() - held:
+        del rebound.needs.data[name]  # its past is the fit's, and no input
+    for name in (*fitted.clock.unit_names, fitted.clock.name):
+        rebound.needs.data.setdefault(name, NOWHERE)
+    return LaterRows(simulated, slice(first, first + count), rebound)
+
+
+class Forecast(DrawsByRow):
+    """Draws on later rows, with every step up to each of them simulated."""
+
+    def __init__(self, posterior: Posterior | SomeDraws, later: LaterRows, seed: int | None) -> None:
         self.fitted, self.pooled = posterior.model, posterior.pooled
+        self.whole, self.rows, self.rebound, self.model = later.whole, later.rows, later.rebound, later.rebound.model
         self.seed = posterior.seed if seed is None else seed
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
-        assert self.fitted.clock is not None
-        whole, count = _with_new_rows(self.fitted, new, held)
-        self.axis, first = self.fitted.clock.rows, len(self.fitted.clock.steps)
-        self.rows = slice(first, first + count)
-        self.whole = with_simulated_past(whole)
-        if problems := [*_new_labels(self.fitted, whole), *_lacking_predictors(self.whole, first)]:
-            raise DataError(problems, whole.spec.source)
-        model = ir.take_rows(whole, self.axis, np.arange(first, first + count))
-        numbered = replace(model.axes[self.axis], labels=np.arange(1, count + 1))
-        self.model = replace(model, axes={**model.axes, self.axis: numbered})
-        self.rebound = as_fitted(self.model, names, held)
-        for name in list(self.rebound.needs.data):
-            if name in self.fitted.owners and name not in held:
-                del self.rebound.needs.data[name]
-        self.rebound.needs.data.setdefault(self.fitted.clock.name, whole.outcomes[0].span)
 
     @property
     def note(self) -> Finding:
@@ -69,16 +86,39 @@ class Forecast(DrawsByRow):
         return True
 
     def run(self, task: Task, axis: str | None = None, rows: Rows | None = None, draws: int | None = None) -> Pooled:
+        """A result is cut to the table's rows if the `axis` is theirs, or else if it is a variable along them."""
+
+        def on_new_rows(forward: Forward) -> Pooled:
+            return {name: self._cut(name, value, axis) for name, value in task(forward).items()}
+
+        return self._in_blocks(on_new_rows, draws or self.draws)
+
+    def get(self, names: Sequence[str]) -> Pooled:
+        """All the draws of some variables. A question's definitions are worked out on the table's rows alone."""
+        added = [own.value for own in self.model.definitions if own.name not in self.whole.variables]
+        read = {
+            *names,
+            *(node.name for node in ir.nodes(*added) if isinstance(node, ir.Ref)),
+        } & self.whole.owners.keys()
+        evaluator = ir.Evaluator(self.model, self.run(lambda forward: forward.get(sorted(read))))
+        found = {name: evaluator.variable(name) for name in names}
+        return {name: np.broadcast_to(value, (self.draws, *value.shape[1:])) for name, value in found.items()}
+
+    def _cut(self, name: str, values: Array, axis: str | None) -> Array:
+        assert self.whole.clock is not None
+        dims = self.whole.dims_of(name) if name in self.whole.owners else (axis,)
+        return values[:, self.rows] if dims[:1] == (self.whole.clock.rows,) else values
+
+    def _in_blocks(self, task: Task, draws: int) -> Pooled:
         rng = generator(self.seed, "forecast")
 
-        def on_new_rows(block: Pooled, count: int) -> Pooled:
+        def stepped(block: Pooled, count: int) -> Pooled:
             given, partial = self._carried_over(block)
-            found = task(Forward(self.whole, given, count, rng, partial=partial))
-            return {name: value[:, self.rows] for name, value in found.items()}
+            return task(Forward(self.whole, given, count, rng, partial=partial))
 
         pooled = {name: value[:draws] for name, value in self.pooled.items()}
         try:
-            return in_blocks(pooled, draws or self.draws, widest(self.whole, self.whole.variables), on_new_rows)
+            return in_blocks(pooled, draws, widest(self.whole, self.whole.variables), stepped)
         except CannotSimulate as error:
             raise error.as_mistake(self.whole, REFIT) from None
 
@@ -97,6 +137,11 @@ class Forecast(DrawsByRow):
                 partial[name][:] = self.whole.data[name].values
             partial[name][tuple(map(slice, fitted.shape))] = fitted
         return given, partial
+
+
+def is_forecast(new: NewTable) -> bool:
+    """Whether the table's rows are to be had by stepping on from the fitted ones."""
+    return needs_steps(new) and not is_fitted_table(new)
 
 
 def needs_steps(new: NewTable) -> bool:
@@ -150,16 +195,16 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
     if clock.by_position:
         given[clock.name] = new.column(clock.name) if new.has(clock.name) else _next_positions(fitted, new, given)
     count = max(column.values.size if column.values.ndim < 2 else len(column.values) for column in given.values())
-    columns = {name: column for name, column in fitted.inputs.columns.items() if name in fitted.data}
+    columns = columns_of(fitted)
     for name in dict.fromkeys([*by_row, clock.name]):
-        old = fitted.data[name]
+        old = columns[name]
         values, shape = given[name].values if name in given else np.nan, (count, *old.values.shape[1:])
         if np.size(values) > 1 and np.shape(values) != shape:
             message = f"`{name}` has the shape {np.shape(values)} in the new data, and {shape} is needed."
             raise DataError(Problem("shape-mismatch", message, fix="Give one value of each column for each row."))
         joined = np.concatenate([old.values, np.broadcast_to(values, shape)])
         levels = given[name].levels if name in given else old.levels
-        columns[name] = replace(columns.get(name, Column(name, joined)), values=joined, levels=levels)
+        columns[name] = replace(old, values=joined, levels=levels)
     _check_later(fitted, columns)
     table = Table(columns.items())
     return analyse(fitted.spec, table, dropna=False, learnt=fitted.inputs.learnt, checks=False), count

@@ -8,7 +8,7 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
 from modelspec.predict.from_prior import prior_to_predict_from
-from modelspec.predict.later_times import Forecast, is_fitted_table, needs_steps
+from modelspec.predict.later_times import Forecast, is_fitted_table, later_rows, needs_steps
 from modelspec.predict.on_rows import with_causes_apart
 from modelspec.predict.other_rows import (
     Groups,
@@ -83,7 +83,7 @@ def predict(
         posterior = prior_to_predict_from(posterior.model, posterior.chains_and_draws, posterior.seed)
         notes.insert(0, Finding("predict-prior", "note", "The parameters are drawn from the prior."))
     if later:
-        forecast = Forecast(posterior, later, names, set(filter(later.has, upstream)), seed)
+        forecast = Forecast(posterior, later_rows(later, names), seed)
         return Prediction(forecast, names, (*notes, forecast.note, *_passed_over(model, later.table)), index)
     predictive = Predictive(posterior, rebound, seed)
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)

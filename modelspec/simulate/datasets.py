@@ -12,6 +12,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.labels import in_users_coding
+from modelspec.ir.rows import on_model_rows
 from modelspec.messages import DataError, Problem, SpecError
 from modelspec.simulate.blocks import check_cells
 from modelspec.simulate.causal_order import with_simulated_causes
@@ -110,8 +111,9 @@ def _with_other_columns(model: ir.Model, table: Table) -> ir.Model:
         with suppress(DataError):
             column = columns[header] = table.column(header)
             if column.values.shape == (table.length,):
-                values = np.append(column.values, np.full(model.clock.added if model.clock else 0, np.nan))
-                data[header] = ir.Values(header, values[rows[0].labels - 1], (rows[0].name,), column.levels)
+                data[header] = ir.Values(
+                    header, on_model_rows(model, column.values, rows[0]), (rows[0].name,), column.levels
+                )
     return replace(model, data=data, inputs=replace(model.inputs, columns=columns))
 
 

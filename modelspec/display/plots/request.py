@@ -14,6 +14,7 @@ from modelspec.display.plots.canvas import groups_note, inapplicable
 from modelspec.display.plots.columns import Response
 from modelspec.display.sections import distinct_places
 from modelspec.display.subject import Subject
+from modelspec.frontend.first_steps import on_first_steps
 from modelspec.inference.labelled_draws import element_names, unwrapped
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
@@ -167,7 +168,9 @@ class Request:
 
     def sample(self, prior: bool) -> Sample:
         pooled = {} if prior else thinned(self.posterior.pooled, MOST_DRAWS)
-        model, values = on_fewer_rows(self.model, pooled, MOST_ROWS, self.subject.seed)
+        model, values = on_fewer_rows(
+            on_first_steps(self.model) if prior else self.model, pooled, MOST_ROWS, self.subject.seed
+        )
         if prior:
             try:
                 values = draw_prior(model, MOST_DRAWS, self.rng("prior"))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from modelspec import ir
+from modelspec.ir.rows import on_model_rows
 from modelspec.tables import Table
 
 MOST_SPARE_COLUMNS = 40
@@ -17,5 +18,7 @@ def add_spare_columns(model: ir.Model, table: Table) -> ir.Model:
     spare = {}
     for header in [header for header in table.names if header not in used][:MOST_SPARE_COLUMNS]:
         if column := table.grouping(header, MOST_SPARE_LEVELS) or table.times(header):
-            spare[header] = ir.Values(header, column.values[rows[0].labels - 1], (rows[0].name,), column.levels)
+            spare[header] = ir.Values(
+                header, on_model_rows(model, column.values, rows[0]), (rows[0].name,), column.levels
+            )
     return replace(model, spare=spare)

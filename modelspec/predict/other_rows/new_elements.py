@@ -41,6 +41,10 @@ def source_of_new_labels(fitted: ir.Model, needs: Needs, axis: str) -> str:
 
 def no_new_rows(needs: Needs, axis: str) -> ModelspecError:
     """The error for other rows along an axis that can't be extended."""
+    if needs.model.clock and needs.model.clock.rows == axis:
+        message = "The model reads earlier times, so a row has no value apart from those before it."
+        fix = "Pass no data, for the fitted rows. For later times, use `predict`, `estimate` or `prob`."
+        return DataError(Problem("coupled", message, fix=fix))
     outcomes = [f"`{outcome.name}`" for outcome in needs.model.outcomes if axis in outcome.dims]
     message = (
         f"The model ties the rows of {listing(outcomes) or 'the data'} together (as a Gaussian process, a running sum "

@@ -23,7 +23,8 @@ from modelspec.ir.facts.angles import circle_of
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
 from modelspec.predict import Groups, Rebound, draws_on_rows, model_on_rows
-from modelspec.predict.other_rows import groups_remarks, replaced_effects
+from modelspec.predict.later_times import Forecast, LaterRows, is_forecast, later_rows
+from modelspec.predict.other_rows import NewTable, groups_remarks, replaced_effects
 from modelspec.predict.predictive import Predictive
 from modelspec.results.questions import given_table
 from modelspec.results.questions.elements import Elements
@@ -66,7 +67,19 @@ class Question:
         return replace(self, posterior=replace(self.posterior, model=model))
 
     @cached_property
+    def _later(self) -> LaterRows | None:
+        """The rows asked about, if the answer is a forecast."""
+        model = self.posterior.model
+        if self.table is None or model.clock is None or self.groups != "fitted":
+            return None
+        is_by_row = any(model.clock.rows in model.dims_of(name) for name in model.ancestors(self.definition.value))
+        new = NewTable(model, self.table)
+        return later_rows(new, [self.name]) if is_by_row and is_forecast(new) else None
+
+    @cached_property
     def rebound(self) -> Rebound:
+        if self._later:
+            return self._later.rebound
         return model_on_rows(
             self.posterior.model, [self.name], self.table, groups=self.groups, new_groups=self.new_groups
         )
@@ -94,7 +107,7 @@ class Question:
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
-        if joint is None or self.rebound.grown or self._has_other_groups:
+        if joint is None or self._later or self.rebound.grown or self._has_other_groups:
             return None
         if self.reads_angles:
             return None  # a closed form would not wrap round
@@ -112,10 +125,12 @@ class Question:
         replicates = self._replicates
         repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
         posterior = replace(posterior, values=repeated)
-        predictive = draws_on_rows(
-            posterior, [self.name], self.table, groups=self.groups, new_groups=self.new_groups, seed=posterior.seed
-        )
-        pooled = predictive.get([self.name])
+        if self._later:
+            pooled = Forecast(posterior, self._later, posterior.seed).get([self.name])
+        else:
+            pooled = draws_on_rows(
+                posterior, [self.name], self.table, groups=self.groups, new_groups=self.new_groups, seed=posterior.seed
+            ).get([self.name])
         values = by_chain({self.name: pooled[self.name]}, (chains, length * replicates))[self.name]
         return np.moveaxis(values.reshape(chains, length, replicates, size), -1, 0)
 
@@ -126,7 +141,7 @@ class Question:
 
     @property
     def _replicates(self) -> int:
-        if not self.drawn and not (self.groups == "new" and self._has_other_groups):
+        if self._later or (not self.drawn and not (self.groups == "new" and self._has_other_groups)):
             return 1
         used = [*self.model.parameters, *self.rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
