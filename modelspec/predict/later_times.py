@@ -40,7 +40,7 @@ class LaterRows:
 
 
 def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
-    """The model at the table's times. An outcome that another line reads is held at the table's values, if it has any."""
+    """The model at the table's times. An outcome that another line reads is held at any values in the table."""
     fitted, held = new.model, set(filter(new.has, upstream_columns(new.model)))
     assert fitted.clock is not None
     whole, count = _with_new_rows(fitted, new, held)

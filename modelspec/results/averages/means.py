@@ -62,6 +62,8 @@ class WeightedRows:
         else:
             rows = forward.model.axes[str(self.axis)].labels - 1
             cells, weights = self.cells[rows], self.weights[rows]
+            if not weights.all():  # such a row may have no value
+                found = np.where(weights[:, None] == 0, 0, found)
             if cells.min() == cells.max():
                 sums = np.einsum("dre,r->de", found, weights)[:, None]
             else:

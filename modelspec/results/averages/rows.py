@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.frontend.data.row_selection import weights_column, weights_header
 from modelspec.frontend.names.headers import find_header
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.outcome_rows import covered_rows, row_dims
 from modelspec.ir.facts.ties import ties_of
 from modelspec.ir.labels import label_of
 from modelspec.ir.row_cells import cells_of
@@ -42,6 +43,7 @@ def rows_of(request: Request, axis: str | None) -> Rows:
     are_own = table is None and axis is not None and _has_own_unknowns(model, axis)
     if table is None:
         table, counts = _fitted_table(request, axis, merged=not are_own)
+        counts = counts * _counts_in_time(model, axis)
         counted_by = model.inputs.weights and weights_header(model, table)
         words = f"the {counted(int(counts.sum()), 'fitted row')}"
     else:
@@ -62,6 +64,16 @@ def rows_of(request: Request, axis: str | None) -> Rows:
         message = f"The weights add up to 0{where and f' where {where}'}, so there is no average."
         raise DataError(Problem("bad-weights", message, fix="Leave those rows out." if where else ""))
     return Rows(table, cells, weights / totals[cells], labels, are_own, words)
+
+
+def _counts_in_time(model: ir.Model, axis: str | None) -> NDArray[np.bool_]:
+    """Rows that the fit is conditional on have no expected value, and those of absent times are not the user's."""
+    clock = model.clock
+    if clock is None or clock.rows != axis or axis not in ties_of(model).in_fit:
+        return np.array(True)
+    covered = [covered_rows(model, outcome) for outcome in model.outcomes if row_dims(outcome) == (axis,)]
+    is_given = np.arange(len(clock.steps)) < len(clock.steps) - clock.added
+    return np.asarray(np.all([is_given, *covered], axis=0))
 
 
 def _has_own_unknowns(model: ir.Model, axis: str) -> bool:
@@ -86,9 +98,12 @@ def _fitted_table(request: Request, axis: str | None, merged: bool) -> tuple[Tab
     }
     taken = {*model.data, *model.owners, *(model.inputs.columns[name].name for name in columns)}
     length = max((len(model.inputs.columns[name].values) for name in columns), default=0)
+    given = numbers[kept] - 1
+    if model.clock and model.clock.added:  # these rows count for nothing
+        given[-model.clock.added :] = 0
     for header in original.names:
         if header not in taken:
-            columns[header] = _SomeRows(original, header, numbers[kept] - 1, length)
+            columns[header] = _SomeRows(original, header, given, length)
     return Table(columns.items(), from_file=original.from_file), counts
 
 
