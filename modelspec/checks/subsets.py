@@ -28,6 +28,8 @@ def on_fewer_rows(model: ir.Model, pooled: Mapping[str, Array], most: int, seed:
 
 def sampled_rows(model: ir.Model, sample: ir.Model) -> str | None:
     """`a random 2,000 of the 50,000 rows`; None where all were used."""
+    if model.clock and (steps := sample.axes[model.clock.axis].size) < model.axes[model.clock.axis].size:
+        return f"the first {steps:,} of the {model.axes[model.clock.axis].size:,} times"
     cut = [name for name, axis in model.axes.items() if axis.kind == "rows" and sample.axes[name].size < axis.size]
     used, total = (sum(one.axes[name].size for name in cut) for one in (sample, model))
     return f"a random {used:,} of the {total:,} rows" if cut else None

@@ -12,7 +12,7 @@ from modelspec.frontend.first_steps import columns_of
 from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
-from modelspec.ir.facts.lagged_rows import has_lags, rows_read
+from modelspec.ir.facts.lagged_rows import has_lags, reads_past, rows_read
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
@@ -31,12 +31,13 @@ from modelspec.tables.time_steps import time_steps
 class LaterRows:
     """`whole` is the model on the fitted rows, then on the table's `rows`, and then on any steps between them.
 
-    `rebound` has it on the table's rows alone, with any definitions that a question has added.
+    `rebound` has it on the table's rows alone. The definitions that are `asked` are to be worked out on those.
     """
 
     whole: ir.Model
     rows: slice
     rebound: Rebound
+    asked: frozenset[str]
 
 
 def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
@@ -50,7 +51,7 @@ def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
         raise DataError(problems, whole.spec.source)
     model = ir.take_rows(whole, axis, np.arange(first, first + count))
     axes = {**fitted.axes, **model.axes, axis: replace(model.axes[axis], labels=np.arange(1, count + 1))}
-    added = {own.name: own for own in fitted.definitions if own.name not in whole.variables}
+    added = {own.name: own for own in fitted.definitions if own.name not in whole.variables or _is_summary(fitted, own)}
     if unread := sorted(fitted.ancestors(*(own.value for own in added.values())) - {*model.data, *fitted.owners}):
         message = f"A forecast has only the model's own columns, and `{unread[0]}` is not one."
         raise DataError(Problem("missing-column", message, fix="Work it out from `predict(data).draws`."))
@@ -59,7 +60,16 @@ def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
         del rebound.needs.data[name]  # its past is the fit's, and no input
     for name in (*fitted.clock.unit_names, fitted.clock.name):
         rebound.needs.data.setdefault(name, NOWHERE)
-    return LaterRows(simulated, slice(first, first + count), rebound)
+    return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added))
+
+
+def _is_summary(model: ir.Model, definition: ir.Definition) -> bool:
+    """Whether it is a figure such as `sum(mu)`, which no density reads, and which follows the rows asked about."""
+    fitted = model.ancestors(*(root for part in model.densities for root in part.expressions))
+    is_beside_fit = not definition.is_parameter and definition.name not in fitted
+    return (
+        is_beside_fit and not model.row_axis(definition.dims) and not any(map(reads_past, ir.nodes(definition.value)))
+    )
 
 
 class Forecast(DrawsByRow):
@@ -68,6 +78,7 @@ class Forecast(DrawsByRow):
     def __init__(self, posterior: Posterior | SomeDraws, later: LaterRows, seed: int | None) -> None:
         self.fitted, self.pooled = posterior.model, posterior.pooled
         self.whole, self.rows, self.rebound, self.model = later.whole, later.rows, later.rebound, later.rebound.model
+        self.asked = later.asked
         self.seed = posterior.seed if seed is None else seed
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
@@ -95,11 +106,8 @@ class Forecast(DrawsByRow):
 
     def get(self, names: Sequence[str]) -> Pooled:
         """All the draws of some variables. A question's definitions are worked out on the table's rows alone."""
-        added = [own.value for own in self.model.definitions if own.name not in self.whole.variables]
-        read = {
-            *names,
-            *(node.name for node in ir.nodes(*added) if isinstance(node, ir.Ref)),
-        } & self.whole.owners.keys()
+        added = [own.value for own in self.model.definitions if own.name in self.asked]
+        read = {*names, *(node.name for node in ir.nodes(*added) if isinstance(node, ir.Ref))} - self.asked
         evaluator = ir.Evaluator(self.model, self.run(lambda forward: forward.get(sorted(read))))
         found = {name: evaluator.variable(name) for name in names}
         return {name: np.broadcast_to(value, (self.draws, *value.shape[1:])) for name, value in found.items()}

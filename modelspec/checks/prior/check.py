@@ -8,6 +8,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.checks.prior.blame import blamed
 from modelspec.checks.prior.expectations import expectation_symptom
+from modelspec.checks.prior.explosion import explosions
 from modelspec.checks.prior.symptoms import Symptom, outcome_symptoms
 from modelspec.checks.subsets import (
     MOST_CELLS,
@@ -19,6 +20,7 @@ from modelspec.checks.subsets import (
     without_custom,
 )
 from modelspec.checks.words import quote
+from modelspec.frontend.first_steps import on_first_steps
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.labels import label_text
@@ -26,6 +28,7 @@ from modelspec.messages import Finding, names
 from modelspec.messages.numbers import digits_for, interval, number, percent
 from modelspec.results.checked import Checked, Group
 from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
+from modelspec.simulate.past import with_simulated_past
 from modelspec.stats.random_streams import generator
 
 FEWEST_DRAWS = 20  # to judge by
@@ -42,7 +45,7 @@ class PriorCheck:
 
     @np.errstate(all="ignore")
     def __init__(self, model: ir.Model, draws: int = 1000, seed: int = 0) -> None:
-        self.sample, self.seed = on_fewer_rows(model, {}, MOST_ROWS, seed)[0], seed
+        self.sample, self.seed = on_fewer_rows(on_first_steps(model), {}, MOST_ROWS, seed)[0], seed
         self.groups: dict[Group, Pooled] = {}
         self._verdicts: list[Finding | Symptom] = []
         cells = sum(math.prod(self.sample.shape(outcome.dims)) for outcome in self.sample.outcomes)
@@ -93,9 +96,9 @@ def _too_few(draws: int) -> Finding:
 
 
 def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled) -> Iterator[Finding | Symptom]:
-    evaluator = ir.Evaluator(model, {**prior, **outcomes})
+    evaluator = ir.Evaluator(with_simulated_past(model), {**prior, **outcomes})
     unsimulated = {column for outcome in model.outcomes for column in outcome.columns} - outcomes.keys()
-    explained: set[str] = set()  # what an unmet `expect` line is about
+    explained: set[str] = set()  # what an unmet `expect` line, or an explosion, is about
     for expectation in model.expectations:
         read = model.ancestors(expectation.condition)
         if missing := sorted(read & unsimulated):
@@ -105,6 +108,9 @@ def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled) -> Iterator[Find
         symptom = expectation_symptom(evaluator, expectation)
         explained |= read if symptom.severity == "fail" else set()
         yield symptom
+    for finding, series in explosions(evaluator):
+        yield finding
+        explained |= _reading(model, series)
     for outcome in model.outcomes:
         if has_custom(outcome):
             message = f"`{outcome.name}` was not simulated from the prior, because a `custom` density gives no draws."
@@ -115,6 +121,13 @@ def _verdicts(model: ir.Model, prior: Pooled, outcomes: Pooled) -> Iterator[Find
             yield from symptoms
             if column not in explained and all(symptom.severity == "note" for symptom in symptoms):
                 yield from _described(model, outcome, column, outcomes[column])
+
+
+def _reading(model: ir.Model, series: frozenset[str]) -> set[str]:
+    """The outcome columns that are among `series`, or depend on them."""
+    through = (ir.Definition, ir.Parameter, ir.Outcome)
+    columns = [column for outcome in model.outcomes for column in outcome.columns]
+    return {column for column in columns if series & model.ancestors(ir.Ref(column), through=through)}
 
 
 def _described(model: ir.Model, outcome: ir.Outcome, column: str, simulated: Array) -> Iterator[Finding]:

@@ -15,6 +15,7 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles, is_structured
 from modelspec.simulate.blocks import count_draws, widest
 from modelspec.simulate.forward import Forward
+from modelspec.simulate.past import with_simulated_past
 from modelspec.stats.random_streams import generator
 
 ROWS, DRAWS, CELLS = 60, 500, 400_000
@@ -86,4 +87,6 @@ class Trials:
             self._drawn[change] = self._draws(*change)
         given = {name: self._drawn[name, placing] for name, placing in changes.items()}
         rng = generator(self.seed, "prior trials")
-        return Forward(self.model, {**self.roots, **given}, count_draws(self.roots), rng, self.held)
+        return Forward(
+            with_simulated_past(self.model), {**self.roots, **given}, count_draws(self.roots), rng, self.held
+        )

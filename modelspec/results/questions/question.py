@@ -67,7 +67,7 @@ class Question:
         return replace(self, posterior=replace(self.posterior, model=model))
 
     @cached_property
-    def _later(self) -> LaterRows | None:
+    def later(self) -> LaterRows | None:
         """The rows asked about, if the answer is a forecast."""
         model = self.posterior.model
         if self.table is None or model.clock is None or self.groups != "fitted":
@@ -78,8 +78,8 @@ class Question:
 
     @cached_property
     def rebound(self) -> Rebound:
-        if self._later:
-            return self._later.rebound
+        if self.later:
+            return self.later.rebound
         return model_on_rows(
             self.posterior.model, [self.name], self.table, groups=self.groups, new_groups=self.new_groups
         )
@@ -107,7 +107,7 @@ class Question:
     def in_closed_form[T](self, solve: Callable[[Reduced], T | None]) -> list[T] | None:
         """`solve` of each element, if every one has a closed form."""
         joint = self.posterior.analytic
-        if joint is None or self._later or self.rebound.grown or self._has_other_groups:
+        if joint is None or self.later or self.rebound.grown or self._has_other_groups:
             return None
         if self.reads_angles:
             return None  # a closed form would not wrap round
@@ -125,8 +125,8 @@ class Question:
         replicates = self._replicates
         repeated = {name: value.repeat(replicates, axis=1) for name, value in posterior.values.items()}
         posterior = replace(posterior, values=repeated)
-        if self._later:
-            pooled = Forecast(posterior, self._later, posterior.seed).get([self.name])
+        if self.later:
+            pooled = Forecast(posterior, self.later, posterior.seed).get([self.name])
         else:
             pooled = draws_on_rows(
                 posterior, [self.name], self.table, groups=self.groups, new_groups=self.new_groups, seed=posterior.seed
@@ -141,7 +141,7 @@ class Question:
 
     @property
     def _replicates(self) -> int:
-        if self._later or (not self.drawn and not (self.groups == "new" and self._has_other_groups)):
+        if self.later or (not self.drawn and not (self.groups == "new" and self._has_other_groups)):
             return 1
         used = [*self.model.parameters, *self.rebound.needs.variables.values()]
         each = sum(math.prod(self.model.shape(variable.dims)) for variable in used)
@@ -185,7 +185,8 @@ def ask(posterior: Posterior, text: str, table: Table | None, new_groups: bool, 
     question = _on_circles(question, query)
     model = question.posterior.model
     question = replace(question, notes=(*groups_remarks(model, [query.name], groups), *question.notes))
-    return question.with_model(keeping_gaps(model, [*query.derived, query.name], question.drawn))
+    on_fitted_rows = () if question.later else question.drawn  # a forecast has its own gaps
+    return question.with_model(keeping_gaps(model, [*query.derived, query.name], on_fitted_rows))
 
 
 def _on_circles(question: Question, query: Query) -> Question:
