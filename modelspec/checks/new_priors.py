@@ -94,6 +94,11 @@ class Variants:
     def can_move(self) -> bool:
         return self.kind in ("plain", "positive")
 
+    @property
+    def is_discrete(self) -> bool:
+        """Whether its values are whole numbers, for which no other prior is proposed."""
+        return any(plain.record.support.whole for plain in ir.families_of(self.parameter.prior))
+
     @cached_property
     def ends(self) -> tuple[float, float]:
         """The range of a centre."""
@@ -157,6 +162,11 @@ def variants_of(roles: ParameterRoles, parameter: ir.Parameter, draws: Array) ->
         own = Placing(*(constants[1][place] for place in places))
     elif kind == "plain" and constants and constants[0].flat:
         own = replace(own, centre=sum(ir.bounds_of(parameter)) / 2)
+    lower, upper = ir.bounds_of(parameter)
+    if (
+        kind == "plain" and not lower < own.centre < upper
+    ):  # what is left of a prior that was cut off far from its centre
+        own = Placing(centre, (high - low) / 2)
     return Variants(roles.model, parameter, kind, replace(own, width=max(own.width, ROUND_WIDTHS[0])))
 
 

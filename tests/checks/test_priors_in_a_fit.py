@@ -70,6 +70,17 @@ def test_a_conflict_says_what_a_refit_says(sd):
     assert fit(finding.fix, data).estimate("m").mean == pytest.approx(said, abs=0.15)
 
 
+def test_a_prior_that_is_centred_outside_its_bounds_gets_one_inside_them():
+    spec, data = "k ~ Binomial(50, p)\np ~ Normal(3, 0.05) T[0, 1]", {"k": [10, 14, 12, 9]}
+    assert ms.check(only(ms.check(spec, data, seed=1), "prior-").fix, data, seed=2).ok
+
+
+def test_a_long_table_with_gaps_gets_advice():
+    spec = "y ~ Poisson(exp(a + b*x)); x ~ Normal(0, 1); a, b ~ Normal(0, 100)"
+    data = {"x": np.where(G == 0, np.nan, X), "y": G}
+    assert ms.check(only(ms.check(spec, data, seed=1), "prior-").fix, data, seed=2).ok
+
+
 HIERARCHY = "y ~ Normal(a[g], s)\na[g] ~ Normal(m, t)\nm ~ Normal(0, 5)\ns ~ Exp(1)\nt ~ Exp(0.5)"
 EFFECTS = np.linspace(-1.5, 1.5, 12)
 

@@ -1,7 +1,7 @@
 """A posterior at odds with its prior: far in its tail, pressed against a bound, or leaning on it."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -54,11 +54,7 @@ def conflicts(
     pushed = {update.name: at for update in compared if (at := _pushed_element(update, critical)) is not None}
     suspects = [update for update in compared if update.name in pushed or _has_the_say(update, roles)]
     stated = {parameter.name for parameter in roles.stated} - group_scales(roles.model).keys() if suspects else set()
-    freed = [update for update in suspects if update.name in stated]
-    alone = data_alone(roles.model, pooled, [update.name for update in freed]) if freed else None
-    if alone is None and any(update.name not in pushed for update in freed):
-        freed = [update for update in freed if update.name in pushed]
-        alone = data_alone(roles.model, pooled, [update.name for update in freed]) if freed else None
+    freed, alone = _freed([update for update in suspects if update.name in stated], pushed.keys(), pooled)
     held = {update: at for update in freed if alone and (at := _held_element(update, alone, critical)) is not None}
     if alone and held:  # a spread grows to cover such a miss, so its own conflict may go when that is mended
         return _measured_conflicts(roles, held, alone), {update.name for update in suspects}
@@ -68,6 +64,18 @@ def conflicts(
         clash = f"they push `{update.elements[pushed[update.name]]}` {side}"
         findings.append(_conflict(update, clash, wider(roles, update)))
     return findings, {*pushed}
+
+
+def _freed(
+    suspects: list[PriorAndPosterior], pushed: Collection[str], pooled: Pooled
+) -> tuple[Sequence[PriorAndPosterior], Pooled | None]:
+    """As many of them as the data can place without their priors, and where. One with a bound may run off to it."""
+    sure = [update for update in suspects if update.name in pushed]
+    endless = [update for update in sure if ir.bounds_of(update.parameter) == (-math.inf, math.inf)]
+    for freed in dict.fromkeys(map(tuple, (suspects, sure, endless))):
+        if freed and (alone := data_alone(freed[0].model, pooled, [update.name for update in freed])):
+            return freed, alone
+    return (), None
 
 
 def _has_the_say(update: PriorAndPosterior, roles: ParameterRoles) -> bool:

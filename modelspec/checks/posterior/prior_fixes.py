@@ -19,6 +19,7 @@ from modelspec.messages import names
 
 PRIOR_DRAWS = 400
 MUCH_WIDER = 10  # times, where nothing says how far the data would go
+WIDE_LOG = 2.0  # likewise, the sd of a log: two of them are fiftyfold
 MOST_WIDENINGS = 12  # steps among the round widths: over a hundredfold
 
 type Advice = tuple[str, str | None]  # the words, such as "try `a ~ Normal(0, 5)`", and the revised spec
@@ -36,16 +37,24 @@ def covering(
 def wider(roles: ParameterRoles, update: PriorAndPosterior) -> Advice:
     """A prior that reaches well past the posterior."""
     variants = _variants(roles, update)
-    reach = abs(variants.on_its_scale(update.values) - variants.own.centre).max()
+    values, own = variants.on_its_scale(update.values), variants.own
+    if variants.is_discrete:
+        return "widen or move that prior", None
     if variants.kind == "precision":
-        return _advice(roles.model, {update.name: variants.at(Placing(0, _round_up(1 / update.values.mean())))})
-    width = _round_up(max(MUCH_WIDER * variants.own.width, reach))
-    return _advice(roles.model, {update.name: variants.at(replace(variants.own, width=width))})
+        placing = Placing(0, _round_up(1 / values.mean()))
+    elif variants.kind == "positive":
+        placing = Placing(float(np.median(values)), _round_up(max(own.width, WIDE_LOG)))
+    else:
+        reach = max(abs(values - own.centre).max(), abs(own.centre))
+        placing = replace(own, width=_round_up(max(MUCH_WIDER * own.width, reach)))
+    return _advice(roles.model, {update.name: variants.at(placing)})
 
 
 def unbounded(roles: ParameterRoles, update: PriorAndPosterior, bound: float) -> Advice:
     """A wide prior that goes on past `bound`, as far as the parameter's uses allow."""
     variants, lower = _variants(roles, update), ir.bounds_of(update.parameter)[0]
+    if variants.is_discrete:
+        return "use a prior that allows them", None
     is_term = update.name in roles.summed
     allowed = [] if is_term else roles.required_ranges(update.name)
     least = max([within.lower for within in allowed], default=-math.inf)
@@ -69,9 +78,11 @@ def _variants(roles: ParameterRoles, update: PriorAndPosterior) -> Variants:
 
 
 def _covering(roles: ParameterRoles, variants: Variants, draws: Array) -> NewPrior:
-    """A slope's prior stays where it is, and another moves if it is far off. Either reaches its old centre."""
+    """A slope's prior stays where it is or goes to 0, and another moves to the draws if it is far off."""
     values, own = variants.on_its_scale(draws), variants.own
     centre, middle = own.centre, float(np.median(values))
+    if roles.is_slope(variants.parameter.name) and variants.kind == "plain" and abs(middle) < abs(middle - centre):
+        centre = float(np.clip(0, *variants.ends))
     width = abs(middle - centre) / 2
     if variants.can_move and not roles.is_slope(variants.parameter.name) and abs(middle - centre) > own.width:
         centre, width = middle, abs(middle - centre) / 5

@@ -67,7 +67,8 @@ def _rough_estimates(search: Narrowing) -> Pooled:
     model, start = centred_model(trials.roles.model, trials.centred), trials.parameters(changes)
     freed = changes.keys() - group_scales(model).keys()
     has_data = all(outcome.observed for outcome in model.outcomes) and bool(model.outcomes)
-    if not (freed and has_data and len(start) == len(model.parameters)):
+    is_whole = all(np.shape(start.get(one.name))[1:] == model.shape(one.dims) for one in model.parameters)
+    if not (freed and has_data and is_whole):
         return {}
     alone = data_alone(model, start, freed)
     return {name: alone[name] for name in freed} if alone else {}
@@ -136,6 +137,8 @@ def _cause(trials: Trials, blame: Blame) -> str:
 def _advice(trials: Trials, blame: Blame, changes: Changes | None, has_estimates: bool) -> tuple[str, str | None]:
     """The end of the sentence, and the revised spec."""
     model, roles = trials.roles.model, trials.roles
+    if any(variants.is_discrete for name, variants in trials.suspects.items() if name in (changes or ())):
+        return ".", None
     centred = [centring.slope for centring in trials.centred]
     slopes = [name for name in trials.suspects if roles.is_slope(name) and name not in centred]
     uncentred = [name for name in slopes if any(is_uncentred(model, part) for part in roles.multipliers[name])]
