@@ -309,19 +309,21 @@ import sys
 import numpy as np, pymc as pm, pytensor.tensor as pt
 from numba.core import event
 from modelspec.engine.graphs import graph_work
-from modelspec.engine.machine.loading import load_machine
 from modelspec.api.pymc_models import sample
 from modelspec.inference.settings import Settings
 
-load_machine(print)
-started = []
-sys.addaudithook(lambda name, details: name == "subprocess.Popen" and started.append(details[1]))
-with event.install_recorder("numba:run_pass") as passes:
+def fit(family, observed):
     with graph_work(), pm.Model() as model:
         chol = pm.LKJCorr("factor", n=2, eta=2.0) * pm.Exponential("scale", 1.0)
-        effects = pm.MvNormal("effects", np.zeros(2), chol=chol, shape=(3, 2))
-        pm.Truncated("y", pm.Gamma.dist(pt.exp(effects[:, 0]), 1.0), upper=9.0, observed=[1.0, 2.0, 3.0])
-    draws = sample(model, Settings(draws=20, tune=20, announce=print))
+        effects = pm.MvNormal("effects", np.zeros(2), chol=chol, shape=(len(observed), 2))
+        pm.Truncated("y", family.dist(pt.exp(effects[:, 0]), 1.0), upper=9.0, observed=observed)
+    return sample(model, Settings(draws=20, tune=20, announce=print))
+
+started = []
+sys.addaudithook(lambda name, details: name == "subprocess.Popen" and started.append(details[1]))
+fit(pm.Gamma, [1.0, 2.0, 3.0])
+with event.install_recorder("numba:run_pass") as passes:
+    draws = fit(pm.Weibull, [1.0, 2.0, 3.0, 2.5])
 assert "arviz" not in sys.modules
 assert not passes.buffer and not started, started
 print(draws.values["scale"].sum())

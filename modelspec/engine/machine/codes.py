@@ -1,12 +1,13 @@
 """The instruction set, and the layouts that Python and the native code share.
 
-An instruction is eight integers: code, length, the result, three operands and two arguments of its own.
+An instruction is nine integers: code, length, the result, three operands, two arguments of its own, and the address
+of the function that runs it, if it is one of the extras.
 A result or an operand is an address, whose three lowest bits are flags.
 """
 
 from enum import IntEnum, auto
 
-WIDTH = 8
+WIDTH = 9
 BLOCK = 256  # rows of a loop that are worked on at once, so that they stay in the first-level cache
 
 LOCAL = 1  # the address counts from the start of the workspace

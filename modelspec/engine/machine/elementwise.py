@@ -90,7 +90,7 @@ def one_value(op: int, a: float, b: float, c: float, function: int, arity: int) 
     return _costly(op, a, b, c, function, arity)
 
 
-def _binary_loop(op: Op) -> Any:
+def binary_loop(op: Op) -> Any:
     @kernel
     def loop(n: int, out: Pointer, a: Pointer, b: Pointer, a_step: int, b_step: int) -> None:
         first_a, first_b = a[0], b[0]
@@ -107,7 +107,7 @@ def _binary_loop(op: Op) -> Any:
     return loop
 
 
-def _unary_loop(function: Callable[[float], float]) -> Any:
+def unary_loop(function: Callable[[float], float]) -> Any:
     @kernel
     def loop(n: int, out: Pointer, a: Pointer) -> None:
         for i in range(n):
@@ -116,21 +116,13 @@ def _unary_loop(function: Callable[[float], float]) -> Any:
     return loop
 
 
-def _plain_loop(op: Op) -> Any:
-    return _unary_loop(inlined(lambda a: _plain(op.value, a, 0.0)))
+def plain_loop(op: Op) -> Any:
+    return unary_loop(inlined(lambda a: _plain(op.value, a, 0.0)))
 
 
-_add, _sub, _mul, _div, _chain = map(_binary_loop, (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.CHAIN))
-_less, _at_most, _equal, _max, _min = map(_binary_loop, (Op.LESS, Op.AT_MOST, Op.EQUAL, Op.MAX, Op.MIN))
-_neg, _abs, _sqrt, _anchor = map(_plain_loop, (Op.NEG, Op.ABS, Op.SQRT, Op.ANCHOR))
-_exp, _log, _log1p = map(_unary_loop, (exponentials.exp, exponentials.log, exponentials.log1p))
-_expm1, _sigmoid, _softplus = map(_unary_loop, (exponentials.expm1, exponentials.sigmoid, exponentials.softplus))
-
-
-@kernel
-def _softplus_beside(n: int, out: Pointer, a: Pointer, b: Pointer) -> None:
-    for i in range(n):
-        out[i] = exponentials.softplus_beside(a[i], b[i])
+_add, _sub, _mul, _div, _chain = map(binary_loop, (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.CHAIN))
+_neg, _sqrt = map(plain_loop, (Op.NEG, Op.SQRT))
+_exp, _log = map(unary_loop, (exponentials.exp, exponentials.log))
 
 
 @kernel
@@ -174,40 +166,16 @@ def many_values(
         _div(n, out, a, b, a_step, b_step)
     elif op == Op.CHAIN:
         _chain(n, out, a, b, a_step, b_step)
-    elif op == Op.LESS:
-        _less(n, out, a, b, a_step, b_step)
-    elif op == Op.AT_MOST:
-        _at_most(n, out, a, b, a_step, b_step)
-    elif op == Op.EQUAL:
-        _equal(n, out, a, b, a_step, b_step)
-    elif op == Op.MAX:
-        _max(n, out, a, b, a_step, b_step)
-    elif op == Op.MIN:
-        _min(n, out, a, b, a_step, b_step)
     elif op == Op.COPY:
         copy(n, out, a, a_step)
     elif op == Op.NEG:
         _neg(n, out, a)
-    elif op == Op.ABS:
-        _abs(n, out, a)
     elif op == Op.SQRT:
         _sqrt(n, out, a)
     elif op == Op.EXP:
         _exp(n, out, a)
     elif op == Op.LOG:
         _log(n, out, a)
-    elif op == Op.LOG1P:
-        _log1p(n, out, a)
-    elif op == Op.EXPM1:
-        _expm1(n, out, a)
-    elif op == Op.SOFTPLUS_BESIDE:
-        _softplus_beside(n, out, a, b)
-    elif op == Op.SIGMOID:
-        _sigmoid(n, out, a)
-    elif op == Op.SOFTPLUS:
-        _softplus(n, out, a)
-    elif op == Op.ANCHOR:
-        _anchor(n, out, a)
     elif op > Op.GUARD:
         for i in range(n):
             out[i] = _costly(op, a[i * a_step], b[i * b_step], c[i * c_step], function, arity)

@@ -1,6 +1,8 @@
 """The loop that runs a tape."""
 
-from modelspec.engine.machine import matrices, rows
+import numpy as np
+
+from modelspec.engine.machine import rows
 from modelspec.engine.machine.codes import BLOCK, LOCAL, MOVES, VECTOR, WIDTH, Op
 from modelspec.engine.machine.elementwise import copy, many_values, one_value
 from modelspec.engine.machine.native import (
@@ -25,24 +27,15 @@ def _step(word: int) -> int:
     return 1 if word & VECTOR else 0
 
 
-@inlined
-def _sum(op: int, n: int, a: Pointer, b: Pointer) -> float:
-    if op == Op.SUM:
-        return rows.total(n, a)
-    if op == Op.DOT:
-        return rows.masked_dot(n, a, b)
-    if op == Op.SUM_LOG1P:
-        return rows.sum_log1p(n, a)
-    return rows.sum_softplus(n, a, b)
-
-
 @pasted
 def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
     """Run one instruction on `n` rows from `start`. Sums begin afresh at row 0."""
     op, p, q = instruction[0], instruction[6], instruction[7]
     out, a = _operand(instruction[2], workspace, start), _operand(instruction[3], workspace, start)
     b, c = _operand(instruction[4], workspace, start), _operand(instruction[5], workspace, start)
-    if op <= Op.SPECIAL:
+    if instruction[8]:
+        call_routine(instruction[8], (instruction, n, start, out, a, b))
+    elif op <= Op.SPECIAL:
         if n == 1:
             out[0] = one_value(op, a[0], b[0], c[0], p, q)
         else:
@@ -52,8 +45,9 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
         rows.gather(n, out, a, integers_at(address_of(b)))
     elif op == Op.LINEAR:
         rows.linear(n, out, a, b, _step(instruction[4]), integers_at(p), q, start)
-    elif op <= Op.SUM_SOFTPLUS:
-        out[0] = _sum(op, n, a, b) + (out[0] if start else 0.0)
+    elif op <= Op.DOT:
+        found = rows.total(n, a) if op == Op.SUM else rows.masked_dot(n, a, b)
+        out[0] = found + (out[0] if start else 0.0)
     elif op <= Op.PROJECT:
         if start == 0:
             copy(q, out, reference(0.0), 0)
@@ -63,24 +57,14 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
             rows.project(n, out, a, integers_at(p), q, start)
     elif op == Op.ADD_TO:
         rows.add_multiple(n, out, 1.0, a)
-    elif op == Op.CALL:
-        call_routine(q, (out, a, workspace, p))
-    elif op == Op.CUMSUM:
-        rows.cumsum(n, out, a, p, q)
-    elif op == Op.MATMUL:
-        matrices.matmul(out, a, b, integers_at(p), q)
-    elif op == Op.SOLVE:
-        matrices.solve(out, a, b, integers_at(p), q)
-    elif op == Op.CHOLESKY:
-        matrices.cholesky(out, a, p, q)
     else:
-        matrices.inverse(out, a, p, q)
+        call_routine(q, (out, a, workspace, p))
 
 
 @pasted
 def run(code: int, length: int, workspace: int) -> None:
     """LOOP repeats the instructions that follow it for each block of its rows."""
-    position = start = count = loop_first = loop_end = 0
+    position = start = count = loop_first = loop_end = np.int64(0)  # with a literal, Numba compiles each callee twice
     while position < length:
         instruction = integers_at(code + 8 * WIDTH * position)
         position += 1

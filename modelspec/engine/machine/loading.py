@@ -1,7 +1,8 @@
 """Compile the native code, or load it from Numba's cache."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,7 +16,7 @@ from modelspec.engine.machine import callbacks, interpreter
 from modelspec.engine.machine.native import OPTIONS, Pointer, floats_at, forget_cached, integers_at
 from modelspec.process import SHARED_STATE_LOCK
 
-FIRST_USE = "Compiling the sampler. This happens once after installing, and can take half a minute."
+FIRST_USE = "Compiling the sampler. This happens once after installing, and takes several seconds."
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,19 @@ def _machine() -> Machine:
     )
 
 
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Compiling makes so many objects that looking for garbage among them takes an eighth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collection()
 def compiled(function: Callable[..., Any], signature: Any) -> Any:
     """A C function, by way of the cache if there can be one."""
     with suppress(Exception):  # unpickling a damaged file can raise anything

@@ -7,7 +7,8 @@ from math import isqrt
 import numpy as np
 from numpy.typing import NDArray
 
-from modelspec.engine.machine.codes import LOCAL, MOVES, VECTOR, WIDTH, Op
+from modelspec.engine.machine.codes import LOCAL, MOVES, VECTOR, Op
+from modelspec.engine.machine.extras import with_addresses
 from modelspec.engine.tape.calls import Call
 from modelspec.engine.tape.indexing import is_concatenation
 from modelspec.engine.tape.matrices import LARGEST_WITHOUT_LAPACK
@@ -54,7 +55,7 @@ def assemble(point: Node, result: Node) -> Program:
         body = [instruction for node in stage.nodes for instruction in writer.instructions(node)]
         code += [(Op.LOOP, stage.rows, 0, 0, 0, 0, len(body), 0), *body] if stage.rows else body
     return Program(
-        code=np.array(code, dtype=np.int64).reshape(-1, WIDTH),
+        code=with_addresses(code),
         constants=writer.constants,
         workspace=writer.layout.size,
         inputs=point.size,

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from modelspec.engine.kernels.steps import MULTIPLY_ADD
 from modelspec.engine.machine.codes import LOCAL, VECTOR, WIDTH, Op
+from modelspec.engine.machine.extras import with_addresses
 from modelspec.engine.tape.arithmetic import add, apply
 from modelspec.engine.tape.gradient import elementwise_shares, has_slope
 from modelspec.engine.tape.nodes import Node, Untraceable, ancestors, number
@@ -145,4 +146,4 @@ def _fused(operations: _Operations, outputs: Sequence[Node]) -> _Operations:
 def in_lanes(step: StepProgram, lanes: int) -> NDArray[np.int64]:
     """An unfused program as the code of a tape, whose workspace is the registers, each with `lanes` values."""
     operands = 8 * lanes * step.code[:, 1:5] | LOCAL | VECTOR
-    return np.column_stack([step.code[:, 0], np.full(step.length, lanes), operands, step.code[:, 5:7]])
+    return with_addresses(np.column_stack([step.code[:, 0], np.full(step.length, lanes), operands, step.code[:, 5:7]]))
