@@ -24,6 +24,12 @@ class Pattern:
     def size(self) -> int:
         return len(self.place)
 
+    @property
+    def work(self) -> int:
+        """The multiply-adds of one factor."""
+        counts = np.diff(self.starts)
+        return int((counts * (counts + 1) // 2).sum())
+
     def entry(self, first: Positions, second: Positions) -> Positions:
         """Where the matrix's entry for each pair of elements is kept: the diagonal comes first, then the columns."""
         row, column = (

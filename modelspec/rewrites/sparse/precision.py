@@ -24,7 +24,8 @@ MOST_LONG_ROWS = 8  # that are kept apart; each costs a solve
 class Design:
     """The entries of all rows, in the order of the rows. The column `size` holds the rows' constants.
 
-    An entry is `weight * values[coefficient]`, and a row is divided by `values[scale]`.
+    An entry is `weight * values[coefficient]`, and a row is divided by `values[scale]`. The share `ridge` is added
+    to the diagonal of Q.
     """
 
     size: int
@@ -34,6 +35,7 @@ class Design:
     weight: Array
     coefficient: Positions
     scale: Positions
+    ridge: float = 0.0
 
     @property
     def lengths(self) -> Positions:
@@ -55,12 +57,12 @@ class Design:
         kept = self.column[second] <= self.column[first]
         return first[kept], second[kept]
 
-    def precision(self, pattern: Pattern, diagonal: float) -> ir.Expr:
-        """Q's entries in the order of `pattern`, without the long rows, and with the diagonal times `diagonal`."""
+    def precision(self, pattern: Pattern) -> ir.Expr:
+        """Q's entries in the order of `pattern`, without the long rows."""
         first, second = self.pairs()
         places = pattern.entry(self.column[first], self.column[second])
         return self._sums(
-            first, second, places, pattern.size + len(pattern.rows), np.where(places < self.size, diagonal, 1)
+            first, second, places, pattern.size + len(pattern.rows), 1 + self.ridge * (places < self.size)
         )
 
     def pull(self, pattern: Pattern) -> ir.Expr:

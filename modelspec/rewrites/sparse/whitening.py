@@ -1,11 +1,8 @@
 """A block of latent values as its mean given the other parameters, plus its sd given them times a new parameter `z`.
 
-With a Gaussian stand-in -x'Qx / 2 + b'x for what the model says of the block, and Q = L D L',
-
-    x = L'^-1 (D^-1 L^-1 b + D^-1/2 z),    log |dx/dz| = -log |D| / 2.
-
-This is `reparameterise.conditionals` with a sparse Q. The change is exact whatever the stand-in. Where every line that
-reads the block is Normal and linear in it, the stand-in is the truth, and `z` is independent of the rest.
+The mean and the sd are those of a Gaussian stand-in for what the model says of the block. The change is exact whatever
+the stand-in. Where every line that reads the block is Normal and linear in it, the stand-in is the truth, and `z` is
+independent of the rest.
 """
 
 import math
@@ -14,17 +11,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.rewrites.algebra import ref, total
+from modelspec.rewrites.algebra import ref
 from modelspec.rewrites.editing import as_definition, held_at_zero, log_term, substituted, upstream, with_variables
 from modelspec.rewrites.sparse.affine import Block
 from modelspec.rewrites.sparse.blocks import Structure
-from modelspec.rewrites.sparse.ordering import Pattern, find_pattern
-from modelspec.rewrites.sparse.precision import Design, design_of
+from modelspec.rewrites.sparse.conditional import exact_change
+from modelspec.rewrites.sparse.expansion import expanded_change
+from modelspec.rewrites.sparse.ordering import find_pattern
+from modelspec.rewrites.sparse.precision import design_of
 from modelspec.rewrites.sparse.stand_ins import Evidence, stand_in
 
-# Multiply-adds in a factor. A gradient takes three times as many, so that the first is about a millisecond.
-WORK_FOR_ANY_BLOCK = 1e6
+# Multiply-adds in a factor. The first is enough for a map of 4,000 areas.
+WORK_FOR_ANY_BLOCK = 4e6
 WORK_FOR_EACH_ELEMENT = 300  # enough for a band as wide as a yearly cycle of months
+LEAST_WORK_EXPANDED = 15  # for each element. From here the factor is half of a gradient.
 RIDGE = 1e-12  # a share of the diagonal that keeps a rough stand-in positive definite
 
 
@@ -88,7 +88,11 @@ def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence:
     largest = block.parameters[0]
     axis = ir.Axis(model.fresh_name(f"{largest.name}_place"), "positions", np.arange(1, block.size + 1))
     z = ir.Parameter(model.fresh_name(f"{largest.name}_z"), (axis.name,), ir.FLAT, largest.span, hidden=True)
-    values, log_jacobian = _change(design, pattern, ref(z), 1 if is_exact else 1 + RIDGE)
+    design, change = replace(design, ridge=0 if is_exact else RIDGE), None
+    is_dear = not is_exact and pattern.work > LEAST_WORK_EXPANDED * block.size
+    if is_dear and evidence:
+        change = expanded_change(structure.model, design, pattern, ref(z), evidence.pooled)
+    values, log_jacobian = change or exact_change(design, pattern, ref(z))
     definitions, factors = [], [log_term(log_jacobian, largest.span)]
     for parameter in block.parameters:
         own = ir.take(values, ir.const(pattern.place[block.places[parameter.name]]))
@@ -101,33 +105,5 @@ def _with_block(earlier: Whitened, structure: Structure, block: Block, evidence:
         model,
         earlier.names.union(block.places),
         z.name if is_set_aside else earlier.independent,
-        earlier.can_learn or is_rough,
+        earlier.can_learn or is_rough or is_dear,
     )
-
-
-def _change(design: Design, pattern: Pattern, z: ir.Expr, diagonal: float) -> tuple[ir.Expr, ir.Expr]:
-    """The block in the order of `pattern`, and the log Jacobian. Each long row is then an update of rank one."""
-    layout = ir.const(pattern.starts), ir.const(pattern.rows)
-    factor = ir.apply("sparse_factor", *layout, design.precision(pattern, diagonal))
-    pivots = ir.take(factor, ir.const(np.arange(pattern.size)))
-    lower = ir.take(factor, ir.const(pattern.size + np.arange(len(pattern.rows))))
-    sds, log_jacobians = 1 / ir.apply("sqrt", pivots), [-0.5 * ir.apply("sum", ir.apply("log", pivots))]
-    updates: list[tuple[ir.Expr, ir.Expr]] = []
-
-    def halfway(vector: ir.Expr) -> ir.Expr:
-        return _shrunk(sds * ir.apply("sparse_solve", *layout, lower, vector), updates)
-
-    for row in design.long_rows:
-        direction = halfway(design.long_row(pattern, row))
-        root = ir.apply("sqrt", 1 + ir.apply("sum", direction * direction))
-        updates.append((direction, root))
-        log_jacobians.append(-ir.apply("log", root))
-    standard = _shrunk(halfway(design.pull(pattern)) + z, updates[::-1])
-    return ir.apply("sparse_solve_transposed", *layout, lower, sds * standard), total(log_jacobians)
-
-
-def _shrunk(vector: ir.Expr, updates: list[tuple[ir.Expr, ir.Expr]]) -> ir.Expr:
-    """Times (I + v v')^-1/2 for each direction v in turn. Its `root` is that of 1 + v'v."""
-    for direction, root in updates:
-        vector = vector - direction * (ir.apply("sum", direction * vector) / (root * (root + 1)))
-    return vector
