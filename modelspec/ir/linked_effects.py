@@ -142,6 +142,13 @@ class AreaEffects:
         return ZeroSums(sets)
 
     @property
+    def pieces_by_size(self) -> list[Positions]:
+        """For each size of connected piece but 1, a matrix with a row of areas for each such piece."""
+        order = np.argsort(self._pieces, kind="stable")
+        sizes = np.bincount(self._pieces)[self._pieces[order]]
+        return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes[sizes > 1])]
+
+    @property
     def basis(self) -> Array:
         """The matrix that takes the weights to the effects."""
         return self._basis_and_scales[0]

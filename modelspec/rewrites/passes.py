@@ -46,6 +46,7 @@ from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
 from modelspec.rewrites.sparse.log_scale import on_log_scale
 from modelspec.rewrites.sparse.stand_ins import Evidence
+from modelspec.rewrites.sparse.tangents import free_series
 from modelspec.rewrites.sparse.whitening import Whitened, whitened
 from modelspec.rewrites.support_bounds_from_data import within_data
 
@@ -127,6 +128,8 @@ def forms(model: ir.Model) -> Iterator[Form]:
 
 def can_learn(model: ir.Model, form: Form) -> bool:
     """Whether `learnt_form` would standardise an effect that `form` doesn't, or standardise it better."""
+    if not form.standardised >= free_series(model):
+        return True
     if form.sparse:
         return form.sparse.can_learn
     candidates = [*centred(model), *filter(has_standard_prior, model.parameters)]

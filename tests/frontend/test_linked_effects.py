@@ -5,13 +5,14 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import modelspec as ms
 from modelspec import ir, rewrites
 from modelspec.rewrites.reparameterise import linked_effects as rewrite
 from tests.models import model_of
 from tests.predict.test_other_rows import means, posterior_of, predict
-from tests.rewrites.cases import Reference, log_jacobian, random_point
+from tests.rewrites.cases import Reference, assert_same_density, random_point
 
 # A path with a branch and a loop, a pair, and an island. The pieces interleave in the order of the labels.
 AREAS = list("abcdefgh")
@@ -100,12 +101,17 @@ def test_the_sparse_form_of_a_map_has_the_same_density(sd, monkeypatch):
     written = model_of(BY_PAIRS.replace("0.5", sd) + "; sigma ~ Exp(1)", MAP)
     sparse = rewrite.with_linked_effects(written)
     assert isinstance(sparse.variables["u_weights"], ir.Definition)
-    before, after, rng, gaps = Reference(written), Reference(sparse), np.random.default_rng(0), []
-    for _ in range(3):
-        point = random_point(sparse, rng)
-        recovered = rewrites.recover(written, sparse, point)
-        gaps.append(after(point) - before(recovered) - log_jacobian(written, sparse, point))
-    assert np.ptp(gaps) < 1e-6
+    point, free = random_point(sparse, np.random.default_rng(0)), "u_weights_uncentred"
+    sums = np.array([np.isin(range(8), piece) for piece in PIECES], float)  # the unknowns that the form adds
+    to_weights = ir.Evaluator(sparse, {free: np.eye(8)}).variable("u_weights")
+    sd_of_sums = rewrite.SD_OF_A_SUM * point["tau"]
+    expected = Reference(written)(rewrites.recover(written, sparse, point))
+    expected += stats.norm.logpdf(sums @ point[free][0], 0, sd_of_sums).sum()
+    expected += np.linalg.slogdet(np.hstack([to_weights, sums.T]))[1]
+    assert Reference(sparse)(point) == pytest.approx(expected, abs=1e-6)
+    form = next(rewrites.forms(sparse))
+    assert form.standardised == {free, "a"}
+    assert_same_density(sparse, form.model)
 
 
 def test_an_area_may_have_neighbours_but_no_rows():

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import modelspec as ms
-from modelspec import rewrites
+from modelspec import ir, rewrites
 from modelspec.engine.density import Density
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.inference.lowering import lowered
@@ -100,11 +100,41 @@ def test_a_long_row_is_whitened_too(monkeypatch):
 @pytest.mark.parametrize("name", mostly_slow(["volatility", "heavy tails"]))
 def test_a_stand_in_that_is_learnt_from_any_draws_keeps_the_density(name):
     written, form = first_form(OTHERS[name][0], table())
-    rng = np.random.default_rng(2)
-    points = [random_point(written, rng) for _ in range(20)]
-    pooled = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+    pooled = made_up_draws(written, 0.3)
     assert rewrites.can_learn(written, form)
     assert_same_density(written, rewrites.learnt_form(written, pooled, pointwise_function).model)
+
+
+def made_up_draws(written, spread):
+    rng = np.random.default_rng(2)
+    centre = random_point(written, rng)
+    return {name: value * np.exp(rng.normal(0, spread, (30, *value.shape[1:]))) for name, value in centre.items()}
+
+
+def test_a_dear_factor_is_expanded_only_where_a_line_fits_it(monkeypatch):
+    monkeypatch.setattr(precision, "LONG_ROW", 10)
+    monkeypatch.setattr(whitening, "LEAST_WORK_EXPANDED", 0)
+    written, _ = first_form(MAP + SCALES, table())
+
+    def learnt(spread):
+        pooled = made_up_draws(written, 0.05) | {name: made_up_draws(written, spread)[name] for name in ("s", "tau")}
+        model = rewrites.learnt_form(written, pooled, pointwise_function).model
+        return model, {getattr(node, "operation", "") for node in ir.nodes(model.variables["u"].value)}
+
+    model, operations = learnt(0.05)
+    assert "sparse_factor" not in operations
+    assert_same_density(written, model)
+    assert "sparse_factor" in learnt(3)[1]
+
+
+@pytest.mark.slow
+def test_a_curved_series_is_whitened_by_its_tangents():
+    text = "y ~ Normal(u[t], s); u[t] ~ Normal(u[t-1] + r * (1 - exp(u[t-1])), tau); u[1] ~ Normal(0, 1); r ~ Exp(1)"
+    written, guess = first_form(text + SCALES, table())
+    assert rewrites.can_learn(written, guess)
+    form = rewrites.learnt_form(written, made_up_draws(written, 0.3), pointwise_function)
+    assert (form.standardised, form.independent) == ({"u"}, None)
+    assert_same_density(written, form.model)
 
 
 def test_the_tape_recovers_what_scipy_does():

@@ -20,6 +20,7 @@ from modelspec.rewrites.sparse.expansion import expanded_change
 from modelspec.rewrites.sparse.ordering import find_pattern
 from modelspec.rewrites.sparse.precision import design_of
 from modelspec.rewrites.sparse.stand_ins import Evidence, stand_in
+from modelspec.rewrites.sparse.tangents import with_tangents
 
 # Multiply-adds in a factor. The first is enough for a map of 4,000 areas.
 WORK_FOR_ANY_BLOCK = 4e6
@@ -62,7 +63,7 @@ def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | 
         return None
     result = Whitened(written)
     with np.errstate(all="ignore"):
-        structure = Structure(written)
+        structure = Structure(with_tangents(written, evidence.pooled) if evidence else written)
         for choices in sorted(structure.blocks(), key=lambda choices: len(structure.unexplained(choices[0]))):
             attempts = (_with_block(result, structure, block, evidence) for block in choices)
             result = next(filter(None, attempts), result)
