@@ -18,6 +18,7 @@ from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
+from modelspec.rewrites.editing import substituted
 from modelspec.simulate.blocks import in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.forward import Forward
@@ -49,18 +50,37 @@ def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
     simulated = with_simulated_past(whole)
     if problems := [*_new_labels(fitted, whole), *_lacking_predictors(simulated, first)]:
         raise DataError(problems, whole.spec.source)
-    model = ir.take_rows(whole, axis, np.arange(first, first + count))
+    model = _without_past(ir.take_rows(whole, axis, np.arange(first, first + count)), whole, first)
     axes = {**fitted.axes, **model.axes, axis: replace(model.axes[axis], labels=np.arange(1, count + 1))}
     added = {own.name: own for own in fitted.definitions if own.name not in whole.variables or _is_summary(fitted, own)}
     if unread := sorted(fitted.ancestors(*(own.value for own in added.values())) - {*model.data, *fitted.owners}):
         message = f"A forecast has only the model's own columns, and `{unread[0]}` is not one."
         raise DataError(Problem("missing-column", message, fix="Work it out from `predict(data).draws`."))
     rebound = as_fitted(replace(model, axes=axes, variables={**model.variables, **added}), names, held)
-    for name in rebound.needs.data.keys() & fitted.owners.keys() - held:
-        del rebound.needs.data[name]  # its past is the fit's, and no input
+    for name in list(rebound.needs.data):
+        if np.isnan(model.data[name].values).all():  # its past is the fit's, and no input
+            del rebound.needs.data[name]
     for name in (*fitted.clock.unit_names, fitted.clock.name):
         rebound.needs.data.setdefault(name, NOWHERE)
     return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added))
+
+
+def _without_past(model: ir.Model, whole: ir.Model, first: int) -> ir.Model:
+    """The model on the rows of `whole` from `first`, with NaN for what it reads of others, so that shapes agree."""
+    assert model.clock is not None and whole.clock is not None
+    count, total = len(model.clock.steps), len(whole.clock.steps)
+
+    def on_own_rows(node: ir.Expr) -> ir.Expr:
+        match node:
+            case ir.Recursion():
+                return ir.const(np.full((count, len(node.names)), np.nan))
+            case ir.Lag(base, (positions,)):
+                return node.with_operands((base, ir.const(np.full((count,) * positions.rank, np.nan))))
+            case ir.Const(value) if value.shape == (total,):
+                return ir.const(value[first : first + count])
+        return node
+
+    return substituted(model, on_own_rows)
 
 
 def _is_summary(model: ir.Model, definition: ir.Definition) -> bool:
@@ -83,14 +103,17 @@ class Forecast(DrawsByRow):
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
 
-    @property
-    def note(self) -> Finding:
+    def note(self, new: NewTable) -> Finding:
+        """Says what the rows are, and what became of the outcomes in their table."""
         clock = self.whole.clock
         assert clock is not None
         times = self.whole.axes[clock.axis].labels[np.unique(clock.steps[self.rows])].tolist()
         message = f"A forecast for `{clock.name}` {listing(times)}: every step up to each time is simulated."
         if held := [f"`{name}`" for name in sorted(self.rebound.held)]:
             message += f" {listing(held)} is held at the given values."
+        columns = [column for outcome in self.whole.outcomes for column in outcome.columns]
+        if unused := [f"`{name}`" for name in columns if new.has(name) and name not in self.rebound.held]:
+            message += f" The given values of {listing(unused)} are not used."
         return Finding("predict-forecast", "note", message)
 
     def is_tied(self, axis: str) -> bool:

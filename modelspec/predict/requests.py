@@ -5,6 +5,7 @@ from typing import Any
 
 from modelspec import ir
 from modelspec.inference.posterior import Posterior
+from modelspec.ir.facts.lagged_rows import read_at_present
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Finding, Problem, SpecError, counted, listing
 from modelspec.predict.from_prior import prior_to_predict_from
@@ -55,7 +56,7 @@ def predict(
     per_row = [name for name, one in model.variables.items() if _is_shown_per_row(model, one)]
     per_row = [name for name in per_row if name not in sums.left_out]
     known = upstream | {
-        name for one in model.outcomes for name in one.columns if name in model.ancestors(*one.expressions)
+        name for one in model.outcomes for name in one.columns if name in read_at_present(model, *one.expressions)
     }
     per_row = [name for name in per_row if _reads_only(model, model.variables[name], known)]
     final = [name for name in outcomes if name not in upstream] or per_row
@@ -84,7 +85,7 @@ def predict(
         notes.insert(0, Finding("predict-prior", "note", "The parameters are drawn from the prior."))
     if later:
         forecast = Forecast(posterior, later_rows(later, names), seed)
-        return Prediction(forecast, names, (*notes, forecast.note, *_passed_over(model, later.table)), index)
+        return Prediction(forecast, names, (*notes, forecast.note(later), *_passed_over(model, later.table)), index)
     predictive = Predictive(posterior, rebound, seed)
     return Prediction(predictive, names, (*notes, *_what_was_drawn(posterior.model, rebound)), index)
 
@@ -109,7 +110,7 @@ def _is_custom(outcome: ir.Outcome) -> bool:
 
 def _reads_only(model: ir.Model, variable: ir.Variable, columns: set[str]) -> bool:
     """Of the outcomes, that is. A residual is no prediction: it needs the value that was observed."""
-    read = model.ancestors(*variable.expressions) - columns
+    read = read_at_present(model, *variable.expressions) - columns
     return not any(isinstance(model.owners.get(name), ir.Outcome) for name in read)
 
 

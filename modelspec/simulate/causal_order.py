@@ -8,6 +8,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir.editing import with_expressions
+from modelspec.ir.facts.lagged_rows import read_at_present
 from modelspec.messages import Problem, SpecError, listing
 
 
@@ -27,7 +28,7 @@ def causes_within(model: ir.Model, outcome: ir.Outcome) -> list[str]:
     """The columns of a joint Normal line that its own arguments read."""
     if len(outcome.columns) == 1 or not all(ir.is_multivariate_normal(case.distribution) for case in outcome.cases):
         return []
-    read = model.ancestors(*(part for case in outcome.cases for part in ir.expressions_of(case.distribution)))
+    read = read_at_present(model, *(part for case in outcome.cases for part in ir.expressions_of(case.distribution)))
     return [column for column in outcome.columns if column in read]
 
 

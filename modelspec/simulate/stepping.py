@@ -12,6 +12,7 @@ from modelspec import distributions, ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.facts.generating import uncensored
+from modelspec.ir.facts.lagged_rows import argument_ranks
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.parameter_roles import is_location_scale
 from modelspec.ir.facts.recursions import opened
@@ -137,7 +138,7 @@ class Stepper:
     def _sampler(self, distribution: ir.Distribution, index: Index, inner: tuple[int, ...]) -> AtStep:
         """Draws for a stretch of the elements `index`, each of which has the shape `inner`."""
         rank = 1 + len(inner)
-        own_ranks = _own_ranks(distribution)
+        own_ranks = argument_ranks(distribution)
         parts = {
             part: self.values.broadcast(part, index, rank - ir.event_rank(distribution) + own_ranks.get(part, 0))
             for part in ir.expressions_of(distribution)
@@ -196,14 +197,3 @@ class Stepper:
             return list(TopologicalSorter(graph).static_order())
         except CycleError:
             raise CannotSimulate("series that read each other at the same time", self.variables[0].span) from None
-
-
-def _own_ranks(distribution: ir.Distribution) -> dict[ir.Expr, int]:
-    """The rank of one value of each argument that is a vector or a matrix."""
-    ranks = {
-        part: argument.rank
-        for plain in ir.families_of(distribution)
-        for part, argument in zip(plain.arguments, plain.record.arguments, strict=True)
-    }
-    inner = ir.untruncated(distribution)
-    return ranks | {inner.weights: 1} if isinstance(inner, ir.Mixture) else ranks

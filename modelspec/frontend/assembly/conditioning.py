@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.frontend.assembly.own_present import check_own_present
+from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.lines.starts import check_apart
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
 from modelspec.ir.editing import with_expressions
-from modelspec.ir.facts.lagged_rows import reads_past, rows_wanted, undefined_rows
+from modelspec.ir.facts.censoring import on_scale_of_lines
+from modelspec.ir.facts.lagged_rows import argument_ranks, reads_past, rows_wanted, undefined_rows
 from modelspec.ir.facts.recursions import recursions_of
-from modelspec.messages import DataError, Problem, counted, rows_named
+from modelspec.messages import DataError, Problem, Span, counted, rows_named
 
 type Mask = NDArray[np.bool_]
 
@@ -36,11 +38,15 @@ def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
     }
     has_row_lags = bool(scope.roles.timing and scope.roles.timing.lagged_rows)
     unusable = {name: gap for name, gap in gaps.items() if dropna and has_row_lags and name not in model.owners}
+    for outcome in outcomes if dropna and has_row_lags else ():
+        if not _is_continuous(outcome):
+            unusable |= {column: gaps[column] for column in outcome.columns if column in gaps}
+    given_up = dict(unusable)
     own_rows = {outcome.name: _rows_of_lines(scope, timeline, outcome) for outcome in outcomes}
     while True:
         lost = {outcome.name: _lost_rows(model, outcome, own_rows[outcome.name], unusable) for outcome in outcomes}
         found = {
-            column: gaps[column] & np.any(lost[outcome.name], axis=0)
+            column: gaps[column] & (given_up.get(column, False) | np.any(lost[outcome.name], axis=0))
             for outcome in outcomes
             for column in outcome.columns
             if column in gaps
@@ -54,12 +60,65 @@ def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
         with scope.collecting():
             check_own_present(model, outcome)
         kept = [rows & ~without for rows, without in zip(own_rows[outcome.name], lost[outcome.name], strict=True)]
-        _report(scope, timeline, outcome, np.any(lost[outcome.name], axis=0), np.any(kept, axis=0))
+        _report(scope, timeline, outcome.name, outcome.span, np.any(lost[outcome.name], axis=0), np.any(kept, axis=0))
         cases = [
             case if rows.all() else replace(case, where=ir.const(rows))
             for case, rows in zip(outcome.cases, kept, strict=True)
         ]
+        cases += _idle_gaps(scope, outcome, unusable.get(outcome.name))
         scope.draft.variables[outcome.name] = replace(outcome, cases=tuple(cases))
+    scope.draft.factors[:] = [_on_own_rows(scope, timeline, factor, unusable) for factor in scope.draft.factors]
+
+
+def _is_continuous(outcome: ir.Outcome) -> bool:
+    return all(are_continuous(families_in(case.distribution)) for case in outcome.cases)
+
+
+def _idle_gaps(scope: Scope, outcome: ir.Outcome, idle: Mask | None) -> list[ir.Case]:
+    """A line for the missing values that have no density, where others are to be imputed: a column's gaps are filled
+    all together. No other density reads these, so the line changes no other estimate."""
+    if idle is None or not idle.any() or len(outcome.dims) > 1 or not _is_continuous(outcome):
+        return []
+    values = on_scale_of_lines(outcome, scope.draft.data[outcome.name].values)
+    if not np.any(np.isnan(values) & ~idle) or not (spread := np.nanstd(values)) > 0:
+        return []
+    distribution: ir.Distribution = ir.normal(np.nanmean(values), spread)
+    ends = [ir.const(end) if np.isfinite(end) else None for end in ir.static_bounds(outcome.cases[0].distribution)]
+    if any(ends):
+        distribution = ir.Truncated(distribution, *ends)
+    where = rows_named(scope.symbols[outcome.name].dims[0].row_numbers[idle].tolist())
+    message = (
+        f"`{outcome.name}` is missing in {where}, with no past to impute it from. "
+        "Its value there has only the column's mean and sd, and bears on nothing else."
+    )
+    scope.note("imputed", message, outcome.span)
+    return [ir.Case(distribution, outcome.span, ir.const(idle))]
+
+
+def _on_own_rows(scope: Scope, timeline: Timeline, factor: ir.Factor, unusable: dict[str, Mask]) -> ir.Factor:
+    """A `~` line on a per-row definition, on the rows that it is written for and can be worked out in."""
+    timing, size = scope.roles.timing, timeline.rows.size
+    lines = [(name, line) for name, own in scope.roles.random.items() for line in own if line.span == factor.span]
+    if timing is None or factor.series or not lines or not factor.value.rank:
+        return factor
+    name, distribution = lines[0][0], factor.distribution
+    if scope.symbols[name].dims[0].root is not timeline.rows.root:
+        return factor
+    masks = {start.line.span: timeline.start_rows(start.times) for start in timing.starts.get(name, ())}
+    starts = [mask for span, mask in masks.items() if any(own.span == span for own in scope.roles.random[name])]
+    rows = masks.get(factor.span, ~np.any([np.zeros(size, bool), *starts], axis=0))
+    lost = rows & undefined_rows(scope.model, factor.expressions, size, unusable)
+    _report(scope, timeline, name, factor.span, lost, rows & ~lost)
+    if np.all(rows & ~lost):
+        return factor
+    kept, ranks = ir.const(np.flatnonzero(rows & ~lost)), argument_ranks(distribution)
+
+    def on_kept(part: ir.Expr) -> ir.Expr:
+        is_by_row = part.rank - ranks.get(part, 0) == factor.value.rank - ir.event_rank(distribution)
+        return ir.Lag(part, (kept,), rank=part.rank) if is_by_row else part
+
+    value = ir.Lag(factor.value, (kept,), rank=factor.value.rank)
+    return replace(factor, value=value, distribution=ir.map_expressions(distribution, on_kept))
 
 
 def _is_along(scope: Scope, timeline: Timeline, keys: tuple[str, ...]) -> bool:
@@ -107,19 +166,19 @@ def _check_recursions(model: ir.Model, timeline: Timeline, unusable: dict[str, M
                 raise DataError(Problem("missing-values", message, model.variables[hidden].span, fix))
 
 
-def _report(scope: Scope, timeline: Timeline, outcome: ir.Outcome, lost: Mask, kept: Mask) -> None:
+def _report(scope: Scope, timeline: Timeline, name: str, span: Span, lost: Mask, kept: Mask) -> None:
     if not lost.any():
         return
     if not kept.any():
-        message = f"In every row, the line of `{outcome.name}` reads a time before the start or a missing value."
+        message = f"In every row, the line of `{name}` reads a time before the start or a missing value."
         with scope.collecting():
-            raise DataError(Problem("nothing-observed", message, outcome.span, "Use shorter lags, or more rows."))
+            raise DataError(Problem("nothing-observed", message, span, "Use shorter lags, or more rows."))
     where = rows_named(timeline.rows.row_numbers[lost].tolist())
     message = (
-        f"The fit is conditional on {counted(int(lost.sum()), 'row')} of `{outcome.name}` ({where}), "
+        f"The fit is conditional on {counted(int(lost.sum()), 'row')} of `{name}` ({where}), "
         "whose lags lie before the start or are missing."
     )
-    scope.note("conditioned", message, outcome.span)
+    scope.note("conditioned", message, span)
 
 
 def read_lagged_outcomes_as_given(scope: Scope) -> None:

@@ -13,7 +13,7 @@ from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.frontend.names.timing import Timing
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
-from modelspec.messages import DataError, Problem, counted, listing, rows_named
+from modelspec.messages import DataError, Problem, counted, listing, nearest, rows_named
 from modelspec.syntax import tree
 from modelspec.tables import Column, Table
 from modelspec.tables.time_steps import MOST_STEPS, time_steps
@@ -107,6 +107,12 @@ def declare_clock(scope: Scope, table: Table) -> None:
         name, dim.axis.name, scope.keys((rows,))[0], steps, units, timing.units, calendar, timing.by_position, added
     )
     scope.timeline = Timeline(clock, dim, rows, lambda: _likely_unit(table, clock))
+    if timing.by_position:
+        within = f" of each {listing([f'`{unit}`' for unit in timing.units])}" if timing.units else ""
+        message = f"`{name}` is no column, so it counts the rows{within} in the order given."
+        guess = nearest(name, [header for header in table.names if header != name]) if len(name) > 2 else None
+        hint = f" Did you mean `{guess}`?" if guess else ""
+        scope.note("position-clock", message + hint, severity="warning" if guess else "note")
     if added:
         times = listing(np.unique(dim.axis.labels[steps[-added:]]).tolist())
         message = (

@@ -152,6 +152,13 @@ def _at_fixed_time(scope: Scope, timeline: Timeline, base: Typed, node: tree.Ind
     rows = timeline.rows_at(timeline.step_of(time, timeline.first_steps) + 0 * timeline.clock.steps)
     if not timeline.clock.unit_names:
         return _at_rows(base, rows[0], ())
+    grouping = scope.context.grouping
+    if grouping and [dim.axis.column for dim in grouping.dims if dim.axis] == [*timeline.clock.unit_names[:1]]:
+        units = grouping.positions[0].astype(np.intp)
+        by_unit = np.full(grouping.dims[0].size, np.nan)
+        by_unit[units] = rows
+        if np.array_equal(by_unit[units], rows):
+            return _at_rows(base, by_unit, grouping.dims)
     return at_cells(scope, _at_rows(base, rows, (timeline.rows,)))
 
 

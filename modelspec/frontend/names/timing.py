@@ -148,7 +148,7 @@ class _Names:
     def _length(self, name: str) -> int | None:
         header = self._header(name)
         shape = self.table.column(header, may_be_infinite=True).values.shape if header else ()
-        return shape[0] if shape and shape[0] > 1 else None
+        return shape[0] if shape and (shape[0] > 1 or name in self.lines) else None
 
     def lags(self) -> Iterator[tuple[str, tree.Index]]:
         """Each lag or window, with its clock. A read of the future counts where it could not be a position."""
@@ -396,7 +396,8 @@ class _Respelling:
     def _start(self, line: Line, times: tree.Expr) -> list[tree.Statement]:
         """The random start of a definition is a parameter of its own, `x_first`."""
         target, lines = line.target, list[tree.Statement]()
-        if isinstance(line, tree.Tilde) and not _is_definition(line) and target.names[0].id in self.names.definitions:
+        is_only_defined = all(map(_is_definition, self.names.general[target.names[0].id]))
+        if isinstance(line, tree.Tilde) and not _is_definition(line) and is_only_defined:
             suffix = "_".join(filter(str.isalnum, to_text(times).replace('"', " ").replace("-", " ").split()))
             own = replace(target.names[0], id=f"{target.names[0].id}_{suffix}")
             units = tuple(subscript for subscript in target.subscripts if subscript is not times)

@@ -29,6 +29,13 @@ def _unknown_names(spec: tree.Spec, roles: Roles) -> Iterator[Problem]:
         indexes = {id(one) for node in nodes if isinstance(node, tree.Index | tree.Target) for one in node.subscripts}
         picks = [subscript for node in nodes if isinstance(node, tree.Index) for subscript in node.subscripts]
         in_subscripts = {id(part) for subscript in picks for part in tree.walk(subscript)}
+        shifted = {
+            id(subscript.operands[0])
+            for node in nodes
+            if isinstance(node, tree.Index | tree.Target)
+            for subscript in node.subscripts
+            if isinstance(subscript, tree.Operation) and subscript.operators[0] in "+-"
+        }
         compared = {id(one.operands[-1]) for one in nodes if isinstance(one, tree.Operation) and "==" in one.operators}
         for node in nodes:
             if isinstance(node, tree.Bar) and node.id not in roles.headers:
@@ -37,7 +44,9 @@ def _unknown_names(spec: tree.Spec, roles: Roles) -> Iterator[Problem]:
                 continue
             if node.id == FIRST and roles.timing and id(node) in in_subscripts:
                 continue
-            if id(node) not in indexes:
+            if id(node) in shifted:
+                yield _unknown_clock(node)
+            elif id(node) not in indexes:
                 yield _undefined(node, roles, id(node) in compared)
             elif node.id == ROW_SUBSCRIPT or (node.id == FIRST and _fixes_elements(line, roles)):
                 continue
@@ -76,6 +85,14 @@ def _undefined(node: tree.Name, roles: Roles, compared: bool) -> Problem:
         fix = f"If it is a column, pass the data. {fix}"
     message = f"`{name}` is undefined: it has no prior, no definition and no column in the data."
     return Problem("unknown-name", message, node.span, fix)
+
+
+def _unknown_clock(node: tree.Name) -> Problem:
+    fix = (
+        f"A lag reads a column, a per-row definition or a series, a literal number of steps back: `y[{node.id} - 1]`. "
+        f"A left side is for the present, `y[{node.id}]`."
+    )
+    return Problem("unknown-name", f"`{node.id}` is not in the data, and this is no lag.", node.span, fix)
 
 
 def _unknown_index(node: tree.Name, roles: Roles) -> Problem:

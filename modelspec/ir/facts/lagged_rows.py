@@ -6,9 +6,10 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
+from modelspec.ir.distributions import Distribution, Mixture, families_of, untruncated
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Const, Data, Expr, Lag, LogDensity, Lookup, Ref, Take, nodes
-from modelspec.ir.model import Model
+from modelspec.ir.model import Definition, Model
 from modelspec.ir.recursions.node import Input, Recursion
 from modelspec.ir.row_selection import along_rows
 
@@ -130,6 +131,35 @@ def has_lags(model: Model) -> bool:
     parts: list[Expr] = [root for variable in model.variables.values() for root in variable.expressions]
     parts += [root for factor in model.factors for root in factor.expressions]
     return model.clock is not None and any(map(reads_past, nodes(*parts)))
+
+
+def read_at_present(model: Model, *roots: Expr) -> set[str]:
+    """The names that `roots` read in their own row, directly or through definitions."""
+    if model.clock is None:
+        return model.ancestors(*roots)
+    found: set[str] = set()
+    pending, seen = list(roots), set()
+    while pending:
+        if (node := pending.pop()) in seen or reads_past(node):
+            continue
+        seen.add(node)
+        pending += node.operands
+        if isinstance(node, Data | Ref):
+            found.add(node.name)
+        if isinstance(node, Ref) and isinstance(owner := model.owners[node.name], Definition):
+            pending.append(owner.value)
+    return found
+
+
+def argument_ranks(distribution: Distribution) -> dict[Expr, int]:
+    """The rank of one value of each argument of a family, and of a mixture's weights."""
+    ranks = {
+        part: argument.rank
+        for plain in families_of(distribution)
+        for part, argument in zip(plain.arguments, plain.record.arguments, strict=True)
+    }
+    inner = untruncated(distribution)
+    return ranks | {inner.weights: 1} if isinstance(inner, Mixture) else ranks
 
 
 def reads_past(node: Expr) -> bool:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from modelspec import ir
 from modelspec.ir.facts.generating import generating_expressions
+from modelspec.ir.facts.lagged_rows import read_at_present
 from modelspec.messages import NOWHERE, Span
 
 
 def upstream_columns(model: ir.Model) -> set[str]:
-    """The columns of outcomes that another `~` line reads."""
+    """The columns of outcomes that another `~` line reads in the same row."""
     found: set[str] = set()
     formulas = {name: one.expressions for name, one in model.variables.items() if not isinstance(one, ir.Definition)}
-    read = {name: model.ancestors(*expressions) for name, expressions in formulas.items()}
+    read = {name: read_at_present(model, *expressions) for name, expressions in formulas.items()}
     for outcome in model.outcomes:
         if any(not names.isdisjoint(outcome.columns) for name, names in read.items() if name != outcome.name):
             found.update(outcome.columns)
