@@ -56,6 +56,7 @@ class _Request:
     learnt: Mapping[str, NDArray]
     in_full: bool
     timing: Timing | None
+    to_forecast: bool
 
 
 @contextmanager
@@ -82,18 +83,20 @@ def analyse(
     learnt: Mapping[str, NDArray] | None = None,
     checks: bool = True,
     in_full: bool = False,
+    to_forecast: bool = False,
 ) -> ir.Model:
     """The model of `spec` on `table`. What a saved fit has `learnt` from the data is taken as it is.
 
     Without `checks` the data's values aren't judged, and there are no notes on them.
     With `prior_only` there are no data, and every continuous name with a `~` line is a parameter.
     With `in_full` no Gaussian process is interpolated, for a use in which no posterior could verify that.
+    With `to_forecast` the gaps in the columns of a joint line are to be simulated, and so are not imputed.
     """
     table = table.with_values({name: value for name, value in spec.data if name not in table.names})
     weights = weights_of(spec, table, weights)
     timed, timing = find_timing(spec, table)
     table = with_position_clock(timed, table, timing)
-    request = _Request(timed, table, weights, dropna, prior_only, learnt or {}, in_full, timing)
+    request = _Request(timed, table, weights, dropna, prior_only, learnt or {}, in_full, timing, to_forecast)
     notes = [*spec.notes, *(Finding("data-read", "note", note) for note in table.notes)]
     selections: Selections = {}
     if weights is not None:
@@ -135,7 +138,7 @@ def _read_once(request: _Request, selections: Selections, assumed: Assumptions) 
     report_unknown_names(spec, roles, mistakes)
     whole_columns = with_absent_rows(read_columns(roles, table, mistakes), request.timing, list(roles.random))
     placed = place_columns(whole_columns, roles, table, selections)
-    roles.in_factors = names_in_factors(roles, placed.columns)
+    roles.in_factors = names_in_factors(roles, {} if request.to_forecast else placed.columns)
     given = Given(
         spec, placed.columns, placed.row_dims, request.learnt, request.prior_only, whole_columns, request.in_full
     )

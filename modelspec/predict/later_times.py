@@ -238,7 +238,7 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
         columns[name] = replace(old, values=joined, levels=levels)
     _check_later(fitted, columns)
     table = Table(columns.items())
-    return analyse(fitted.spec, table, dropna=False, learnt=fitted.inputs.learnt, checks=False), count
+    return analyse(fitted.spec, table, learnt=fitted.inputs.learnt, checks=False, to_forecast=True), count
 
 
 def _next_positions(fitted: ir.Model, new: NewTable, given: dict[str, Column]) -> Column:

@@ -4,10 +4,13 @@ from collections.abc import Container
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
 from modelspec import ir
 from modelspec.ir.editing import with_expressions
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.lagged_rows import reads_past
+from modelspec.ir.facts.outcome_rows import covered_rows
 
 _converted: WeakKeyDictionary[ir.Model, ir.Model | None] = WeakKeyDictionary()
 
@@ -42,7 +45,7 @@ def _convert(model: ir.Model) -> ir.Model | None:
         return ir.substitute(expression, simulated)
 
     def under_lags(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, lambda node: everywhere(node) if reads_past(node) else node)
+        return ir.substitute(expression, lambda node: everywhere(node) if _reads_drawn_rows(model, node) else node)
 
     variables = {
         name: with_expressions(variable, everywhere if isinstance(variable, ir.Definition) else under_lags)
@@ -54,6 +57,14 @@ def _convert(model: ir.Model) -> ir.Model | None:
     converted = replace(model, variables=variables, factors=tuple(factors))
     _converted[converted] = None
     return converted
+
+
+def _reads_drawn_rows(model: ir.Model, node: ir.Expr) -> bool:
+    """Whether it reads the past, other than rows that keep their data, as `y[id, first]` may."""
+    match node:
+        case ir.Lag(ir.Data(name), (ir.Const(rows),)) if isinstance(outcome := model.owners.get(name), ir.Outcome):
+            return bool(covered_rows(model, outcome)[rows[~np.isnan(rows)].astype(np.intp)].any())
+    return reads_past(node)
 
 
 def formulas_of(model: ir.Model, variable: ir.Variable) -> list[ir.Expr]:

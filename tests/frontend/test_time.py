@@ -84,6 +84,26 @@ def test_a_missing_first_value_moves_the_start():
     assert observed_rows(model, model.outcomes[0]).tolist() == [False, False, *[True] * 6]
 
 
+def test_a_gap_with_no_past_bears_on_nothing_while_others_are_imputed():
+    y = np.where(np.isin(np.arange(8), [0, 4]), np.nan, Y)
+    idle = normal(7, np.nanmean(y), np.nanstd(y))
+    expected = normal(Y[2:], 0.6 * Y[1:-1]) + normal(0.6) + idle
+    assert density(AR, {"y": y, "year": YEAR}, rho=0.6, y_impute=[7, Y[4]]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("start", ["", "; e[first] ~ Normal(0, 2)"])
+def test_a_line_on_a_definition_leaves_out_the_rows_with_no_past(start):
+    errors = Y - 0.6 * X
+    expected = normal(errors[1:], 0.5 * errors[:-1]) + normal(0.6) + (normal(errors[0], 0, 2) if start else 0)
+    text = "e = y - rho * x; e[t] ~ Normal(0.5 * e[t - 1], 1)" + start + RHO
+    assert density(text, {"y": Y, "x": X}, rho=0.6) == pytest.approx(expected)
+
+
+def test_dropna_leaves_out_the_rows_that_read_a_gap_and_keeps_them_as_a_past():
+    model = model_of("y ~ Normal(rho * x[t - 1] + y[t - 1], 1)" + RHO, y=Y[:5], x=[1, 2, np.nan, 4, 5], dropna=True)
+    assert observed_rows(model, model.outcomes[0]).tolist() == [False, True, True, False, True]
+
+
 def test_a_latent_series_has_every_step():
     level, years = X[:5], np.array([2004, 2001, 2005, 2004])
     expected = normal(Y[:4], level[years - 2001]) + normal(level[0], 1, 3) + normal(np.diff(level), 0, 2)

@@ -107,6 +107,31 @@ def test_each_unit_is_forecast_from_its_own_last_row():
     assert_moments(later.draws["y"], [5, 2, 2.5], [1, 1, 1.25])
 
 
+def test_the_columns_of_a_joint_line_are_forecast_together():
+    text = "c(y, x) ~ MvNormal(c(b * x[t - 1], y[t - 1]), S); b ~ Normal(0, 1)"
+    data = {"y": [0.0, 0, 3], "x": [0.0, 0, 5], "S": np.diag([1.0, 4])}
+    draws = predicted(text, data, {"t": [4, 5]}, b=2).draws
+    assert_moments(draws["y"], [10, 6], [1, 17])
+    assert_moments(draws["x"], [3, 10], [4, 5])
+
+
+@pytest.mark.parametrize(("prior", "is_explosive"), [("Normal(0, 2)", True), ("Uniform(-1, 1)", False)])
+@pytest.mark.parametrize("lines", [AR.partition(";")[0], LEVEL.replace("(level[year - 1]", "(rho * level[year - 1]")])
+def test_an_explosive_prior_is_named(lines, prior, is_explosive):
+    data = {"y": np.sin(np.arange(60)), "year": np.arange(60)}
+    found = [own for own in ms.check(f"{lines}\nrho ~ {prior}", data).findings if own.code == "prior-explosive"]
+    assert [(own.severity, own.line, "`rho`" in own.message) for own in found] == [("warning", 2, True)] * is_explosive
+
+
+def test_a_question_about_later_rows_is_a_forecast():
+    fit = ms.fit(
+        AR.replace("Uniform(-1, 1)", "Normal(0.5, 1e-4)"), {"y": [1.0, 2, 8], "year": [1, 2, 3]}, method="quap"
+    )
+    total = fit.estimate("sum(y)", {"year": [4, 5]})
+    assert_moments(np.ravel(total.draws)[:DRAWS], 6, 3.25)
+    assert fit.average("y").mean == pytest.approx(0.75, abs=0.01)
+
+
 @pytest.mark.parametrize(
     ("new", "code", "words"),
     [

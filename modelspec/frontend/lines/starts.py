@@ -18,13 +18,14 @@ from modelspec.syntax import tree
 def read_with_starts(scope: Scope, name: str) -> Typed:
     """A definition's value: that of each start on its rows, and that of the general line on the others."""
     value, timing, timeline = read_value(scope, scope.roles.definitions[name]), scope.roles.timing, scope.timeline
-    if timing is None or name not in timing.starts:
+    if timing is None or name not in scope.roles.starts:
         return value
     if timeline is None:
         raise AlreadyReported
-    masks = [timeline.start_rows(start.times) for start in timing.starts[name]]
-    check_apart(name, timing.starts[name], masks)
-    for start, mask in zip(timing.starts[name], masks, strict=True):
+    starts = [start for start in timing.starts[name] if isinstance(start.line, tree.Assign)]
+    masks = [timeline.start_rows(start.times) for start in starts]
+    check_apart(name, starts, masks)
+    for start, mask in zip(starts, masks, strict=True):
         assert isinstance(start.line, tree.Assign)
         parts = [Typed(ir.const(mask), (timeline.rows,)), read_value(scope, start.line), value]
         value = replace(elementwise(lambda f, *own: f("where", *own), parts), node=value.node)
