@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from modelspec.ir.distributions import map_expressions
-from modelspec.ir.expressions import Expr
+from modelspec.ir.expressions import Expr, nodes, substitute
 from modelspec.ir.facts.censoring import end_columns
-from modelspec.ir.model import Definition, Model, Parameter, Values, Variable
+from modelspec.ir.facts.lagged_rows import reads_past
+from modelspec.ir.model import Definition, Factor, Model, Parameter, Values, Variable
 
 
 def with_expressions(variable: Variable, change: Callable[[Expr], Expr]) -> Variable:
@@ -20,6 +21,28 @@ def with_expressions(variable: Variable, change: Callable[[Expr], Expr]) -> Vari
         return replace(variable, prior=map_expressions(variable.prior, change))
     cases = [replace(case, distribution=map_expressions(case.distribution, change)) for case in variable.cases]
     return replace(variable, cases=tuple(cases))
+
+
+def with_past_changed(model: Model, change: Callable[[Expr], Expr]) -> Model:
+    """The model with each node passed through `change`, under its lags and in the definitions that those read."""
+
+    def everywhere(expression: Expr) -> Expr:
+        return substitute(expression, change)
+
+    def under_lags(expression: Expr) -> Expr:
+        return substitute(expression, lambda node: everywhere(node) if reads_past(node) else node)
+
+    parts: list[Variable | Factor] = [*model.variables.values(), *model.factors]
+    lagged = model.ancestors(*(node for part in parts for node in nodes(*part.expressions) if reads_past(node)))
+    variables = {
+        name: with_expressions(own, everywhere if name in lagged and isinstance(own, Definition) else under_lags)
+        for name, own in model.variables.items()
+    }
+    factors = [
+        replace(factor, value=under_lags(factor.value), distribution=map_expressions(factor.distribution, under_lags))
+        for factor in model.factors
+    ]
+    return replace(model, variables=variables, factors=tuple(factors))
 
 
 def with_values(model: Model, columns: Mapping[str, ArrayLike]) -> Model:

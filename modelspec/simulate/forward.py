@@ -61,10 +61,10 @@ class Forward:
     def prepare(self, names: Iterable[str]) -> None:
         """Draw all that `names` need. Definitions are left to the evaluator."""
         pending, started = [(name, False) for name in names], set()
-        ready = set(self.evaluator.values)
+        ready = set[str]()
         while pending:  # no recursion: variables can form a long chain
             name, inputs_ready = pending.pop()
-            if name in ready:
+            if name in ready or name in self.evaluator.values:
                 continue
             if inputs_ready:
                 self._draw(name)

@@ -123,6 +123,16 @@ def test_an_explosive_prior_is_named(lines, prior, is_explosive):
     assert [(own.severity, own.line, "`rho`" in own.message) for own in found] == [("warning", 2, True)] * is_explosive
 
 
+@pytest.mark.slow
+def test_a_missing_state_of_an_observed_chain_is_summed_out():
+    text = "s ~ Bernoulli(ifelse(s[t - 1] == 1, stay, 0.2)); stay ~ Beta(1, 1)"
+    fit = ms.fit(text, {"s": [1, 1, np.nan, 1]}, progress=False)
+    stay = np.linspace(0, 1, 10_001)
+    through_one, through_zero = (stay**3).sum(), (stay * (1 - stay) * 0.2).sum()
+    expected = through_one / (through_one + through_zero)
+    assert fit.summary()["mean"]["s_impute[3]"] == pytest.approx(expected, abs=0.04)
+
+
 def test_a_question_about_later_rows_is_a_forecast():
     fit = ms.fit(
         AR.replace("Uniform(-1, 1)", "Normal(0.5, 1e-4)"), {"y": [1.0, 2, 8], "year": [1, 2, 3]}, method="quap"

@@ -11,9 +11,9 @@ from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.lines.starts import check_apart
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
-from modelspec.ir.editing import with_expressions
+from modelspec.ir.editing import with_past_changed
 from modelspec.ir.facts.censoring import on_scale_of_lines
-from modelspec.ir.facts.lagged_rows import argument_ranks, reads_past, rows_wanted, undefined_rows
+from modelspec.ir.facts.lagged_rows import argument_ranks, rows_wanted, undefined_rows
 from modelspec.ir.facts.recursions import recursions_of
 from modelspec.messages import DataError, Problem, Span, counted, rows_named
 
@@ -193,20 +193,9 @@ def read_lagged_outcomes_as_given(scope: Scope) -> None:
             if outcome.imputed:
                 given[column] = ir.apply("fill", given[column], ir.Ref(outcome.imputed, rank=1))
 
-    def as_given(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, lambda node: given.get(node.name, node) if isinstance(node, ir.Ref) else node)
+    def as_given(node: ir.Expr) -> ir.Expr:
+        return given.get(node.name, node) if isinstance(node, ir.Ref) else node
 
-    def under_lags(expression: ir.Expr) -> ir.Expr:
-        return ir.substitute(expression, lambda node: as_given(node) if reads_past(node) else node)
-
-    roots = [root for part in (*draft.variables.values(), *draft.factors) for root in part.expressions]
-    lagged = model.ancestors(*(node for node in ir.nodes(*roots) if reads_past(node)))
-    for name, variable in draft.variables.items():
-        is_read_whole = name in lagged and isinstance(variable, ir.Definition)
-        draft.variables[name] = with_expressions(variable, as_given if is_read_whole else under_lags)
-    draft.factors[:] = [
-        replace(
-            factor, value=under_lags(factor.value), distribution=ir.map_expressions(factor.distribution, under_lags)
-        )
-        for factor in draft.factors
-    ]
+    changed = with_past_changed(replace(model, factors=tuple(draft.factors)), as_given)
+    draft.variables.update(changed.variables)
+    draft.factors[:] = changed.factors

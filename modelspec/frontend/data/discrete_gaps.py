@@ -6,6 +6,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.frontend.data.missing import find_gaps
+from modelspec.ir.editing import with_past_changed
 from modelspec.ir.facts.discrete import is_whole
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import Finding, counted, listing, rows_named
@@ -43,4 +44,20 @@ def _filled(model: ir.Model, outcome: ir.Outcome) -> tuple[ir.Model, Finding]:
     if column.levels:
         message += f" There {listing([f'{code} is {label}' for code, label in enumerate(column.levels)], 8)}."
     note = Finding("imputed", "note", message, outcome.span.line)
-    return replace(model, axes={**model.axes, axis.name: axis}, variables=variables), note
+    model = replace(model, axes={**model.axes, axis.name: axis}, variables=variables)
+    return (_with_filled_past(model, column.name, gaps.name) if model.clock else model), note
+
+
+def _with_filled_past(model: ir.Model, column: str, gaps: str) -> ir.Model:
+    """A lag reads the column as given, and so must be told of its unknowns."""
+    filled = ir.apply("fill", ir.Data(column, rank=1), ir.Ref(gaps, rank=1))
+
+    def with_gaps(node: ir.Expr) -> ir.Expr:
+        match node:
+            case ir.Data(name) if name == column:
+                return filled
+            case ir.Apply("fill", (ir.Apply("fill"), ir.Ref(name))) if name == gaps:  # under two lags
+                return filled
+        return node
+
+    return with_past_changed(model, with_gaps)
