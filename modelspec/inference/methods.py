@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.inference.posterior import Method, Posterior, Stored
 from modelspec.inference.settings import Settings
 from modelspec.ir.facts.discrete import discrete_parameters
+from modelspec.ir.facts.paths import solved_states
 from modelspec.messages import Problem, SpecError, listing, nearest
 
 MOST_NUMBERS_DRAWN = 250_000_000
@@ -119,7 +120,20 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = AUTOMATIC, 
         return posterior
     chosen = Nuts(optimize) if method in (AUTOMATIC, NUTS.name) else METHODS[method]
     posterior = chosen.fit(model, settings)
+    if solved_states(model):
+        posterior = _solved_finely_enough(posterior, settings)
     return _with_enough_nodes(posterior, settings) if model.functions else posterior
+
+
+def _solved_finely_enough(posterior: Posterior, settings: Settings) -> Posterior:
+    """The fit, made again until the error of solving its differential equations doesn't show."""
+    from modelspec.inference.solver_error import with_finer_tolerance
+
+    while finer := with_finer_tolerance(posterior):
+        if settings.announce:
+            settings.announce("The data are exact enough to show the solver's error. Fitting again with finer steps.")
+        posterior = posterior.method.fit(finer, settings)
+    return posterior
 
 
 def _with_enough_nodes(first: Posterior, settings: Settings) -> Posterior:

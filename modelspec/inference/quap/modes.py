@@ -6,6 +6,7 @@ from modelspec import ir
 from modelspec.engine.blas import one_blas_thread
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.modes.climbing import Peak, climb
+from modelspec.inference.modes.dynamic_starts import dynamic_starts
 from modelspec.inference.modes.landmarks import component_centres
 from modelspec.inference.modes.polishing import Mode, polished
 from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
@@ -26,7 +27,8 @@ def chosen_mode(model: ir.Model, density: Density, seed: int) -> tuple[Mode, lis
     """
     rng = generator(seed, "quap starts")
     with np.errstate(all="ignore"), one_blas_thread():
-        peaks = find_peaks(density, scattered(density, STARTS, rng), rng)
+        first_starts = np.vstack([*dynamic_starts(model, density, rng), scattered(density, STARTS, rng)])
+        peaks = find_peaks(density, first_starts, rng)
         highest = polished(density, max(peaks, key=lambda peak: peak.value))
         if highest.sound and len(peaks) == 1 and not _mixes(model):
             return highest, []

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from modelspec.ir.equations import Solution, System
 from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Expr, Ref, Take
+from modelspec.ir.linear_equations import has_closed_form
 from modelspec.ir.model import Definition, Model
 from modelspec.ir.row_selection import along_rows
 from modelspec.ir.solving import distinct_rows
@@ -49,3 +50,8 @@ def _parts_by_row(model: Model, node: Expr) -> list[Expr]:
         case Apply(arguments=arguments):
             return [argument for argument, along in zip(arguments, along_rows(node), strict=True) if along]
     return []
+
+
+def solved_states(model: Model) -> list[tuple[Definition, Solution]]:
+    """The states that take a solver, since their system has no closed form."""
+    return [state for system, states in states_of(model).items() if not has_closed_form(system) for state in states]
