@@ -1,5 +1,7 @@
 """The native solver and the PyMC operation, against closed forms and SciPy."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
@@ -19,7 +21,7 @@ def by_scipy(rates, starts, breaks=()):
 
     def solution(a, b):
         edges, now, found = [0, *(breaks(a, b) if breaks else ()), 10], starts(a, b), np.empty(len(TIMES))
-        for first, last in zip(edges, edges[1:], strict=False):
+        for first, last in pairwise(edges):
 
             def inside(t, y, first=first, last=last):
                 return rates(np.clip(t, first + 1e-12, last - 1e-12), *y, a, b)

@@ -24,6 +24,7 @@ from modelspec.checks.subsets import (
     thinned,
     without_custom,
 )
+from modelspec.checks.unsolved import unsolved_near_posterior
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles
@@ -62,6 +63,7 @@ def check_posterior(posterior: Posterior) -> Checked:
     observations = sum(model.data[outcome.columns[0]].values.size for outcome in outcomes)
     of_parameters = parameter_findings(roles, thinned(pooled, PARAMETER_DRAWS), observations)
     findings = _joined(findings, of_parameters, observations)
+    findings += unsolved_near_posterior(posterior, narrow, narrow_draws)
     if rows := sampled_rows(model, narrow):
         message = (
             f"Calibration and influence were checked on {rows}, and residuals on {sampled_rows(model, wide) or 'all'}."

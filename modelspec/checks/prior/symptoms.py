@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
+from modelspec.checks.unsolved import ADVICE, solver_failure
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape, true_ranges
 from modelspec.messages import Severity
@@ -124,6 +125,12 @@ class _SymptomFinder:
             advice = (
                 "Keep that argument in range with a link, as in `log(rate) = ...`, or with a prior that is positive."
             )
+            if failure := solver_failure(self.evaluator):
+                message = (
+                    f"The differential equations can't be solved for {percent(failure.share)} of the prior's draws, "
+                    f"{failure.where}, so {percent(found)} of the values of `{self.column}` can't be simulated."
+                )
+                advice = ADVICE
             yield self._symptom("prior-invalid", severity, message, share, advice=advice)
 
     def overflow(self) -> Iterator[Symptom]:

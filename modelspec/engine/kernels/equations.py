@@ -22,6 +22,9 @@ _STIFF = 2.5  # the step times the fastest rate. Past 3.3 the explicit method is
 _STIFF_STEPS = 10
 _WORTH_SWITCHING = 100  # explicit steps still to go. An implicit one costs about five.
 _MOST_FORCED = 100  # steps too short to shorten, as where a state leaves 0 like a high power
+# A search for modes tries wild values. So a solve is given up at the end of a lap, a share of the steps allowed,
+# if it is gaining no speed and would need several times the allowance.
+_LAPS, _GAINING, _HOPELESS = 40, 1.5, 5
 _NEWTON_STEPS, _NEWTON_ERROR = 8, 0.05  # the latter as a share of the tolerance
 _RESOLUTION = 1e-14  # of the clock, relative to its value
 
@@ -60,7 +63,7 @@ class _Work(NamedTuple):
     settings: Pointer
     states: int
     width: int  # a state and its derivatives
-    size: int
+    size: int  # of a vector, which ends in unused values up to a multiple of 4
     tolerance: float
     registers: Pointer
     slopes: Pointer  # for each stage
@@ -76,7 +79,7 @@ class _Work(NamedTuple):
 
 def scratch_size(states: int, varied: int, rows: int, registers: int, switches: int) -> int:
     """The scratch starts with each row's states and their derivatives."""
-    return (rows + VECTORS) * states * (1 + varied) + states * states + STAGES + switches + registers
+    return (rows + VECTORS) * (states * (1 + varied) + 3) + states * states + STAGES + switches + registers
 
 
 @inlined
@@ -89,6 +92,11 @@ def _run(work: _Work, which: int, time: float, vector: Pointer) -> tuple[Pointer
         registers[1 + state] = vector[state * work.width]
     call_routine(work.settings[Setting.RUN.value], (program[0], program[1], registers))
     return registers, integers_at(program[3])
+
+
+@inlined
+def _padded(size: int) -> int:
+    return (size + 3) // 4 * 4
 
 
 @inlined
@@ -142,12 +150,18 @@ def _slopes(work: _Work, out: Pointer, time: float, vector: Pointer) -> None:
 @inlined
 def _advance(work: _Work, out: Pointer, step: float, weights: Pointer, count: int) -> None:
     """`out` is the present vector plus a weighted sum of the first slopes."""
-    size, slopes = work.size, work.slopes
-    for i in range(size):
-        total = 0.0
+    size = work.size
+    for i in range(0, size, 4):  # four sums at once, which the processor can work on together
+        first = second = third = fourth = 0.0
         for earlier in range(count):
-            total += weights[earlier] * slopes[earlier * size + i]
-        out[i] = work.now[i] + step * total
+            weight, slope = weights[earlier], after(work.slopes, earlier * size + i)
+            first += weight * slope[0]
+            second += weight * slope[1]
+            third += weight * slope[2]
+            fourth += weight * slope[3]
+        now, target = after(work.now, i), after(out, i)
+        sums = (now[0] + step * first, now[1] + step * second, now[2] + step * third, now[3] + step * fourth)
+        target[0], target[1], target[2], target[3] = sums
 
 
 @kernel
@@ -168,7 +182,7 @@ def _norm(work: _Work, error: Pointer) -> float:
 
 @inlined
 def _estimate_error(work: _Work, step: float, weights: Pointer, count: int) -> None:
-    for at in range(0, work.size, work.width):
+    for at in range(0, work.states * work.width, work.width):
         total = 0.0
         for stage in range(count):
             total += weights[ERROR_ROW * STAGES + stage] * work.slopes[stage * work.size + at]
@@ -186,7 +200,7 @@ def _explicit_step(work: _Work, time: float, end: float) -> tuple[float, bool]:
         _slopes_inline(work, after(work.slopes, stage * work.size), stage_time, vector)
     _estimate_error(work, step, weights, STAGES)
     rise = run = 0.0  # the last two stages are at the same time
-    for at in range(0, work.size, work.width):
+    for at in range(0, work.states * work.width, work.width):
         rise += abs(work.slopes[(STAGES - 1) * work.size + at] - work.slopes[(STAGES - 2) * work.size + at])
         run += abs(work.trial[at] - work.stage[at])
     return _norm(work, work.error), step * rise > _STIFF * run
@@ -240,7 +254,7 @@ def _implicit_step(work: _Work, time: float, end: float) -> tuple[float, bool]:
             for state in range(work.states):
                 change[state * work.width] += factor * registers[outputs[state]] - trial[state * work.width]
             _solve_linearised(work, factor, change, registers, outputs)
-            for at in range(0, work.size, work.width):
+            for at in range(0, work.states * work.width, work.width):
                 trial[at] += change[at]
                 _copy(work.width - 1, after(trial, at + 1), after(change, at + 1))
             remaining = _norm(work, change)
@@ -297,7 +311,7 @@ def _cross_switch(work: _Work, before: float, past: float) -> None:
     registers, outputs = _run(work, Setting.SWITCHES.value, past, work.now)
     for column in range(varied):
         delay = registers[outputs[work.settings[Setting.SWITCH_COUNT.value] + switch * varied + column]]
-        for at in range(0, work.size, work.width):
+        for at in range(0, work.states * work.width, work.width):
             work.now[at + 1 + column] += _finite(delay * (work.stage[at] - work.error[at]))
 
 
@@ -358,12 +372,19 @@ def _follow_path(work: _Work, results: Pointer, time: float, first: int, last: i
     longest = span / settings[Setting.FEWEST_STEPS.value]
     wanted, stiff_steps, forced, is_implicit, has_slope = 0.02 * span, 0, 0, False, False
     stop, resume = _next_switch(work, time, end, span)
-    for _ in range(settings[Setting.MOST_STEPS.value] + last - first):
+    most_steps = settings[Setting.MOST_STEPS.value] + 2 * (last - first)
+    lap_left, lap_start, last_lap = most_steps // _LAPS, time, 0.0
+    for _ in range(most_steps):
         while first < last and times[first] <= time:
             _copy(size, after(results, order[first] * size), work.now)
             first += 1
         if first == last or forced > _MOST_FORCED:
             return
+        lap_left -= 1
+        if not lap_left:
+            if time - lap_start <= _GAINING * last_lap and (time - lap_start) * _LAPS * _HOPELESS < end - time:
+                return
+            lap_left, lap_start, last_lap = most_steps // _LAPS, time, time - lap_start
         if time >= stop:
             _cross_switch(work, stop, resume)
             time, has_slope = resume, False
@@ -412,7 +433,7 @@ def solve(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) -> N
         settings[Setting.ROWS.value],
         1 + settings[Setting.VARIED.value],
     )
-    size, results = count * width, after(out, rows * count)
+    size, results = _padded(count * width), after(out, rows * count)
     slopes = after(results, rows * size)
     now, matrix = after(slopes, STAGES * size), after(slopes, VECTORS * size)
     trial, stage, error, peaks = after(now, size), after(now, 2 * size), after(now, 3 * size), after(now, 4 * size)
@@ -424,13 +445,15 @@ def solve(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) -> N
     work = _Work(settings, count, width, size, tolerance, registers, *vectors, matrix, weights, levels)
     _copy(settings[Setting.REGISTER_COUNT.value], registers, floats_at(settings[Setting.REGISTERS.value]))
     _fill(rows * size, results, math.nan)
+    _fill(VECTORS * size, slopes, 0.0)
     bounds = integers_at(settings[Setting.BOUNDS.value])
     for path in range(settings[Setting.PATHS.value]):
         if bounds[path] < bounds[path + 1]:
             start = _start(work, input_at(inputs, workspace, 0), path)
             _follow_path(work, results, start, bounds[path], bounds[path + 1])
-    for cell in range(rows * count):
-        out[cell] = results[cell * width]
+    for row in range(rows):
+        for state in range(count):
+            out[row * count + state] = results[row * size + state * width]
 
 
 @Kernel
@@ -443,6 +466,8 @@ def pull_back(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) 
     _fill(varied * paths, out, 0.0)
     for path in range(paths):
         for place in range(bounds[path], bounds[path + 1]):
-            for cell in range(order[place] * count, (order[place] + 1) * count):
-                for column in range(varied if slopes[cell] != 0.0 else 0):
-                    out[column * paths + path] += slopes[cell] * results[cell * (1 + varied) + 1 + column]
+            vector = after(results, order[place] * _padded(count * (1 + varied)))
+            for state in range(count):
+                slope = slopes[order[place] * count + state]
+                for column in range(varied if slope != 0.0 else 0):
+                    out[column * paths + path] += slope * vector[state * (1 + varied) + 1 + column]

@@ -9,6 +9,7 @@ from modelspec import ir
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.lowering import lowered
 from modelspec.inference.modes.climbing import climb_from_each
+from modelspec.inference.modes.search import weighty
 from modelspec.inference.modes.starts import find_starts
 from modelspec.ir.facts.paths import solved_states
 from modelspec.ir.facts.ties import ties_of
@@ -33,10 +34,14 @@ def dynamic_starts(model: ir.Model, density: Density, rng: Generator) -> list[Fl
     count = min(CLIMBS, max(FEWEST_CLIMBS, MOST_COORDINATES // density.size))
     candidates = _candidates(model, density, rng)
     points = _highest(stretches[0], candidates, count)
+    if not points:
+        return []
     for stretch in stretches:
         if stretch is density and len(stretches) > 1:  # the early data may say too little, as before an outbreak
             points = [*points, *_highest(density, candidates, count // 3)]
-        peaks = dict.fromkeys(climb_from_each(stretch.values_and_gradients, np.array(points)))
+        peaks = list(dict.fromkeys(climb_from_each(stretch.values_and_gradients, np.array(points))))
+        if stretch is density:
+            peaks = weighty(peaks)
         points = [peak.point for peak in sorted(peaks, key=lambda peak: -peak.value)[:CARRIED]]
         points = _highest(density, np.array(points), CARRIED) or _highest(density, candidates, CARRIED)
     return points

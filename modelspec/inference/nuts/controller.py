@@ -10,6 +10,7 @@ from modelspec import ir, rewrites
 from modelspec.engine.chains import Chain, Length, Trace
 from modelspec.engine.density import Density, Floats
 from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.inference.modes.dynamic_starts import dynamic_starts
 from modelspec.inference.modes.label_swaps import has_labels
 from modelspec.inference.modes.landmarks import with_shorter_lengths
 from modelspec.inference.modes.parts import mixed_parameters
@@ -137,6 +138,8 @@ class Controller:
             return plans.as_they_are(starts)
         form = sampler.traced.form
         shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
+        if form and (best := dynamic_starts(form.model, density, rng)):
+            starts, shorter = np.resize(best[0], starts.shape), [*shorter, *best[1:]]
         peaks = (
             weighty(find_peaks(density, np.vstack([starts, *shorter]), rng, has_one=sampler.traced.has_one_mode))
             if density.size <= plans.MOST_WHITENED
