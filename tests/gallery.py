@@ -48,6 +48,14 @@ GALLERY = {
         {"area": np.tile(np.arange(30), 2), "expected": 10 + 20 * _flag[:60], "deprivation": _x[:60], "W": _neighbours},
         {"a": 0.1, "b": 0.3, "tau": 0.4},
     ),
+    "predator_prey": (
+        {"t": np.arange(1, 21)},
+        {"birth": 0.55, "death": 0.8, "eaten": 0.028, "fed": 0.024, "H_0": 33, "L_0": 6, "sigma": 0.2},
+    ),
+    "infusion": (
+        {"patient": np.repeat(list("ABCDE"), 5), "dose": np.repeat([4, 8, 8, 16, 16], 5), "hour": [1, 2, 4, 7, 10] * 5},
+        {"typical": 0.3, "spread": 0.3, "half": 3, "sigma": 0.1},
+    ),
     "gaussian_process": (
         {"place": np.tile(np.arange(10), 3), "D": np.abs(_places[:, None] - _places)},
         {"a": 2.3, "etasq": 0.4, "rhosq": 0.5},

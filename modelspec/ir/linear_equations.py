@@ -1,13 +1,15 @@
 """The closed form of a system whose states decay and feed each other at constant rates, as an oral dose does."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from modelspec.ir.equations import Applying, System
+from modelspec.ir.expressions import Const
 
 type _Form = dict[int, Any]  # the coefficient of each state, by its position among the system's values
 
+_NEUTRAL = {"mul": 1.0, "add": 0.0, "sub": 0.0}
 _ONE = -1  # stands for a constant term: a state that stays at 1
 _APART = 1e-30  # added to a difference of rates, so that two equal ones give their limit and not 0 / 0
 
@@ -24,7 +26,7 @@ def has_closed_form(system: System) -> bool:
 
 def closed_form(system: System, state: int, f: Applying, arguments: Sequence[Any]) -> Any:
     """A state's value, from the arguments of its `Solution`."""
-    time, start_time, *rest = arguments
+    f, (time, start_time, *rest) = partial(_simplified, f), arguments
     starts = dict(enumerate(rest[: len(system.states)], 1))
     forms = _linear_forms(system, f, rest[len(system.states) :])
     assert forms is not None
@@ -32,11 +34,29 @@ def closed_form(system: System, state: int, f: Applying, arguments: Sequence[Any
     elapsed = f("where", f("lt", elapsed, 0.0), float("nan"), elapsed)
     own_rate = forms[position].get(position, 0.0)
     value = f("mul", starts[position], f("exp", f("mul", own_rate, elapsed)))
+    if _equals(starts[position], 0.0) and forms[position].keys() - {position}:
+        value = 0.0
     for feeder, flow in forms[position].items():
         if feeder != position:
             passed = _convolution(f, own_rate, forms.get(feeder, {}).get(feeder, 0.0), elapsed)
             value = f("add", value, f("mul", f("mul", flow, starts.get(feeder, 1.0)), passed))
     return value
+
+
+def _simplified(f: Applying, operation: str, *operands: Any) -> Any:
+    """The operation, without its factors of 1 and its terms of 0."""
+    if operation in _NEUTRAL and len(operands) == 2:
+        if _equals(operands[1], _NEUTRAL[operation]):
+            return operands[0]
+        if _equals(operands[0], _NEUTRAL[operation]) and operation != "sub":
+            return operands[1]
+    return f(operation, *operands)
+
+
+def _equals(operand: Any, number: float) -> bool:
+    if isinstance(operand, Const) and not operand.rank:
+        operand = float(operand.value)
+    return isinstance(operand, float) and operand == number
 
 
 def _convolution(f: Applying, first: Any, second: Any, time: Any) -> Any:

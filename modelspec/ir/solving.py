@@ -45,10 +45,8 @@ def distinct_rows(keys: Array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     return firsts, kinds.ravel()
 
 
-def ode_operation(system: System, pt: Any, make: Callable[..., Any], times: Any, paths: Any) -> Any:
-    """The system as an `OdeSolution`, which `make` builds."""
-    names = (system.clock, *system.states, *(f"input_{place + 1}" for place in range(system.input_count)))
-    symbols = [pt.dscalar(name) for name in names]
+def ode_operation(system: System, pt: Any, make: Callable[..., Any], symbols: list, times: Any, paths: Any) -> Any:
+    """The system as an `OdeSolution`, which `make` builds. `symbols` stand for the clock, the states and the inputs."""
 
     def f(operation: str, *operands: Any) -> Any:
         return OPERATIONS[operation].on_tensors(pt, *operands)
@@ -79,5 +77,6 @@ def _solved(system: System, tables: Array, times: Array, paths: NDArray) -> Arra
     from modelspec.engine.solving import solve_for_draws
 
     with graph_work():
-        ode = ode_operation(replace(system, tolerance=system.tolerance / FINER), pt, OdeSolution, times, paths)
+        symbols = [pt.dscalar() for _ in range(system.first_step)]
+        ode = ode_operation(replace(system, tolerance=system.tolerance / FINER), pt, OdeSolution, symbols, times, paths)
     return solve_for_draws(ode, tables)

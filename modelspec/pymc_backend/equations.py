@@ -34,7 +34,7 @@ class Solutions:
         def state(*columns: Tensor) -> Tensor:
             if key not in self._solved:
                 arrays = backend.array(times, node.system.clock), backend.array(paths, "path")
-                ode = ode_operation(node.system, backend.pt, backend.helper(OdeSolution), *arrays)
+                ode = ode_operation(node.system, backend.pt, backend.helper(OdeSolution), self._symbols(node), *arrays)
                 columns = tuple(
                     column[0] if np.ndim(real(column)) and len(firsts) == 1 else column for column in columns
                 )
@@ -42,3 +42,12 @@ class Solutions:
             return self._solved[key][slice(None) if node.rank else 0, node.state]
 
         return [(argument, one_of_each if argument.rank else None) for argument in node.arguments[1:]], state
+
+    def _symbols(self, node: ir.Solution) -> list[Tensor]:
+        """Scalars for the right sides. In a script, each input's is named after what it is made from."""
+        system, backend = node.system, self._backend
+        names = [system.clock, *system.states]
+        for argument in node.arguments[2 + len(system.states) :]:
+            read = (part.name for part in ir.nodes(argument) if isinstance(part, ir.Ref | ir.Data))
+            names.append(next(read, "input"))
+        return [backend.named(backend.pt.dscalar(), f"{name}_symbol") for name in names]

@@ -31,6 +31,9 @@ def mark_times(tokens: Sequence[Token], clocks: Mapping[str, str], in_print: boo
     """Marks the bracket of `H(0)` and `H(t)`, where `H` is a state. In print, `N (1 - N / K)` is still a product."""
     for place, token in enumerate(tokens):
         yield token
+        if place == 0 and token.value in clocks and [token.type for token in tokens[1:5]] == ["[", "NAME", "]", "("]:
+            fix = f"Write `{token.value}(0) = a[group]`, with `a[group] ~ ...`, for a start of each label's own."
+            raise mistake("bad-start", "A start has no index.", tokens[1], fix)
         if token.type != "NAME" or token.value not in clocks or type_at(tokens, place + 1) != "(":
             continue
         if type_at(tokens, place - 1) == "~" or _opens_list(tokens, place + 1):  # a distribution such as `N(0, 1)`

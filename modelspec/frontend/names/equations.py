@@ -86,9 +86,8 @@ def _check_lines(state: str, rates: list[tree.Assign], starts: list[tree.Assign]
         fix = f"Add `{state}({time}) = ...`, or `{state}({time}) ~ LogNormal(0, 1)` or the like if it is unknown."
         raise Mistake("needs-start", message, rates[0].target.span, fix)
     target = starts[0].target
-    if target.subscripts or target.declaration or target.tag:
-        fix = f"Write `{state}({time}) = a[group]`, with `a[group] ~ ...`, for a start of each label's own."
-        raise Mistake("bad-start", f"The start of `{state}` takes no index, shape or tag.", target.span, fix)
+    if target.declaration or target.tag:
+        raise Mistake("bad-start", f"The start of `{state}` takes no shape or tag.", target.span, "Leave it out.")
     if target.inputs[0] == rates[0].target.clock:
         message = f"`{state}` has a differential equation, so it can't be defined at every time too."
         raise Mistake("bad-start", message, target.span, f"Give its start at one time, as in `{state}(0) = ...`.")

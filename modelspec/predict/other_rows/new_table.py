@@ -11,6 +11,7 @@ from modelspec.frontend.names.headers import find_header
 from modelspec.ir.facts.censoring import read_by_intervals
 from modelspec.ir.labels import label_of, label_text
 from modelspec.messages import DataError, Problem, Span, listing, nearest
+from modelspec.predict.other_rows.columns_of_labels import columns_of_labels
 from modelspec.tables import Column, Label, Table
 from modelspec.tables.dates import dates_as_labels
 from modelspec.tables.text import TRUTHS
@@ -23,6 +24,8 @@ class NewTable:
         self.model, self.table = model, table
         self._columns: dict[str, Column] = {}
         self._headers: dict[str, str | None] = {}
+        if added := columns_of_labels(model, self.has, self.column):
+            self.table, self._headers = table.with_values(added), {}
 
     def header(self, name: str) -> str | None:
         if name not in self._headers:
