@@ -12,6 +12,7 @@ from modelspec.display.plots.design import Design, GroupLines
 from modelspec.display.plots.related_columns import functions_of, is_settled_by
 from modelspec.display.plots.request import Request, Sample, named
 from modelspec.display.plots.sweeps import Members, Sweep
+from modelspec.ir.facts.paths import states_of
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError, listing
 from modelspec.simulate.causal_order import causes_within, with_joint_lines_split
@@ -55,7 +56,7 @@ def curves_of(request: Request, sample: Sample, prior: bool) -> Curves:
     sample = replace(sample, model=with_joint_lines_split(sample.model, held=causes - {request.outcome}))
     response = _response(request, sample)
     predictors = response.predictors
-    x = predictors[named("x", request.x, list(predictors))] if request.x else _best_x(response)
+    x = predictors[named("x", request.x, list(predictors))] if request.x else _usual_x(response, sample)
     labels = {name: column for name, column in response.splitters.items() if name != x.name}
     colour = labels.pop(named("colour", request.colour, list(labels))) if request.colour else None
     if request.by:
@@ -138,6 +139,12 @@ def _response(request: Request, sample: Sample) -> Response:
     if not usable:
         raise inapplicable("No outcome of this model has a column of predictors to be drawn against.")
     return next((found for found in reversed(usable) if request.x in found.predictors), usable[-1])
+
+
+def _usual_x(response: Response, sample: Sample) -> PlottedColumn:
+    """The time of a differential equation, or else the predictor that shows most."""
+    times = sample.model.ancestors(*(states[0][1].arguments[0] for states in states_of(sample.model).values()))
+    return next((column for name, column in response.predictors.items() if name in times), None) or _best_x(response)
 
 
 def _best_x(response: Response) -> PlottedColumn:
