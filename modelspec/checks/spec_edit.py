@@ -32,6 +32,7 @@ class SpecEdit:
 
     def __init__(self, model: ir.Model) -> None:
         self.model, self.spoilt = model, False
+        self._is_split = False
         self._lines: list[tree.Statement] = list(model.spec.statements)
         used = [node.id for line in self._lines for node in tree.walk(line) if isinstance(node, tree.Name)]
         self._taken = {name.casefold() for name in (*used, *model.inputs.headers, *model.owners, *model.data)}
@@ -108,7 +109,8 @@ class SpecEdit:
             if binding is None or position is None:
                 return self._spoil()
             role = binding.form.arguments[position]
-            site, is_linked = self._predictor(binding.values[position])
+            value = binding.values[position]
+            site, is_linked = (value, False) if self._is_split else self._predictor(value)
             ends = (role.range.lower, role.range.upper)
             old, new = syntax.to_text(site), _plus(site, _expression(term))
             if not (is_linked or role.link or _is_sum(site)) and ends[0] == 0:
@@ -116,6 +118,17 @@ class SpecEdit:
             sites[id(site)] = (site, new)
         for site, new in sites.values():
             self._swap(site, new)
+        return self
+
+    def split_at_gaps(self, span: Span, column: str) -> Self:
+        """Keep a copy of the `~` line at `span` for the rows that lack `column`. Later terms go to the others alone."""
+        position = self._position(span)
+        line, is_missing = self._lines[position], _expression(f"is.na({written(column)})")
+        if self._is_split or not isinstance(line, tree.Tilde) or line.conditions:
+            return self._spoil()
+        copy = _statement(syntax.to_text(replace(line, conditions=(is_missing,))))
+        self._lines[position : position + 1] = [replace(line, conditions=(tree.Unary("!", is_missing),)), copy]
+        self._is_split = True
         return self
 
     def has_link(self, outcome: ir.Outcome) -> bool:

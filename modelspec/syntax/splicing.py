@@ -40,7 +40,7 @@ def rewritten(spec: tree.Spec, statements: Sequence[tree.Statement]) -> str:
         for splice in reversed(splices):
             text = text[: splice.start] + splice.text + text[splice.end :]
         try:
-            if parse(text) == wanted:
+            if to_text(parse(text)) == to_text(wanted):  # a new `f(x)` is a plain call until it is read in its spec
                 return text
         except SpecError:
             continue

@@ -10,6 +10,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.checks.posterior.predictors import Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
+from modelspec.checks.posterior.serial import Order
 from modelspec.checks.spec_edit import MEAN_ARGUMENTS, SpecEdit, written
 from modelspec.distributions.alternatives import Swap
 from modelspec.functions.operations import Array
@@ -19,6 +20,7 @@ from modelspec.messages import listing
 from modelspec.messages.numbers import number
 
 FEW_LABELS = 4  # up to which a spread between groups can't be learnt, so their effects just sum to zero
+CALENDAR_STEPS = (7, 30, 31, 91, 92, 365)  # in days
 LOGISTIC_SD = np.pi / np.sqrt(3)
 VERY_SKEWED = 2.0  # a predictor whose values are so bunched that a curve is better drawn against its log
 
@@ -38,6 +40,7 @@ class Fix:
         self.residuals, self.series = residuals, residuals.series
         self.edit, self.outcome = SpecEdit(self.series.model), self.series.outcome
         self._argument: str | None = None
+        self._split_by: set[str] = set()
 
     def text(self) -> str | None:
         return self.edit.text()
@@ -134,8 +137,10 @@ class Fix:
 
     def add_effects(self, groupings: Sequence[Grouping], slope_on: NumericColumn | None = None) -> Self:
         """A level for each label or pair of labels, or a slope for each."""
-        if any(grouping.has_gaps for grouping in groupings) and not self.series.model.inputs.dropna:
-            self.edit.spoilt = True
+        for grouping in groupings:
+            if grouping.has_gaps and not grouping.used and grouping.name not in self._split_by:
+                self.edit.split_at_gaps(self.outcome.span, grouping.name)
+                self._split_by.add(grouping.name)
         words = [grouping.name for grouping in groupings] + ([slope_on.name] if slope_on else [])
         index = ", ".join(written(grouping.name) for grouping in groupings)
         effect = f"{self._fresh('b' if slope_on else 'a', *words)}[{index}]"
@@ -151,16 +156,57 @@ class Fix:
         curve, spread = f"{self._fresh('f', column.name)}({column.text})", self._fresh("sd", "f", column.name)
         return self._add(curve, f"{curve} ~ Smooth({spread})", f"{spread} ~ HalfNormal({_figure(2 * self.unit)})")
 
-    @property
-    def can_lag(self) -> bool:
-        """Whether each value less its mean is an error that the next can depend on."""
-        family = self.series.family
-        is_shifted = family.location is not None or family.is_normal_on == "log"
-        return is_shifted and not any(side.any() for side in self.series.censored) and len(self.outcome.cases) == 1
-
-    def add_memory(self, time: NumericColumn | None, unit: Grouping | None, step: float, lags: int) -> Self:
-        self.edit.spoilt = True
+    def add_lags(self, order: Order, lags: int) -> Self:
+        """Move the mean by a share of each of the last residuals: differences, or for a positive mean, log ratios."""
+        mean, family, edit = self.mean, self.series.family, self.edit
+        argument = next((name for name in MEAN_ARGUMENTS if name in edit.arguments(self.outcome.span)), None)
+        if argument is None or len(self.outcome.cases) > 1 or any(side.any() for side in self.series.censored):
+            edit.spoilt = True
+            return self
+        value, gap, subscript = written(self.series.column), edit.fresh("gap"), self._subscript(order)
+        if scale := "log" if family.is_normal_on == "log" else self.outcome.transform:
+            value = f"{scale}({value})"
+        shares = [edit.fresh("rho" if lags == 1 else f"rho{lag}") for lag in range(1, lags + 1)]
+        carried = " + ".join(f"{share} * {gap}[{subscript} - {lag}]" for lag, share in enumerate(shares, start=1))
+        if family.location is not None or family.is_normal_on:
+            residual, moved = f"{value} - ({mean})", f"{mean} + {carried}"
+        elif argument == "mean" or (argument == "rate" and self.series.is_whole):
+            residual, moved = f"log({value} / ({mean}))", f"({mean}) * exp({carried})"
+            if self.series.is_whole:  # a count can be 0
+                residual = f"log(({value} + 1) / ({mean} + 1))"
+        else:
+            edit.spoilt = True
+            return self
+        edit.set_argument(self.outcome.span, argument, moved)
+        edit.add_lines(f"{gap} = {residual}", after=self.outcome.span)
+        edit.add_lines(f"{', '.join(shares)} ~ Normal(0, {0.5 if lags == 1 else 1})")
         return self
+
+    def add_latent_series(self, order: Order) -> Self:
+        subscript = self._subscript(order)
+        level, share, spread = (self.edit.fresh(stem) for stem in ("drift", "rho", "sd_drift"))
+        start = ", ".join([*subscript.split(", ")[:-1], "first"])
+        return self._add(
+            f"{level}[{subscript}]",
+            f"{level}[{subscript}] ~ Normal({share} * {level}[{subscript} - 1], {spread})",
+            f"{level}[{start}] ~ Normal(0, {spread} / sqrt(1 - {share}^2))",
+            f"{share} ~ Uniform(-1, 1)",
+            f"{spread} ~ HalfNormal({_figure(self.unit)})",
+        )
+
+    def _subscript(self, order: Order) -> str:
+        """`year` or `id, year`. The rows' position stands in for a time that a lag can't step along."""
+        model, time = self.series.model, order.time
+        if model.clock:
+            return ", ".join(map(written, (*model.clock.unit_names, model.clock.name)))
+        is_whole = time is not None and bool(np.all(time.values == np.round(time.values)))
+        is_sorted = bool(np.all(order.earlier < order.later))
+        if time and is_whole and (order.step == 1 or (order.step in CALENDAR_STEPS and not is_sorted)):
+            clock = time.text
+        else:
+            clock = self.edit.fresh("t")
+            self.edit.spoilt |= not is_sorted
+        return f"{written(order.unit.name)}, {clock}" if order.unit else clock
 
     def swap(self, swap: Swap) -> Self:
         """Put another family in each of the outcome's lines."""

@@ -15,6 +15,7 @@ from modelspec.messages import Finding
 from modelspec.messages.numbers import percent
 
 SLIGHT = 0.05  # of the residuals' variance: taking up less narrows a prediction by under 3%, so it is only a note
+SLIGHT_BY_ROW = 0.1  # the rows' order need not be time, and any sorting leaves neighbours a little alike
 LEFT_OVER = 0.05  # a p-value below which one bend has not taken up the curve
 FAR_FROM_ZERO = 3.0  # sds of a predictor, beyond which its slope and the intercept are correlated at over 0.95
 
@@ -23,7 +24,8 @@ type Advice = tuple[str, list[Fix]]
 
 def pattern_finding(found: FoundPattern, columns: Columns) -> Finding:
     message, fixes = _ADVICE[found.code](found, columns)
-    return _finding(found.code, found.scores.residuals, message, found.scores.explained(found.pattern), fixes)
+    explained = found.scores.explained(found.pattern)
+    return _finding(found.code, found.scores.residuals, message, explained if explained < SLIGHT else None, fixes)
 
 
 def serial_finding(residuals: Residuals, order: Order) -> Finding:
@@ -31,26 +33,28 @@ def serial_finding(residuals: Residuals, order: Order) -> Finding:
     along = f"from one `{order.time.name}` to the next" if order.time else "from one row to the next"
     within = f" within each `{order.unit.name}`" if order.unit else ""
     effect = "narrow" if correlation > 0 else "wide"
-    advice = "Let each value depend on the last residual, with a lag."
-    if not Fix(residuals).can_lag:
-        advice = "Add a latent series, in which each value depends on the last."
+    lagged = Fix(residuals).add_lags(order, order.lags_needed(residuals.mean))
+    latent = Fix(residuals).add_latent_series(order)
+    advice, fixes = "Let each value depend on the last residual, with a lag.", [lagged]
+    if series.is_whole or lagged.edit.spoilt:
+        advice, fixes = "Add a latent series, in which each level depends on the last.", [latent, lagged]
     if order.time is None:
         advice = f"If that order is time, {advice[0].lower()}{advice[1:]} If not, look for what neighbours share."
     message = (
         f"The residuals of `{series.name}` are serially correlated: {correlation:.2f} {along}{within}. The model takes "
         f"them as independent, so its intervals may be too {effect}. {advice}"
     )
-    fix = Fix(residuals).add_memory(order.time, order.unit, order.step, order.lags_needed(residuals.mean))
-    return _finding("posterior-serial-correlation", residuals, message, correlation**2, [fix])
+    explained = correlation**2
+    is_slight = explained < (SLIGHT if order.time else SLIGHT_BY_ROW)
+    return _finding("posterior-serial-correlation", residuals, message, explained if is_slight else None, fixes)
 
 
-def _finding(code: str, residuals: Residuals, message: str, explained: float, fixes: list[Fix]) -> Finding:
-    line = residuals.series.line
-    if explained < SLIGHT:
-        return Finding(
-            code, "note", f"{message} It accounts for only {percent(explained)} of the residuals' variance.", line
-        )
-    return Finding(code, "warning", message, line).with_fixes(*(fix.text() for fix in fixes))
+def _finding(code: str, residuals: Residuals, message: str, slight: float | None, fixes: list[Fix]) -> Finding:
+    """A note where the pattern explains only a `slight` share of the variance."""
+    if slight is not None:
+        message += f" It accounts for only {percent(slight)} of the residuals' variance."
+        return Finding(code, "note", message, residuals.series.line)
+    return Finding(code, "warning", message, residuals.series.line).with_fixes(*(fix.text() for fix in fixes))
 
 
 def _runs(found: FoundPattern, size: float) -> str:
@@ -131,8 +135,6 @@ def _groups(found: FoundPattern, columns: Columns) -> Advice:
     advice = f"Try an intercept for each, as in `a[{group.name}]`{prior}."
     if group.used:
         advice = f"Give each `{group.name}` its own intercept, or if it has one, a wider prior."
-    if group.has_gaps:
-        advice += " Rows that have no label need `dropna=True`."
     return f"{seen} {advice}", [Fix(residuals).add_effects([group])]
 
 

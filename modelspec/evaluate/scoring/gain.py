@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.checks.subsets import MOST_CELLS, thinned
@@ -93,11 +94,14 @@ def gain(before: Scores, revised: Posterior) -> Gain:
     after = Scores(revised, before.columns)
     try:
         require_several(before.observations)
-        correction, notes = _on_one_scale(before, after)
+        shared = np.isin(before.observations.row_numbers, after.observations.row_numbers)
+        correction, notes = _on_one_scale(before, after, shared)
+        if not shared.all():  # a lag has no value in the first rows
+            notes.append(f"Scored on the {shared.sum():,} observations that both models have.")
         if before.by_loo is not None and after.by_loo is not None:
-            rises = after.by_loo - before.by_loo
+            rises = after.by_loo - before.by_loo[shared]
         else:
-            rises = after.by_folds - before.by_folds
+            rises = after.by_folds - before.by_folds[shared]
             notes.append(f"Scored in {FOLDS} folds, since LOO was unreliable.")
     except ModelspecError as error:
         return Gain(note=error.problems[0].message)
@@ -107,15 +111,19 @@ def gain(before: Scores, revised: Posterior) -> Gain:
     return Gain(float(rises.sum()), float(rises.std(ddof=1) * math.sqrt(len(rises))), " ".join(notes))
 
 
-def _on_one_scale(before: Scores, after: Scores) -> tuple[Array | float, list[str]]:
+def _on_one_scale(before: Scores, after: Scores, shared: NDArray[np.bool_]) -> tuple[Array | float, list[str]]:
     """What to add to each observation's rise, and a note on that. Raises where the scores can't be compared."""
+    ours = before.observations
+    if not shared.all():
+        ours = replace(ours, only_rows=after.observations.row_numbers)
     try:
-        require_alike({"the fit": before.observations, "its revision": after.observations})
+        require_alike({"the fit": ours, "its revision": after.observations})
     except ModelspecError as error:
         if error.problems[0].code != "different-measures" or before.is_whole == after.is_whole:
             raise
         continuous, sign = (after, 1) if before.is_whole else (before, -1)
         if continuous.rounding_gain is None:
             raise
-        return sign * continuous.rounding_gain, ["The continuous model was scored as rounded to whole numbers."]
+        gains = continuous.rounding_gain[shared] if continuous is before else continuous.rounding_gain
+        return sign * gains, ["The continuous model was scored as rounded to whole numbers."]
     return 0.0, []

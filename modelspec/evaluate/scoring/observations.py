@@ -24,12 +24,13 @@ class Observations:
     """The values of `outcomes` that add to the likelihood. Several outcomes make one observation in each row.
 
     An observation is known by its position among them. In a matrix, each element is one. So is each row of a joint
-    Normal, if the observations `split_joint` ones.
+    Normal, if the observations `split_joint` ones. With `only_rows`, the rows that have other numbers are left out.
     """
 
     model: ir.Model
     outcomes: tuple[ir.Outcome, ...]
     split_joint: bool = False
+    only_rows: NDArray | None = None
 
     @cached_property
     def dims(self) -> tuple[str, ...]:
@@ -38,7 +39,11 @@ class Observations:
     @cached_property
     def masks(self) -> list[NDArray[np.bool_]]:
         """For each outcome, where it is scored."""
-        return [self._scored(outcome) for outcome in self.outcomes]
+        masks = [self._scored(outcome) for outcome in self.outcomes]
+        if self.only_rows is None:
+            return masks
+        kept = np.isin(self.model.axes[self.dims[0]].labels, self.only_rows)
+        return [(mask.T & kept).T for mask in masks]
 
     @cached_property
     def mask(self) -> NDArray[np.bool_]:
