@@ -16,6 +16,7 @@ from zlib import crc32
 
 import numpy as np
 from numpy.random import Generator
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import modelspec as ms
@@ -32,6 +33,9 @@ POISSON = f"y ~ Poisson(rate); log(rate) = a + b*x; {PRIORS}"
 LOGISTIC = f"y ~ Bernoulli(p); logit(p) = a + b*x; {PRIORS}"
 BINOMIAL = f"y ~ Binomial(20, p); logit(p) = a + b*x; {PRIORS}"
 INTERCEPTS = "a[g] ~ Normal(a_bar, tau); a_bar ~ Normal(0, 1.5); tau ~ Exponential(1); b ~ Normal(0, 1)"
+VARYING = f"y ~ Normal(a[g] + b*x, sigma); {INTERCEPTS}; sigma ~ Exponential(0.5)"
+ADDITIVE = "y ~ Normal(a[A] + b[B], sigma); a[A] ~ Normal(0, 2); b[B] ~ Normal(0, 1); sigma ~ Exponential(0.5)"
+BY_ARM = "y ~ Normal(a[A] + b*x, sigma); a[A] ~ Normal(0, 2); b ~ Normal(0, 1); sigma ~ Exponential(0.5)"
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,103 @@ def with_gaps_in_x(rng: Generator, d: Data) -> np.ndarray:
     return y
 
 
+def crossed_design(rng: Generator, d: Data, crossover: float) -> np.ndarray:
+    d["A"], d["B"] = rng.choice(["a1", "a2"], len(d["x"])), rng.choice(["b1", "b2"], len(d["x"]))
+    return rng.normal(0.5 * (d["A"] == "a1") + crossover * ((d["A"] == "a1") == (d["B"] == "b1")))
+
+
+def with_slopes_by_arm(rng: Generator, d: Data) -> np.ndarray:
+    d["A"] = rng.choice(["a1", "a2", "a3"], len(d["x"]))
+    return line(rng, d) + 1.3 * d["x"] * (d["A"] == "a1")
+
+
+def with_arbitrary_ids(rng: Generator, d: Data) -> np.ndarray:
+    people = rng.integers(20, size=len(d["x"]))
+    d["person"] = rng.choice(9000, 20, replace=False)[people] + 1000
+    return line(rng, d) + rng.normal(0, 1.2, 20)[people]
+
+
+def autoregressive(rng: Generator, shape: tuple[int, ...], correlation: float = 0.7) -> np.ndarray:
+    """With an sd of 1, along the last axis."""
+    shocks = rng.normal(size=shape)
+    shocks[..., 1:] *= np.sqrt(1 - correlation**2)
+    return lfilter([1], [1, -correlation], shocks)
+
+
+def along_shuffled_years(rng: Generator, d: Data) -> np.ndarray:
+    order = rng.permutation(len(d["x"]))
+    d["year"] = 1850 + order
+    return line(rng, d, 0) + autoregressive(rng, order.shape)[order]
+
+
+def in_a_panel(rng: Generator, d: Data, correlation: float) -> np.ndarray:
+    d["wave"] = np.arange(len(d["x"])) // 12
+    errors = autoregressive(rng, (12, len(d["x"]) // 12), correlation)
+    return line(rng, d, 0) + sites(rng, d, 0.8) + errors[d["code"], d["wave"]]
+
+
+def with_far_count(rng: Generator, d: Data) -> np.ndarray:
+    d["x"] = np.append(np.linspace(-1, 1, len(d["x"]) - 1), 8)
+    return rng.poisson(np.where(d["x"] < 8, 20, 90))
+
+
+def far_from_origin(rng: Generator, d: Data) -> np.ndarray:
+    d["x"] = 10 + 2 * d["x"]
+    return rng.normal(5 + d["x"], 1)
+
+
+def with_spare_columns(rng: Generator, d: Data) -> np.ndarray:
+    rows = len(d["x"])
+    d["year"], d["age"] = 1900 + np.arange(rows), np.round(40 + 5 * d["x"])
+    d["arm"], d["ticket"] = rng.choice(["u", "v"], rows), rng.choice([17, 230, 412, 977, 1205], rows)
+    return line(rng, d)
+
+
+def with_bands(rng: Generator, d: Data) -> np.ndarray:
+    y = line(rng, d)
+    d["band"], d["rounded"] = np.array(["low", "middle", "high"])[np.digitize(y, [0, 2])], np.round(y)
+    d["improved"], d["rank"] = np.where(y > d["x"], "yes", "no"), np.argsort(np.argsort(y))
+    return y
+
+
+def with_answers(rng: Generator, d: Data) -> np.ndarray:
+    y = rng.binomial(1, chance(d))
+    d["answer"] = np.where(y == 1, "yes", rng.choice(["no", "never"], len(y)))
+    return y
+
+
+def sorted_by_outcome(rng: Generator, d: Data) -> np.ndarray:
+    order = np.argsort(y := line(rng, d))
+    d["x"] = d["x"][order]
+    return y[order]
+
+
 FAULTS = [
+    Case("Crossover of two labels", ADDITIVE, 400,
+         lambda r, d: crossed_design(r, d, 0.9), "posterior-interaction", "`B`"),
+    Case("Slopes that differ by label", BY_ARM, 150, with_slopes_by_arm, "posterior-interaction", "`A`"),
+    Case("Groups with arbitrary ids", LINEAR, 180, with_arbitrary_ids, "posterior-groups", "`person`"),
+    Case("Serial, by shuffled year", LINEAR, 120, along_shuffled_years, "posterior-serial-correlation", "`year`"),
+    Case("Serial, by row", LINEAR, 120,
+         lambda r, d: line(r, d, 0) + autoregressive(r, (120,)), "posterior-serial-correlation", "one row"),
+    Case("Serial, in a panel", VARYING, 240,
+         lambda r, d: in_a_panel(r, d, 0.7), "posterior-serial-correlation", "each `g`"),
+    Case("Serial counts", POISSON, 200,
+         lambda r, d: r.poisson(rate(d) * np.exp(0.5 + 0.6 * autoregressive(r, (200,), 0.85))),
+         "posterior-serial-correlation", "latent"),
+    Case("A row that carries the slope", POISSON.replace("(0, 2)", "(3, 1)"), 12, with_far_count,
+         "posterior-influential-rows", "row 12"),
+    Case("No intercept", "y ~ Normal(b*x, sigma); b ~ Normal(0, 10); sigma ~ Exponential(0.5)", 100, far_from_origin,
+         "posterior-offset", "no intercept"),
+    Case("Overdispersed, with many zeros", POISSON, 300,
+         lambda r, d: r.poisson(rate(d) * r.gamma(1, 1, 300)), "posterior-overdispersed", "NegativeBinomial"),
+    Case("Logit-normal counts", BINOMIAL, 150,
+         lambda r, d: r.binomial(20, chance(d, r.normal(-1.2, 1, 150))), "posterior-overdispersed", "BetaBinomial"),
+    Case("Weibull waits", "y ~ Exponential(r); r ~ LogNormal(0, 1)", 100,
+         lambda r, d: r.weibull(4, 100), "posterior-underdispersed", "Weibull"),
+    Case("Ratings", LINEAR, 400,
+         lambda r, d: 1 + np.digitize(r.logistic(0.8 * d["x"]), [-1.2, -0.4, 0.4, 1.2]),
+         "posterior-few-values", "OrderedLogistic"),
     Case("Curve, Normal", LINEAR, 150, lambda r, d: line(r, d) + 0.5 * d["x"] ** 2, "posterior-curve", "`x`"),
     Case("Curve, logistic", LOGISTIC, 400,
          lambda r, d: r.binomial(1, chance(d, 0.8 * d["x"] ** 2 - 0.8)), "posterior-curve", "`x`"),
@@ -152,6 +252,12 @@ FAULTS = [
 ]  # fmt: skip
 
 SOUND = [
+    Case("Two labels that add", ADDITIVE, 200, lambda r, d: crossed_design(r, d, 0)),
+    Case("Panel with no memory", VARYING, 240, lambda r, d: in_a_panel(r, d, 0)),
+    Case("Spare labels, ids and years", LINEAR, 150, with_spare_columns),
+    Case("Outcome's bands and rank in the table", LINEAR, 150, with_bands),
+    Case("Outcome's labels in the table", LOGISTIC, 200, with_answers),
+    Case("Rows sorted by the outcome", LINEAR, 100, sorted_by_outcome),
     Case("Linear, 15 rows", LINEAR, 15, line),
     Case("Linear, two predictors", TWO_SLOPES, 150, lambda r, d: line(r, d) - 0.4 * d["z"]),
     Case("Linear, 3,000 rows", LINEAR, 3000, line),
@@ -182,8 +288,7 @@ SOUND = [
     Case("Censored", POISSON.replace("Poisson(rate)", "Censored(Exponential(rate), right = ended == 0)"),
          150, censored_times),
     Case("Imputed predictor", LINEAR + "; x ~ Normal(m, s); m ~ Normal(0, 1); s ~ Exponential(1)", 80, with_gaps_in_x),
-    Case("Varying intercepts", f"y ~ Normal(a[g] + b*x, sigma); {INTERCEPTS}; sigma ~ Exponential(0.5)", 96,
-         lambda r, d: line(r, d) + sites(r, d, 0.8)),
+    Case("Varying intercepts", VARYING, 96, lambda r, d: line(r, d) + sites(r, d, 0.8)),
     Case("Varying intercepts, logistic", f"y ~ Bernoulli(p); logit(p) = a[g] + b*x; {INTERCEPTS}", 240,
          lambda r, d: r.binomial(1, chance(d, sites(r, d, 0.8)))),
     Case("Gamma-Poisson, exact", "y ~ Poisson(rate[g]); rate[g] ~ Gamma(2, 0.5)", 60,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from copy import copy
 from dataclasses import fields, replace
 from functools import partialmethod
 from typing import Any, Self
@@ -32,7 +33,7 @@ class SpecEdit:
 
     def __init__(self, model: ir.Model) -> None:
         self.model, self.spoilt = model, False
-        self._is_split = False
+        self.is_split = False
         self._lines: list[tree.Statement] = list(model.spec.statements)
         used = [node.id for line in self._lines for node in tree.walk(line) if isinstance(node, tree.Name)]
         self._taken = {name.casefold() for name in (*used, *model.inputs.headers, *model.owners, *model.data)}
@@ -41,6 +42,12 @@ class SpecEdit:
         if self.spoilt or tuple(self._lines) == self.model.spec.statements:
             return None
         return rewritten(self.model.spec, self._lines)
+
+    def copy(self) -> Self:
+        """The steps so far, as the start of another revision."""
+        other = copy(self)
+        other._lines, other._taken = [*self._lines], {*self._taken}
+        return other
 
     def fresh(self, *words: str) -> str:
         """A plain name made of `words`, which neither the spec nor the table has."""
@@ -110,7 +117,7 @@ class SpecEdit:
                 return self._spoil()
             role = binding.form.arguments[position]
             value = binding.values[position]
-            site, is_linked = (value, False) if self._is_split else self._predictor(value)
+            site, is_linked = (value, False) if self.is_split else self._predictor(value)
             ends = (role.range.lower, role.range.upper)
             old, new = syntax.to_text(site), _plus(site, _expression(term))
             if not (is_linked or role.link or _is_sum(site)) and ends[0] == 0:
@@ -124,11 +131,11 @@ class SpecEdit:
         """Keep a copy of the `~` line at `span` for the rows that lack `column`. Later terms go to the others alone."""
         position = self._position(span)
         line, is_missing = self._lines[position], _expression(f"is.na({written(column)})")
-        if self._is_split or not isinstance(line, tree.Tilde) or line.conditions:
+        if self.is_split or not isinstance(line, tree.Tilde) or line.conditions:
             return self._spoil()
         copy = _statement(syntax.to_text(replace(line, conditions=(is_missing,))))
         self._lines[position : position + 1] = [replace(line, conditions=(tree.Unary("!", is_missing),)), copy]
-        self._is_split = True
+        self.is_split = True
         return self
 
     def has_link(self, outcome: ir.Outcome) -> bool:

@@ -31,7 +31,9 @@ CAPTIONS = {
     "calibration": "A line that leaves its band shows a posterior that is biased, too narrow or too wide.",
 }
 
-RESIDUAL_FAULTS = ("changing-spread", "groups", "interaction", "trend", "influential-rows", "outliers", "offset")
+RESIDUAL_FAULTS = (
+    "changing-spread", "groups", "interaction", "trend", "influential-rows", "outliers", "offset", "serial",
+)  # fmt: skip
 
 # The plots for a finding are those of the first entry that its code starts with. The first that applies stands beside
 # it, and the others join the usual plots.

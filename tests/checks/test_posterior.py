@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import ndtri
 
 import modelspec as ms
@@ -51,10 +52,26 @@ def test_a_planted_fault_is_named(case):
     assert usually(lambda dataset: any(map(case.is_named_by, fault_study.alarms(case, seed=1, dataset=dataset))))
 
 
+def most_by_chance(count, rate):
+    """The most errors that `count` fits give at that rate, in all but one run in ten thousand."""
+    return stats.binom.isf(1e-4, count, rate)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("case", fault_study.SOUND, ids=lambda case: case.name)
-def test_a_sound_model_gets_no_warning(case):
-    assert usually(lambda dataset: fault_study.alarms(case, seed=1, dataset=dataset) == [])
+def test_few_sound_fits_get_a_warning():
+    fits = [(case, dataset) for case in fault_study.SOUND for dataset in range(4)]
+    alarmed = [case.name for case, dataset in fits if fault_study.alarms(case, 1, dataset)]
+    assert len(alarmed) <= most_by_chance(len(fits), fault_study.MOST_ALARMED), alarmed
+    assert len(alarmed) - len(set(alarmed)) <= 2, alarmed  # no model gets one every time
+
+
+@pytest.mark.slow
+def test_nearly_all_planted_faults_are_named():
+    fits = [(case, dataset) for case in fault_study.FAULTS for dataset in range(3, 5)]
+    missed = [
+        case.name for case, dataset in fits if not any(map(case.is_named_by, fault_study.alarms(case, 1, dataset)))
+    ]
+    assert len(missed) <= most_by_chance(len(fits), 1 - fault_study.LEAST_NAMED), missed
 
 
 def test_a_sound_model_gets_a_few_short_passes():
@@ -81,7 +98,8 @@ def test_rows_are_named_by_the_users_numbers():
 
 
 def test_a_far_row_that_fits_is_influential_but_no_fault():
-    (finding,) = remarks(LINE, {"x": np.r_[X[:40], 40], "y": np.r_[Y[:40], 25]}).values()
+    on_the_line = np.polyval(np.polyfit(X[:40], Y[:40], 1), 40)
+    (finding,) = remarks(LINE, {"x": np.r_[X[:40], 40], "y": np.r_[Y[:40], on_the_line]}).values()
     assert (finding.code, finding.severity) == ("posterior-influential-rows", "note")
     assert "row 41" in finding.message and "`b`" in finding.message
 

@@ -38,7 +38,8 @@ class Fix:
 
     def __init__(self, residuals: Residuals) -> None:
         self.residuals, self.series = residuals, residuals.series
-        self.edit, self.outcome = SpecEdit(self.series.model), self.series.outcome
+        self.outcome = self.series.outcome
+        self.edit = residuals.edit.copy() if residuals.edit else SpecEdit(self.series.model)
         self._argument: str | None = None
         self._split_by: set[str] = set()
 

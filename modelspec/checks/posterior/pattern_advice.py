@@ -1,6 +1,7 @@
 """The findings on patterns in the residuals, each with the term that would take it up."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from modelspec.checks.posterior.patterns import FEW_WAVES, FoundPattern, waves
 from modelspec.checks.posterior.predictors import Columns, Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.serial import Order
+from modelspec.checks.spec_edit import SpecEdit
 from modelspec.checks.words import line_of
 from modelspec.messages import Finding
 from modelspec.messages.numbers import percent
@@ -26,6 +28,21 @@ def pattern_finding(found: FoundPattern, columns: Columns) -> Finding:
     message, fixes = _ADVICE[found.code](found, columns)
     explained = found.scores.explained(found.pattern)
     return _finding(found.code, found.scores.residuals, message, explained if explained < SLIGHT else None, fixes)
+
+
+def with_terms(patterns: list[FoundPattern], columns: Columns) -> SpecEdit | None:
+    """The spec with the first fix for each of the patterns. A fault that showed only without them needs them all."""
+    edit = None
+    crossed = {name for found in patterns if len(found.names) > 1 for name in found.names}
+    spare = {grouping.name for grouping in columns.groupings if not grouping.used}
+    for found in patterns:
+        if found.code == "posterior-groups" and found.names <= crossed & spare:  # its interaction brings the levels
+            continue
+        scores = Scores(replace(found.scores.residuals, edit=edit))
+        longer = _ADVICE[found.code](replace(found, scores=scores), columns)[1][0].edit
+        if not (longer.spoilt or longer.is_split):
+            edit = longer
+    return edit
 
 
 def serial_finding(residuals: Residuals, order: Order) -> Finding:

@@ -1,8 +1,8 @@
 """What is left in the mean of the residuals: an offset, a trend, a curve, groups, or an interaction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, product, starmap
 
 import numpy as np
 
@@ -17,7 +17,8 @@ MOST_REPORTED = 3  # each is sought in what the others leave, which grows roughe
 LEAST_EXPLAINED = 0.01  # of the residuals' variance: a large table makes trifles significant
 MOST_CROSSED = 30  # labels in the smaller of two crossed columns, each of which is a column of a regression
 FEW_WAVES, MANY_WAVES = 6, 18  # half-waves: what one sees as a curve, and what a small spline leaves
-ROWS_PER_WAVE = 8
+ROWS_PER_WAVE = 8  # so that the waves leave most of the rows' freedom
+MOST_DOSES = 6  # numeric labels beyond this are likelier ids
 
 
 @dataclass(frozen=True)
@@ -76,32 +77,53 @@ def groups(scores: Scores, columns: Columns) -> Iterator[Pattern]:
 
 
 def interactions(scores: Scores, columns: Columns) -> Iterator[Pattern]:
-    """Of two numbers, of a label and a number, and of two labels of which the model reads at least one.
+    """Among the columns that the model reads: of two numbers, of a label and a number, and of two labels.
 
     Labels that are numbers, such as doses, are also tried as numbers, which takes far fewer rows to show.
     """
-    numbers, groupings = columns.numbers[:MOST_PAIRED], columns.groupings[:MOST_PAIRED]
-    doses = [grouping.as_numbers for grouping in groupings if grouping.used and 2 < len(grouping.labels) <= FEW_WAVES]
+    numbers = columns.numbers[:MOST_PAIRED]
+    used = [grouping for grouping in columns.groupings if grouping.used][:MOST_PAIRED]
+    doses = [grouping.as_numbers for grouping in used if 2 < len(grouping.labels) <= MOST_DOSES]
     for first, second in combinations([*numbers, *filter(None, doses)], 2):
         line = [scores.ones, first.standard, second.standard]
         yield scores.along(line, [first.standard * second.standard], first, second)
-    for grouping, column in product(groupings, numbers):
-        yield scores.between(grouping, column)
-    for pair in combinations(groupings, 2):
+    yield from starmap(scores.between, product(used, numbers))
+    yield from _crossed(scores, combinations(used, 2))
+
+
+def spare_interactions(scores: Scores, columns: Columns) -> Iterator[Pattern]:
+    """Of a column that the model reads with labels that it doesn't."""
+    used = [grouping for grouping in columns.groupings if grouping.used][:MOST_PAIRED]
+    spare = [grouping for grouping in columns.groupings if not grouping.used][:MOST_PAIRED]
+    yield from starmap(scores.between, product(spare, columns.numbers[:MOST_PAIRED]))
+    yield from _crossed(scores, product(spare, used))
+
+
+def _crossed(scores: Scores, pairs: Iterable[tuple[Grouping, Grouping]]) -> Iterator[Pattern]:
+    for pair in pairs:
         few, many = sorted(pair, key=lambda grouping: len(grouping.labels))
-        if (few.used or many.used) and len(few.labels) <= MOST_CROSSED:
+        if len(few.labels) <= MOST_CROSSED:
             yield scores.crossed(many, few)
 
 
-type Search = Callable[[Scores, Columns], Iterator[Pattern]]
+@dataclass(frozen=True)
+class Search:
+    """The patterns to try for the finding `code`, and their `shares` of the false alarms."""
 
-STRAIGHT: dict[str, Search] = {"posterior-offset": offsets, "posterior-trend": trends}
-OTHERS: dict[str, Search] = {
-    "posterior-curve": curves,
-    "posterior-groups": groups,
-    "posterior-interaction": interactions,
-}
-SEARCHES = STRAIGHT | OTHERS
+    code: str
+    tries: Callable[[Scores, Columns], Iterator[Pattern]]
+    shares: int = 1
+
+
+SEARCHES = (
+    Search("posterior-offset", offsets),
+    Search("posterior-trend", trends),
+    Search("posterior-curve", curves),
+    Search("posterior-groups", groups),
+    Search("posterior-interaction", interactions, shares=3),  # a designed experiment has few rows to show one
+    Search("posterior-interaction", spare_interactions),
+)
+STRAIGHT = ("posterior-offset", "posterior-trend")
 
 
 def mean_patterns(
@@ -119,12 +141,13 @@ def mean_patterns(
         residuals = residuals.less(Scores(residuals).along([], straight_line(residuals, columns.numbers)).fitted)
     while len(found) < MOST_REPORTED:
         scores, told = Scores(residuals), [earlier.names for earlier in found]
-        searches = OTHERS if found or (residuals.adjusted and columns.has_intercept) else SEARCHES
+        is_straightened = bool(found) or (residuals.adjusted and columns.has_intercept)
         clear = []
-        for code, search in searches.items():
-            tried = [*search(scores, columns)]
-            kept = [pattern for pattern in tried if _is_clear(scores, pattern, order, level / len(tried))]
-            clear += [FoundPattern(code, pattern, scores) for pattern in kept]
+        for search in SEARCHES:
+            tried = [] if is_straightened and search.code in STRAIGHT else [*search.tries(scores, columns)]
+            each = level * search.shares / max(len(tried), 1)
+            kept = [pattern for pattern in tried if _is_clear(scores, pattern, order, each)]
+            clear += [FoundPattern(search.code, pattern, scores) for pattern in kept]
         if not (clear := [candidate for candidate in clear if candidate.names not in told]):
             break
         found.append(max(clear, key=lambda candidate: scores.strength(candidate.pattern)))

@@ -1,15 +1,16 @@
 """Holding one series against the fitted model. One fault shows in many statistics, so only the likeliest is told."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import ndtr
 
 from modelspec.checks.posterior.calibration import few_values, miscalibrated, passed
 from modelspec.checks.posterior.influence import outliers_named
 from modelspec.checks.posterior.leave_out import LeftOut
-from modelspec.checks.posterior.pattern_advice import pattern_finding, serial_finding
-from modelspec.checks.posterior.patterns import SEARCHES, mean_patterns
+from modelspec.checks.posterior.pattern_advice import pattern_finding, serial_finding, with_terms
+from modelspec.checks.posterior.patterns import SEARCHES, STRAIGHT, mean_patterns
 from modelspec.checks.posterior.predictors import Columns, columns_for
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.scales import for_few_values
@@ -71,6 +72,9 @@ def _patterns(inquiry: Inquiry) -> None:
         inquiry.findings.append(serial_finding(inquiry.rest, order))
     if inquiry.warned:
         inquiry.level *= AFTER_A_PATTERN
+        told = [found for found, finding in zip(patterns, inquiry.findings, strict=False) if finding.fix]
+        edit = with_terms([found for found in told if found.code not in STRAIGHT], columns)
+        inquiry.every, inquiry.rest = replace(inquiry.every, edit=edit), replace(inquiry.rest, edit=edit)
 
 
 def _overall_spread(inquiry: Inquiry) -> None:
@@ -124,10 +128,10 @@ def _kind_of_values(inquiry: Inquiry) -> None:
         inquiry.findings.append(few_values(inquiry.every, swaps, misfits))
 
 
-# In order, each with the number of tests by which it could raise a false alarm.
+# In order, each with its shares of the false alarms: one for each kind of test that it makes.
 CHECKS: tuple[tuple[Callable[[Inquiry], None], int], ...] = (
     (_set_outliers_aside, 1),
-    (_patterns, len(SEARCHES) + 1),
+    (_patterns, sum(search.shares for search in SEARCHES) + 1),
     (_overall_spread, 2),
     (_uneven_spread, 1),
     (_shape, 2),
@@ -136,11 +140,13 @@ CHECKS: tuple[tuple[Callable[[Inquiry], None], int], ...] = (
     (_calibration, 1),
     (_kind_of_values, 0),
 )
-LEVEL_OF_EACH = (FALSE_ALARMS - LEVEL) / sum(tests for _, tests in CHECKS)
+LEVEL_OF_EACH = (FALSE_ALARMS - LEVEL) / sum(shares for _, shares in CHECKS)
 
 
 def judge(residuals: Residuals, left_out: LeftOut, pit: Array, level: float) -> tuple[list[Finding], list]:
     """The findings on one series, and the labels of the rows that they name."""
+    if residuals.series.follows_gaps:  # a replicate takes no account of which rows are there
+        pit = ndtr(residuals.scores[-1])
     inquiry = Inquiry(residuals, residuals, left_out, pit, level)
     for check, _ in CHECKS:
         check(inquiry)

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from modelspec import ir
 from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import held_out_score
+from modelspec.checks.spec_edit import SpecEdit
 from modelspec.functions.operations import Array
 
 EDGE = 1e-15  # the nearest that a probability comes to 0 or 1
@@ -27,7 +28,8 @@ class Residuals:
 
     `weight` is the variance of `mean`: 1 for an exact value, and less for an interval. `surprise` is the score that
     a value would have had if held out of the fit. They are `adjusted` once a fault has been taken out of them.
-    `free` is their degrees of freedom: the count, less what the fit and any pattern have used up.
+    `free` is their degrees of freedom: the count, less what the fit and any pattern have used up. `edit` gives the
+    spec the terms for those patterns, and further fixes start from it.
     """
 
     series: Series
@@ -39,6 +41,7 @@ class Residuals:
     surprise: Array
     free: float
     adjusted: bool = False
+    edit: SpecEdit | None = None
 
     @property
     def size(self) -> int:

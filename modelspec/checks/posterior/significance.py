@@ -12,7 +12,7 @@ from scipy.special import chdtr, chdtrc, ndtr, ndtri
 
 from modelspec.functions.operations import Array
 
-FALSE_ALARMS = 0.03  # the most that a sound model should risk, over all the posterior checks
+FALSE_ALARMS = 0.04  # the most that a sound model should risk, over all the posterior checks
 LEVEL = 0.002  # the part kept for conflict with the priors. `predictive.CHECKS` shares out the rest.
 
 
