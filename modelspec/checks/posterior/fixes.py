@@ -147,7 +147,8 @@ class Fix:
         effect = f"{self._fresh('b' if slope_on else 'a', *words)}[{index}]"
         term = f"{effect} * {standardised(slope_on)}" if slope_on else effect
         if max(len(grouping.labels) for grouping in groupings) <= FEW_LABELS:
-            return self._add(term, f"{effect} ~ ZeroSumNormal({_figure(self.unit)})")
+            prior = "Normal(0, {})" if self._split_by else "ZeroSumNormal({})"  # rows with no label are the reference
+            return self._add(term, f"{effect} ~ {prior.format(_figure(self.unit))}")
         spread = self._fresh("sd", *words)
         return self._add(term, f"{effect} ~ Normal(0, {spread})", f"{spread} ~ HalfNormal({_figure(self.unit)})")
 
