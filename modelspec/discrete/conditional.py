@@ -1,6 +1,5 @@
 """Exact draws of the discrete unknowns, given each draw of the other parameters."""
 
-import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,15 +8,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.discrete.elimination import Step
+from modelspec.discrete.elimination import Chain, Step
 from modelspec.discrete.summing_out import Sum
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.discrete import parameters_read
 from modelspec.ir.facts.new_points import reads_new_points
 from modelspec.simulate.blocks import BLOCK_CELLS
 
-FEWEST_CELLS_ON_TAPE = 1_000_000  # draws times weights, from which recording a tape repays its cost
-TERMS_IN_A_WEIGHT = 4  # a term is held only briefly, and most are merged with others
+FEWEST_CELLS_ON_TAPE = 1_000_000  # draws times entries, from which recording a tape repays its cost
 
 
 def draw_unknowns(summed: Sum, pooled: ir.Pooled, draws: int, rng: Generator) -> tuple[ir.Pooled, Array]:
@@ -26,27 +24,45 @@ def draw_unknowns(summed: Sum, pooled: ir.Pooled, draws: int, rng: Generator) ->
     With no other parameters, an element's draws are spread evenly over its distribution, in a random order.
     """
     offsets, totals = np.empty((draws, len(summed.unknowns.owners)), np.int32), np.empty(draws)
-    roots = [summed.total, *(step.weights for step in summed.steps)]
-    for block, (total, *weights) in by_block(summed, roots, pooled, draws):
-        totals[block] = total
-        for step, own in zip(summed.steps[::-1], weights[::-1], strict=True):
-            levels = rng.random((len(totals[block]), len(step.elements)))
+    chains, samplers = summed.chains, [_path_sampler(summed.model, chain) for chain in summed.chains]
+    roots = [summed.of_steps, *(part for chain in chains for part in (chain.weights, chain.moves))]
+    for block, values in by_block(summed, [*roots, *(step.weights for step in summed.steps)], pooled, draws):
+        totals[block], count = values[0], len(totals[block])
+        for place, (chain, sampler) in enumerate(zip(chains, samplers, strict=True)):
+            inputs = (np.broadcast_to(part, (count, part.shape[1])) for part in values[2 * place + 1 : 2 * place + 3])
+            results = sampler(np.hstack([*inputs, rng.random((count, len(chain.elements)))]))
+            totals[block] += results[:, 0]
+            offsets[block, chain.elements] = results[:, 1:]
+        for step, weights in zip(summed.steps[::-1], values[::-1], strict=False):
+            levels = rng.random((count, len(step.elements)))
             if not pooled:
-                levels = rng.permuted((levels + np.arange(len(levels))[:, None]) / len(levels), axis=0)
-            offsets[block, step.elements] = _quantiles(step, own, offsets[block], levels)
+                levels = rng.permuted((levels + np.arange(count)[:, None]) / count, axis=0)
+            offsets[block, step.elements] = _quantiles(step, weights, offsets[block], levels)
     return summed.unknowns.by_name(summed.model, offsets), totals
+
+
+def _path_sampler(model: ir.Model, chain: Chain) -> Callable[[Array], Array]:
+    from modelspec.engine.tape.markov import path_sampler
+
+    return path_sampler(
+        chain.which, *(model.shape(model.dims_of(part.name))[0] for part in (chain.weights, chain.moves))
+    )
 
 
 @np.errstate(all="ignore")
 def _quantiles(step: Step, log_weights: Array, offsets: NDArray, levels: Array) -> NDArray:
     """The offsets of a step's elements at some `levels`, given those of their neighbours."""
-    rows = step.kinds
-    for neighbours, width in zip(step.neighbours.T, step.shape[1:], strict=False):
-        rows = rows * width + offsets[:, neighbours]
-    width = step.shape[-1]
-    weights = np.fmax(log_weights.reshape(len(log_weights), -1, width), -np.inf)
-    running = np.cumsum(np.exp(weights - weights.max(axis=-1, keepdims=True)), axis=-1).ravel()
-    starts = width * rows + np.arange(len(log_weights))[:, None] * log_weights.shape[1]
+    rows, width = step.kinds, step.shape[-1]
+    for neighbours, size in zip(step.neighbours.T, step.shape, strict=False):
+        rows = rows * size + offsets[:, neighbours]
+    logs = log_weights.reshape(len(log_weights), -1, width)
+    places = rows + np.arange(len(logs))[:, None] * logs.shape[1]
+    if width == 2:  # NumPy is slow along so short an axis
+        first, second = np.fmax(logs[..., 0], -np.inf), np.fmax(logs[..., 1], -np.inf)
+        return levels >= (1 / (1 + np.exp(second - first))).ravel()[places]
+    logs = np.fmax(logs, -np.inf)
+    running = np.cumsum(np.exp(logs - logs.max(axis=-1, keepdims=True)), axis=-1).ravel()
+    starts = width * places
     levels = levels * running[starts + width - 1]
     found = np.zeros(levels.shape, np.intp)
     for power in reversed(range((width - 1).bit_length())):  # a binary search for the first total above the level
@@ -59,8 +75,7 @@ def by_block(
     summed: Sum, roots: Sequence[ir.Expr], pooled: ir.Pooled, draws: int
 ) -> Iterator[tuple[slice, list[Array]]]:
     """The values of some parts of the sum, for a block of draws at a time."""
-    size = sum(math.prod(step.shape) + len(step.elements) for step in summed.steps)
-    size += sum(terms.cells.size for groups in summed.terms.values() for terms in groups) // TERMS_IN_A_WEIGHT
+    size = summed.size + len(summed.unknowns.owners)
     names = sorted(parameters_read(summed.model, *roots))
     if not names:  # the weights are the same for all draws, and are held once
         size = len(summed.unknowns.owners)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
 from modelspec import ir
-from modelspec.discrete.elimination import Step, TooManyTerms, eliminate
+from modelspec.discrete.elimination import Chain, Step, TooManyTerms, eliminate
 from modelspec.discrete.lines import Line, lines_reading
 from modelspec.discrete.substitution import Structure, Tangled
 from modelspec.discrete.sums import Sheet
@@ -20,31 +21,47 @@ from modelspec.ir.facts.parameter_roles import is_structured
 from modelspec.messages import Problem, Span, SpecError, listing
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.facts import Facts
+from modelspec.rewrites.algebra import total
 from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
 from modelspec.simulate.forward import shown_name
+
+FEWEST_STEPS_FORWARD = 12  # many shorter chains have the same data, which the general sum works out once
 
 
 @dataclass(frozen=True, eq=False)
 class Sum:
-    """`total` is the log of the sum of some lines' density over all values of `unknowns`.
+    """The sum of some lines' density over all values of `unknowns`. `of_steps` is its log, less that of the `chains`.
 
-    `model` has the definitions that it reads. `terms` has the rows of each line that are in it.
+    `model` has the vectors that it reads, with `size` entries in all. `terms` has the rows of each line that are in it.
     """
 
     model: ir.Model
     unknowns: Unknowns
-    total: ir.Expr
+    of_steps: ir.Expr
     steps: list[Step]
+    chains: list[Chain]
     terms: dict[Line, list[Terms]]
+    size: int
+
+    @cached_property
+    def total(self) -> ir.Expr:
+        """The log of the whole sum."""
+        forward = (ir.apply("forward", chain.weights, chain.moves, ir.const(chain.which)) for chain in self.chains)
+        return total([self.of_steps, *(ir.apply("sum", own) for own in forward)])
 
 
-def find_sum(model: ir.Model, cuts: Cuts | None = None) -> Sum:
-    """The sum over all the discrete parameters. A `SpecError` names the lines that make it too tangled."""
+def find_sum(model: ir.Model, cuts: Cuts | None = None, on_tape: bool = False) -> Sum:
+    """The sum over all the discrete parameters. A `SpecError` names the lines that make it too tangled.
+
+    One that is only to be run `on_tape` can use the forward algorithm.
+    """
     unknowns = find_unknowns(model, discrete_parameters(model), cuts or {})
-    return sum_of_lines(model, unknowns, lines_reading(model, unknowns.names), merges=True)
+    return sum_of_lines(model, unknowns, lines_reading(model, unknowns.names), merges=True, on_tape=on_tape)
 
 
-def sum_of_lines(model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], merges: bool) -> Sum:
+def sum_of_lines(
+    model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], merges: bool, on_tape: bool = False
+) -> Sum:
     """An outcome's rows that read no element stay out of the sum."""
     structure, sheet = Structure(model, unknowns), Sheet(model, merges)
     tables: list[Table] = []
@@ -60,10 +77,22 @@ def sum_of_lines(model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], mer
         except Tangled:
             raise _too_tangled(model, unknowns, lines, [line.span]) from None
     try:
-        total, steps = eliminate(sheet, unknowns, tables)
+        of_steps, steps, chains = eliminate(sheet, unknowns, tables, _long_series(model, unknowns) if on_tape else ())
     except TooManyTerms as error:
         raise _too_tangled(model, unknowns, lines, error.spans) from None
-    return Sum(sheet.added_to(model), unknowns, total, steps, terms)
+    return Sum(sheet.added_to(model), unknowns, of_steps, steps, chains, terms, sum(sheet.sizes.values()))
+
+
+def _long_series(model: ir.Model, unknowns: Unknowns) -> list[Index]:
+    """The elements of each long series, in time order within each unit."""
+    found = []
+    for unknown in unknowns.each:
+        parameter = unknown.parameter
+        if parameter.series and model.clock and model.axes[model.clock.axis].size >= FEWEST_STEPS_FORWARD:
+            numbers = np.arange(len(unknown.lowest)).reshape(model.shape(parameter.dims))
+            in_order = np.moveaxis(numbers, parameter.dims.index(model.clock.axis), -1).ravel()
+            found.append(unknowns.starts[parameter.name] + in_order)
+    return found
 
 
 def summed_out(summed: Sum) -> ir.Model:
@@ -76,7 +105,9 @@ def summed_out(summed: Sum) -> ir.Model:
         factors = [replace(factor, series=None) if factor.series == name else factor for factor in factors]
         variables[name] = replace(next(one for one in model.parameters if one.name == name), series=False)
     for definition in model.definitions:
-        if not parameters_read(model, definition.value).isdisjoint(unknowns.names):
+        if (definition.stored or definition.is_parameter) and not parameters_read(model, definition.value).isdisjoint(
+            unknowns.names
+        ):
             variables[definition.name] = replace(definition, stored=False, is_parameter=False)
     for part in in_sum:
         if isinstance(part, ir.Outcome):

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec.functions.kernels import extend_process, find_point
+from modelspec.functions.markov import forward
 from modelspec.functions.sparse import sparse_factor, sparse_matvec, sparse_solve
 from modelspec.functions.splines import b_spline_basis, smooth_basis
 
@@ -272,6 +273,7 @@ OPERATIONS: dict[str, Operation] = {
         rank=lambda factor, x: x,
         across=EVERY_AXIS,
     ),
+    "forward": Operation(forward, None, broadcasts=False, across=EVERY_AXIS),  # the lowering has its own
     "add_by_group": Operation(  # each of the values is added to the entry of `start` that its group says
         _add_by_group,
         lambda pt, values, groups, start: pt.as_tensor(start)[pt.cast(groups, "int64")].inc(values),

@@ -26,7 +26,7 @@ FOR_EXPORT = Settings(chains=2, draws=500, seed=0)
 
 
 def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Method, change_points: bool) -> Posterior:
-    """The posterior, with the discrete unknowns summed out, and any `change_points`.
+    """The posterior, with the discrete unknowns summed out, and if wanted the `change_points` too.
 
     `fit` is for the continuous parameters. If there are none, the draws are independent, and their method is `exact`.
     """
@@ -34,8 +34,10 @@ def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Metho
     if not discrete_parameters(model):
         return fit(written, settings)
 
+    has_rest = len(discrete_parameters(model)) < len(model.parameters)
+
     def fit_rest(rest: ir.Model, own: Settings) -> Posterior:
-        if rest.parameters:
+        if has_rest:
             return fit(rest, own)
         if not own.integrates:
             return Posterior(rest, exact, {}, own.seed)
@@ -43,7 +45,7 @@ def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Metho
 
         return Posterior(rest, exact, {}, own.seed, log_mass=fixed_log_mass(rest))
 
-    posterior, summed, pooled, lost = _within_cuts(model, settings, fit_rest)
+    posterior, summed, pooled, lost = _within_cuts(model, settings, fit_rest, on_tape=change_points and has_rest)
     for point in points:
         pooled[point.parameter.name] = point.draw(model, pooled, generator(settings.seed, point.gap))
     own = {parameter.name: pooled[parameter.name] for parameter in written.parameters}
@@ -56,7 +58,7 @@ def continuous_part(posterior: Posterior) -> Posterior:
     model, _ = with_change_points(posterior.model)
     if not (parameters := discrete_parameters(model)):
         return posterior
-    rest = summed_out(find_sum(model, cuts_at_draws(model, parameters, posterior.pooled)))
+    rest = summed_out(find_sum(model, cuts_at_draws(model, parameters, posterior.pooled), on_tape=True))
     return replace(posterior, model=rest, values={one.name: posterior.values[one.name] for one in rest.parameters})
 
 
@@ -66,21 +68,23 @@ def for_pymc(model: ir.Model, fit: Fitting) -> ir.Model:
         return as_variables(model)
     summed = find_sum(model)
     if summed.unknowns.cuts:
-        summed = _within_cuts(model, FOR_EXPORT, fit)[1]
+        summed = find_sum(model, _within_cuts(model, FOR_EXPORT, fit, on_tape=True)[1].unknowns.cuts)
     return summed_out(summed)
 
 
-def _within_cuts(model: ir.Model, settings: Settings, fit: Fitting) -> tuple[Posterior, Sum, ir.Pooled, float]:
+def _within_cuts(
+    model: ir.Model, settings: Settings, fit: Fitting, on_tape: bool
+) -> tuple[Posterior, Sum, ir.Pooled, float]:
     """The fit of the summed model, its sum, the draws of all parameters, and the share that the cuts lose.
 
     Where a cut loses too much it is moved out, and short runs are made until one loses nothing.
     """
-    summed, current = find_sum(model), settings
+    summed, current = find_sum(model, None, on_tape), settings
     pilot = replace(settings, chains=PILOT.chains, tune=PILOT.tune, draws=PILOT.draws, progress=None)
     while True:
         posterior = fit(summed_out(summed), current)
         pooled, rng = posterior.pooled, generator(settings.seed, "discrete")
-        wider = find_sum(model, wider_cuts(model, summed.unknowns, pooled)) if summed.unknowns.cuts else summed
+        wider = find_sum(model, wider_cuts(model, summed.unknowns, pooled), on_tape) if summed.unknowns.cuts else summed
         drawn, totals = draw_unknowns(wider, pooled, current.chains * current.draws, rng)
         if not np.isfinite(totals).all() and not (wider is not summed and _is_short(wider)):
             raise _impossible(model, summed)
@@ -90,7 +94,7 @@ def _within_cuts(model: ir.Model, settings: Settings, fit: Fitting) -> tuple[Pos
         if current is settings and settings.announce and pooled:
             settings.announce("A count goes higher than was allowed for. Fitting again.")
         cuts = cuts_beyond(summed, drawn) if lost < 1 else wider.unknowns.cuts
-        summed, current = find_sum(model, cuts), settings if lost < MOST_LOST else pilot
+        summed, current = find_sum(model, cuts, on_tape), settings if lost < MOST_LOST else pilot
 
 
 def _is_short(summed: Sum) -> bool:

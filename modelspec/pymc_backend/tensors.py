@@ -17,6 +17,7 @@ from modelspec.pymc_backend.classes import PymcArgument, plain_call
 from modelspec.pymc_backend.equations import Solutions
 from modelspec.pymc_backend.expansion import expand
 from modelspec.pymc_backend.facts import Facts
+from modelspec.pymc_backend.markov import ForwardAlgorithm
 from modelspec.pymc_backend.recursions import plan_recursion
 from modelspec.pymc_backend.sparse import SparseOperation
 from modelspec.pymc_backend.sums import regroup
@@ -118,6 +119,8 @@ class Tensors:
             shape, *others = set(map(_static_shape, operands))
             if not others and None not in shape:  # nothing to broadcast
                 return self.backend.pt.stack(list(operands), **({"axis": -1} if shape else {}))
+        if operation == "forward":
+            return ForwardAlgorithm()(*operands)
         if operation in SPARSE_OPERATIONS:
             return SparseOperation(operation)(*operands)
         return OPERATIONS[operation].on_tensors(self.backend.pt, *operands)

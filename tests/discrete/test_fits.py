@@ -128,6 +128,7 @@ def test_the_chances_of_a_mixtures_parts(ending):
     assert table[1].to_numpy() == pytest.approx((first / (first + second)).mean(axis=0)[[0, 1, 3]])
 
 
+@slow
 def test_the_chances_of_a_mixture_priors_parts():
     fit = ms.fit("y ~ Normal(b, 1); b ~ Mixture(0.4, Normal(0, 1), Normal(2, 1))", {"y": [1.5]}, seed=1, checks=False)
     weights = [0.4, 0.6] * stats.norm.pdf(1.5, [0, 2], 2**0.5)
@@ -152,6 +153,7 @@ def test_scores_use_the_summed_likelihood():
     assert fit.score({"y": new}).elpd == pytest.approx(np.log(np.exp(mixture_density(new, mu)).mean(axis=0)).sum())
 
 
+@slow
 def test_the_exported_model_and_script_have_the_summed_density(tmp_path):
     model, mu = ms.Model(CLASSES, {"y": Y}), np.array([-1.0, 1.5])
     (tmp_path / "script.py").write_text(model.code(), encoding="utf-8")

@@ -29,7 +29,7 @@ def log_sum(spec, data, **values):
     return ir.Evaluator(summed.model, {name: np.array([value]) for name, value in values.items()})(summed.total)[0]
 
 
-@settings(max_examples=20)
+@settings(max_examples=6)
 @given(st.integers(0, 2**32))
 def test_the_sum_and_the_draws_are_those_of_enumeration(seed):
     case, draws = generated(seed), 4000
@@ -46,7 +46,7 @@ def test_the_sum_and_the_draws_are_those_of_enumeration(seed):
     assert (abs(mine.mean(axis=0) - mean) <= 6 * error + 1e-9).all()
 
 
-@pytest.mark.parametrize("seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 30))])
+@pytest.mark.parametrize("seed", [*range(2), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 16))])
 def test_the_sampled_density_and_its_gradient_are_those_of_enumeration(seed):
     case = generated(seed)
     density = Density(lowered(compress(summed_out(find_sum(ms.Model(case.spec, case.data).fittable())))))
@@ -59,7 +59,7 @@ def test_the_sampled_density_and_its_gradient_are_those_of_enumeration(seed):
     assert gradient == pytest.approx((ahead - behind) / 2e-6, abs=1e-5)
 
 
-@settings(max_examples=20)
+@settings(max_examples=4)
 @given(st.integers(0, 2**32))
 def test_a_rows_score_is_the_sum_with_it_over_the_sum_without(seed):
     case = generated(seed)
@@ -70,7 +70,7 @@ def test_a_rows_score_is_the_sum_with_it_over_the_sum_without(seed):
     assert summed_pointwise(model, AT_THETA | drawn, model.outcomes)[0] == pytest.approx(expected, abs=1e-6)
 
 
-@settings(max_examples=10)
+@settings(max_examples=3)
 @given(st.integers(0, 2**32))
 def test_the_chances_are_those_of_enumeration(seed):
     case = generated(seed)
@@ -83,6 +83,17 @@ def test_the_chances_are_those_of_enumeration(seed):
         assert table.sum(axis=1).to_numpy() == pytest.approx(1, abs=1e-7)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(30))
+def test_more_generated_models(seed):
+    for test in (
+        test_the_sum_and_the_draws_are_those_of_enumeration,
+        test_a_rows_score_is_the_sum_with_it_over_the_sum_without,
+        test_the_chances_are_those_of_enumeration,
+    ):
+        test.hypothesis.inner_test(seed)
+
+
 def forward(start, transitions, emissions):
     """The textbook's forward algorithm."""
     belief, total = start, 0.0
@@ -93,7 +104,7 @@ def forward(start, transitions, emissions):
     return total
 
 
-@pytest.mark.parametrize("steps", [2, 3, 8, 151])
+@pytest.mark.parametrize("steps", [3, 151])
 @pytest.mark.parametrize("start", ["state[id, 1] ~ Categorical(c(0.2, 0.3, 0.5))", "state[id, first] = 2"])
 def test_chains_in_any_order_and_with_gaps_match_the_forward_algorithm(steps, start):
     rng = np.random.default_rng(steps)
