@@ -17,6 +17,7 @@ from modelspec.discrete.unknowns import Index, Unknowns
 from modelspec.distributions import FAMILIES
 from modelspec.functions.operations import EVERY_AXIS, OPERATIONS, Array
 from modelspec.ir.facts.censoring import Mask
+from modelspec.rewrites.algebra import product
 
 MOST_READ = 20_000_000  # cells times the elements that each reads; nothing so tangled could be summed
 
@@ -71,7 +72,8 @@ class Cells:
 class Substitution:
     """A result has the list as its first axis, unless it is the same all along it, and then the axes not indexed.
 
-    `listed` holds the constants that lie along the list, and `watched` the results for the nodes in `watch`.
+    `listed` holds the constants that lie along the list, `whole` the parts whose own first axis is the list, and
+    `watched` the results for the nodes in `watch`.
     While `surveying`, an index that is discrete counts as reading all that it could pick.
     """
 
@@ -81,6 +83,7 @@ class Substitution:
         self.structure, self.model = structure, structure.model
         self.valuation, self.watch, self.surveying = valuation, watch, surveying
         self.listed: set[ir.Expr] = set()
+        self.whole: set[ir.Expr] = set()
         self.watched: list[ir.Expr] = []
         self._done: dict[tuple[ir.Expr | str, Cells], ir.Expr] = {}
 
@@ -124,7 +127,11 @@ class Substitution:
         inner = self.model.resolved(node)
         if isinstance(inner, ir.Take) and all(map(self.structure.is_known, inner.positions)):
             return self._take(inner, cells)  # so that rows with the same labels are seen to be the same
-        return ir.take(node, *map(self._along_list, _within(cells, self.structure.value(node).shape)))
+        shape = self.structure.value(node).shape
+        if len(cells.index) == 1 < shape[0] and np.array_equal(cells.index[0], np.arange(shape[0])):
+            self.whole.add(node)
+            return node
+        return ir.take(node, *map(self._along_list, _within(cells, shape)))
 
     def _reference(self, owner: ir.Variable, rank: int, cells: Cells) -> ir.Expr:
         if isinstance(owner, ir.Outcome):
@@ -206,6 +213,8 @@ class Substitution:
         operands = [self._operand(operand, cells, rank - len(cells.index)) for operand in own]
         if node.operation == "matvec":
             return self._folded(ir.apply("sum", self._folded(operands[0] * operands[1])))
+        if len(cells.index) == rank and (simpler := _simplified(node.operation, operands)):
+            return self._folded(simpler)
         return self._folded(ir.apply(node.operation, *operands, *node.arguments[len(own) :]))
 
     def _operand(self, node: ir.Expr, cells: Cells, trailing: int) -> ir.Expr:
@@ -226,6 +235,27 @@ class Substitution:
             return node
         values = self.structure.evaluator(node)[0]
         return ir.const(values) if self.listed.isdisjoint(node.operands) else self._along_list(values)
+
+
+def _simplified(operation: str, operands: list[ir.Expr]) -> ir.Expr | None:
+    """A product with a 0 or 1, or a choice, that comes out the same all along the list."""
+    numbers = list(map(_number, operands))
+    if all(isinstance(operand, ir.Const) for operand in operands):
+        return None
+    if operation == "where" and numbers[0] is not None:
+        return operands[1] if numbers[0] else operands[2]
+    if operation == "mul" and 0 in numbers:
+        return ir.const(0)
+    if operation == "mul" and 1 in numbers:
+        return product(operand for operand, number in zip(operands, numbers, strict=True) if number != 1)
+    return None
+
+
+def _number(expression: ir.Expr) -> float | None:
+    """The value of a constant whose elements are all the same."""
+    if isinstance(expression, ir.Const) and expression.value.min() == expression.value.max():
+        return float(expression.value.min())
+    return None
 
 
 def _within(cells: Cells, shape: tuple[int, ...]) -> tuple[Index, ...]:

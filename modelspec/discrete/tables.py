@@ -16,6 +16,8 @@ from modelspec.functions.operations import Array
 from modelspec.messages import Span
 
 MOST_TERMS = 5_000_000  # in one table. A gradient then takes some 20 ms, and a fit ten minutes.
+# A few states of many rows get an expression each, which can drop what that state makes 0 and need pick no rows.
+MOST_APART, FEWEST_ROWS_APART = 4, 100
 FEWEST_FOR_RUNNING_SUMS = 5  # values of a change point. With fewer, a term for each is no more work.
 
 
@@ -87,18 +89,32 @@ class Tabulation:
     def _terms(self, offsets: Index) -> Terms:
         counts = self.unknowns.counts[self.elements]
         exists = (offsets < np.expand_dims(counts, tuple(range(1, offsets.ndim - 1)))).all(axis=-1)
-        places, chosen = np.nonzero(exists)[0], offsets[exists]
-        density, substitution = self._written(places, chosen)
-        cells = np.full(exists.shape, -1)
-        cells[exists] = np.arange(len(places))
-        if self.sheet.merges:
-            listed = [node for node in ir.nodes(density) if isinstance(node, ir.Const) and node in substitution.listed]
+        cells, states = np.full(exists.shape, -1), np.arange(exists[0].size).reshape(exists.shape[1:])
+        parts = [exists]
+        if states.size <= MOST_APART and len(self.rows) >= FEWEST_ROWS_APART:
+            parts = [part for state in states.flat if (part := exists & (states == state)).any()]
+        pieces: list[ir.Ref] = []
+        for part in parts:
+            piece, entries = self._piece(np.nonzero(part)[0], offsets[part])
+            cells[part] = entries + sum(self.sheet.sizes[earlier] for earlier in pieces)
+            pieces.append(piece)
+        if len(pieces) > 1:
+            joined = ir.apply("concatenate", *pieces)
+            pieces = [self.sheet.define("log_terms", joined, int(cells.max()) + 1, self.line.span)]
+        return Terms(pieces[0], self.rows, cells)
+
+    def _piece(self, places: Index, offsets: Index) -> tuple[ir.Ref, Index]:
+        """The distinct terms of the rows at `places` with their elements at `offsets`, and each one's entry."""
+        density, substitution = self._written(places, offsets)
+        firsts = entries = np.arange(len(places))
+        parts = list(ir.nodes(density))
+        if self.sheet.merges and substitution.whole.isdisjoint(parts):
+            listed = [node for node in parts if isinstance(node, ir.Const) and node in substitution.listed]
             columns = [column for node in listed for column in node.value.reshape(len(places), -1).T]
-            firsts, cells[exists] = distinct_rows(columns, len(places))
-            if len(firsts) < len(places):
-                places = places[firsts]
-                density, _ = self._written(places, chosen[firsts])
-        return Terms(self.sheet.define("log_terms", density, len(places), self.line.span), self.rows, cells)
+            firsts, entries = distinct_rows(columns, len(places))
+        if len(firsts) < len(places):
+            density, _ = self._written(places[firsts], offsets[firsts])
+        return self.sheet.define("log_terms", density, len(firsts), self.line.span), entries
 
     def _written(self, places: Index, offsets: Index, watch: Collection[ir.Expr] = ()) -> tuple[ir.Expr, Substitution]:
         """The density of the rows at `places`, each with its elements at those offsets."""

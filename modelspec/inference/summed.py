@@ -8,7 +8,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.discrete.change_points import ChangePoint, with_change_points
 from modelspec.discrete.conditional import draw_unknowns
-from modelspec.discrete.cuts import MOST_LOST, cuts_at_draws, cuts_beyond, lost_share, wider_cuts
+from modelspec.discrete.cuts import MOST_LOST, cuts_beyond, lost_share, wider_cuts
 from modelspec.discrete.export import as_variables
 from modelspec.discrete.summing_out import Sum, find_sum, summed_out
 from modelspec.inference.layout import by_chain
@@ -22,6 +22,7 @@ from modelspec.stats.random_streams import generator
 type Fitting = Callable[[ir.Model, Settings], Posterior]
 
 PILOT = Settings(chains=2, tune=120, draws=100)  # enough to see whether a cut is far too near
+MOST_SOUGHT = 100_000  # values of a count, among which some must make the data possible
 FOR_EXPORT = Settings(chains=2, draws=500, seed=0)
 
 
@@ -53,15 +54,6 @@ def fit_summed(written: ir.Model, settings: Settings, fit: Fitting, exact: Metho
     return replace(posterior, model=written, values=by_chain(own, (settings.chains, settings.draws)), notes=notes)
 
 
-def continuous_part(posterior: Posterior) -> Posterior:
-    """The posterior of the model that was sampled, with the discrete unknowns and change points summed out."""
-    model, _ = with_change_points(posterior.model)
-    if not (parameters := discrete_parameters(model)):
-        return posterior
-    rest = summed_out(find_sum(model, cuts_at_draws(model, parameters, posterior.pooled), on_tape=True))
-    return replace(posterior, model=rest, values={one.name: posterior.values[one.name] for one in rest.parameters})
-
-
 def for_pymc(model: ir.Model, fit: Fitting) -> ir.Model:
     """The model with its discrete unknowns summed out, unless it has no others. A short fit places any cut."""
     if len(discrete_parameters(model)) in (0, len(model.parameters)):
@@ -82,7 +74,7 @@ def _within_cuts(
     summed, current = find_sum(model, None, on_tape), settings
     pilot = replace(settings, chains=PILOT.chains, tune=PILOT.tune, draws=PILOT.draws, progress=None)
     while True:
-        posterior = fit(summed_out(summed), current)
+        summed, posterior = _fit_from_some_start(model, summed, current, fit, on_tape)
         pooled, rng = posterior.pooled, generator(settings.seed, "discrete")
         wider = find_sum(model, wider_cuts(model, summed.unknowns, pooled), on_tape) if summed.unknowns.cuts else summed
         drawn, totals = draw_unknowns(wider, pooled, current.chains * current.draws, rng)
@@ -97,9 +89,26 @@ def _within_cuts(
         summed, current = find_sum(model, cuts, on_tape), settings if lost < MOST_LOST else pilot
 
 
+def _fit_from_some_start(
+    model: ir.Model, summed: Sum, settings: Settings, fit: Fitting, on_tape: bool
+) -> tuple[Sum, Posterior]:
+    """The fit, and its sum. While the data are impossible within the cuts, those are moved out."""
+    while True:
+        try:
+            return summed, fit(summed_out(summed), settings)
+        except SpecError as error:
+            if error.problems[0].code != "cannot-start" or not summed.unknowns.cuts or not _is_short(summed):
+                raise
+            cuts = {name: 4 * highest for name, highest in summed.unknowns.cuts.items()}
+            try:
+                summed = find_sum(model, cuts, on_tape)
+            except SpecError:
+                raise error from None
+
+
 def _is_short(summed: Sum) -> bool:
     """Whether a count is cut so soon that the data may need more of it."""
-    return bool(summed.unknowns.widths.max() < 100_000)
+    return bool(summed.unknowns.widths.max() < MOST_SOUGHT)
 
 
 def _impossible(model: ir.Model, summed: Sum) -> SpecError:

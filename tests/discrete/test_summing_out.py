@@ -10,6 +10,7 @@ from scipy import special, stats
 
 import modelspec as ms
 from modelspec import ir
+from modelspec.discrete import tables
 from modelspec.discrete.conditional import draw_unknowns
 from modelspec.discrete.summing_out import find_sum, summed_out
 from modelspec.engine.density import Density
@@ -92,6 +93,14 @@ def test_more_generated_models(seed):
         test_the_chances_are_those_of_enumeration,
     ):
         test.hypothesis.inner_test(seed)
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 25))])
+def test_states_that_are_written_apart_as_for_many_rows(seed, monkeypatch):
+    monkeypatch.setattr(tables, "FEWEST_ROWS_APART", 1)
+    monkeypatch.setattr(tables, "MOST_APART", 12)
+    test_the_sum_and_the_draws_are_those_of_enumeration.hypothesis.inner_test(seed)
+    test_a_rows_score_is_the_sum_with_it_over_the_sum_without.hypothesis.inner_test(seed)
 
 
 def forward(start, transitions, emissions):
