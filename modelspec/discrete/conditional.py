@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -42,11 +43,11 @@ def draw_unknowns(summed: Sum, pooled: ir.Pooled, draws: int, rng: Generator) ->
 
 
 def _path_sampler(model: ir.Model, chain: Chain) -> Callable[[Array], Array]:
-    from modelspec.engine.tape.markov import path_sampler
+    from modelspec.engine.runner import run
+    from modelspec.engine.tape.markov import path_program
 
-    return path_sampler(
-        chain.which, *(model.shape(model.dims_of(part.name))[0] for part in (chain.weights, chain.moves))
-    )
+    sizes = (model.shape(model.dims_of(part.name))[0] for part in (chain.weights, chain.moves))
+    return partial(run, path_program(chain.which, *sizes))
 
 
 @np.errstate(all="ignore")
