@@ -45,6 +45,8 @@ BEARING = {
     "posterior-uninformed": ("prior_posterior",),
     "posterior-at-bound": ("prior_posterior",),
     "posterior-improper": ("trace",),
+    "posterior-group-conflict": ("forest",),
+    "posterior-overfitted": ("curve",),
     "posterior-confounded": ("pairs",),
     "posterior-heavy-tails": ("residuals", "posterior_predictive"),
     "posterior-curve": ("residuals", "curve"),

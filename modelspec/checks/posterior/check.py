@@ -75,7 +75,7 @@ def check_posterior(posterior: Posterior) -> Checked:
 def _joined(of_outcomes: list[Finding], of_parameters: list[Finding], observations: int) -> list[Finding]:
     """A prior that holds a parameter back leaves an offset or a trend, and makes a lone value look like an outlier."""
     causes = ("posterior-prior-conflict", "posterior-at-bound")
-    effects = ["posterior-offset", "posterior-trend"]
+    effects = ["posterior-offset", "posterior-trend", "posterior-calibration"]
     effects += ["posterior-outliers", "posterior-predictive"] if observations < FEWEST_ROWS else []
     if any(one.code in causes and one.severity == "warning" for one in of_parameters):
         of_outcomes = [one for one in of_outcomes if one.code not in effects]
