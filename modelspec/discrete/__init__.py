@@ -9,6 +9,7 @@
 | `tables`         | gives each row of a line its log density for all values of what it reads        |
 | `elimination`    | sums the elements out, many at a time                                           |
 | `summing_out`    | the rewrite: a model with that sum in place of the lines                        |
+| `indicators`     | makes a `Mixture` prior of an unknown that only picks a prior                   |
 | `conditional`    | draws the elements, in the reverse of that order                                |
 | `cuts`           | where a count with no upper end is cut                                          |
 | `chances`        | the chance of each term, by a pass back through the sum                         |

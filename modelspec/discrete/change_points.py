@@ -1,10 +1,11 @@
 """A continuous parameter that is only compared with data, as a discrete one: the gap between data that it lies in.
 
 The likelihood is the same all over a gap. So a gap's prior is the prior's mass in it, and given the gap the parameter
-follows its prior cut to that gap.
+follows its prior cut to that gap. The elements of an ordered vector share their gaps, and are sorted within one.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ from modelspec.ir.facts.discrete import is_discrete
 from modelspec.messages import SpecError
 from modelspec.pymc_backend.densities import log_mass
 from modelspec.pymc_backend.facts import Facts
+from modelspec.rewrites.algebra import total
 from modelspec.rewrites.editing import log_term, pruned, substituted, with_variables
 from modelspec.simulate.freezing import freeze
 
@@ -47,7 +49,8 @@ class ChangePoint:
         """The parameter, given draws of its gap and of what its prior reads."""
         within = ir.Truncated(self.parameter.prior, *self.ends(model))
         frozen = freeze(within, ir.Evaluator(model, pooled), len(self.parameter.dims))
-        return frozen.draw(rng, pooled[self.gap].shape)
+        values = frozen.draw(rng, pooled[self.gap].shape)
+        return np.sort(values) if self.parameter.ordered else values
 
 
 def with_change_points(model: ir.Model) -> tuple[ir.Model, list[ChangePoint]]:
@@ -101,7 +104,16 @@ def _with_gap(model: ir.Model, parameter: ir.Parameter) -> tuple[ir.Model, Chang
 
     stand_in = ir.Definition(parameter.name, parameter.dims, ir.Ref(gap.name, rank=len(gap.dims)), parameter.span)
     changed = substituted(model, on_gaps)
-    return with_variables(changed, gap, stand_in, factors=[log_term(mass, parameter.span)]), point
+    terms = [mass, *(_log_chances_in_order(gap.name, len(edges)) if parameter.ordered else ())]
+    return with_variables(changed, gap, stand_in, factors=[log_term(term, parameter.span) for term in terms]), point
+
+
+def _log_chances_in_order(name: str, count: int) -> Iterator[ir.Expr]:
+    """For each element, the log chance that it is above those before, given the gaps `name` and their order."""
+    gaps = [ir.take(ir.Ref(name, rank=1), place) for place in range(count)]
+    for place in range(1, count):
+        sharing = total(ir.apply("eq", gaps[place], earlier) for earlier in gaps[:place])
+        yield ir.apply("log", ir.apply("ge", gaps[place], gaps[place - 1]) / (1 + sharing))
 
 
 def _comparisons(model: ir.Model, parameter: ir.Parameter) -> dict[ir.Expr, Comparison]:
@@ -110,9 +122,10 @@ def _comparisons(model: ir.Model, parameter: ir.Parameter) -> dict[ir.Expr, Comp
     limits = [limit for side in ir.limits_of(parameter.prior) for limit in side]
     if not families or not all(plain.record.proper and plain.record.numerics.cdf for plain in families):
         return {}
-    if is_discrete(model, parameter) or parameter.ordered or not all(map(model.is_known, limits)):
+    if is_discrete(model, parameter) or not all(map(model.is_known, limits)):
         return {}
-    if parameter.name in ir.circles_of(model):
+    are_alike = len(parameter.dims) == 1 and not any(argument.rank for argument in parameter.expressions)
+    if parameter.name in ir.circles_of(model) or (parameter.ordered and not are_alike):
         return {}
     roots = [expression for part in model.densities for expression in part.expressions]
     return comparisons_of(model, roots, parameter.name) or {}
@@ -137,6 +150,8 @@ def _edges(model: ir.Model, parameter: ir.Parameter, tests: list[Comparison]) ->
     least = np.max([least, *(np.broadcast_to(ir.known_value(model, end), shape) for end in lowers)], axis=0).ravel()
     most = np.min([most, *(np.broadcast_to(ir.known_value(model, end), shape) for end in uppers)], axis=0).ravel()
     pairs = np.hstack([np.reshape(_numbered(model, parameter, test), (2, -1)) for test in tests])
+    if parameter.ordered:
+        pairs = np.array([np.arange(len(least)).repeat(pairs.shape[1]), np.tile(pairs[1], len(least))])
     numbers, thresholds = np.unique(pairs[:, np.isfinite(pairs).all(axis=0)], axis=1)
     elements = numbers.astype(np.intp)
     inside = (thresholds > least[elements]) & (thresholds < most[elements])

@@ -39,7 +39,7 @@ def comparisons_of(model: ir.Model, roots: Iterable[ir.Expr], name: str) -> dict
 
 
 def _as_comparison(model: ir.Model, node: ir.Expr, name: str) -> Comparison | None:
-    """Sums and differences with data are moved to the other side, so `x - c > 0` is `c < x`."""
+    """Arithmetic with data is moved to the other side, so `x - c > 0` is `c < x`."""
     if not (isinstance(node, ir.Apply) and node.operation in MIRRORED and parameters_read(model, node) == {name}):
         return None
     operation, (side, threshold) = node.operation, node.arguments
@@ -56,6 +56,17 @@ def _as_comparison(model: ir.Model, node: ir.Expr, name: str) -> Comparison | No
             case ir.Apply("add", terms):
                 side, *others = sorted(terms, key=model.is_known)
                 threshold = threshold - ir.apply("add", *others)
+            case ir.Apply("mul", factors):
+                side, *others = sorted(factors, key=model.is_known)
+                if not _is_positive(model, scale := ir.apply("mul", *others)):
+                    break
+                threshold = threshold / scale
+            case ir.Apply("div", (first, second)) if _is_positive(model, second):
+                side, threshold = first, threshold * second
             case _:
                 break
     return None
+
+
+def _is_positive(model: ir.Model, expression: ir.Expr) -> bool:
+    return model.is_known(expression) and bool((ir.known_value(model, expression) > 0).all())

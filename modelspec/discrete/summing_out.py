@@ -13,8 +13,8 @@ from modelspec.discrete.lines import Line, lines_reading
 from modelspec.discrete.substitution import Structure, Tangled
 from modelspec.discrete.sums import Sheet
 from modelspec.discrete.tables import MOST_TERMS, Table, Tabulation, Terms, elements_read
-from modelspec.discrete.unknowns import Cuts, Index, Unknowns, find_unknowns
-from modelspec.ir.facts.censoring import Mask
+from modelspec.discrete.unknowns import Cuts, Index, Unknown, Unknowns, find_unknowns
+from modelspec.ir.editing import with_values
 from modelspec.ir.facts.discrete import discrete_parameters, parameters_read
 from modelspec.ir.facts.outcome_rows import row_dims
 from modelspec.ir.facts.parameter_roles import is_structured
@@ -22,7 +22,7 @@ from modelspec.messages import Problem, Span, SpecError, listing
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.facts import Facts
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
+from modelspec.rewrites.editing import log_term, substituted, with_variables, without_empty_outcomes
 from modelspec.simulate.forward import shown_name
 
 FEWEST_STEPS_FORWARD = 12  # many shorter chains have the same data, which the general sum works out once
@@ -111,7 +111,7 @@ def summed_out(summed: Sum) -> ir.Model:
             variables[definition.name] = replace(definition, stored=False, is_parameter=False)
     for part in in_sum:
         if isinstance(part, ir.Outcome):
-            variables[part.name] = _on_other_rows(model, part, _rows_in_sum(summed, part), data)
+            variables[part.name] = _on_other_rows(summed, part, data)
         elif isinstance(part, ir.Parameter) and is_structured(part):  # its transform comes from its prior's family
             density = log_density(Facts(model), part.prior, ir.Ref(part.name, rank=len(part.dims)))
             factors.append(ir.Factor(ir.const(0), ir.Custom(-density), part.span))
@@ -122,39 +122,39 @@ def summed_out(summed: Sum) -> ir.Model:
         parameter = unknown.parameter
         lowest = ir.const(unknown.lowest.reshape(model.shape(parameter.dims)))
         variables[parameter.name] = ir.Definition(parameter.name, parameter.dims, lowest, parameter.span)
-        if parameter.imputes and isinstance(outcome := variables[parameter.imputes], ir.Outcome):
-            filled = data[outcome.name].values.copy()
-            filled[np.isnan(filled)] = unknown.lowest
-            data[outcome.name] = replace(data[outcome.name], values=filled)
-            variables[outcome.name] = replace(outcome, imputed=None)
     factors.append(log_term(summed.total, unknowns.each[0].parameter.span))
-    return without_empty_outcomes(
-        with_variables(replace(model, data=data, variables=variables, factors=tuple(factors)))
-    )
+    model = replace(model, data=data, variables=variables, factors=tuple(factors))
+    for unknown in unknowns.each:
+        model = _with_gaps_filled(model, unknown) if unknown.parameter.imputes else model
+    return without_empty_outcomes(with_variables(model))
 
 
-def _rows_in_sum(summed: Sum, outcome: ir.Outcome) -> tuple[Mask, Mask]:
-    """The outcome's rows that are in the sum, and those that add to the density apart from it."""
-    inside, every = np.zeros((2, *summed.model.shape(row_dims(outcome))), bool)
-    for line, groups in summed.terms.items():
-        if line.part is outcome:
-            every = every | line.mask
-            inside = inside | np.isin(
-                np.arange(inside.size), np.concatenate([[], *(terms.rows for terms in groups)])
-            ).reshape(inside.shape)
-    return inside, every & ~inside
+def _with_gaps_filled(model: ir.Model, gaps: Unknown) -> ir.Model:
+    """The model in which a column is plain data again, so that its other rows are as quick as ever."""
+    outcome = next(outcome for outcome in model.outcomes if outcome.imputed == gaps.parameter.name)
+    filled = model.data[outcome.name].values.copy()
+    filled[np.isnan(filled)] = gaps.lowest
+
+    def as_data(node: ir.Expr) -> ir.Expr:
+        match node:
+            case ir.Apply("fill", (column, ir.Ref(gaps.parameter.name))):
+                return column
+        return node
+
+    model = replace(model, variables={**model.variables, outcome.name: replace(outcome, imputed=None)})
+    return substituted(with_values(model, {outcome.name: filled}), as_data)
 
 
-def _on_other_rows(
-    model: ir.Model, outcome: ir.Outcome, rows: tuple[Mask, Mask], data: dict[str, ir.Values]
-) -> ir.Outcome:
+def _on_other_rows(summed: Sum, outcome: ir.Outcome, data: dict[str, ir.Values]) -> ir.Outcome:
     """The outcome less the rows that are in the sum. The column that marks the others is added to `data`."""
-    inside, outside = rows
-    if not outside.any() and not outcome.imputed and len(outcome.columns) == 1:
+    lines = [line for line in summed.terms if line.part is outcome]
+    outside = np.ones(lines[0].mask.shape)
+    for terms in (terms for line in lines for terms in summed.terms[line]):
+        outside.flat[terms.rows] = 0
+    if not (outcome.imputed or len(outcome.columns) > 1 or any((outside * line.mask).any() for line in lines)):
         return replace(outcome, cases=())
-    name = model.fresh_name(f"{outcome.name}_unsummed")
-    data[name] = ir.Values(name, np.where(inside, 0.0, 1.0), row_dims(outcome))
-    kept = ir.Data(name, rank=inside.ndim)
+    name = summed.model.fresh_name(f"{outcome.name}_unsummed")
+    data[name], kept = ir.Values(name, outside, row_dims(outcome)), ir.Data(name, rank=outside.ndim)
     cases = (replace(case, where=kept if case.where is None else case.where * kept) for case in outcome.cases)
     return replace(outcome, cases=tuple(cases))
 

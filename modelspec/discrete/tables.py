@@ -136,7 +136,7 @@ class Tabulation:
         None if the column's element is no change point, or if a row's density changes twice.
         """
         owners = self.unknowns.owners[self.elements[0]]
-        if self.widths[column] < FEWEST_FOR_RUNNING_SUMS or (owners == owners[column]).sum() > 1:
+        if self.widths[column] < FEWEST_FOR_RUNNING_SUMS:
             return None
         tests = comparisons_of(self.structure.model, [self.line.density], self.unknowns.names[owners[column]])
         if not tests:

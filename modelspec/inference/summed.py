@@ -10,6 +10,7 @@ from modelspec.discrete.change_points import ChangePoint, with_change_points
 from modelspec.discrete.conditional import draw_unknowns
 from modelspec.discrete.cuts import MOST_LOST, cuts_beyond, lost_share, wider_cuts
 from modelspec.discrete.export import as_variables
+from modelspec.discrete.indicators import with_mixture_priors
 from modelspec.discrete.summing_out import Sum, find_sum, summed_out
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Method, Posterior
@@ -95,7 +96,9 @@ def _fit_from_some_start(
     """The fit, and its sum. While the data are impossible within the cuts, those are moved out."""
     while True:
         try:
-            return summed, fit(summed_out(summed), settings)
+            mixed = with_mixture_priors(model, summed)
+            sampled = summed if mixed is model else find_sum(mixed, summed.unknowns.cuts, on_tape)
+            return summed, fit(summed_out(sampled), settings)
         except SpecError as error:
             if error.problems[0].code != "cannot-start" or not summed.unknowns.cuts or not _is_short(summed):
                 raise

@@ -89,7 +89,9 @@ def test_a_continuous_change_point_is_found_among_rivals(prior, cdf, seed):
     assert fit.estimate("c").sd == pytest.approx(12**-0.5, rel=0.05)
 
 
-@pytest.mark.parametrize("test", ["x > c[g]", "x - c[g] >= 0", "c[g] + 1 < x + 1", "1 - (x <= c[g])"])
+@pytest.mark.parametrize(
+    "test", ["x > c[g]", "x - c[g] >= 0", "c[g] + 1 < x + 1", "1 - (x <= c[g])", "2 * c[g] / 4 < x / 2"]
+)
 def test_change_points_by_group_with_a_learnt_prior_sum_to_the_integral(test):
     rng = np.random.default_rng(0)
     x, g, y = rng.integers(0, 12, 30) / 2, rng.integers(0, 3, 30), rng.normal(size=30)
@@ -101,6 +103,29 @@ def test_change_points_by_group_with_a_learnt_prior_sum_to_the_integral(test):
     expected = sum(np.log(masses @ np.exp(rows[:, g == group].sum(axis=1))) for group in range(3))
     at = ir.Evaluator(summed.model, {"b": np.array([0.8]), "m": np.array([2.3])})
     assert at(summed.total)[0] == pytest.approx(expected)
+
+
+def test_ordered_change_points_sum_to_the_integral():
+    x, y = np.arange(1.0, 8), np.array([0.1, -0.3, 1.2, 0.8, 2.5, 2.9, 3.3])
+    model = ms.Model(
+        "y ~ Normal((x > c[1]) + (x > c[2]) + (x > c[3]), 1); ordered[3]: c ~ Uniform(0, 8)", {"x": x, "y": y}
+    )
+    summed = find_sum(with_change_points(model.ir)[0])
+    passed = x > np.indices((8, 8, 8))[..., None] + 0.5  # the likelihood is the same in each of the six orders
+    expected = stats.norm.pdf(y, passed.sum(axis=0)).prod(axis=-1).mean() / 6
+    assert ir.known_value(summed.model, summed.total) == pytest.approx(np.log(expected))
+    draws = ms.fit(model, seed=1, checks=False).posterior.pooled["c"]
+    assert (np.diff(draws) > 0).all()
+
+
+@slow
+def test_an_indicator_of_a_spike_or_a_slab():
+    y = np.array([0.1, 2.0, 3.5])
+    spec = "y ~ Normal(b[i], 1); b[i] ~ Normal(0, ifelse(z[i], 5, 0.01)); z[i] ~ Bernoulli(0.3)"
+    fit = ms.fit(spec, {"y": y}, seed=1, checks=False)
+    weights = [0.7, 0.3] * stats.norm.pdf(y[:, None], 0, np.hypot(1, [0.01, 5]))
+    for row, chance in enumerate(weights[:, 1] / weights.sum(axis=1), start=1):
+        assert_near(fit, f"z[{row}]", chance)
 
 
 def test_the_work_for_a_change_point_is_linear_in_the_rows():

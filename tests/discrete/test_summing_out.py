@@ -163,6 +163,26 @@ def test_gaps_in_a_label_column_and_in_a_count():
     assert value == pytest.approx(np.log(expected * whole_rows) + stats.norm.logpdf(a).sum())
 
 
+def test_missing_counts_that_later_rows_read():
+    spec, counts = "n[t] ~ Poisson(1 + c * n[t-1]); c ~ Uniform(0, 1)", np.arange(60)
+    moves = stats.poisson.pmf(counts, 1 + 0.4 * counts[:, None])
+    expected = np.log(moves[2, 3] * np.linalg.matrix_power(moves, 3)[3, 1])
+    model = ms.Model(spec, {"n": [2, 3, np.nan, np.nan, 1]}).fittable()
+    density = Density(lowered(compress(summed_out(find_sum(model)))), jacobian=False)
+    assert density.value_and_gradient(density.unconstrain({"c": np.array([0.4])})[0])[0] == pytest.approx(expected)
+
+
+def test_a_vector_takes_its_size_from_the_class_that_indexes_it():
+    spec = "y ~ Normal(mu[k[i]], 1); k[i] ~ Categorical(c(0.2, 0.3, 0.5)); mu[k] ~ Normal(0, 3)"
+    mu = np.array([-1.0, 0, 2])
+    assert log_sum(spec, {"y": [0.5]}, mu=mu) == pytest.approx(np.log(stats.norm.pdf(0.5, mu) @ [0.2, 0.3, 0.5]))
+
+
+def test_an_index_that_can_be_0_is_refused():
+    with pytest.raises(ms.SpecError, match=r"Write `z\[i\] \+ 1`"):
+        ms.fit("y ~ Normal(mu[z[i]], 1); z[i] ~ Bernoulli(0.5); vector[2]: mu ~ Normal(0, 3)", {"y": [0.5, 1]})
+
+
 def test_priors_that_read_a_discrete_unknown():
     spec = """
         y ~ Normal(s + w[1], 1); s ~ Exponential(1 + 2 * z); z ~ Bernoulli(0.25)

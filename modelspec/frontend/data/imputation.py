@@ -9,6 +9,7 @@ from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.functions.links import LINKS, in_numpy
+from modelspec.ir.facts.discrete import is_whole
 from modelspec.ir.facts.structure import nodes_behind
 from modelspec.messages import Span, counted, rows_named
 
@@ -26,7 +27,7 @@ def declare_gaps(scope: Scope) -> None:
 
 
 def impute_outcomes(scope: Scope) -> None:
-    """Fill the gaps of each continuous outcome that another density uses."""
+    """Fill the gaps of each continuous outcome that another density uses, and of a discrete one that a lag reads."""
     model = scope.model
     densities = [*model.densities, *scope.draft.factors]
     named = {parameter.imputes: parameter.name for parameter in model.parameters if parameter.imputes}
@@ -35,6 +36,8 @@ def impute_outcomes(scope: Scope) -> None:
         if not (outcome.observed and outcome.columns == (column,) and _can_impute(scope, outcome)):
             continue
         roots = [one for part in densities if part is not outcome for one in _arguments(part)]
+        if is_whole(outcome.cases[0].distribution):  # `with_discrete_gaps` fills those that are read in their own row
+            roots = [node for node in nodes_behind(model, *roots) if isinstance(node, ir.Lag)]
         roots += [node for node in nodes_behind(model, *_arguments(outcome)) if isinstance(node, ir.Lag | ir.Recursion)]
         if column not in named and column not in model.ancestors(*roots):
             continue
@@ -54,13 +57,14 @@ def _arguments(part: ir.Parameter | ir.Outcome | ir.Factor) -> list[ir.Expr]:
 
 
 def _can_impute(scope: Scope, outcome: ir.Outcome) -> bool:
-    """Every gap must have a plain, continuous density."""
+    """Every gap must have a plain density, of a continuous value or of a whole number."""
     if len(outcome.dims) != 1 or not (missing := np.isnan(scope.draft.data[outcome.name].values)).any():
         return False
     covered = np.zeros_like(missing)
     for case in outcome.cases:
         families = families_in(case.distribution)
-        if families and not isinstance(case.distribution, ir.Censored) and are_continuous(families):
+        is_plain = are_continuous(families) or is_whole(case.distribution)
+        if families and not isinstance(case.distribution, ir.Censored) and is_plain:
             covered |= case.where is None or scope.value(Typed(case.where, scope.symbols[outcome.name].dims)) != 0
     return bool(covered[missing].all())
 

@@ -19,6 +19,7 @@ from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, check_size
 from modelspec.frontend.state import DirectUse
 from modelspec.functions.ranges import ORDERED
+from modelspec.ir.facts.discrete import counts_from, is_whole
 from modelspec.messages import listing
 from modelspec.syntax import tree
 
@@ -85,7 +86,8 @@ def _check_complete(name: str, left: Typed, by_cell: Container[tuple[int, ...]])
 
 def _element(scope: Scope, name: str, cell: tuple[int, ...], line: tree.Tilde) -> ir.Expr:
     prior = read_side(scope, line, Wanted()).of(Typed(ir.Ref(name), node=line.target.names[0]))
-    if isinstance(prior, ir.Custom | ir.Censored) or not are_continuous(families_in(prior)):
-        message = "An element's prior must be a continuous distribution."
-        raise Mistake("unobserved-discrete", message, line.value.span, "For an unobserved group, use `Mixture`.")
-    return add_hidden(scope, line, "_".join([name, *(str(at + 1) for at in cell)]), (), prior).expr
+    if isinstance(prior, ir.Custom | ir.Censored) or not (is_whole(prior) or are_continuous(families_in(prior))):
+        message = "An element's prior must be a plain distribution, of a continuous value or of a whole number."
+        raise Mistake("unobserved-discrete", message, line.value.span, "Change the distribution.")
+    element = add_hidden(scope, line, "_".join([name, *(str(at + 1) for at in cell)]), (), prior).expr
+    return element + 1 if counts_from(prior) else element

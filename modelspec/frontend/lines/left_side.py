@@ -9,6 +9,7 @@ from modelspec.frontend.names.roles import Roles
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, check_size
 from modelspec.frontend.state import IndexedLabels
+from modelspec.ir.facts.discrete import category_count
 from modelspec.syntax import tree
 
 # For each kind, how many sizes one of them takes, and how many dimensions it has.
@@ -68,6 +69,8 @@ def _dim(scope: Scope, node: tree.Expr) -> Dim:
     if names := written_names(node):
         return Dim(len(names.labels), element_names=names)
     typed = scope.read(node)
+    if not typed.known and (count := category_count(scope.model, typed.expr)):
+        return Dim(count)
     return label_dim(scope, typed) if typed.dims else Dim(scope.whole_number(node, "A size"))
 
 

@@ -1,7 +1,8 @@
 """The unknowns of a model that are whole numbers."""
 
-from modelspec.ir.distributions import Distribution, families_of
-from modelspec.ir.expressions import Expr
+from modelspec.ir.distributions import Distribution, Plain, families_of
+from modelspec.ir.expressions import Apply, Expr, Ref
+from modelspec.ir.facts.structure import last_size
 from modelspec.ir.model import Model, Outcome, Parameter
 
 
@@ -46,6 +47,15 @@ def is_settled_by_discrete(model: Model, expression: Expr) -> bool:
     discrete = [is_discrete(model, owner) for owner in owners if isinstance(owner, Parameter)]
     discrete += [is_whole(owner.cases[0].distribution) for owner in owners if isinstance(owner, Outcome)]
     return bool(discrete) and all(discrete)
+
+
+def category_count(model: Model, expression: Expr) -> int | None:
+    """The number of categories, if the expression is an unknown category, counted from 1."""
+    match model.resolved(expression):
+        case Apply("add", (Ref(name), _)) if isinstance(owner := model.owners[name], Parameter) and owner.hidden:
+            if isinstance(owner.prior, Plain) and owner.prior.record.categories is not None:
+                return last_size(model, owner.prior.arguments[-1]) - owner.prior.record.categories
+    return None
 
 
 def reads_discrete(model: Model, *expressions: Expr) -> bool:

@@ -9,11 +9,13 @@ from modelspec.functions.operations import STEPS
 from modelspec.functions.ranges import Range
 from modelspec.ir.distributions import Custom, Plain, families_of
 from modelspec.ir.expressions import Apply, Const, Expr, Ref
+from modelspec.ir.facts.discrete import is_discrete
 from modelspec.ir.facts.products import Products
 from modelspec.ir.facts.structure import bounds_of, nodes_behind
 from modelspec.ir.model import Definition, Model, Outcome, Parameter
 
 SCALE_ARGUMENTS = ("sdlog", "factor")  # besides those that a family records as its scale
+FEWEST_ON_A_SCALE = 10  # values of a discrete unknown, from which it is judged like a continuous one
 
 
 class ParameterRoles:
@@ -82,7 +84,7 @@ class ParameterRoles:
     @cached_property
     def stated(self) -> list[Parameter]:
         """The parameters whose priors the user has stated: not learnt from other parameters, and not devices."""
-        return [parameter for parameter in self.roots if not self.is_standardised(parameter)]
+        return [one for one in self.roots if not (self.is_standardised(one) or _is_a_state(self.model, one))]
 
     @cached_property
     def roots(self) -> list[Parameter]:
@@ -95,6 +97,14 @@ class ParameterRoles:
             and all(model.shape(parameter.dims))
             and all(model.is_known(part, self._known) for part in parameter.expressions)
         ]
+
+
+def _is_a_state(model: Model, parameter: Parameter) -> bool:
+    """Whether it is a class or a yes-or-no, to which a prior's width and tails don't apply. A single count is none."""
+    if not is_discrete(model, parameter):
+        return False
+    lower, upper = bounds_of(parameter)
+    return bool(parameter.dims or parameter.hidden or upper - lower < FEWEST_ON_A_SCALE)
 
 
 def is_structured(parameter: Parameter) -> bool:
