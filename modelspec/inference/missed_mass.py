@@ -87,7 +87,7 @@ def _sds_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> 
 @np.errstate(all="ignore")
 def endless_elements(model: ir.Model, pooled: ir.Pooled) -> dict[str, int]:
     """The elements that a flat prior leaves with infinite mass in a tail, each with the line of that prior."""
-    if not any(map(may_be_improper, model.parameters)):
+    if not _doubtful(model):
         return {}
     density = Density(lowered(compress(model)))
     some = {ir.stored_name(name): values[:: 1 + len(values) // DRAWS_FOR_TAILS] for name, values in pooled.items()}
@@ -96,9 +96,23 @@ def endless_elements(model: ir.Model, pooled: ir.Pooled) -> dict[str, int]:
     return dict(_endless(model, density, points)) if len(points) else {}
 
 
+def _doubtful(model: ir.Model) -> list[ir.Parameter]:
+    """A latent series has its prior in factors, and so have the hidden values behind a large map."""
+    found = []
+    for parameter in model.parameters:
+        if parameter.series:
+            priors = [factor.distribution for factor in model.factors if factor.series == parameter.name]
+        else:
+            is_stand_in = parameter.hidden and parameter.prior is ir.FLAT and not parameter.ordered
+            priors = [] if is_stand_in else [parameter.prior]
+        if any(may_be_improper(replace(parameter, prior=prior)) for prior in priors):
+            found.append(parameter)
+    return found
+
+
 def _endless(model: ir.Model, density: Density, points: Floats) -> Iterator[tuple[str, int]]:
     start = points[np.abs(points).sum(axis=1).argmin()]  # chains may have run far out already
-    for parameter in filter(may_be_improper, model.parameters):
+    for parameter in _doubtful(model):
         own, names = density.coordinates[ir.stored_name(parameter.name)], element_names(model, parameter.name)
         sds = points[:, own].std(axis=0)
         for element in np.argsort(-sds)[:MOST_ELEMENTS_FOLLOWED]:
