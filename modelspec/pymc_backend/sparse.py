@@ -2,7 +2,9 @@
 
 from typing import Any
 
+import numpy as np
 import pytensor.tensor as pt
+from pytensor.gradient import grad_not_implemented
 from pytensor.graph.basic import Apply
 from pytensor.graph.op import Op
 
@@ -10,7 +12,7 @@ from modelspec.functions.operations import OPERATIONS
 
 
 class SparseOperation(Op):
-    """The operands are vectors, of which the first two are a pattern. The tape supplies the gradient."""
+    """The operands are vectors, of which the first two are a pattern. Only a product has a gradient off the tape."""
 
     __props__ = ("operation",)
 
@@ -26,3 +28,11 @@ class SparseOperation(Op):
 
     def perform(self, node: Apply, inputs: Any, output_storage: Any) -> None:
         output_storage[0][0] = OPERATIONS[self.operation].numpy(*(operand[None] for operand in inputs))[0]
+
+    def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> list[Any]:
+        slopes = [grad_not_implemented(self, place, operand) for place, operand in enumerate(inputs)]
+        if self.operation == "sparse_matvec":
+            starts, columns = (operand.data.astype(np.intp) for operand in inputs[:2])
+            rows = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+            slopes[-1] = pt.zeros_like(inputs[-1])[columns].inc(inputs[2] * cotangents[0][rows])
+        return slopes

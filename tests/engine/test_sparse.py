@@ -66,3 +66,11 @@ def test_scipys_factor_multiplies_back_to_the_matrix():
     matrix = lower * factor[:SIZE] @ lower.T
     np.testing.assert_allclose(np.concatenate([matrix.diagonal(), matrix[rows, columns]]), entries[0], atol=1e-12)
     assert np.isnan(failed).all()
+
+
+def test_a_product_has_its_gradient_off_the_tape():
+    mixing, point = system()[3], pt.tensor(shape=(SIZE,))
+    product = SparseOperation("sparse_matvec")(mixing.indptr, mixing.indices, mixing.data, point)
+    at = np.linspace(-1, 1, SIZE)
+    gradient = pt.grad((product**2).sum(), point).eval({point: at}, mode="FAST_COMPILE")
+    np.testing.assert_allclose(gradient, 2 * mixing.T @ (mixing @ at))

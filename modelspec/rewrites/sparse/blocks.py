@@ -76,7 +76,9 @@ class Structure:
             return False
         block = Block(self.read, [parameter])
         for line in self.residuals:
-            pieces = block.pieces(line.linear) if len(line.kept.ravel()) > 1 else None
+            if line.kept.size == 1 and not parameter.series:  # one sum over a vector is no structure
+                continue
+            pieces = block.pieces(line.linear)
             own = [piece for piece in pieces or () if (piece.column < block.size).any()]
             for first, second in combinations(own, 2):
                 if ((first.column != second.column) & (first.weight * second.weight != 0)).any():
