@@ -26,12 +26,16 @@ class System:
 
     clock: str
     states: tuple[str, ...]
-    input_count: int
+    input_signs: tuple[int, ...]  # 1 or -1 for an input that is known never to be below or above 0, and otherwise 0
     steps: tuple[Step, ...]
     rates: tuple[int, ...]
     tolerance: float = FIRST_TOLERANCE
     learnt_as: str = ""
     span: Span = field(default=NOWHERE, compare=False)
+
+    @property
+    def input_count(self) -> int:
+        return len(self.input_signs)
 
     @property
     def first_step(self) -> int:

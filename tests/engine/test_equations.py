@@ -51,6 +51,20 @@ SYSTEMS = {
         "dg/dt = -a*g; dx/dt = a*(g - x); g(0) = b; x(0) = 0",
         lambda a, b: a * b * TIMES * np.exp(-a * TIMES),
     ),
+    "closed form, two compartments": (
+        "dg/dt = -a*g; dx/dt = a*g - (b + 0.4)*x + p/3; dp/dt = 0.4*x - p/3; g(0) = 3; x(0) = b; p(0) = 1",
+        by_scipy(
+            lambda t, x, g, p, a, b: [a * g - (b + 0.4) * x + p / 3, -a * g, 0.4 * x - p / 3], lambda a, b: [b, 3, 1]
+        ),
+    ),
+    "closed form, an exchange": (
+        "dx/dt = exp(b)*p - a*x; dp/dt = x/2 - p; x(0) = 0; p(0) = b",
+        by_scipy(lambda t, x, p, a, b: [np.exp(b) * p - a * x, x / 2 - p], lambda a, b: [0, b]),
+    ),
+    "closed form, three equal rates": (
+        "dg/dt = -a*g; dp/dt = a*(g - p); dx/dt = a*(p - x); g(0) = b; p(0) = 0; x(0) = 0",
+        lambda a, b: b * (a * TIMES) ** 2 / 2 * np.exp(-a * TIMES),
+    ),
     "stiff": (
         "dx/dt = -1e7*a*(x - cos(b*t)) - b*sin(b*t); x(0) = 1",
         lambda a, b: np.cos(b * TIMES),
@@ -105,6 +119,7 @@ def expected_density(name):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_values_and_gradients(name):
     model = model_of(name)
+    assert name.startswith("closed form") == (not solved_states(model))
     values = ir.Evaluator(model, {"a": POINT[:1], "b": POINT[1:]}).variable("x")[0]
     assert values == pytest.approx(SYSTEMS[name][1](*POINT), rel=1e-5, abs=1e-6)
     density = Density(lowered(with_tolerance(model, 1e-8) if solved_states(model) else model))

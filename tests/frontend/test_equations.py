@@ -122,6 +122,20 @@ def test_mistakes(spec, code, words):
     assert words in str(caught.value)
 
 
+def test_dates_need_a_start_that_is_a_date():
+    data = {**DATA, "date": np.datetime64("2020-03-01") + np.arange(6)}
+    with pytest.raises(ms.SpecError, match="into 1970"):
+        value_of("dH/ddate = -k * H; H(0) = 1", data=data)
+    found = value_of("day = date - min(date); dH/dday = -k * H; H(0) = 1", data=data)
+    assert found == pytest.approx(np.exp(-0.7 * np.arange(6)))
+
+
+def test_a_state_can_be_read_with_a_lag():
+    data = {"t": [3, 1, 2], "y": np.ones(3)}
+    found = value_of("dH/dt = -k * H^2; H(0) = 1; before = H[t - 1]", "before", data)
+    assert found == pytest.approx([1 / 2.4, np.nan, 1 / 1.7], rel=1e-6, nan_ok=True)
+
+
 def test_labels_that_follow_one_another_in_time_get_a_warning():
     spec = "dH/dt = -r[g] * H; H(0) = k; r[g] ~ Exp(1)" + REST
     assert [note.code for note in ms.Model(spec, {**DATA, "t": np.arange(6)}).ir.notes] == ["labels-as-periods"]

@@ -13,6 +13,7 @@ from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, broadcast, derived
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.ir.equations import FIRST_TOLERANCE, Step, structure_of
+from modelspec.ir.facts.value_range import value_range
 from modelspec.syntax import tree
 
 type ReadsValue = Callable[[Scope, tree.Assign], Typed]
@@ -33,6 +34,7 @@ def read_state(scope: Scope, name: str, read_value: ReadsValue, time: Typed | No
     states = list(equations.rates)
     _check_system(scope, equations)
     time = time or _read_time(scope, equations.clock)
+    _check_dates(scope, equations)
     with scope.setting(defining=states[0], star_means=".*"):
         start_time = _single(scope.number(equations.start_time), "The time of a start")
         starts = _read_starts(scope, equations, read_value)
@@ -88,6 +90,23 @@ def _check_system(scope: Scope, equations: Equations) -> None:
             other = scope.roles.equations[name].clock.id
             message = f"`{name}` runs on the clock `{other}`, so an equation in `{equations.clock.id}` can't read it."
             raise Mistake("two-clocks", message, equations.clock.span, "Use one clock for both.")
+
+
+def _check_dates(scope: Scope, equations: Equations) -> None:
+    """Dates count from 1970, which is never where `H(0)` is meant to be."""
+    clock = equations.clock.id
+    column = scope.given.columns.get(clock)
+    if column and column.holds_dates and isinstance(equations.start_time, tree.Number):
+        message = (
+            f"`{clock}` holds dates, so a start at {quoted(equations.start_time)} would be that many days into 1970."
+        )
+        fix = f"Count from the first date: add `day = {clock} - min({clock})`, and use `day` as the clock."
+        raise Mistake("bad-start", message, equations.start_time.span, fix)
+
+
+def _sign(scope: Scope, expression: ir.Expr) -> int:
+    values = value_range(scope.model, expression)
+    return int(values.lower >= 0) - int(values.upper <= 0)
 
 
 def _read_time(scope: Scope, node: tree.Expr) -> Typed:
@@ -230,7 +249,7 @@ def _as_system(scope: Scope, equations: Equations, rates: list[ir.Expr]) -> tupl
     system = ir.System(
         equations.clock.id,
         tuple(equations.rates),
-        len(inputs),
+        tuple(_sign(scope, part) for part in inputs),
         tuple(steps),
         tuple(positions[rate] for rate in rates),
         float(tolerance.value),

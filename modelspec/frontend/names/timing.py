@@ -8,6 +8,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Any
 
 from modelspec import distributions
+from modelspec.frontend.mistakes import Mistakes
+from modelspec.frontend.names.equations import gather_equations
 from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.frontend.names.time_subscripts import FIRST, is_fixed_time, offsets_in
 from modelspec.messages import Problem, Span, SpecError
@@ -127,7 +129,7 @@ class _Names:
     def __init__(self, spec: tree.Spec, table: Table) -> None:
         self.spec, self.table = spec, table
         self.lines: dict[str, list[Line]] = {}
-        for line in spec.statements:
+        for line in gather_equations(spec.statements, Mistakes(spec.source))[0]:  # a state is one definition
             for name in () if isinstance(line, tree.Expect) else _targets(line):
                 assert not isinstance(line, tree.Expect)
                 self.lines.setdefault(name, []).append(line)
