@@ -38,6 +38,11 @@ GALLERY = {
         {"smoker": _flag, "entry": np.linspace(65, 90, 300), "age": np.full(300, 90.0)},
         {"a": -2.8, "b": 0.5, "ageing": 0.1},
     ),
+    "autoregression": (
+        {"year": np.arange(1900, 2000), "rain": _x[:100], "depth": np.full(100, 10.0)},
+        {"a": 10, "rho": 0.6, "b": 0.5, "sigma": 0.4},
+    ),
+    "local_level": ({"year": np.delete(np.arange(1940, 2000), [20, 21]).repeat(2)}, {"sigma": 0.6, "tau": 0.4}),
     "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
     "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
     "mediation": (

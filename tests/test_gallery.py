@@ -48,7 +48,10 @@ def test_the_order_of_lines_and_of_rows_changes_no_density(name):
     assert logp_at(ms.Model(text, data).to_pymc(), point) == pytest.approx(logp_at(model.to_pymc(), point), rel=1e-10)
 
 
-@pytest.mark.parametrize("name", [name for name in FITTABLE if name not in ("measurement_error", "mediation")])
+WITH_ROWS_OF_THEIR_OWN = ("measurement_error", "mediation", "autoregression")  # an unknown, or a past
+
+
+@pytest.mark.parametrize("name", [name for name in FITTABLE if name not in WITH_ROWS_OF_THEIR_OWN])
 def test_training_rows_shuffled_or_alone_predict_their_fitted_values(name):
     fit, data = fit_of(name), data_for(name)
     fitted = fit.predict().summary().filter(regex="_mean$").to_numpy()
@@ -91,7 +94,8 @@ def test_a_fit_mixed_with_or_set_beside_itself_is_itself(name):
     means = mixed.filter(regex="_mean$")
     spread = own.filter(regex="_mean_eti89_ub$").to_numpy() - own.filter(regex="_mean$").to_numpy()
     error = (means - own[means.columns]).abs().to_numpy()
-    assert error.max() < 0.05 * abs(spread).max()  # 7 standard errors of two random halves of the draws
+    assert np.array_equal(np.isnan(error), np.isnan(spread))  # a row with no past has no prediction
+    assert np.nanmax(error) < 0.05 * np.nanmax(abs(spread))  # 7 standard errors of two random halves of the draws
 
 
 @pytest.mark.slow
@@ -100,7 +104,8 @@ def test_the_prior_predicts_the_outcomes_that_the_prior_check_drew(name):
     fit = fit_of(name)
     predicted, checked = fit.predict(prior=True).draws, fit.idata["prior_predictive"]
     outcome = fit.waic().outcome[0]
-    ours, theirs = (draws[outcome].values[..., 0].ravel() for draws in (predicted, checked))
+    row = int(name == "autoregression")  # the first that is drawn
+    ours, theirs = (draws[outcome].values[..., row].ravel() for draws in (predicted, checked))
     if "labels" in checked[outcome].attrs:
         ours = pd.Index(checked[outcome].attrs["labels"]).get_indexer(ours)
     assert stats.ks_2samp(ours, theirs).pvalue > 1e-6

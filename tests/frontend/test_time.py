@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import lognorm, multivariate_normal, norm
 
+import modelspec as ms
 from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.ir.facts.series import latent_series
 from modelspec.messages import ModelspecError
@@ -153,6 +154,11 @@ def test_a_seasonal_series_starts_on_a_range():
 )
 def test_dates_label_the_steps(dates, labels):
     assert model_of(LEVEL, y=Y[:3], year=dates).axes["year"].labels[2:].tolist() == labels
+
+
+@pytest.mark.parametrize("text", [AR, LEVEL])
+def test_a_spec_with_a_clock_waits_for_its_data(text):
+    assert ms.Model(ms.Model(text), {"y": Y, "year": YEAR}).ir.clock.name == "year"
 
 
 def test_an_index_into_a_vector_stays_a_position():

@@ -126,9 +126,10 @@ def test_an_explosive_prior_is_named(lines, prior, is_explosive):
 @pytest.mark.slow
 def test_a_missing_state_of_an_observed_chain_is_summed_out():
     text = "s ~ Bernoulli(ifelse(s[t - 1] == 1, stay, 0.2)); stay ~ Beta(1, 1)"
-    fit = ms.fit(text, {"s": [1, 1, np.nan, 1]}, progress=False)
+    fit = ms.fit(text, {"s": [1, 1, np.nan, 1, 0, np.nan, 0]}, progress=False)
     stay = np.linspace(0, 1, 10_001)
-    through_one, through_zero = (stay**3).sum(), (stay * (1 - stay) * 0.2).sum()
+    rest = stay * (1 - stay) * (0.2 * (1 - stay) + 0.8**2)
+    through_one, through_zero = (rest * stay**2).sum(), (rest * (1 - stay) * 0.2).sum()
     expected = through_one / (through_one + through_zero)
     assert fit.summary()["mean"]["s_impute[3]"] == pytest.approx(expected, abs=0.04)
 

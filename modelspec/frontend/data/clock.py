@@ -13,7 +13,7 @@ from modelspec.frontend.names.headers import exact_header, find_header
 from modelspec.frontend.names.timing import Timing
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
-from modelspec.messages import DataError, Problem, counted, listing, nearest, rows_named
+from modelspec.messages import DataError, Problem, SpecError, counted, listing, nearest, rows_named
 from modelspec.syntax import tree
 from modelspec.tables import Column, Table
 from modelspec.tables.time_steps import MOST_STEPS, time_steps
@@ -29,9 +29,9 @@ def with_position_clock(spec: tree.Spec, table: Table, timing: Timing | None) ->
     columns = [table.column(header, may_be_infinite=True) for header in headers if header]
     length = next((len(column.values) for column in columns if column.values.ndim), table.length)
     if not length:
-        message = f"`{timing.clock}` counts the rows, but there are none."
+        message = f"`{timing.clock}` is the clock, but there are no rows."
         fix = f"Pass the data, or the times alone: `{{'{timing.clock}': range(1, 101)}}`."
-        raise DataError(Problem("no-rows", message, fix=fix))
+        raise SpecError(Problem("unknown-name", message, fix=fix))
     units = _unit_numbers(columns[: len(timing.units)], length)
     order = np.argsort(units, kind="stable")
     positions = np.empty(length)
