@@ -131,6 +131,13 @@ CASES = {
         {"y": Y, "i": np.arange(1, 25), "K": KERNEL},
         lambda: jointly_normal(Y, lambda s: KERNEL + s**2 * EYE, [(0.1, 4)], lambda s: -s, 200),
     ),
+    "latent series": (
+        "y ~ Normal(level[t], 1); level[t] ~ Normal(level[t-1], s); level[1] ~ Normal(0, 2); s ~ Exp(1)",
+        {"y": Y},
+        lambda: jointly_normal(
+            Y, lambda s: 4 + s**2 * np.fromfunction(np.minimum, (24, 24)) + EYE, [(0, 4)], lambda s: -s, 200
+        ),
+    ),
     "merged rows": (
         "over ~ Bernoulli(inv_logit(a)); a ~ Normal(0, 1.5)",
         DATA,

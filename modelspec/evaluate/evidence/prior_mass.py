@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -36,8 +37,10 @@ def require_proper_prior(model: ir.Model) -> None:
 def log_prior_mass(posterior: Posterior) -> LogMass:
     """In closed form where it can be. The rest of the prior is sampled, and integrated as the posterior is."""
     model = posterior.model
-    masses = {each.name: _own_log_mass(model, each) for each in model.parameters if not each.imputes}
-    roots = [expression for factor in model.factors for expression in factor.expressions]
+    free_series = set(filter(partial(_is_free_series, model), model.variables))
+    others = [each for each in model.parameters if not each.imputes and each.name not in free_series]
+    masses = {each.name: _own_log_mass(model, each) for each in others}
+    roots = [part for factor in model.factors if factor.series not in free_series for part in factor.expressions]
     roots += [ir.Ref(name) for name, mass in masses.items() if mass is None]
     sampled = set().union(*(upstream(model, root) for root in roots))
     known = sum(mass or 0.0 for name, mass in masses.items() if name not in sampled)
@@ -51,6 +54,15 @@ def log_prior_mass(posterior: Posterior) -> LogMass:
         raise _improper(model, [each for each in doubtful if each.span.line in endless.values()])
     rest = log_integral(prior, posterior.seed, "prior")
     return LogMass(known + rest.value, rest.mcse)
+
+
+def _is_free_series(model: ir.Model, name: str) -> bool:
+    """Whether it is a latent series with no bounds. Its lines give each step one density, so they integrate to 1."""
+    series = model.variables[name]
+    if not (isinstance(series, ir.Parameter) and series.series) or np.isfinite(ir.bounds_of(series)).any():
+        return False
+    lines = [ir.families_of(factor.distribution) for factor in model.factors if factor.series == name]
+    return all(families and all(plain.record.proper for plain in families) for families in lines)
 
 
 @np.errstate(divide="ignore")
@@ -85,7 +97,8 @@ def _prior_of(model: ir.Model, names: set[str]) -> ir.Model:
             variables[name] = replace(variable, cases=(), imputed=None)
         elif name in names:
             variables[name] = variable
-    return without_empty_outcomes(replace(model, variables=variables, functions={}))
+    factors = tuple(factor for factor in model.factors if factor.series is None or factor.series in names)
+    return without_empty_outcomes(replace(model, variables=variables, factors=factors, functions={}))
 
 
 def _improper(model: ir.Model, parameters: list[ir.Parameter]) -> SpecError:
