@@ -8,6 +8,8 @@ from threading import RLock
 # Held while a library's global state is in use. A fork takes it too, or the child could inherit it locked for ever.
 SHARED_STATE_LOCK = RLock()
 
+MOST_THREADS = 4  # for work in NumPy, whose Python steps take turns
+
 
 def usable_cores() -> int:
     """How many cores this process may run on, which `taskset` or a cluster's scheduler can make fewer than exist."""

@@ -11,7 +11,6 @@ from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 import numpy as np
-import pyarrow
 import pymc as pm
 from numpy.typing import NDArray
 
@@ -115,9 +114,10 @@ def run_chains(
     """`report` is given the number of draws so far, on the calling thread."""
     callbacks = [new_callback() for _ in chains]
     seeds = rng.integers(2**63, size=len(chains)).tolist()
+    points = np.empty((len(chains), length.draws, chains[0].start.size))
     with ThreadPoolExecutor(cores or usable_cores()) as pool:
         try:
-            runs = [pool.submit(_run, *each, length) for each in zip(chains, callbacks, seeds, strict=True)]
+            runs = [pool.submit(_run, *each, length) for each in zip(chains, callbacks, seeds, points, strict=True)]
             unfinished = set(runs)
             while unfinished:
                 finished, unfinished = wait(unfinished, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
@@ -127,24 +127,25 @@ def run_chains(
         finally:  # on Ctrl-C, every chain stops at its next gradient
             for callback in callbacks:
                 callback.frame[Frame.STOP] = 1
-    points, stats = zip(*(run.result() for run in runs), strict=True)
-    return Trace(np.stack(points), {name: np.stack([each[name] for each in stats]) for name in STATS})
+    return Trace(points, {name: np.stack([run.result()[name] for run in runs]) for name in STATS})
 
 
-def _run(chain: Chain, callback: Callback, seed: int, length: Length) -> tuple[Floats, dict[str, NDArray]]:
+def _run(chain: Chain, callback: Callback, seed: int, points: Floats, length: Length) -> dict[str, NDArray]:
+    """Fills `points`, and gives the statistics."""
+    callback.frame[[Frame.TUNE, Frame.POINTS]] = length.tune, points.ctypes.data
     settings = _lib.PyNutsSettings.Diag(seed)
     settings.update({"num_chains": 1, "num_tune": length.tune, "num_draws": length.draws})
     settings.update({"target_accept": length.target_accept, "maxdepth": length.depth})
     settings.update({"use_grad_based_mass_matrix": length.scales_from_gradient})
-    model = _model(chain, callback)
+    model = _model(chain, callback, points)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
     while not _has_finished(sampler):
         if callback.frame[Frame.STOP]:
             sampler.abort()
             raise CancelledError
-    (draws,), (stats,) = sampler.take_results().get_arrow_trace()
-    points = pyarrow.array(draws.column("x")).flatten().to_numpy().reshape(-1, chain.start.size)[length.tune :]
-    return points, {name: stats.column(column).to_numpy()[length.tune :] for name, column in STATS.items()}
+    _, (stats,) = sampler.take_results().get_arrow_trace()
+    assert callback.frame[Frame.DRAWS_DONE] == length.tune + length.draws
+    return {name: stats.column(column).to_numpy()[length.tune :] for name, column in STATS.items()}
 
 
 def _has_finished(sampler: Any) -> bool:
@@ -156,7 +157,7 @@ def _has_finished(sampler: Any) -> bool:
     return True
 
 
-def _model(chain: Chain, callback: Callback) -> Any:
+def _model(chain: Chain, callback: Callback, points: Floats) -> Any:
     size, whitening, frame = chain.start.size, chain.whitening, callback.frame
     frame[Frame.SHIFT :] = (
         whitening.shift.ctypes.data,
@@ -168,8 +169,8 @@ def _model(chain: Chain, callback: Callback) -> Any:
     sizes: dict[str, int] = {}
     return _lib.PyMcModel(
         _lib.LogpFunc(callback.address, callback.data, callback),
-        _lib.ExpandFunc(size, size, load_machine().record_draw.address, frame.ctypes.data, (chain, callback)),
-        _lib.PyVariable.new_variables(["x"], ["float64"], [(size,)], sizes, {}),
+        _lib.ExpandFunc(size, 1, load_machine().record_draw.address, frame.ctypes.data, (chain, callback, points)),
+        _lib.PyVariable.new_variables(["x"], ["float64"], [(1,)], sizes, {}),
         size,
         sizes,
         {},

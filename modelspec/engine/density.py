@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
 
-from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, traced_inputs
+from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, split, traced_inputs
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.runner import Workspaces, run
 from modelspec.engine.tape.arithmetic import add
@@ -41,6 +41,7 @@ class Density:
             message = "The sampler needs at least one parameter, and every parameter must be continuous."
             raise SpecError(Problem("cannot-start", message, fix="Sum a discrete parameter out, as in a mixture."))
         self.model, self.jacobian = model, jacobian
+        self._transformed = [rv for rv in model.free_RVs if model.rvs_to_transforms[rv] is not None]
         self.program: Program | None = None
         self.lacks = ""
         with graph_work():
@@ -50,7 +51,7 @@ class Density:
                 self.program, self._constrain = self._traced()
             except Untraceable as missing:
                 self.lacks = str(missing)
-                self._constrain = function_of_rows(self.shapes, model.replace_rvs_by_values(model.free_RVs))
+                self._constrain = function_of_rows(self.shapes, model.replace_rvs_by_values(self._transformed))
 
     @property
     def on_tape(self) -> bool:
@@ -87,8 +88,11 @@ class Density:
         return np.fmax(results[:, 0], -np.inf), results[:, 1:]
 
     def constrain(self, points: Floats) -> dict[str, Floats]:
-        """Each free variable on its own scale, for each row of `points`."""
-        return {rv.name: draws for rv, draws in zip(self.model.free_RVs, self._constrain(points), strict=True)}
+        """Each free variable on its own scale, for each row of `points`. One with no transform is a view of them."""
+        own_scale = dict(zip(self._transformed, self._constrain(points), strict=True))
+        for rv, plain in zip(self.model.free_RVs, split(points, list(self.shapes.values())), strict=True):
+            own_scale.setdefault(rv, plain)
+        return {rv.name: own_scale[rv] for rv in self.model.free_RVs}
 
     def unconstrain(self, values: Mapping[str, Floats]) -> Floats:
         """The points that `constrain` would give these values for. Not finite where a value is out of bounds."""
@@ -110,7 +114,7 @@ class Density:
             point, inputs = traced_inputs(self.shapes, FINITE)
             tracer = Tracer(inputs, terms.values)
             value = reduce(add, (to_node(sum_over(tracer.value(part), None)) for _, part in terms.parts), number(0.0))
-            constrain = on_tape(point, [tracer.value(rv) for rv in self.model.free_RVs])
+            constrain = on_tape(point, [tracer.value(rv) for rv in self._transformed])
             return assemble(point, concatenate([value, gradient(value, point)])), constrain
 
     @cached_property

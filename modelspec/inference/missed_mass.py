@@ -20,6 +20,7 @@ from modelspec.inference.sampler_draws import Draws
 from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.rewrites import compress
 from modelspec.stats.random_streams import generator
+from modelspec.stats.spreads import column_sds
 
 FEWEST_DRAWS = 40  # fewer say too little of where they lie, and fail the check on ESS anyway
 MOST_SIGHTINGS = 6
@@ -62,7 +63,7 @@ def _sightings(density: Density, draws: Draws, seen: Sequence[ir.Pooled]) -> lis
 
 def _far_places(kept: ir.Pooled, seen: Sequence[ir.Pooled]) -> list[ir.Pooled]:
     """The furthest first. Another form of a model shares only some variables."""
-    ranges = {name: (values.min(axis=0), values.max(axis=0), values.std(axis=0)) for name, values in kept.items()}
+    ranges = {name: (values.min(axis=0), values.max(axis=0), column_sds(values)) for name, values in kept.items()}
     far: list[tuple[float, ir.Pooled]] = []
     for places in seen:
         shared = {

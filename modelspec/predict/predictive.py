@@ -19,7 +19,7 @@ from modelspec.ir.facts.new_points import is_extension
 from modelspec.messages import DataError, Problem, listing
 from modelspec.predict.other_rows import Rebound
 from modelspec.predict.other_rows.new_elements import REFIT, extended
-from modelspec.process import usable_cores
+from modelspec.process import MOST_THREADS, usable_cores
 from modelspec.simulate.blocks import check_cells, in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.forward import Forward, shown_name
@@ -31,7 +31,6 @@ type Rows = slice
 
 ROW_BLOCK_CELLS = 2**18  # small enough to stay in cache
 PROCESS_BLOCK_CELLS = 2**22  # each block of new points factorises a Gaussian process's matrix again for each draw
-MOST_THREADS = 4
 MOST_ROWS_UNMERGED = 1000  # so few take a tenth of a second, and each row's summary is then that of its own draws
 
 

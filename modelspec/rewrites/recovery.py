@@ -31,6 +31,9 @@ def recover(
         evaluator = ir.Evaluator(rewritten, derive(given) if derive else given)
         for parameter in derived:
             values[parameter.name][block] = evaluator.variable(parameter.name)
+    kept = [parameter.name for parameter in written.parameters if parameter.name in pooled]
+    if sum(pooled[name].size for name in kept) < sum(draws.size for draws in pooled.values()) / 2:
+        values |= {name: pooled[name].copy() for name in kept}  # a view would keep all the sampled draws in memory
     return {parameter.name: values[parameter.name] for parameter in written.parameters}
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import arviz as az
 import numpy as np
 import pandas as pd
@@ -36,13 +38,17 @@ def posterior():
 
 
 @pytest.mark.parametrize(("prob", "kind"), [(0.89, "eti"), (0.5, "hdi")])
-def test_the_table_is_that_of_arviz(posterior, prob, kind):
+def test_the_table_is_that_of_arviz(posterior, prob, kind, monkeypatch):
     expected = az.summary(dataset(posterior.model, shown_draws(posterior)), ci_prob=prob, ci_kind=kind, round_to="none")
     table = summarise(posterior, ci_prob=prob, ci_kind=kind)
     assert list(table.index) == ROWS
     assert list(table.columns) == list(expected.columns)
     np.testing.assert_allclose(table, expected)
-    pd.testing.assert_frame_equal(summarise(posterior, ci_prob=prob, ci_kind=kind, for_display=True), table)
+    shown = summarise(posterior, ci_prob=prob, ci_kind=kind, for_display=True)
+    pd.testing.assert_frame_equal(shown.iloc[:, :7], table.iloc[:, :7])
+    monkeypatch.setattr("modelspec.results.summary.table.MOST_FOR_ARVIZ", 0)  # as for a long table, in many blocks
+    monkeypatch.setattr("modelspec.results.summary.table.BLOCK_CELLS", 2400)
+    pd.testing.assert_frame_equal(summarise(replace(posterior), ci_prob=prob, ci_kind=kind), table)
     pd.testing.assert_frame_equal(convergence(posterior), table[["ess_bulk", "ess_tail", "r_hat"]])
 
 

@@ -77,7 +77,11 @@ def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame:
 
 
 @kernel
-def record_draw(size: int, z: Pointer, x: Pointer, frame: Pointer) -> int:
+def record_draw(size: int, z: Pointer, unused: Pointer, frame: Pointer) -> int:
+    """A draw goes straight to its place in our array. nutpie would hold several copies, so it is given just a 0."""
+    kept = frame[Frame.DRAWS_DONE.value] - frame[Frame.TUNE.value]
+    if kept >= 0:
+        _unwhiten(frame, size, z, floats_at(frame[Frame.POINTS.value] + 8 * size * kept))
     frame[Frame.DRAWS_DONE.value] += 1
-    _unwhiten(frame, size, z, x)
+    unused[0] = 0.0
     return _FINE

@@ -88,6 +88,8 @@ class Frame(IntEnum):
     OUTPUTS = auto()
     STOP = auto()
     DRAWS_DONE = auto()
+    TUNE = auto()  # draws that are not kept
+    POINTS = auto()  # where the others go, one after another
     # The whitening: x = shift + scales * z + z[dense_index] @ dense_columns.
     SHIFT = auto()
     SCALES = auto()

@@ -15,10 +15,10 @@ from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.inference.summed_likelihood import summed_pointwise
 from modelspec.ir import Pooled
 from modelspec.ir.facts.ties import ties_of
+from modelspec.process import MOST_THREADS
 from modelspec.simulate.blocks import count_draws, in_blocks, widest
 
 BLOCK_CELLS = 4_000_000  # draws times observations
-MOST_THREADS = 4  # each holds a block
 
 
 class ScoredTerms:

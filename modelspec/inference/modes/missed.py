@@ -20,6 +20,7 @@ from modelspec.inference.modes.search import find_peaks, scattered, weighty, wit
 from modelspec.inference.modes.section import Section
 from modelspec.inference.modes.sites import Site, separate_chains
 from modelspec.inference.modes.steps import Step
+from modelspec.stats.spreads import column_sds
 
 type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the peaks found in it
 
@@ -127,7 +128,7 @@ class _Explorer:
 
     @cached_property
     def _sds(self) -> Floats:
-        return np.maximum(self.draws.std(axis=0), np.spacing(np.abs(self._draw) + 1))
+        return np.maximum(column_sds(self.draws), np.spacing(np.abs(self._draw) + 1))
 
     @cached_property
     def _range(self) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ from modelspec.pymc_backend.tensors import Tensors
 def recovered(written: ir.Model, form: rewrites.Form, sampled: ir.Pooled, rng: np.random.Generator) -> ir.Pooled:
     """A sparse factor for each draw is left to the tape, since NumPy can't work on many at once."""
     if not form.sparse:
-        return rewrites.recover(written, form.model, form.completed(sampled, rng))
+        return rewrites.recover(written, form.model, sampled, lambda block: form.completed(block, rng))
     derive = _on_tape(form.model, [parameter.name for parameter in written.parameters if parameter.name not in sampled])
     return rewrites.recover(written, form.model, sampled, lambda block: derive(form.completed(block, rng)))
 

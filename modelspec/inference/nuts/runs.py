@@ -25,6 +25,7 @@ from modelspec.stats.bridge import LogMass, log_mass
 from modelspec.stats.random_streams import generator
 
 BATCHES = 10  # of each chain, for a quick estimate of its efficiency
+ELEMENTS = 256  # whose draws are copied at once
 PLACES = 10  # draws of each chain that go in the record: enough to show a mode that it stayed in
 
 
@@ -154,11 +155,17 @@ def _record(traced: Traced, plan: Plan, length: Length, attempt: Attempt, draws:
         target_accept=length.target_accept,
         draws=draws.stats["diverging"].size,
         divergences=int(draws.stats["diverging"].sum()),
-        efficiency=min(map(_efficiency, draws.values.values())),
+        efficiency=min(_efficiency(block) for values in draws.values.values() for block in _in_blocks(values)),
         mean_steps=float(draws.stats["n_steps"].mean()),
         share_at_depth_limit=float(draws.stats["reached_max_treedepth"].mean()),
         places=traced.density.constrain(np.vstack([visited, *(mode.point for mode in plan.modes)])),
     )
+
+
+def _in_blocks(draws: Floats) -> list[Floats]:
+    """A variable's draws as (chain, draw, element), a few elements at a time."""
+    flat = draws.reshape(*draws.shape[:2], -1)
+    return [flat[..., start : start + ELEMENTS] for start in range(0, max(flat.shape[2], 1), ELEMENTS)]
 
 
 def _efficiency(draws: Floats) -> float:

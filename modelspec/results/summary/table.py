@@ -1,24 +1,31 @@
 """The summary table: ArviZ's columns and figures, unrounded, and closed forms where a fit has them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
 from modelspec import ir
+from modelspec.distributions.circles import Circle
 from modelspec.functions.operations import Array
 from modelspec.inference.analytic.marginals import Monotone, marginal_of
 from modelspec.inference.analytic.reduction import Reduced, Reducer
 from modelspec.inference.labelled_draws import by_position, element_names, unwrapped
 from modelspec.inference.posterior import Posterior
 from modelspec.messages import Problem, SpecError, listing, nearest
+from modelspec.process import MOST_THREADS, usable_cores
 from modelspec.stats import diagnostics, intervals
 from modelspec.syntax import canonical_name
 
 MIXING = ["ess_bulk", "ess_tail", "r_hat"]
 MOST_DERIVED = 50  # a definition with more elements is summarised from its draws, which is quicker
 MOST_FOR_ARVIZ = 200  # rows. It takes 4 ms for each, so a longer table has the vectorised diagnostics
+BLOCK_CELLS = 1_000_000  # draws times elements that a thread works on at once
+
+type Circles = list[Circle | None]  # for each element, the circle that it lies on if it is an angle
 
 _mixing_of: WeakKeyDictionary[Posterior, dict[str, Array]] = WeakKeyDictionary()
 
@@ -34,17 +41,16 @@ def summarise(
     """A row for each element. Analytic figures have a Monte Carlo error of 0.
 
     `var_names` holds names of variables or of single rows; one that starts with `~` is left out. A table `for_display`
-    reuses the diagnostics of the fit's own check, so that printing a fit doesn't wait a second to import ArviZ.
+    has no Monte Carlo errors, and reuses the fit's own diagnostics, so that printing doesn't wait to import ArviZ.
     """
     intervals.require_probability(ci_prob, "ci_prob")
     kind = intervals.interval_kind(ci_kind)
     chosen = choose_rows(posterior.model, var_names)
     names = list(chosen)
     if posterior.method.has_chains and not for_display and sum(_sizes(posterior.model, names)) <= MOST_FOR_ARVIZ:
-        draws = _draws(posterior, names)
-        table = np.hstack([_of_draws(posterior.model, names, draws, ci_prob, kind), diagnostics.by_arviz(draws)])
+        table = _by_blocks(posterior, names, partial(_with_arviz, ci_prob, kind))
     else:
-        figures = _estimates(posterior, names, ci_prob, kind)
+        figures = _estimates(posterior, names, ci_prob, kind, with_errors=not for_display)
         table = np.hstack([figures[:, :4], _mixing(posterior, names), figures[:, 4:]])
     interval = f"{kind}{100 * ci_prob:.10g}"
     columns = ["mean", "sd", f"{interval}_lb", f"{interval}_ub", *MIXING, "mcse_mean", "mcse_sd"]
@@ -66,14 +72,33 @@ def _sizes(model: ir.Model, names: list[str]) -> list[int]:
     return [int(np.prod(model.shape(model.dims_of(name)))) for name in names]
 
 
-def _draws(posterior: Posterior, names: list[str]) -> Array:
-    """(element, chain, draw), with the variables one after another. Angles are unwrapped."""
+def _by_blocks(posterior: Posterior, names: list[str], figures: Callable[[Array, Circles], Array]) -> Array:
+    """A row of `figures` for each element of the variables. Only a few blocks of draws are copied at any time."""
     chains, length = posterior.chains_and_draws
-    evaluator = ir.Evaluator(posterior.model, posterior.pooled)
-    values = [unwrapped(posterior.model, name, evaluator.variable(name)) for name in names]
-    columns = [np.broadcast_to(value, (chains * length, *value.shape[1:])) for value in values]
-    stacked = np.concatenate([column.reshape(chains * length, -1).T for column in columns])
-    return np.ascontiguousarray(stacked, dtype=float).reshape(-1, chains, length)
+    model, step = posterior.model, max(1, BLOCK_CELLS // (chains * length))
+    evaluator, circles = ir.Evaluator(model, posterior.pooled), ir.circles_of(model)
+    blocks: list[list[tuple[Array, Circle | None]]] = [[]]
+    for name in names:
+        value = unwrapped(model, name, evaluator.variable(name))
+        by_element = np.broadcast_to(value, (chains * length, *value.shape[1:])).reshape(chains * length, -1).T
+        for start in range(0, len(by_element), step):
+            if sum(len(draws) for draws, _ in blocks[-1]) >= step:
+                blocks.append([])
+            blocks[-1].append((by_element[start : start + step], circles.get(name)))
+
+    def of_block(pieces: list[tuple[Array, Circle | None]]) -> Array:
+        stacked = np.concatenate([np.empty((0, chains * length)), *(draws for draws, _ in pieces)])
+        of_rows = [circle for draws, circle in pieces for _ in draws]
+        return figures(np.ascontiguousarray(stacked).reshape(-1, chains, length), of_rows)
+
+    if len(blocks) == 1:
+        return of_block(blocks[0])
+    with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
+        return np.concatenate(list(pool.map(of_block, blocks)))
+
+
+def _with_arviz(prob: float, kind: str, draws: Array, circles: Circles) -> Array:
+    return np.hstack([_of_draws(draws, circles, prob, kind), diagnostics.by_arviz(draws)])
 
 
 def _mixing(posterior: Posterior, names: list[str]) -> Array:
@@ -82,7 +107,8 @@ def _mixing(posterior: Posterior, names: list[str]) -> Array:
         return np.tile([count, count, 1.0], (sum(_sizes(posterior.model, names)), 1))
     known = _mixing_of.setdefault(posterior, {})
     if new := [name for name in names if name not in known]:
-        known.update(_by_name(posterior.model, new, diagnostics.mixing(_draws(posterior, new))))
+        figures = _by_blocks(posterior, new, lambda draws, _: diagnostics.mixing(draws))
+        known.update(_by_name(posterior.model, new, figures))
     return np.concatenate([known[name] for name in names])
 
 
@@ -90,7 +116,7 @@ def _by_name(model: ir.Model, names: list[str], figures: np.ndarray) -> dict[str
     return dict(zip(names, np.split(figures, np.cumsum(_sizes(model, names))[:-1]), strict=True))
 
 
-def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -> Array:
+def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str, with_errors: bool) -> Array:
     """Mean, sd, the interval's ends, and the Monte Carlo errors of the first two."""
     found, circles = {}, ir.circles_of(posterior.model)
     for name in names:
@@ -105,24 +131,28 @@ def _estimates(posterior: Posterior, names: list[str], prob: float, kind: str) -
             ).reshape(-1, 6)
         elif posterior.analytic and (figures := _of_definition(posterior, name, prob, kind)):
             found[name] = np.array(figures)
-    if sampled := [name for name in names if name not in found]:
-        draws = _draws(posterior, sampled)
-        with np.errstate(all="ignore"):
+
+    @np.errstate(all="ignore")
+    def of_block(draws: Array, circles: Circles) -> Array:
+        errors = np.full((len(draws), 2), np.nan)
+        if with_errors:
             errors = diagnostics.monte_carlo_errors(draws, independent=not posterior.method.has_chains)
-        estimates = _of_draws(posterior.model, sampled, draws, prob, kind)
-        found |= _by_name(posterior.model, sampled, np.hstack([estimates, errors]))
+        return np.hstack([_of_draws(draws, circles, prob, kind), errors])
+
+    if sampled := [name for name in names if name not in found]:
+        found |= _by_name(posterior.model, sampled, _by_blocks(posterior, sampled, of_block))
     return np.concatenate([found[name] for name in names])
 
 
-def _of_draws(model: ir.Model, names: list[str], draws: Array, prob: float, kind: str) -> Array:
+@np.errstate(all="ignore")
+def _of_draws(draws: Array, circles: Circles, prob: float, kind: str) -> Array:
     """Mean, sd and the interval's ends. An angle's mean and sd are those on its circle."""
-    flat, circles = draws.reshape(len(draws), -1), ir.circles_of(model)
-    with np.errstate(all="ignore"):
-        sd = np.sqrt(flat.var(axis=1) * np.divide(flat.shape[1], flat.shape[1] - 1))
-        figures = np.column_stack([flat.mean(axis=1), sd, *intervals.of_draws(flat, prob, kind)])
-        for name, rows in _by_name(model, names, np.arange(len(flat))).items():
-            if name in circles:
-                figures[rows, 0], figures[rows, 1] = circles[name].mean(flat[rows]), circles[name].sd(flat[rows])
+    flat = draws.reshape(len(draws), -1)
+    sd = np.sqrt(flat.var(axis=1) * np.divide(flat.shape[1], flat.shape[1] - 1))
+    figures = np.column_stack([flat.mean(axis=1), sd, *intervals.of_draws(flat, prob, kind)])
+    for row, circle in enumerate(circles):
+        if circle:
+            figures[row, :2] = circle.mean(flat[row]), circle.sd(flat[row])
     return figures
 
 
