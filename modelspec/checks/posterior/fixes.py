@@ -180,7 +180,7 @@ class Fix:
             edit.spoilt = True
             return self
         edit.set_argument(self.outcome.span, argument, moved)
-        edit.add_lines(f"{gap} = {residual}", after=self.outcome.span)
+        edit.add_lines(f"{gap} = {residual}")
         edit.add_lines(f"{', '.join(shares)} ~ Normal(0, {0.5 if lags == 1 else 1})")
         return self
 

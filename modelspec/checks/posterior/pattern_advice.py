@@ -18,6 +18,7 @@ from modelspec.messages.numbers import percent
 
 SLIGHT = 0.05  # of the residuals' variance: taking up less narrows a prediction by under 3%, so it is only a note
 SLIGHT_BY_ROW = 0.1  # the rows' order need not be time, and any sorting leaves neighbours a little alike
+MOST_LATENT = 1000  # rows: a level for each of more takes minutes to score, so counts then get lags too
 LEFT_OVER = 0.05  # a p-value below which one bend has not taken up the curve
 FAR_FROM_ZERO = 3.0  # sds of a predictor, beyond which its slope and the intercept are correlated at over 0.95
 
@@ -53,7 +54,7 @@ def serial_finding(residuals: Residuals, order: Order) -> Finding:
     lagged = Fix(residuals).add_lags(order, order.lags_needed(residuals.mean))
     latent = Fix(residuals).add_latent_series(order)
     advice, fixes = "Let each value depend on the last residual, with a lag.", [lagged]
-    if series.is_whole or lagged.edit.spoilt:
+    if (series.is_whole and residuals.size <= MOST_LATENT) or lagged.edit.spoilt:
         advice, fixes = "Add a latent series, in which each level depends on the last.", [latent, lagged]
     if order.time is None:
         advice = f"If that order is time, {advice[0].lower()}{advice[1:]} If not, look for what neighbours share."

@@ -17,6 +17,7 @@ FEWEST_PAIRS = 19  # of neighbours: with fewer, even a correlation of 0.8 is wit
 LEAST_CORRELATION = 0.1  # which is 1% of the variance, the least that is told of any pattern
 MOST_LAGS = 3
 SORTED = 3.0  # the normal score of an excess of rises over falls that shows rows sorted by the outcome
+LONGEST_RUN = 0.2  # of the rows, with one value: more shows that the zeros, say, were put together
 RANK_OF_OUTCOME = 0.999  # a spare column that follows the outcome's order this closely is its rank
 
 
@@ -66,7 +67,9 @@ def serial_order(residuals: Residuals, orders: list[Order], level: float) -> Ord
     clear = {}
     for order in orders:
         correlation = order.correlation(residuals.some_scores)
-        size = correlation if residuals.adjusted else abs(correlation)
+        size = abs(correlation)
+        if residuals.adjusted:  # little may be left but the draws' own variation, which neighbours share
+            size = min(correlation, order.correlation(residuals.mean))
         score = size * np.sqrt(len(order.later))
         if size > LEAST_CORRELATION and score > critical_score(level, len(orders)):
             clear[order] = (order.time is not None, score)
@@ -125,6 +128,9 @@ def _by_row(series: Series, columns: Columns) -> Iterator[Order]:
         return
     moves = np.count_nonzero(changes)
     if abs(changes.sum()) >= min(moves, SORTED * np.sqrt(moves / 3)):  # by chance, its variance is moves / 3
+        return
+    longest = np.diff(np.flatnonzero(np.r_[1, changes, 1])).max()
+    if longest > max(FEWEST_PAIRS, LONGEST_RUN * len(numbers)):
         return
     tied = [np.diff(column.values) for column in columns.numbers if column.distinct < len(numbers)]
     if not any(gaps.min() >= 0 or gaps.max() <= 0 for gaps in tied if np.count_nonzero(gaps) > 1):
