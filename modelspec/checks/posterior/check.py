@@ -1,7 +1,8 @@
 """Running the posterior checks, each on as many rows and draws as it needs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr
@@ -25,6 +26,7 @@ from modelspec.checks.subsets import (
     without_custom,
 )
 from modelspec.checks.unsolved import unsolved_near_posterior
+from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.parameter_roles import ParameterRoles
@@ -48,10 +50,11 @@ def check_posterior(posterior: Posterior) -> Checked:
     wide, wide_draws = on_fewer_rows(model, pooled, RESIDUAL_ROWS, seed)
     narrow, narrow_draws = on_fewer_rows(wide, wide_draws, MOST_ROWS, seed)
     every_draw = narrow is model and _fits_in_memory(narrow, narrow_draws)
-    replicates = _replicates(narrow, narrow_draws if every_draw else thinned(narrow_draws, DRAWS), seed)
+    replicates = _Replicates(narrow, thinned(narrow_draws, DRAWS), seed)
+    kept = _Replicates(narrow, narrow_draws, seed) if every_draw else replicates
     if (draws := count_draws(pooled)) < FEWEST_DRAWS:
         message = f"The posterior was not checked: that takes {FEWEST_DRAWS} draws, not {draws}."
-        return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": replicates})
+        return Checked((Finding("posterior-skipped", "note", message),), narrow, {"posterior_predictive": kept})
     outcomes = [outcome for outcome in wide.outcomes if outcome.observed]
     level = LEVEL_OF_EACH / max(1, sum(len([*series_of(wide, outcome)]) for outcome in outcomes))
     count = np.clip(RESIDUAL_CELLS // widest(wide, wide.variables), *RESIDUAL_DRAWS)
@@ -69,7 +72,7 @@ def check_posterior(posterior: Posterior) -> Checked:
             f"Calibration and influence were checked on {rows}, and residuals on {sampled_rows(model, wide) or 'all'}."
         )
         findings.append(Finding("posterior-subsample", "note", message))
-    return Checked(tuple(findings), narrow, {"posterior_predictive": replicates})
+    return Checked(tuple(findings), narrow, {"posterior_predictive": kept})
 
 
 def _joined(of_outcomes: list[Finding], of_parameters: list[Finding], observations: int) -> list[Finding]:
@@ -86,6 +89,27 @@ def _fits_in_memory(model: ir.Model, pooled: Pooled) -> bool:
     return count_draws(pooled) * sum(math.prod(model.shape(outcome.dims)) for outcome in model.outcomes) <= MOST_CELLS
 
 
+class _Replicates(Mapping[str, Array]):
+    """Simulated outcomes, made when first read. The checks need far fewer draws of them than `.idata` holds."""
+
+    def __init__(self, model: ir.Model, pooled: Pooled, seed: int) -> None:
+        self.model, self.pooled, self.seed = model, pooled, seed
+
+    @cached_property
+    def _values(self) -> Pooled:
+        return _replicates(self.model, self.pooled, self.seed)
+
+    def __getitem__(self, column: str) -> Array:
+        return self._values[column]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
+@np.errstate(all="ignore")
 def _replicates(model: ir.Model, pooled: Pooled, seed: int) -> Pooled:
     """None are made where rows that can't be sampled make them too many."""
     if not _fits_in_memory(model, pooled):
@@ -98,7 +122,7 @@ def _replicates(model: ir.Model, pooled: Pooled, seed: int) -> Pooled:
 
 
 def _outcome_findings(
-    outcome: ir.Outcome, evaluator: ir.Evaluator, left_out: LeftOut, replicates: Pooled, level: float, seed: int
+    outcome: ir.Outcome, evaluator: ir.Evaluator, left_out: LeftOut, replicates: _Replicates, level: float, seed: int
 ) -> Iterator[Finding]:
     model, rng, told = evaluator.model, generator(seed, f"residuals of {outcome.name}"), []
     reason, residuals = why_unchecked(model, outcome), None

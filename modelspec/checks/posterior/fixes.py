@@ -39,7 +39,8 @@ class Fix:
     def __init__(self, residuals: Residuals) -> None:
         self.residuals, self.series = residuals, residuals.series
         self.outcome = self.series.outcome
-        self.edit = residuals.edit.copy() if residuals.edit else SpecEdit(self.series.model)
+        start = residuals.edit() if residuals.edit else None
+        self.edit = start.copy() if start else SpecEdit(self.series.model)
         self._argument: str | None = None
         self._split_by: set[str] = set()
 

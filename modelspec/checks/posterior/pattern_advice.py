@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,8 @@ MOST_LATENT = 1000  # rows: a level for each of more takes minutes to score, so 
 LEFT_OVER = 0.05  # a p-value below which one bend has not taken up the curve
 FAR_FROM_ZERO = 3.0  # sds of a predictor, beyond which its slope and the intercept are correlated at over 0.95
 
-type Advice = tuple[str, list[Fix]]
+type Fixes = Callable[[], list[Fix]]  # made only for a warning, since each costs a few parses
+type Advice = tuple[str, Fixes]
 
 
 def pattern_finding(found: FoundPattern, columns: Columns) -> Finding:
@@ -33,14 +35,14 @@ def pattern_finding(found: FoundPattern, columns: Columns) -> Finding:
 
 def with_terms(patterns: list[FoundPattern], columns: Columns) -> SpecEdit | None:
     """The spec with the first fix for each of the patterns. A fault that showed only without them needs them all."""
-    edit = None
+    edit: SpecEdit | None = None
     crossed = {name for found in patterns if len(found.names) > 1 for name in found.names}
     spare = {grouping.name for grouping in columns.groupings if not grouping.used}
     for found in patterns:
         if found.code == "posterior-groups" and found.names <= crossed & spare:  # its interaction brings the levels
             continue
-        scores = Scores(replace(found.scores.residuals, edit=edit))
-        longer = _ADVICE[found.code](replace(found, scores=scores), columns)[1][0].edit
+        scores = Scores(replace(found.scores.residuals, edit=edit.copy if edit else None))
+        longer = _ADVICE[found.code](replace(found, scores=scores), columns)[1]()[0].edit
         if not (longer.spoilt or longer.is_split):
             edit = longer
     return edit
@@ -64,15 +66,15 @@ def serial_finding(residuals: Residuals, order: Order) -> Finding:
     )
     explained = correlation**2
     is_slight = explained < (SLIGHT if order.time else SLIGHT_BY_ROW)
-    return _finding("posterior-serial-correlation", residuals, message, explained if is_slight else None, fixes)
+    return _finding("posterior-serial-correlation", residuals, message, explained if is_slight else None, fixes.copy)
 
 
-def _finding(code: str, residuals: Residuals, message: str, slight: float | None, fixes: list[Fix]) -> Finding:
+def _finding(code: str, residuals: Residuals, message: str, slight: float | None, fixes: Fixes) -> Finding:
     """A note where the pattern explains only a `slight` share of the variance."""
     if slight is not None:
         message += f" It accounts for only {percent(slight)} of the residuals' variance."
         return Finding(code, "note", message, residuals.series.line)
-    return Finding(code, "warning", message, residuals.series.line).with_fixes(*(fix.text() for fix in fixes))
+    return Finding(code, "warning", message, residuals.series.line).with_fixes(*(fix.text() for fix in fixes()))
 
 
 def _runs(found: FoundPattern, size: float) -> str:
@@ -86,7 +88,7 @@ def _offset(found: FoundPattern, columns: Columns) -> Advice:
         message = f"On the whole, {_runs(found, size)}. Check that the intercept's prior isn't holding it back."
     else:
         message = f"The model has no intercept, and needs one: where the predictors are 0, {_runs(found, size)}."
-    return message, [Fix(residuals).add_intercept(columns.numbers)]
+    return message, lambda: [Fix(residuals).add_intercept(columns.numbers)]
 
 
 def _trend(found: FoundPattern, columns: Columns) -> Advice:
@@ -94,13 +96,13 @@ def _trend(found: FoundPattern, columns: Columns) -> Advice:
     assert isinstance(x, NumericColumn)
     runs = _runs(found, np.dot(found.pattern.fitted, x.standard))
     message = f"Where `{x.name}` is high, {runs}, so some of its effect is missed."
-    new_slope = Fix(residuals).add_slope(standardised(x), x.name)
-    if x.slope is None:
-        return f"{message} Give `{x.name}` a slope.", [new_slope]
+    new_slope = partial(Fix(residuals).add_slope, standardised(x), x.name)
+    if (slope := x.slope) is None:
+        return f"{message} Give `{x.name}` a slope.", lambda: [new_slope()]
     is_far = abs(x.values.mean()) > FAR_FROM_ZERO * x.values.std()
     advice = f"A prior may be holding its slope back: widen {line_of(residuals.series.model, x.slope.span)}"
     advice += f", or centre `{x.name}`." if is_far else "."
-    return f"{message} {advice}", [Fix(residuals).widen_slope(x.slope), new_slope]
+    return f"{message} {advice}", lambda: [Fix(residuals).widen_slope(slope), new_slope()]
 
 
 def _curve(found: FoundPattern, columns: Columns) -> Advice:
@@ -110,18 +112,18 @@ def _curve(found: FoundPattern, columns: Columns) -> Advice:
     if found.pattern.df == 1:
         shape = f"at both ends, {_runs(found, np.dot(found.pattern.fitted, x.standard**2))}"
     message = f"A curve is left in the residuals of `{residuals.series.name}` against `{x.name}`: {shape}."
-    smooth, finer = Fix(residuals).add_smooth(x), Fix(residuals)
+    smooth, finer = partial(Fix(residuals).add_smooth, x), Fix(residuals)
     if larger := finer.edit.enlarge_curve(x.name):
-        return f"{message} The model's own curve is too stiff: try `{larger}`.", [finer, smooth]
+        return f"{message} The model's own curve is too stiff: try `{larger}`.", lambda: [finer, smooth()]
     as_smooth = f"a smooth: add `f({x.name})`, with `f({x.name}) ~ Smooth(sd)` and a prior on `sd`"
     bend, is_enough = _best_bend(scores, x)
     if bend is None:
-        term, bent = f"{x.text}^2", Fix(residuals).add_slope(f"{standardised(x)}^2", x.name, "squared")
+        term, bent = f"{x.text}^2", partial(Fix(residuals).add_slope, f"{standardised(x)}^2", x.name, "squared")
     else:
-        term, bent = bend.text, Fix(residuals).add_slope(standardised(bend), "log", x.name)
+        term, bent = bend.text, partial(Fix(residuals).add_slope, standardised(bend), "log", x.name)
     if is_enough and found.pattern.df <= FEW_WAVES:
-        return f"{message} Try a term in `{term}`, or {as_smooth}.", [bent, smooth]
-    return f"{message} Try {as_smooth}.", [smooth, bent]
+        return f"{message} Try a term in `{term}`, or {as_smooth}.", lambda: [bent(), smooth()]
+    return f"{message} Try {as_smooth}.", lambda: [smooth(), bent()]
 
 
 def _best_bend(scores: Scores, x: NumericColumn) -> tuple[NumericColumn | None, bool]:
@@ -153,7 +155,7 @@ def _groups(found: FoundPattern, columns: Columns) -> Advice:
     advice = f"Try an intercept for each, as in `a[{group.name}]`{prior}."
     if group.used:
         advice = f"Give each `{group.name}` its own intercept, or if it has one, a wider prior."
-    return f"{seen} {advice}", [Fix(residuals).add_effects([group])]
+    return f"{seen} {advice}", lambda: [Fix(residuals).add_effects([group])]
 
 
 def _interaction(found: FoundPattern, columns: Columns) -> Advice:
@@ -176,7 +178,7 @@ def _interaction(found: FoundPattern, columns: Columns) -> Advice:
         f"The effect of `{second.name}` on `{residuals.series.name}` changes with `{first.name}`, more than the model "
         f"allows. Try an interaction, such as `{term}`."
     )
-    return message, [fix]
+    return message, lambda: [fix]
 
 
 _ADVICE: dict[str, Callable[[FoundPattern, Columns], Advice]] = {

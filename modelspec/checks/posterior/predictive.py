@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import ndtr
@@ -73,7 +74,7 @@ def _patterns(inquiry: Inquiry) -> None:
     if inquiry.warned:
         inquiry.level *= AFTER_A_PATTERN
         told = [found for found, finding in zip(patterns, inquiry.findings, strict=False) if finding.fix]
-        edit = with_terms([found for found in told if found.code not in STRAIGHT], columns)
+        edit = cache(partial(with_terms, [found for found in told if found.code not in STRAIGHT], columns))
         inquiry.every, inquiry.rest = replace(inquiry.every, edit=edit), replace(inquiry.rest, edit=edit)
 
 

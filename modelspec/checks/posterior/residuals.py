@@ -4,6 +4,7 @@ A count, a category or a censored value takes up an interval of that scale. For 
 within it (Dunn and Smyth 1996), and `mean` is the expected score, which carries no such noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -41,7 +42,7 @@ class Residuals:
     surprise: Array
     free: float
     adjusted: bool = False
-    edit: SpecEdit | None = None
+    edit: Callable[[], SpecEdit | None] | None = None
 
     @property
     def size(self) -> int:

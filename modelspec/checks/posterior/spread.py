@@ -40,7 +40,8 @@ def overdispersed(residuals: Residuals, ratio: float) -> Finding:
     series = residuals.series
     advice, fixes = _free_the_spread(residuals, wider=True)
     size = f"{'about' if ratio < 3 else 'over'} {number(min(ratio, 3), 2)} times as widely"
-    message = f"`{series.name}` is overdispersed: it scatters {size} as the model allows. {advice}"
+    size = f"{size} as" if ratio > LEAST_RATIO else "more widely than"  # its zeros gave it away
+    message = f"`{series.name}` is overdispersed: it scatters {size} the model allows. {advice}"
     return Finding("posterior-overdispersed", "warning", message, series.line).with_fixes(*fixes)
 
 
