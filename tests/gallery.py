@@ -57,6 +57,15 @@ GALLERY = {
         {"t": np.arange(1, 21)},
         {"birth": 0.55, "death": 0.8, "eaten": 0.028, "fed": 0.024, "H_0": 33, "L_0": 6, "sigma": 0.2},
     ),
+    "garch": (
+        {"day": np.arange(1, 301), "change": np.full(300, np.nan)},
+        {"mu": 0.1, "base": 0.3, "shock": 0.3, "memory": 0.4},
+    ),
+    "learning": (
+        {"id": np.repeat(np.arange(6), 50), "trial": np.tile(np.arange(1, 51), 6), "chose_b": np.zeros(300)}
+        | {"pays_a": np.sin(np.arange(300) / 4), "pays_b": _x},
+        {"typical": -0.8, "tau": 0.4, "decisive": 2},
+    ),
     "infusion": (
         {"patient": np.repeat(list("ABCDE"), 5), "dose": np.repeat([4, 8, 8, 16, 16], 5), "hour": [1, 2, 4, 7, 10] * 5},
         {"typical": 0.3, "spread": 0.3, "half": 3, "sigma": 0.1},
@@ -87,7 +96,7 @@ def data_for(name):
     if name in _TEXTBOOK:
         return _TEXTBOOK[name]
     predictors, truth = GALLERY[name]
-    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=1)
+    data = ms.Model(SPECS[name], predictors).simulate(fix=truth, seed=1)
     if name == "mediation":
         data.loc[::15, "fitness"] = np.nan
     return data

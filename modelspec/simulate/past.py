@@ -10,6 +10,7 @@ from modelspec import ir
 from modelspec.ir.editing import with_expressions
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.lagged_rows import reads_past
+from modelspec.ir.facts.recursions import recursions_of
 from modelspec.ir.facts.outcome_rows import covered_rows
 
 _converted: WeakKeyDictionary[ir.Model, ir.Model | None] = WeakKeyDictionary()
@@ -85,6 +86,8 @@ def stepped_with(model: ir.Model, variable: ir.Variable, given: Container[str]) 
     members: set[str] = set()
     while more := {name for name, used in reads.items() if used & {variable.name, *members}} - members:
         members |= more
+    for hidden, recursion in recursions_of(model).items():  # a state may be read by the other states alone
+        members.update(recursion.names if hidden in members else ())
     if isinstance(variable, ir.Parameter):
         return frozenset({variable.name, *members} if variable.series else ())
     return frozenset(members)

@@ -186,6 +186,8 @@ def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> Que
         owner, column = model.owners.get(name), model.data.get(name)
         if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):
             continue
+        if isinstance(owner, ir.Definition) and isinstance(owner.value, ir.Recursion):  # its states have the names
+            continue
         dims = tuple(scope.dims_by_axis[dim] for dim in model.dims_of(name))
         expression = (ir.Ref if owner else ir.Data)(name, rank=len(dims))
         typed = Typed(expression, dims, known=model.variables_read(expression) <= model.data.keys())
