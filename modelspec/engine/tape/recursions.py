@@ -153,7 +153,7 @@ def _stepped(rows: _Rows, formulas: Sequence[Node], pasts: Sequence[Node]) -> No
 
     def shares(whole: Node, slope: Node) -> Shares:
         values = {past: rows.past_values(whole, position) for position, past in enumerate(pasts)}
-        weights = {}
+        weights: dict[tuple[int, int], Node] = {}
         for state, formula in enumerate(formulas):
             slopes = substituted(partials([formula], [number(1.0)], pasts, pasts), values)
             weights |= {(state, past): weight for past, weight in enumerate(slopes)}

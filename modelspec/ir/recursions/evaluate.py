@@ -117,5 +117,5 @@ def _solved(recursion: Recursion, linear: LinearRecursion, inputs: Sequence[Arra
     spoilt = ~np.isfinite(solved).all(axis=(1, 2))
     if spoilt.any() and (size > 1 or recursion.units.any()):
         some = [values[spoilt] if len(values) > 1 else values for values in inputs]
-        results[spoilt] = _stepped(recursion, some, spoilt.sum())
+        results[spoilt] = _stepped(recursion, some, int(spoilt.sum()))
     return results
