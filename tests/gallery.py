@@ -86,6 +86,7 @@ _TEXTBOOK = {
     **dict.fromkeys(("guesser", "musician", "tea_taster"), _TRIALS),
     **dict.fromkeys(("shootings", "shootings_flat"), _SHOOTINGS),
 }
+READING_EARLIER_ROWS = ("autoregression", "garch", "learning")  # whose rows can't be taken apart
 FITTABLE = [name for name in SPECS if name != "eggs"]
 
 
@@ -96,7 +97,7 @@ def data_for(name):
     if name in _TEXTBOOK:
         return _TEXTBOOK[name]
     predictors, truth = GALLERY[name]
-    data = ms.Model(SPECS[name], predictors).simulate(fix=truth, seed=1)
+    data = ms.Model(SPECS[name]).simulate(predictors, fix=truth, seed=1)
     if name == "mediation":
         data.loc[::15, "fitness"] = np.nan
     return data

@@ -7,7 +7,7 @@ from scipy import stats
 
 import modelspec as ms
 from modelspec import ir
-from tests.gallery import FITTABLE, GALLERY, SPECS, data_for, fit_of
+from tests.gallery import FITTABLE, GALLERY, READING_EARLIER_ROWS, SPECS, data_for, fit_of
 from tests.pymc_backend.densities import logp_at, run_script
 
 
@@ -48,7 +48,7 @@ def test_the_order_of_lines_and_of_rows_changes_no_density(name):
     assert logp_at(ms.Model(text, data).to_pymc(), point) == pytest.approx(logp_at(model.to_pymc(), point), rel=1e-10)
 
 
-WITH_ROWS_OF_THEIR_OWN = ("measurement_error", "mediation", "autoregression")  # an unknown, or a past
+WITH_ROWS_OF_THEIR_OWN = ("measurement_error", "mediation", *READING_EARLIER_ROWS)  # an unknown, or a past
 
 
 @pytest.mark.parametrize("name", [name for name in FITTABLE if name not in WITH_ROWS_OF_THEIR_OWN])

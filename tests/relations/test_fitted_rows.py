@@ -6,7 +6,7 @@ from hypothesis import given
 from scipy.special import logsumexp
 
 import modelspec as ms
-from tests.gallery import FITTABLE, data_for, fit_of
+from tests.gallery import FITTABLE, READING_EARLIER_ROWS, data_for, fit_of
 from tests.test_properties import DATA, seeded, valid_models
 
 QUICK = ("correlated_slopes", "mediation", "shootings")
@@ -58,7 +58,7 @@ def assert_the_same_on_the_fitted_rows(fit, data):
     [
         pytest.param(name, marks=[] if name in QUICK else [pytest.mark.slow])
         for name in FITTABLE
-        if name != "measurement_error"
+        if name not in ("measurement_error", *READING_EARLIER_ROWS)
     ],
 )
 def test_the_gallery(name):

@@ -12,7 +12,7 @@ from modelspec.results.questions import estimate, probability
 from modelspec.simulate import draw_prior
 from modelspec.stats.random_streams import generator
 from modelspec.tables import as_table
-from tests.gallery import GALLERY, SPECS, data_for
+from tests.gallery import GALLERY, READING_EARLIER_ROWS, SPECS, data_for
 
 SPEC = """y ~ Poisson(mu); log(mu) = a[g] + b * (x - mean(x)); a[g] ~ Normal(0, 1); b ~ Normal(0, 1)
     total = sum(mu * x); count = length(x); left = y - mu"""
@@ -66,7 +66,10 @@ def test_new_observations_in_joined_tables(posterior):
 
 
 @pytest.mark.parametrize(
-    "name", sorted(GALLERY.keys() - {"gaussian_process", "map_of_areas", "measurement_error", "mediation"})
+    "name",
+    sorted(
+        GALLERY.keys() - {"gaussian_process", "map_of_areas", "measurement_error", "mediation", *READING_EARLIER_ROWS}
+    ),
 )
 def test_joined_tables_in_the_gallery(name):
     data = data_for(name).assign(extra=lambda frame: np.arange(len(frame)))

@@ -12,7 +12,7 @@ from modelspec.ir.facts.outcome_rows import observed_rows
 from modelspec.pymc_backend.densities import term_density
 from modelspec.pymc_backend.facts import Facts
 from modelspec.simulate.forward import Forward
-from tests.gallery import GALLERY, SPECS, data_for, fit_of
+from tests.gallery import GALLERY, READING_EARLIER_ROWS, SPECS, data_for, fit_of
 from tests.models import model_of
 
 ROWS = 24
@@ -96,7 +96,7 @@ def test_a_gallery_model_scores_as_its_families_do_when_written_out(name):
         np.testing.assert_allclose(pointwise(model, pooled, outcome.name)[usual], expected[usual], atol=1e-6)
 
 
-ROW_WISE = [name for name in GALLERY if name not in ("gaussian_process", "map_of_areas")]
+ROW_WISE = [name for name in GALLERY if name not in ("gaussian_process", "map_of_areas", *READING_EARLIER_ROWS)]
 
 
 @pytest.mark.parametrize("name", [name for name in ROW_WISE if name not in ("mediation", "measurement_error")])
