@@ -10,6 +10,9 @@ from modelspec import ir
 from tests.gallery import FITTABLE, GALLERY, READING_EARLIER_ROWS, SPECS, data_for, fit_of
 from tests.pymc_backend.densities import logp_at, run_script
 
+WITH_A_SCAN = ("garch", "learning")  # PyTensor takes seconds over each
+IN_PYMC = [pytest.param(name, marks=[pytest.mark.slow] if name in WITH_A_SCAN else []) for name in FITTABLE]
+
 
 def first_draw(fit):
     return {ir.stored_name(name): values[0, 0] for name, values in fit.posterior.values.items()}
@@ -25,7 +28,7 @@ def test_the_simulated_values_are_recovered(name):
         assert np.all(errors <= 4.5 * draws.std(axis=(0, 1)) + 1e-9), parameter  # some 70 values, under any seed
 
 
-@pytest.mark.parametrize("name", FITTABLE)
+@pytest.mark.parametrize("name", IN_PYMC)
 def test_the_script_and_the_mathematics_are_the_same_model(name):
     model, point = ms.Model(SPECS[name], data_for(name)), first_draw(fit_of(name))
     expected = logp_at(model.to_pymc(), point)
@@ -34,7 +37,7 @@ def test_the_script_and_the_mathematics_are_the_same_model(name):
     assert logp_at(ms.Model(model.latex(), data_for(name)).to_pymc(), point) == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("name", FITTABLE)
+@pytest.mark.parametrize("name", IN_PYMC)
 def test_the_order_of_lines_and_of_rows_changes_no_density(name):
     rng, data, point = np.random.default_rng(0), data_for(name), first_draw(fit_of(name))
     model = ms.Model(SPECS[name], data)

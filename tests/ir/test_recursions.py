@@ -15,7 +15,7 @@ from tests.models import model_of
 from tests.pymc_backend.densities import logp_at, run_script
 from tests.recursions import ARMA, CASES, Y
 
-QUICK = ("garch", "two rates, few units")
+QUICK = ("two rates, few units",)
 IN_PYMC = [name if name in QUICK else pytest.param(name, marks=pytest.mark.slow) for name in CASES]
 
 
