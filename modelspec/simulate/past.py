@@ -10,8 +10,8 @@ from modelspec import ir
 from modelspec.ir.editing import with_expressions
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.ir.facts.lagged_rows import reads_past
-from modelspec.ir.facts.recursions import recursions_of
 from modelspec.ir.facts.outcome_rows import covered_rows
+from modelspec.ir.facts.recursions import recursions_of
 
 _converted: WeakKeyDictionary[ir.Model, ir.Model | None] = WeakKeyDictionary()
 
