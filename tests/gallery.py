@@ -43,6 +43,12 @@ GALLERY = {
         {"a": 10, "rho": 0.6, "b": 0.5, "sigma": 0.4},
     ),
     "local_level": ({"year": np.delete(np.arange(1940, 2000), [20, 21]).repeat(2)}, {"sigma": 0.6, "tau": 0.4}),
+    "occupancy": (
+        {"site": np.repeat(np.arange(50), 4), "forest": np.repeat(_x[:50], 4)},
+        {"a": 0.4, "b": 1, "p": 0.55},
+    ),
+    "change_point": ({"year": np.arange(1901, 2001)}, {"switch": 1940, "early": 3, "late": 1}),
+    "hidden_markov": ({"hour": np.arange(120)}, {"go_on": 0.8, "set_off": 0.15, "slow": 1, "fast": 4, "sigma": 0.7}),
     "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
     "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
     "mediation": (

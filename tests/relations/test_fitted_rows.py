@@ -6,6 +6,8 @@ from hypothesis import given
 from scipy.special import logsumexp
 
 import modelspec as ms
+from modelspec.inference.log_likelihood import pointwise as pointwise_at_draws
+from modelspec.ir.facts.discrete import discrete_parameters
 from tests.gallery import FITTABLE, READING_EARLIER_ROWS, data_for, fit_of
 from tests.test_properties import DATA, seeded, valid_models
 
@@ -28,6 +30,9 @@ def figures(fit, data, outcome, definition):
     for question in (definition, f"{total}({definition})", f"max({definition})") if definition else ():
         estimate = fit.estimate(question, data)
         found |= {f"{question} mean": np.ravel(estimate.mean), f"{question} sd": np.ravel(estimate.sd)}
+    if data is None and discrete_parameters(fit.posterior.model):  # its tree has each row given only the others
+        terms = pointwise_at_draws(fit.posterior.model, fit.posterior.pooled, outcome)
+        return found | {"score": logsumexp(terms, axis=0) - np.log(len(terms))}
     if data is None:
         pointwise = fit.fill_idata("log_likelihood")["log_likelihood"][outcome].stack(sample=("chain", "draw"))
         return found | {"score": np.ravel(logsumexp(pointwise, axis=-1) - np.log(pointwise.sizes["sample"]))}

@@ -17,6 +17,7 @@ from modelspec.checks.posterior.series import Series
 from modelspec.checks.posterior.significance import held_out_score
 from modelspec.checks.spec_edit import SpecEdit
 from modelspec.functions.operations import Array
+from modelspec.ir.facts.discrete import reads_discrete
 
 EDGE = 1e-15  # the nearest that a probability comes to 0 or 1
 FEWEST_DRAWS = 10
@@ -90,7 +91,10 @@ def residuals_of(series: Series, evaluator: ir.Evaluator, rng: Generator) -> Res
         scores = _score(upper)
         mean = scores.mean(axis=0)
         free = len(mean) - float(scores.var(axis=0).sum())  # a score's posterior variance is its row's leverage
-        return Residuals(series, evaluator, draws, scores, mean, np.ones(len(mean)), _held_out(scores), free)
+        surprise = _held_out(scores)
+        if reads_discrete(series.model, *series.outcome.expressions):  # a row between two classes has no leverage
+            surprise = _score(upper.mean(axis=0))
+        return Residuals(series, evaluator, draws, scores, mean, np.ones(len(mean)), surprise, free)
     low, high = _score(lower), _score(upper)
     scores = _score(lower + (upper - lower) * rng.random((max(len(upper), FEWEST_DRAWS), upper.shape[1])))
     nearest = np.clip(0.0, low, high)  # so that only the whole interval can be surprising
