@@ -15,8 +15,8 @@ def columns_of_labels(model: ir.Model, has: Callable[[str], bool], read: Callabl
     inputs = [argument for states in states_of(model).values() for argument in states[0][1].arguments[1:]]
     if not inputs:
         return {}
-    labels = [axis.column for axis in model.axes.values() if axis.kind == "labels" and axis.column in model.data]
-    labels = [name for name in labels if name and has(name)]
+    indexes = [axis.column or "" for axis in model.axes.values() if axis.kind == "labels"]
+    labels = [name for name in indexes if name in model.data and has(name)]
     added = {}
     for name in sorted(model.ancestors(*inputs) & model.inputs.columns.keys()):
         column = model.data[name]
