@@ -99,7 +99,10 @@ def _corners(model: ir.Model, expression: Expr, share: float, stretch: float) ->
             median = distributions.quantile(family, 0.5, *arguments)
             with np.errstate(all="ignore"):
                 reach = distributions.quantile(family, np.where(is_high, 1 - share, share), *arguments) - median
-                ends = np.where(np.isfinite(reach), median + stretch * reach, ends)
+                stretched = median + stretch * reach
+                if family.is_normal_on == "log":  # its sds are steps in the log, and its tail holds nothing back
+                    stretched = median * (1 + reach / median) ** stretch
+                ends = np.where(np.isfinite(reach), stretched, ends)
         ends = np.broadcast_to(ends.clip(*ir.bounds_of(parameter)), (CORNERS, *model.shape(parameter.dims)))
         if np.isinf(ends).any():
             return None

@@ -244,7 +244,9 @@ def test_the_manual_lists_every_finding():
     source = "".join(path.read_text(encoding="utf-8") for path in paths)
     manual = (ROOT / "docs/reference/checks.md").read_text(encoding="utf-8")
     code = r"((?:prior|sampler|posterior)-[a-z-]+)"
-    assert set(re.findall(f'"{code}"', source)) == set(re.findall(rf"(?m)^\| `{code}`", manual))
+    of_sampler = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "modelspec/inference").rglob("*.py"))
+    raised, notes = (set(re.findall(f'"{code}"', text)) for text in (source, of_sampler))
+    assert raised <= set(re.findall(rf"(?m)^\| `{code}`", manual)) <= raised | notes
 
 
 def test_the_same_remark_on_many_priors_is_abridged():

@@ -165,6 +165,15 @@ def test_labels_with_gaps_get_a_fix_that_keeps_every_row():
     assert revision.cleared and revision.gain > 20 and not revision.note
 
 
+def test_the_fix_for_herds_with_extra_spread_has_one_mode():
+    """The textbook density is noise at a huge concentration, where a log-normal prior lets a search go."""
+    herds = from_r("lme4", "cbpp").drop(columns="herd")
+    spec = """incidence ~ BetaBinomial(n = size, p = p, concentration = c); logit(p) = a[period]
+    a[period] ~ Normal(-1, 1.5); c ~ LogNormal(2.5, 1.5)"""
+    fit = fitted(spec, herds)
+    assert fit.check().ok and 5 < fit.estimate("c").median < 20
+
+
 def test_every_family_that_is_offered_exists():
     offers = [offer for family in FAMILIES.values() for offer in vars(family.alternatives).values()]
     names = {swap.family for offer in offers for swap in offer if isinstance(swap, Swap)}
