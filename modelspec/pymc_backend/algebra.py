@@ -54,6 +54,11 @@ class IrAlgebra(SymbolicAlgebra):
             terms = self.model.resolved(eta).operands
             return None if any(self.known(term) and np.isinf(self.value(term)).any() for term in terms) else eta
         base = self.model.resolved(rate)
+        if isinstance(base, ir.Apply) and base.operation == "mul" and len(base.arguments) == 2:
+            exposure, rest = sorted(base.arguments, key=self.known, reverse=True)
+            is_exposure = self.known(exposure) and np.isfinite(self.value(apply("log", exposure))).all()
+            if is_exposure and self.inside(rest, "exp") and (eta := self.finite_log(rest)):
+                return apply("log", exposure) + eta
         is_parameter = isinstance(base.base if isinstance(base, ir.Take) else base, ir.Ref)
         return apply("log", rate) if is_parameter and self.facts.range(rate).is_within(POSITIVE) else None
 

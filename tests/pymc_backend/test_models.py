@@ -271,6 +271,11 @@ def test_a_beta_binomial_by_its_mean():
     assert_density(model, stats.betabinom([4, 3], 2, 6).logpmf([0, 3]).sum(), a=special.logit(0.25), t=8)
 
 
+def test_an_exposure_joins_the_log_of_the_rate():
+    model = model_of("y ~ Poisson(t * exp(a)); a ~ Flat()", y=[0, 2], t=[0.5, 3])
+    assert_density(model, stats.poisson.logpmf([0, 2], np.exp(0.3) * np.array([0.5, 3])).sum(), a=0.3)
+
+
 def test_no_exposure_and_no_events():
     model = model_of("y ~ Poisson(t * exp(a)); a ~ Flat()", y=[0, 2], t=[0, 3])
     value, gradient = Density(lean(model)).value_and_gradient(np.zeros(1))

@@ -17,7 +17,7 @@ from modelspec.rewrites.sparse.ordering import Pattern
 from modelspec.rewrites.sparse.stand_ins import Rows
 
 LONG_ROW = 100  # entries. A row with more, such as a sum over a map, would fill the factor.
-MOST_LONG_ROWS = 8  # that are kept apart; each costs a solve
+MOST_LONG_ROWS = 40  # that are kept apart, at a solve each. A map of 4,000 areas has no more long pieces.
 
 
 @dataclass(frozen=True, eq=False)
