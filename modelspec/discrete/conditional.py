@@ -84,7 +84,7 @@ def by_block(
     length = max(1, BLOCK_CELLS // size)
     for start in range(0, draws, length):
         block = slice(start, start + length)
-        yield block, evaluate({name: values[block] for name, values in pooled.items()})
+        yield block, evaluate({name: values if len(values) == 1 else values[block] for name, values in pooled.items()})
 
 
 def _evaluation(

@@ -101,10 +101,10 @@ def on_elements(model: ir.Model, parameter: ir.Parameter, values: Array, extreme
 
 
 def _limits(model: ir.Model, parameter: ir.Parameter) -> tuple[Array, Array]:
-    each = [_limits_under(model, parameter, distribution) for distribution in own_distributions(model, parameter)]
+    least, most = _limits_under_any(model, parameter, own_distributions(model, parameter))
     first = sum(outcome.first_category for outcome in model.outcomes if outcome.imputed == parameter.name)
-    lowest = np.ceil(np.maximum(np.min([low for low, _ in each], axis=0) + first, parameter.lower))
-    end = np.floor(np.minimum(np.max([high for _, high in each], axis=0) + first, parameter.upper))
+    lowest = np.ceil(np.maximum(least + first, parameter.lower))
+    end = np.floor(np.minimum(most + first, parameter.upper))
     if np.isinf(lowest).any():
         message = f"`{parameter.name}` is discrete and has no lowest value, so it can't be summed out."
         raise SpecError(Problem("cannot-sum", message, parameter.span, "Give it a lower bound."), model.spec.source)
@@ -122,10 +122,16 @@ def _within_data(model: ir.Model, parameter: ir.Parameter, lowest: Array, end: A
     return lowest
 
 
+def _limits_under_any(
+    model: ir.Model, parameter: ir.Parameter, distributions: Sequence[ir.Distribution]
+) -> tuple[Array, Array]:
+    ends = np.array([_limits_under(model, parameter, distribution) for distribution in distributions], float)
+    return ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)
+
+
 def _limits_under(model: ir.Model, parameter: ir.Parameter, distribution: ir.Distribution) -> tuple[Array, Array]:
     if isinstance(distribution, ir.Mixture):
-        each = [_limits_under(model, parameter, part) for part in distribution.components]
-        return np.min([low for low, _ in each], axis=0), np.max([high for _, high in each], axis=0)
+        return _limits_under_any(model, parameter, distribution.components)
     lowers, uppers = ir.limits_of(distribution)
     if isinstance(distribution, ir.Plain) and distribution.record.categories is not None:
         uppers = [ir.const(ir.last_size(model, distribution.arguments[-1]) - distribution.record.categories - 1)]
@@ -137,7 +143,8 @@ def _limits_under(model: ir.Model, parameter: ir.Parameter, distribution: ir.Dis
         return first + on_elements(model, parameter, value, np.fmin if side == "lower" else np.fmax)
 
     least = np.max([extreme(bound, "lower") for bound in (*lowers, ir.const(-np.inf))], axis=0)
-    return least, np.min([extreme(bound, "upper") for bound in (*uppers, ir.const(np.inf))], axis=0)
+    most = np.min([extreme(bound, "upper") for bound in (*uppers, ir.const(np.inf))], axis=0)
+    return np.asarray(least, float), np.asarray(most, float)
 
 
 def _successes(model: ir.Model, parameter: ir.Parameter) -> Iterator[tuple[Index, Array]]:

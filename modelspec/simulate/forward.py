@@ -8,6 +8,7 @@ from numpy.random import Generator
 from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
+from modelspec.ir.facts.discrete import is_discrete
 from modelspec.ir.facts.generating import generating_expressions
 from modelspec.simulate.errors import CannotSimulate, drawing
 from modelspec.simulate.gaps import draw_gaps, joint_line
@@ -136,7 +137,7 @@ class Forward:
         pieces = pieces_of(self.model, parameter)
         prior = Restricted(parameter, pieces, self.evaluator, self.draws)
         with drawing(shown_name(self.model, parameter), parameter.span):
-            if parameter.stands_for == "typical":
+            if parameter.stands_for == "typical" and not is_discrete(self.model, parameter):  # no class is average
                 return prior.centre()
             value = (prior.draw if self.weighted else prior.draw_given_parents)(generator(self.seed, parameter.name))
         self.log_weights += [] if prior.log_weight is None else [prior.log_weight]

@@ -1,13 +1,16 @@
 """Whole fits with discrete unknowns and change points, against closed forms."""
 
+import json
 import runpy
 
 import numpy as np
 import pytest
 from scipy import special, stats
+from typer.testing import CliRunner
 
 import modelspec as ms
 from modelspec import ir
+from modelspec.cli.commands import app
 from modelspec.discrete.change_points import with_change_points
 from modelspec.discrete.summing_out import find_sum
 from modelspec.engine.density import Density
@@ -185,6 +188,22 @@ def test_the_exported_model_and_script_have_the_summed_density(tmp_path):
     expected = mixture_density(Y, mu).sum() + stats.norm.logpdf(mu, [-2, 2], 0.5).sum()
     for exported in (model.to_pymc(), runpy.run_path(str(tmp_path / "script.py"))["model"]):
         assert Density(exported).value_and_gradient(mu)[0] == pytest.approx(expected)
+
+
+@slow
+def test_a_typical_group_draws_its_class():
+    spec = "y ~ Normal(ifelse(z[g] == 1, 10, 0), 1); z[g] ~ Bernoulli(p); p ~ Beta(3000, 1000)"
+    fit = ms.fit(spec, {"y": [0.0, 10, 10], "g": [1, 2, 3]}, seed=1, checks=False)
+    assert fit.predict({"id": [1]}, groups="typical").summary()["y_mean"].iloc[0] == pytest.approx(7.5, abs=0.4)
+
+
+@slow
+def test_the_command_line_gives_chances(tmp_path):
+    ms.fit("y ~ Bernoulli(ifelse(ill, 0.9, 0.1)); ill ~ Bernoulli(0.25)", {"y": 1}, checks=False).save(
+        tmp_path / "f.nc"
+    )
+    output = CliRunner().invoke(app, ["ask", str(tmp_path / "f.nc"), "--chances", "ill", "--json"]).stdout
+    assert json.loads(output)["chances"]["ill"]["ill"] == pytest.approx({"0": 0.25, "1": 0.75})
 
 
 def test_quap_refuses_a_discrete_unknown():

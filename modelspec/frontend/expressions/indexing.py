@@ -12,6 +12,7 @@ from modelspec.frontend.names.named_elements import label_in
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Typed, broadcast, derived
 from modelspec.ir.facts.discrete import is_settled_by_discrete
+from modelspec.ir.facts.structure import nodes_behind
 from modelspec.ir.facts.value_range import value_range
 from modelspec.messages import counted, listing, nearest
 from modelspec.syntax import tree
@@ -153,7 +154,7 @@ def positions_in(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> T
         fix = "Index by a column, or by a discrete unknown such as `k[i] ~ Categorical(p)`."
         raise Mistake("bad-index", message, subscript.span, fix)
     if not key.known:
-        is_plain = not isinstance(scope.model.resolved(key.expr), ir.Apply)
+        is_plain = not any(isinstance(node, ir.Apply) for node in nodes_behind(scope.model, key.expr))
         if is_plain and not dim.labelled and value_range(scope.model, key.expr).lower == 0:
             message = f"{key.text} can be 0, but positions count from 1."
             raise Mistake("index-range", message, subscript.span, f"Write `{key.text[1:-1]} + 1`.")
