@@ -9,6 +9,7 @@ from scipy.special import chdtri
 from modelspec import ir
 from modelspec.checks.missed_mass import check_missed_mass
 from modelspec.inference.posterior import Posterior
+from modelspec.inference.run_record import NEGLIGIBLE_DIVERGENCES
 from modelspec.messages import Finding, counted, names, none_fails
 from modelspec.messages.numbers import percent
 from modelspec.results.summary import convergence
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 R_HAT_WARNS, R_HAT_FAILS = 1.01, 1.05
 ESS_WARNS, ESS_FAILS = 400, 100
-DIVERGENT_WARNS, DIVERGENT_FAILS = 0.001, 0.01  # shares of the draws
+DIVERGENT_FAILS = 0.01  # a share of the draws
 DEEPEST_WARNS = 0.05
 BFMI_WARNS = 0.3
 BY_CHANCE = 0.002  # how often chains that agree may get a warning on R-hat
@@ -122,7 +123,7 @@ def _divergences(posterior: Posterior) -> Iterator[Finding]:
     if not diverging.any():
         return
     share, opening = diverging.mean(), f"{diverging.sum():,} of {diverging.size:,} draws diverged"
-    if share <= DIVERGENT_WARNS:
+    if share <= NEGLIGIBLE_DIVERGENCES:
         yield Finding("sampler-divergences", "note", f"{opening}, which is too few to matter to most estimates.")
         return
     fails = share > DIVERGENT_FAILS

@@ -33,6 +33,16 @@ class Whitening:
         z[..., self.dense] = leading
         return z
 
+    def slopes(self, gradients: Floats) -> Floats:
+        """Gradients with respect to z, from those with respect to x."""
+        slopes = self.scales * gradients
+        slopes[..., self.dense] += gradients @ self.columns.T
+        return slopes
+
+    def stretched(self, factors: Floats) -> "Whitening":
+        """The same, but that a unit of each z goes `factors` times as far."""
+        return Whitening(self.shift, self.scales * factors, self.dense, self.columns * factors[self.dense, None])
+
 
 def unchanged(shift: Floats) -> Whitening:
     return of_block(shift, np.arange(0), np.empty((0, 0)))

@@ -5,6 +5,8 @@ from typing import Literal
 
 from modelspec import ir
 
+NEGLIGIBLE_DIVERGENCES = 0.001  # a share of the draws: too few to matter to most estimates
+
 type Purpose = Literal[
     "pilot for jumps",
     "pilot for a form",

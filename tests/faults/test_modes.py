@@ -16,7 +16,7 @@ from modelspec.inference.missed_mass import survey_modes
 from modelspec.inference.modes import weighing
 from modelspec.inference.modes.concavity import is_log_concave
 from modelspec.inference.modes.missed import Leads
-from modelspec.inference.nuts.controller import Controller
+from modelspec.inference.nuts.runs import Run
 from modelspec.inference.sampler_draws import Draws
 from modelspec.inference.settings import Settings
 from modelspec.stats.diagnostics import monte_carlo_errors
@@ -336,13 +336,12 @@ def test_a_single_change_point_misses_nothing():
 def test_a_mode_that_only_a_discarded_run_saw_is_weighed(monkeypatch):
     """No slope, mirror or start leads to the narrow mode at 40, which holds half of the posterior."""
     text = "y ~ Mixture(0.5, Normal(b, 1), Normal(b - 40, 0.001)); b ~ Normal(0, 1000)"
-    record = Controller.record
+    surveyed = Run.surveyed
 
-    def after_a_glimpse(controller, kept):
-        made = record(controller, kept)
-        return replace(made, runs=(replace(made.kept, places={"b": np.array([40.0005])}), *made.runs))
+    def after_a_glimpse(run, records):
+        return surveyed(run, [replace(run.record, places={"b": np.array([40.0005])}), *records] if records else [])
 
-    monkeypatch.setattr(Controller, "record", after_a_glimpse)
+    monkeypatch.setattr(Run, "surveyed", after_a_glimpse)
     posterior = fitted(text, {"y": [0.0]})
     assert_right(posterior, posterior.values["b"] > 20, 0.5)
 

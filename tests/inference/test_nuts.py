@@ -5,12 +5,18 @@ from dataclasses import replace
 
 import arviz as az
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import special, stats
 
-from modelspec.checks.sampler import can_be_trusted
+from modelspec.checks.sampler import can_be_trusted, check_sampler
+from modelspec.engine.chains import Length, Trace
+from modelspec.engine.density import Density
 from modelspec.inference.methods import NUTS, Nuts
-from modelspec.inference.nuts import runs
+from modelspec.inference.nuts import repairs, runs
+from modelspec.inference.nuts.planning.carrying_on import carried_on
+from modelspec.inference.nuts.planning.plans import as_they_are
+from modelspec.inference.run_record import Attempt
 from modelspec.inference.settings import Settings
 from modelspec.messages import SpecError
 from tests.models import model_of
@@ -101,6 +107,36 @@ def test_a_few_divergences_get_a_smaller_step(monkeypatch):
     assert "target_accept=0.95" in posterior.notes[-1].message
 
 
+def test_a_stray_divergence_in_a_dear_run_is_reported_and_not_sampled_away(monkeypatch):
+    with_divergences(monkeypatch, 1)
+    monkeypatch.setattr(repairs, "SLIGHT_WORK", 0)
+    posterior = NUTS.fit(meta_analysis(), Settings())
+    assert [run.attempt.purpose for run in full_runs(posterior)] == ["first"]
+    assert "1 of 4,000 draws diverged" in check_sampler(posterior)[-1].message
+
+
+def test_thinning_keeps_draws_by_their_place_and_loses_no_divergence():
+    trace = Trace(np.arange(10.0).reshape(1, 10, 1), {"diverging": np.isin(np.arange(10), [1, 9])[None]})
+    kept = runs.thinned(trace, 4)
+    assert kept.points.ravel().tolist() == [0, 2, 5, 7]
+    assert kept.stats["diverging"].tolist() == [[True, False, False, True]]
+
+
+def test_chains_that_are_carried_on_need_no_tuning_of_their_scales():
+    """With sds from 0.001 to 1,000, any other scales would take hundreds of steps for a draw."""
+    sds = np.logspace(-3, 3, 30)
+    with pm.Model() as spread_out:
+        pm.Normal("x", 0, sds)
+    sampler = runs.Sampler(runs.Traced(Density(spread_out), ["x"]), Settings())
+    first = sampler.run(as_they_are(np.ones((2, 30)) * sds), Length(200, 200, 0.8), Attempt("first"))
+    plan = carried_on(first, across_jumps=False)
+    starts = [chain.whitening.to_points(chain.start) for chain in plan.chains]
+    np.testing.assert_allclose(starts, first.draws.points[:, -1])
+    second = sampler.run(plan, Length(30, 500, 0.8, holds_scales=plan.holds_scales), Attempt("longer"))
+    assert plan.holds_scales and second.record.mean_steps < 12
+    np.testing.assert_allclose(second.draws.values["x"].std(axis=(0, 1)), sds, rtol=0.25)
+
+
 def test_the_best_run_is_kept_and_the_users_step_stands(monkeypatch):
     with_divergences(monkeypatch, 300, 7, 400)
     posterior = NUTS.fit(meta_analysis(), Settings(target_accept=0.9))
@@ -110,10 +146,11 @@ def test_the_best_run_is_kept_and_the_users_step_stands(monkeypatch):
 
 
 def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
-    run_chains = runs.run_chains
+    run_chains, made = runs.run_chains, []
 
     def sticky(*arguments):
         trace = run_chains(*arguments)
+        made.append(trace.points.shape[1])
         return replace(trace, points=trace.points[:, np.arange(trace.points.shape[1]) // 16])
 
     monkeypatch.setattr(runs, "run_chains", sticky)
@@ -121,7 +158,8 @@ def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
     first, kept = posterior.record.first, posterior.record.kept
     assert kept.attempt.purpose == "longer" and kept.efficiency > 1.3 * first.efficiency
     assert posterior.values["a"].shape == posterior.stats["energy"].shape == (4, 1000)
-    assert az.ess(posterior.values["a"]) > 600
+    assert az.ess(posterior.values["a"]) > 500
+    assert sum(made) == pytest.approx(1000 * kept.attempt.thinning, rel=0.02)  # the first run's draws among them
     assert f"{kept.attempt.thinning} times as long" in posterior.notes[-1].message
 
 

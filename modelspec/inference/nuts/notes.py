@@ -61,7 +61,7 @@ def _repair_notes(record: Record) -> Iterator[Finding]:
     if (thinning := kept.attempt.thinning) > 1:
         changes.append(f"for {thinning} times as long, keeping one draw in {thinning}")
     if changes:
-        message = f"A first run {_fault(first)}, so these draws come from sampling again {listing(changes)}."
+        message = f"A first run {_fault(first)}, so these draws come from sampling further, {listing(changes)}."
         yield Finding("sampler-repaired", "note", message)
 
 

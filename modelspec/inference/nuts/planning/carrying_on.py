@@ -1,0 +1,42 @@
+"""The plan that goes on from a finished run: from where its chains ended, with the scales that its draws show."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec.engine.chains import Chain, with_scales
+from modelspec.engine.density import Density, Floats
+from modelspec.engine.whitening import Whitening
+from modelspec.inference.nuts.planning.pilots import continued
+from modelspec.inference.nuts.planning.plans import Plan
+from modelspec.inference.nuts.runs import Run
+
+MEASURED = 250  # draws of a chain, which give a scale to about 3%
+FEWEST_MEASURED = 100  # below this, tuning afresh sees more draws
+STEP_TUNING = 100  # draws, for the step alone
+
+
+@np.errstate(all="ignore")
+def carried_on(run: Run, across_jumps: bool) -> Plan:
+    """Scales are tuned afresh where the gradient is no guide to them, or a chain has not moved."""
+    plan, points = run.plan, run.draws.points
+    if plan.jumper:
+        return plan
+    afresh = replace(plan, chains=continued(plan.chains, points), holds_scales=False)
+    if across_jumps or not run.density.on_tape or points.shape[1] < FEWEST_MEASURED:
+        return afresh
+    scaled = [_scaled(run.density, chain.whitening, own) for chain, own in zip(plan.chains, points, strict=True)]
+    chains = [chain for chain in scaled if chain]
+    if len(chains) < len(scaled):
+        return afresh
+    return replace(plan, chains=chains, tune=STEP_TUNING, holds_scales=True)
+
+
+def _scaled(density: Density, whitening: Whitening, points: Floats) -> Chain | None:
+    """The chain from its last draw, with nutpie's own rule for a scale: the root of the draws' sd over the slopes'."""
+    some = points[:: -max(1, len(points) // MEASURED)]
+    slopes = whitening.slopes(density.values_and_gradients(some)[1])
+    scales = np.sqrt(whitening.from_points(some).std(axis=0) / slopes.std(axis=0))
+    if not np.isfinite(np.log(scales * np.abs(slopes[0]))).all():
+        return None
+    return with_scales(whitening, some[0], slopes[0], scales)

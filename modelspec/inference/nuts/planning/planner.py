@@ -1,0 +1,103 @@
+"""How to sample one form: whitened at its modes if it is near normal there, and otherwise by what pilots show."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from modelspec.engine.chains import Chain
+from modelspec.engine.density import Floats
+from modelspec.inference.modes.dynamic_starts import dynamic_starts
+from modelspec.inference.modes.landmarks import with_shorter_lengths
+from modelspec.inference.modes.search import find_peaks, weighty
+from modelspec.inference.modes.sites import Site
+from modelspec.inference.modes.starts import find_starts
+from modelspec.inference.nuts.planning import plans
+from modelspec.inference.nuts.planning.near_normal import from_modes
+from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
+from modelspec.inference.nuts.planning.plans import Plan
+from modelspec.inference.nuts.planning.top_level import from_top_level
+from modelspec.inference.nuts.runner import Runner
+from modelspec.inference.nuts.runs import Run, Sampler, Traced
+from modelspec.inference.run_record import Attempt
+from modelspec.inference.settings import Settings
+
+MOST_STEPS = 4.5  # for a draw, over the fourth root of the number of coordinates. A round normal's is about 3.
+LEAST_JUMP = 0.7  # as `least_jump` measures it. Independent draws' is 2.
+LENIENCIES = (1, 5)  # on those two, for each new whitening: a second is worth its cost only in a bad case
+MOST_REWHITENED = 1500  # coordinates, past which the Hessians cost more than a slow run
+
+
+def plan_and_run(runner: Runner, traced: Traced, settings: Settings, attempt: Attempt) -> Run:
+    sampler = Sampler(traced, settings)
+    return runner.run(sampler, _plan(runner, sampler), attempt)
+
+
+@np.errstate(all="ignore")
+def _plan(runner: Runner, sampler: Sampler) -> Plan:
+    density, rng = sampler.traced.density, sampler.rng
+    starts = find_starts(density, sampler.settings.chains, rng)
+    if runner.across_jumps:
+        return plans.across_jumps(starts)
+    if not density.on_tape:
+        return plans.as_they_are(starts)
+    form = sampler.traced.form
+    shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
+    if form and (best := dynamic_starts(form.model, density, rng)):
+        starts, shorter = np.resize(best[0], starts.shape), [*shorter, *best[1:]]
+    peaks = (
+        weighty(find_peaks(density, np.vstack([starts, *shorter]), rng, has_one=sampler.traced.has_one_mode))
+        if density.size <= plans.MOST_WHITENED
+        else []
+    )
+    modes = tuple(peak for peak in peaks if peak.reached)
+    if plan := from_modes(density, peaks, len(starts), rng):
+        return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
+    if len(modes) > 1 or (modes and shorter):
+        starts = np.resize([mode.point for mode in modes], starts.shape)
+    return replace(_plan_by_pilots(runner, sampler, starts), modes=modes)
+
+
+@np.errstate(all="ignore")
+def plan_at(runner: Runner, sampler: Sampler, site: Site) -> Plan:
+    """The plan for chains that all start in one mode."""
+    density, starts = sampler.traced.density, np.tile(site.start, (sampler.settings.chains, 1))
+    if runner.across_jumps:
+        return plans.across_jumps(starts)
+    if not density.on_tape:
+        return plans.as_they_are(starts)
+    if site.peak and (plan := from_modes(density, [site.peak], len(starts), sampler.rng)):
+        return plan
+    return _plan_by_pilots(runner, sampler, starts)
+
+
+def _plan_by_pilots(runner: Runner, sampler: Sampler, starts: Floats) -> Plan:
+    traced = sampler.traced
+    pilot = _best_pilot(runner, sampler, from_top_level(traced.density, traced.top_level, starts, sampler.rng))
+    return plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points))
+
+
+def _best_pilot(runner: Runner, sampler: Sampler, chains: list[Chain]) -> Run:
+    """If a pilot struggles, whiten by the mean curvature at its draws, unless that does plainly worse."""
+    best = runner.pilot(sampler, chains)
+    if best.density.size > MOST_REWHITENED:
+        return best
+    for leniency in LENIENCIES:
+        if not _struggled(best, leniency):
+            break
+        whitened = rewhitened(best.density, best.plan.chains, best.draws.points)
+        if whitened is None:
+            break
+        trial = runner.pilot(sampler, whitened)
+        if _jump_for_a_step(trial) < _jump_for_a_step(best) / 2:
+            break
+        best = trial
+    return best
+
+
+def _struggled(pilot: Run, leniency: float) -> bool:
+    steps = pilot.record.mean_steps / pilot.density.size**0.25
+    return steps > MOST_STEPS * leniency or least_jump(pilot.draws.points) < LEAST_JUMP / leniency
+
+
+def _jump_for_a_step(pilot: Run) -> float:
+    return least_jump(pilot.draws.points) / pilot.record.mean_steps

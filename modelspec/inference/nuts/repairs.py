@@ -1,0 +1,77 @@
+"""What to do about a run with faults: take smaller steps, go on for longer, or try another form."""
+
+from collections.abc import Callable, Iterator
+
+from modelspec import rewrites
+from modelspec.inference.nuts.faults import faults, is_sound, needs_another_form
+from modelspec.inference.nuts.lengthening import lengthened, thinning_needed, work
+from modelspec.inference.nuts.notes import sampling_again
+from modelspec.inference.nuts.planning.carrying_on import carried_on
+from modelspec.inference.nuts.planning.planner import plan_and_run
+from modelspec.inference.nuts.runner import Runner
+from modelspec.inference.nuts.runs import Run, Traced
+from modelspec.inference.run_record import NEGLIGIBLE_DIVERGENCES, Attempt
+from modelspec.messages import SpecError
+
+type Tracing = Callable[[rewrites.Form], Traced]
+
+SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
+SMALLER_STEPS_ACROSS_JUMPS = (0.45, 0.6)
+SLIGHT_WORK = 1e9  # multiply-adds in a run that nobody waits for: about a tenth of a second on two cores
+
+
+def repaired(runner: Runner, first: Run, other_forms: Iterator[rewrites.Form], trace: Tracing) -> Run:
+    """The first sound run, or else the best. Slight faults are mended in the same form, and worse ones by another."""
+    unmended = []
+
+    def mended_if_promising(run: Run) -> Run:
+        if not needs_another_form(run):
+            return mended(runner, run)
+        unmended.append(run)
+        return run
+
+    best = mended_if_promising(first)
+    while not is_sound(best) and (form := next(other_forms, None)):
+        runner.announce(sampling_again(best.record, "in another form"))
+        try:
+            other = plan_and_run(runner, trace(form), runner.settings, Attempt("another form"))
+        except SpecError:
+            continue
+        best = min(best, mended_if_promising(other), key=faults)
+    return mended(runner, best) if best in unmended else best
+
+
+def mended(runner: Runner, run: Run) -> Run:
+    """The run with steps as small, and as many draws, as it needs."""
+    run = _with_smaller_steps(runner, run)
+    while (thinning := thinning_needed(run)) > run.record.attempt.thinning:
+        runner.announce(sampling_again(run.record, "for longer"))
+        divergences = run.record.divergences
+        run = lengthened(runner, run, thinning)
+        if run.record.divergences > divergences:
+            run = _with_smaller_steps(runner, run)
+    return run
+
+
+def _with_smaller_steps(runner: Runner, best: Run) -> Run:
+    if runner.settings.target_accept is not None:  # the user's own stands
+        return best
+    for target_accept in SMALLER_STEPS_ACROSS_JUMPS if runner.across_jumps else SMALLER_STEPS:
+        if target_accept <= best.record.target_accept or not _needs_smaller_steps(best):
+            continue
+        runner.announce(sampling_again(best.record, "with a smaller step"))
+        attempt = Attempt("smaller step", target_accept, best.record.attempt.thinning)
+        other = runner.run(best.sampler, carried_on(best, runner.across_jumps), attempt)
+        step_is_not_the_cause = needs_another_form(other) and faults(other) > faults(best) / 2
+        best = min(best, other, key=faults)
+        if step_is_not_the_cause:
+            break
+    return best
+
+
+def _needs_smaller_steps(run: Run) -> bool:
+    """Whether it will have too many divergences once it is long enough, or has any and is quickly made again."""
+    record = run.record
+    if record.divergences and work(run) * record.attempt.thinning <= SLIGHT_WORK:
+        return True
+    return record.divergent_share * thinning_needed(run) / record.attempt.thinning > NEGLIGIBLE_DIVERGENCES
