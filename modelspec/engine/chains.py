@@ -3,9 +3,9 @@
 Each chain is a sampler of its own, with its own workspace, so no number of cores can change a draw.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec, module_from_spec
 from typing import Any
@@ -18,7 +18,7 @@ from modelspec.engine.density import Floats
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.loading import load_machine
-from modelspec.engine.runner import Workspace
+from modelspec.engine.runner import Workspace, run
 from modelspec.engine.tape.program import Program
 from modelspec.engine.whitening import Whitening
 from modelspec.process import usable_cores
@@ -59,11 +59,24 @@ class Callback:
 
 
 @dataclass(frozen=True, eq=False)
+class Interlude:
+    """After `every` so many draws, `move` takes a point to another by a rule that keeps the posterior as it is."""
+
+    every: int
+    move: Callable[[Floats, np.random.Generator], Floats]
+
+
+@dataclass(frozen=True, eq=False)
 class Chain:
-    """`start` is in whitened coordinates."""
+    """`start` is in whitened coordinates.
+
+    If it `holds_scales`, those of the whitening are not tuned. Only such a chain on a tape can have an `interlude`.
+    """
 
     whitening: Whitening
     start: Floats
+    holds_scales: bool = False
+    interlude: Interlude | None = None
 
 
 @dataclass(frozen=True)
@@ -121,31 +134,78 @@ def run_chains(
             unfinished = set(runs)
             while unfinished:
                 finished, unfinished = wait(unfinished, _SECONDS_BETWEEN_REPORTS, FIRST_EXCEPTION)
-                for run in finished:
-                    run.result()
+                for future in finished:
+                    future.result()
                 report(sum(int(callback.frame[Frame.DRAWS_DONE]) for callback in callbacks))
         finally:  # on Ctrl-C, every chain stops at its next gradient
             for callback in callbacks:
                 callback.frame[Frame.STOP] = 1
-    return Trace(points, {name: np.stack([run.result()[name] for run in runs]) for name in STATS})
+    return Trace(points, {name: np.stack([future.result()[name] for future in runs]) for name in STATS})
 
 
 def _run(chain: Chain, callback: Callback, seed: int, points: Floats, length: Length) -> dict[str, NDArray]:
     """Fills `points`, and gives the statistics."""
     callback.frame[[Frame.TUNE, Frame.POINTS]] = length.tune, points.ctypes.data
+    if chain.interlude is None:
+        stretches = [_stretch(chain, callback, _settings(chain, seed, length), points)]
+    else:
+        stretches = list(_with_interludes(chain, chain.interlude, callback, seed, points, length))
+    assert callback.frame[Frame.DRAWS_DONE] == length.tune + length.draws
+    return {
+        name: np.concatenate([stats.column(column).to_numpy() for stats in stretches])[length.tune :]
+        for name, column in STATS.items()
+    }
+
+
+def _with_interludes(
+    chain: Chain, interlude: Interlude, callback: Callback, seed: int, points: Floats, length: Length
+) -> Iterator[Any]:
+    """nutpie can't be moved while it runs, so each stretch is a sampler of its own, with the first one's step."""
+    rng, every = np.random.default_rng(seed), interlude.every
+    first = replace(length, draws=min(every, length.draws))
+    yield (tuned := _stretch(chain, callback, _settings(chain, seed, first), points))
+    step = tuned.column("step_size_bar").to_numpy()[-1]
+    for done in range(every, length.draws, every):
+        if callback.frame[Frame.STOP]:
+            raise CancelledError
+        moved = replace(chain, start=chain.whitening.from_points(interlude.move(points[done - 1], rng)))
+        # nutpie can't do without tuning. With nothing left to tune, that draw is as good as the rest, and is kept.
+        own = replace(length, tune=1, draws=min(every, length.draws - done) - 1)
+        settings = _settings(chain, int(rng.integers(2**63)), own)
+        settings.update({"step_size_adapt_method": str(step)})
+        yield _stretch(moved, callback, settings, points)
+
+
+def _settings(chain: Chain, seed: int, length: Length) -> Any:
     settings = _lib.PyNutsSettings.Diag(seed)
     settings.update({"num_chains": 1, "num_tune": length.tune, "num_draws": length.draws})
     settings.update({"target_accept": length.target_accept, "maxdepth": length.depth})
     settings.update({"use_grad_based_mass_matrix": length.scales_from_gradient})
-    model = _model(chain, callback, points)
+    if chain.holds_scales:
+        nested = settings.as_dict()["settings"]
+        nested["adapt_options"]["step_size_window"] = 1.0  # the share of the tuning in which only the step changes
+        settings.update_settings(nested)
+    return settings
+
+
+def _stretch(chain: Chain, callback: Callback, settings: Any, points: Floats) -> Any:
+    """One sampler's table of statistics."""
+    model = _model(_with_unit_scales(chain, callback.owner) if chain.holds_scales else chain, callback, points)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
     while not _has_finished(sampler):
         if callback.frame[Frame.STOP]:
             sampler.abort()
             raise CancelledError
     _, (stats,) = sampler.take_results().get_arrow_trace()
-    assert callback.frame[Frame.DRAWS_DONE] == length.tune + length.draws
-    return {name: stats.column(column).to_numpy()[length.tune :] for name, column in STATS.items()}
+    return stats
+
+
+def _with_unit_scales(chain: Chain, workspace: Workspace) -> Chain:
+    """nutpie takes no scales, and starts from 1 / sqrt|slope|. Stretching each coordinate by |slope| cancels that."""
+    gradient = run(workspace.program, chain.whitening.to_points(chain.start)[None], workspace)[0, 1:]
+    sizes = np.abs(chain.whitening.slopes(gradient))
+    sizes[sizes == 0] = 1.0
+    return Chain(chain.whitening.stretched(sizes), chain.start / sizes)
 
 
 def _has_finished(sampler: Any) -> bool:

@@ -132,8 +132,8 @@ def test_chains_that_are_carried_on_need_no_tuning_of_their_scales():
     plan = carried_on(first, across_jumps=False)
     starts = [chain.whitening.to_points(chain.start) for chain in plan.chains]
     np.testing.assert_allclose(starts, first.draws.points[:, -1])
-    second = sampler.run(plan, Length(30, 500, 0.8, holds_scales=plan.holds_scales), Attempt("longer"))
-    assert plan.holds_scales and second.record.mean_steps < 12
+    second = sampler.run(plan, Length(60, 500, 0.8), Attempt("longer"))
+    assert plan.chains[0].holds_scales and second.record.mean_steps < 12
     np.testing.assert_allclose(second.draws.values["x"].std(axis=(0, 1)), sds, rtol=0.25)
 
 

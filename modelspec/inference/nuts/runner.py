@@ -43,7 +43,6 @@ class Runner:
             kept * attempt.thinning,
             settings.target_accept or attempt.target_accept or plan.target_accept,
             scales_from_gradient=not self.across_jumps,
-            holds_scales=plan.holds_scales,
         )
 
     def announce(self, text: str) -> None:

@@ -129,7 +129,7 @@ class Sampler:
             trace = plan.jumper.run(chains, length, report)
         else:
             trace = run_chains(plan.chains, self._new_callback, length, self.rng, self.settings.cores, report)
-        return self.run_of(_thinned(trace, attempt.thinning), plan, length, attempt)
+        return self.run_of(thinned(trace, length.draws // attempt.thinning), plan, length, attempt)
 
     def run_of(self, trace: Trace, plan: Plan, length: Length, attempt: Attempt) -> Run:
         density = self.traced.density
@@ -138,11 +138,15 @@ class Sampler:
         return Run(draws, _record(self.traced, plan, length, attempt, draws), plan, self)
 
 
-def _thinned(trace: Trace, thinning: int) -> Trace:
-    """A draw that is kept counts as divergent if any that it stands for was."""
-    stats = {name: values[:, ::thinning] for name, values in trace.stats.items()}
-    stats["diverging"] = trace.stats["diverging"].reshape(len(trace.points), -1, thinning).any(axis=-1)
-    return Trace(np.ascontiguousarray(trace.points[:, ::thinning]), stats)
+def thinned(trace: Trace, count: int) -> Trace:
+    """`count` evenly spaced draws of each chain. One counts as divergent if any that it stands for was."""
+    made = trace.points.shape[1]
+    if count == made:
+        return trace
+    places = np.arange(count) * made // count
+    stats = {name: values[:, places] for name, values in trace.stats.items()}
+    stats["diverging"] = np.logical_or.reduceat(trace.stats["diverging"], places, axis=1)
+    return Trace(trace.points.take(places, axis=1), stats)
 
 
 def _record(traced: Traced, plan: Plan, length: Length, attempt: Attempt, draws: Draws) -> RunRecord:

@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec.engine.chains import Chain, with_scales
+from modelspec.engine.chains import Chain
 from modelspec.engine.density import Density, Floats
-from modelspec.engine.whitening import Whitening
 from modelspec.inference.nuts.planning.pilots import continued
 from modelspec.inference.nuts.planning.plans import Plan
 from modelspec.inference.nuts.runs import Run
@@ -18,25 +17,26 @@ STEP_TUNING = 100  # draws, for the step alone
 
 @np.errstate(all="ignore")
 def carried_on(run: Run, across_jumps: bool) -> Plan:
-    """Scales are tuned afresh where the gradient is no guide to them, or a chain has not moved."""
+    """Scales are tuned afresh where the gradient is no guide to them, or a chain has often stood still."""
     plan, points = run.plan, run.draws.points
     if plan.jumper:
         return plan
-    afresh = replace(plan, chains=continued(plan.chains, points), holds_scales=False)
+    afresh = replace(plan, chains=continued(plan.chains, points))
     if across_jumps or not run.density.on_tape or points.shape[1] < FEWEST_MEASURED:
         return afresh
-    scaled = [_scaled(run.density, chain.whitening, own) for chain, own in zip(plan.chains, points, strict=True)]
+    scaled = [_scaled(run.density, chain, own) for chain, own in zip(plan.chains, points, strict=True)]
     chains = [chain for chain in scaled if chain]
     if len(chains) < len(scaled):
         return afresh
-    return replace(plan, chains=chains, tune=STEP_TUNING, holds_scales=True)
+    return replace(plan, chains=chains, tune=STEP_TUNING)
 
 
-def _scaled(density: Density, whitening: Whitening, points: Floats) -> Chain | None:
+def _scaled(density: Density, chain: Chain, points: Floats) -> Chain | None:
     """The chain from its last draw, with nutpie's own rule for a scale: the root of the draws' sd over the slopes'."""
-    some = points[:: -max(1, len(points) // MEASURED)]
-    slopes = whitening.slopes(density.values_and_gradients(some)[1])
-    scales = np.sqrt(whitening.from_points(some).std(axis=0) / slopes.std(axis=0))
-    if not np.isfinite(np.log(scales * np.abs(slopes[0]))).all():
+    some = points[:: max(1, len(points) // MEASURED)]
+    slopes = chain.whitening.slopes(density.values_and_gradients(some)[1])
+    scales = np.sqrt(chain.whitening.from_points(some).std(axis=0) / slopes.std(axis=0))
+    if not np.isfinite(np.log(scales)).all() or np.unique(some[:, 0]).size < len(some) / 2:
         return None
-    return with_scales(whitening, some[0], slopes[0], scales)
+    whitening = chain.whitening.stretched(scales)
+    return replace(chain, whitening=whitening, start=whitening.from_points(points[-1]), holds_scales=True)

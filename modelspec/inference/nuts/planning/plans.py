@@ -26,7 +26,6 @@ class Plan:
     modes: tuple[Peak, ...] = ()  # the draws must visit them
     near_normal: bool = False  # round each of those
     jumper: Jumper | None = None  # moves the chains, in place of NUTS
-    holds_scales: bool = False  # that the chains come with, so that only the step is tuned
 
 
 def as_they_are(starts: Floats) -> Plan:
