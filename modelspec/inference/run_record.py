@@ -11,6 +11,7 @@ type Purpose = Literal[
     "pilot for jumps",
     "pilot for a form",
     "pilot for whitening",
+    "pilot for scales",
     "first",
     "another form",
     "smaller step",

@@ -8,6 +8,7 @@
 |            | `within_data`         | bounds a parameter that is an end of the outcome's support       |
 |            | `on_rings`            | takes away the place where an angle wraps round                  |
 | `forms`    | `whitened`            | scales series and maps by a sparse factor of their precision     |
+|            | `with_centred_design` | takes a horseshoe regression's intercept to its predictors' means |
 |            | `non_centre`          | writes effects as a scale times standard values                  |
 |            | `move_intercepts`     | takes intercepts to where the data are                           |
 |            | `standardise`         | scales each effect by what the data say of it                    |
@@ -44,6 +45,7 @@ from modelspec.rewrites.reparameterise.predictors import LinearPredictor, find_p
 from modelspec.rewrites.reparameterise.probing import RowScorer, measure, probes_of_effects
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
+from modelspec.rewrites.reparameterise.wide_regressions import find_wide_regression, with_centred_design
 from modelspec.rewrites.sparse.log_scale import on_log_scale
 from modelspec.rewrites.sparse.stand_ins import Evidence
 from modelspec.rewrites.sparse.tangents import free_series
@@ -114,6 +116,10 @@ def forms(model: ir.Model) -> Iterator[Form]:
     """The different ways to sample `model`, the likeliest to work first. Each is made only when asked for."""
     if sparse := whitened(model):
         yield _sparse_form(sparse)
+    if wide := find_wide_regression(model):
+        model = with_centred_design(model, wide)
+        poor = _poorly_informed(model)
+        yield Form(non_centre(model, keep=model.variables.keys() - poor), non_centred=poor)
     best = _guessed_form(model, keep=())
     fixed = {one.name for one in centred(model) if not has_unknown_scale(model, one)}
     better_left = best.non_centred & (fixed | {one.name for one in centred(model) if _is_rich(model, one)})
@@ -132,6 +138,8 @@ def can_learn(model: ir.Model, form: Form) -> bool:
         return True
     if form.sparse:
         return form.sparse.can_learn
+    if find_wide_regression(model):
+        return False
     candidates = [*centred(model), *filter(has_standard_prior, model.parameters)]
     if form.standardised.issuperset(parameter.name for parameter in candidates):
         return False
@@ -151,13 +159,15 @@ def learnt_form(model: ir.Model, pooled: Pooled, scorer: RowScorer) -> Form:
 def _sparse_form(sparse: Whitened) -> Form:
     """Effects that are in no block are non-centred, unless they have much data."""
     model = sparse.model
-    poor = {
-        effect.name for effect in centred(model) if has_unknown_scale(model, effect) and not _is_rich(model, effect)
-    }
+    poor = _poorly_informed(model)
     final = non_centre(model, keep=model.variables.keys() - poor)
-    return Form(
-        final, sparse.names, frozenset(poor), sparse.independent, marginal=sparse.integrated_out(final), sparse=sparse
-    )
+    return Form(final, sparse.names, poor, sparse.independent, marginal=sparse.integrated_out(final), sparse=sparse)
+
+
+def _poorly_informed(model: ir.Model) -> frozenset[str]:
+    """The effects with an unknown scale and few rows for each."""
+    scaled = [effect for effect in centred(model) if has_unknown_scale(model, effect)]
+    return frozenset(effect.name for effect in scaled if not _is_rich(model, effect))
 
 
 def _reader(model: ir.Model, keep: Collection[str]) -> LinearReader:

@@ -14,7 +14,7 @@ from modelspec.engine.chains import Length, Trace
 from modelspec.engine.density import Density
 from modelspec.inference.methods import NUTS, Nuts
 from modelspec.inference.nuts import repairs, runs
-from modelspec.inference.nuts.planning.carrying_on import carried_on
+from modelspec.inference.nuts.carrying_on import carried_on
 from modelspec.inference.nuts.planning.plans import as_they_are
 from modelspec.inference.run_record import Attempt
 from modelspec.inference.settings import Settings

@@ -9,7 +9,7 @@ from modelspec.inference.modes.sites import Site
 from modelspec.inference.modes.weighing import Weigher
 from modelspec.inference.nuts.faults import all_faults
 from modelspec.inference.nuts.notes import SAMPLING_MODES
-from modelspec.inference.nuts.planning.planner import plan_at
+from modelspec.inference.nuts.planner import plan_at
 from modelspec.inference.nuts.planning.plans import MOST_WHITENED
 from modelspec.inference.nuts.repairs import mended
 from modelspec.inference.nuts.runner import Runner

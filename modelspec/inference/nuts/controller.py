@@ -12,8 +12,8 @@ from modelspec.inference.modes.parts import mixed_parameters
 from modelspec.inference.modes.sites import separate_chains
 from modelspec.inference.nuts.all_modes import with_all_modes
 from modelspec.inference.nuts.faults import all_faults, faults, has_mixed
+from modelspec.inference.nuts.planner import plan_and_run
 from modelspec.inference.nuts.planning.between_parts import between_parts
-from modelspec.inference.nuts.planning.planner import plan_and_run
 from modelspec.inference.nuts.repairs import Tracing, mended, repaired
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler, Traced

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from modelspec.engine.chains import Trace
+from modelspec.inference.nuts.carrying_on import carried_on
 from modelspec.inference.nuts.faults import MANY_DIVERGENCES, STUCK_EFFICIENCY
-from modelspec.inference.nuts.planning.carrying_on import carried_on
 from modelspec.inference.nuts.planning.plans import step_cost
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, thinned

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from modelspec import rewrites
+from modelspec.inference.nuts.carrying_on import carried_on
 from modelspec.inference.nuts.faults import faults, is_sound, needs_another_form
 from modelspec.inference.nuts.lengthening import lengthened, thinning_needed, work
 from modelspec.inference.nuts.notes import sampling_again
-from modelspec.inference.nuts.planning.carrying_on import carried_on
-from modelspec.inference.nuts.planning.planner import plan_and_run
+from modelspec.inference.nuts.planner import plan_and_run
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Traced
 from modelspec.inference.run_record import NEGLIGIBLE_DIVERGENCES, Attempt

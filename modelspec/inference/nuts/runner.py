@@ -7,11 +7,9 @@ import numpy as np
 from modelspec.engine.chains import Chain, Length, Trace
 from modelspec.inference.nuts.planning.plans import LONGEST_TUNING, Plan
 from modelspec.inference.nuts.runs import Run, Sampler
-from modelspec.inference.run_record import Attempt, RunRecord
+from modelspec.inference.run_record import Attempt, Purpose, RunRecord
 from modelspec.inference.settings import Settings
 from modelspec.messages import Problem, SpecError, listing
-
-WHITENING_PILOT = Length(tune=100, draws=30, target_accept=0.8, depth=7)  # shallow, so that a bad one is cheap
 
 
 @dataclass
@@ -31,10 +29,10 @@ class Runner:
         """A run that is put together from the draws of others."""
         return self._recorded(_require_finite(sampler.run_of(trace, plan, length, attempt)))
 
-    def pilot(self, sampler: Sampler, chains: list[Chain]) -> Run:
-        plan = Plan(chains, WHITENING_PILOT.tune, WHITENING_PILOT.target_accept)
+    def pilot(self, sampler: Sampler, chains: list[Chain], length: Length, purpose: Purpose) -> Run:
+        plan = Plan(chains, length.tune, length.target_accept)
         still_to_come = sampler.settings.draws + _tune(sampler.settings, LONGEST_TUNING)
-        return self._recorded(sampler.run(plan, WHITENING_PILOT, Attempt("pilot for whitening"), still_to_come))
+        return self._recorded(sampler.run(plan, length, Attempt(purpose), still_to_come))
 
     def length(self, settings: Settings, plan: Plan, attempt: Attempt, kept: int) -> Length:
         """Of chains that are to keep `kept` draws each. The user's own choices stand."""

@@ -4,23 +4,30 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec.engine.chains import Chain
+from modelspec.engine.chains import Chain, Interlude, Length
 from modelspec.engine.density import Floats
 from modelspec.inference.modes.dynamic_starts import dynamic_starts
 from modelspec.inference.modes.landmarks import with_shorter_lengths
 from modelspec.inference.modes.search import find_peaks, weighty
 from modelspec.inference.modes.sites import Site
 from modelspec.inference.modes.starts import find_starts
+from modelspec.inference.nuts.carrying_on import FEWEST_MEASURED, carried_on
 from modelspec.inference.nuts.planning import plans
 from modelspec.inference.nuts.planning.near_normal import from_modes
 from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
 from modelspec.inference.nuts.planning.plans import Plan
+from modelspec.inference.nuts.planning.swaps import Swapper
 from modelspec.inference.nuts.planning.top_level import from_top_level
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
 from modelspec.inference.run_record import Attempt
 from modelspec.inference.settings import Settings
+from modelspec.rewrites.reparameterise.wide_regressions import find_wide_regression
 
+WHITENING_PILOT = Length(tune=100, draws=30, target_accept=0.8, depth=7)  # shallow, so that a bad one is cheap
+SCALES_PILOT = Length(tune=60, draws=FEWEST_MEASURED, target_accept=0.85, depth=7)
+WORK_BETWEEN_SWAPS = 5e7  # multiply-adds, of which a sweep and a new sampler cost about a quarter
+FEWEST_BETWEEN_SWAPS = 4  # draws
 MOST_STEPS = 4.5  # for a draw, over the fourth root of the number of coordinates. A round normal's is about 3.
 LEAST_JUMP = 0.7  # as `least_jump` measures it. Independent draws' is 2.
 LENIENCIES = (1, 5)  # on those two, for each new whitening: a second is worth its cost only in a bad case
@@ -73,12 +80,27 @@ def plan_at(runner: Runner, sampler: Sampler, site: Site) -> Plan:
 def _plan_by_pilots(runner: Runner, sampler: Sampler, starts: Floats) -> Plan:
     traced = sampler.traced
     pilot = _best_pilot(runner, sampler, from_top_level(traced.density, traced.top_level, starts, sampler.rng))
-    return plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points))
+    plan = plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points))
+    if traced.form and (wide := find_wide_regression(traced.form.sampled)):
+        return _with_swaps(runner, sampler, plan, Swapper(traced.form.sampled, traced.density, wide))
+    return plan
+
+
+def _with_swaps(runner: Runner, sampler: Sampler, plan: Plan, swapper: Swapper) -> Plan:
+    """NUTS can be interrupted only once its scales are settled, which takes another pilot."""
+    pilot = runner.pilot(sampler, plan.chains, SCALES_PILOT, "pilot for scales")
+    settled = carried_on(pilot, across_jumps=False)
+    if not settled.chains[0].holds_scales:
+        return plan
+    work_of_a_draw = plans.step_cost(pilot.density) * pilot.record.mean_steps
+    interlude = Interlude(max(FEWEST_BETWEEN_SWAPS, round(WORK_BETWEEN_SWAPS / work_of_a_draw)), swapper.sweep)
+    chains = [replace(chain, interlude=interlude) for chain in settled.chains]
+    return Plan(chains, settled.tune, SCALES_PILOT.target_accept)
 
 
 def _best_pilot(runner: Runner, sampler: Sampler, chains: list[Chain]) -> Run:
     """If a pilot struggles, whiten by the mean curvature at its draws, unless that does plainly worse."""
-    best = runner.pilot(sampler, chains)
+    best = runner.pilot(sampler, chains, WHITENING_PILOT, "pilot for whitening")
     if best.density.size > MOST_REWHITENED:
         return best
     for leniency in LENIENCIES:
@@ -87,7 +109,7 @@ def _best_pilot(runner: Runner, sampler: Sampler, chains: list[Chain]) -> Run:
         whitened = rewhitened(best.density, best.plan.chains, best.draws.points)
         if whitened is None:
             break
-        trial = runner.pilot(sampler, whitened)
+        trial = runner.pilot(sampler, whitened, WHITENING_PILOT, "pilot for whitening")
         if _jump_for_a_step(trial) < _jump_for_a_step(best) / 2:
             break
         best = trial
