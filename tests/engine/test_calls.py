@@ -1,9 +1,15 @@
 """A tape calls kernels by address, and a kernel runs step programs."""
 
+import importlib
+import pkgutil
+from collections import Counter
+
 import numpy as np
 import scipy.special
+from numba.extending import is_jitted
 from numpy.testing import assert_allclose
 
+from modelspec.engine import kernels, machine
 from modelspec.engine.kernels.steps import run_step
 from modelspec.engine.machine.calls import Kernel, input_at
 from modelspec.engine.machine.native import integers_at
@@ -60,3 +66,14 @@ def test_a_step_program_leaves_what_reads_no_state_on_the_tape():
     run_step.compiled.ctypes(step.code.ctypes.data, step.length, np.ctypeslib.as_ctypes(registers))
     erf = scipy.special.erf(0.3)
     assert_allclose(registers[step.outputs], [1.5 * erf + 2, 3 / np.sqrt(np.pi) * np.exp(-0.09), erf])
+
+
+def test_no_two_native_functions_share_a_name():
+    """Kernels are cached by different processes and then loaded together, where one symbol would serve for both."""
+    found = set()
+    for package in (kernels, machine):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            members = vars(importlib.import_module(module.name)).values()
+            found |= {member.py_func for member in members if is_jitted(member)}
+    names = Counter((function.__module__, function.__qualname__) for function in found)
+    assert len(names) > 50 and [name for name, count in names.items() if count > 1] == []

@@ -90,8 +90,16 @@ def one_value(op: int, a: float, b: float, c: float, function: int, arity: int) 
     return _costly(op, a, b, c, function, arity)
 
 
+def _named(closure: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """Numba tells functions of one name apart by a count that starts again in each process.
+
+    So two that were compiled and cached by different processes could share a symbol, and one would run for the other.
+    """
+    closure.__qualname__ = f"{closure.__name__.strip('<>')}_{name}"
+    return closure
+
+
 def binary_loop(op: Op) -> Any:
-    @kernel
     def loop(n: int, out: Pointer, a: Pointer, b: Pointer, a_step: int, b_step: int) -> None:
         first_a, first_b = a[0], b[0]
         if not a_step:
@@ -104,20 +112,19 @@ def binary_loop(op: Op) -> Any:
             for i in range(n):
                 out[i] = _plain(op.value, a[i], b[i])
 
-    return loop
+    return kernel(_named(loop, op.name))
 
 
 def unary_loop(function: Callable[[float], float]) -> Any:
-    @kernel
     def loop(n: int, out: Pointer, a: Pointer) -> None:
         for i in range(n):
             out[i] = function(a[i])
 
-    return loop
+    return kernel(_named(loop, function.__qualname__))
 
 
 def plain_loop(op: Op) -> Any:
-    return unary_loop(inlined(lambda a: _plain(op.value, a, 0.0)))
+    return unary_loop(inlined(_named(lambda a: _plain(op.value, a, 0.0), op.name)))
 
 
 _add, _sub, _mul, _div, _chain = map(binary_loop, (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.CHAIN))
