@@ -44,7 +44,8 @@ class NewPrior:
     @property
     def text(self) -> str:
         texts = [number(value, 12, commas=False) for value in self.arguments]
-        if self.family.readings or self.family.usual or self.family is positive.GAMMA:  # tools disagree on the order
+        is_disputed = not self.family.symmetric and any(name.readings for name in self.family.spellings)
+        if self.family.readings or self.family.usual or is_disputed:  # tools disagree on the order
             texts = [f"{role.name} = {text}" for role, text in zip(self.family.arguments, texts, strict=True)]
         ends = [number(end, 12, commas=False) if math.isfinite(end) else "" for end in (self.lower, self.upper)]
         return f"{self.family.name}({', '.join(texts)})" + (f" T[{', '.join(ends)}]" if any(ends) else "")

@@ -17,6 +17,7 @@ from modelspec.inference.modes.landmarks import across_priors, component_centres
 from modelspec.inference.modes.missed import Leads, Survey, survey
 from modelspec.inference.modes.tails import never_falls
 from modelspec.inference.sampler_draws import Draws
+from modelspec.ir.distributions import is_improper
 from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.rewrites import compress
 from modelspec.stats.random_streams import generator
@@ -104,7 +105,7 @@ def _doubtful(model: ir.Model) -> list[ir.Parameter]:
         if parameter.series:
             priors = [factor.distribution for factor in model.factors if factor.series == parameter.name]
         else:
-            is_stand_in = parameter.hidden and parameter.prior is ir.FLAT and not parameter.ordered
+            is_stand_in = parameter.hidden and is_improper(parameter.prior) and not parameter.ordered
             priors = [] if is_stand_in else [parameter.prior]
         if any(may_be_improper(replace(parameter, prior=prior)) for prior in priors):
             found.append(parameter)

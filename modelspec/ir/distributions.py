@@ -71,6 +71,11 @@ type Distribution = Plain | Truncated | Censored | Mixture | Custom
 FLAT = Plain(real.FLAT.name)
 
 
+def is_improper(distribution: Distribution) -> bool:
+    """Whether it is a constant density without ends."""
+    return isinstance(distribution, Plain) and not distribution.record.proper
+
+
 def normal(mean: Operand, sd: Operand) -> Plain:
     return Plain(real.NORMAL.name, (as_expr(mean), as_expr(sd)))
 

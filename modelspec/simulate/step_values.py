@@ -5,6 +5,7 @@ All that reads no stepped variable is worked out beforehand, for every time. Wha
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -114,4 +115,5 @@ def _picking(whole: Array, index: Index) -> AtStep:
     if len(positions) == 1:
         only = positions[0]
         return lambda stretch: whole[:, only[stretch]]
-    return lambda stretch: whole[(slice(None), *(at[stretch] for at in positions))]
+    every_draw: Any = slice(None)
+    return lambda stretch: whole[every_draw, *(at[stretch] for at in positions)]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -73,7 +74,8 @@ class Stepper:
             for line, own in zip(lines, starts, strict=True):
                 if own[number] < own[number + 1]:
                     stretch = slice(own[number], own[number + 1])
-                    cells, values = (slice(None), *(at[stretch] for at in line.index)), line.values(stretch)
+                    cells: tuple[Any, ...] = (slice(None), *(at[stretch] for at in line.index))
+                    values = line.values(stretch)
                     for place, name in enumerate(line.names):
                         self.states[name][cells] = values[..., place] if len(line.names) > 1 else values
         return {name: state for name, state in self.states.items() if name not in self.recursive}

@@ -100,7 +100,7 @@ def _trend(found: FoundPattern, columns: Columns) -> Advice:
     if (slope := x.slope) is None:
         return f"{message} Give `{x.name}` a slope.", lambda: [new_slope()]
     is_far = abs(x.values.mean()) > FAR_FROM_ZERO * x.values.std()
-    advice = f"A prior may be holding its slope back: widen {line_of(residuals.series.model, x.slope.span)}"
+    advice = f"A prior may be holding its slope back: widen {line_of(residuals.series.model, slope.span)}"
     advice += f", or centre `{x.name}`." if is_far else "."
     return f"{message} {advice}", lambda: [Fix(residuals).widen_slope(slope), new_slope()]
 

@@ -67,7 +67,7 @@ def _rough_estimates(search: Narrowing) -> Pooled:
     model, start = centred_model(trials.roles.model, trials.centred), trials.parameters(changes)
     freed = changes.keys() - group_scales(model).keys()
     has_data = all(outcome.observed for outcome in model.outcomes) and bool(model.outcomes)
-    is_whole = all(np.shape(start.get(one.name))[1:] == model.shape(one.dims) for one in model.parameters)
+    is_whole = all(np.shape(start.get(each.name, 0))[1:] == model.shape(each.dims) for each in model.parameters)
     if not (freed and has_data and is_whole):
         return {}
     alone = data_alone(model, start, freed)

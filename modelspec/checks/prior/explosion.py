@@ -21,7 +21,8 @@ WARNING_SHARE, NOTE_SHARE = 0.25, 0.05  # a standard Normal prior on an autoregr
 def explosions(evaluator: ir.Evaluator) -> Iterator[tuple[Finding, frozenset[str]]]:
     """A finding for each set of series that feed each other and explode, with their names."""
     model, seen = evaluator.model, set[str]()
-    for variable in (*model.parameters, *model.outcomes):
+    drawn: list[ir.Variable] = [*model.parameters, *model.outcomes]
+    for variable in drawn:
         if variable.name in seen or not (members := stepped_with(model, variable, ())):
             continue
         seen |= members

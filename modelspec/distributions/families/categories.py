@@ -45,13 +45,14 @@ def _ordinal(noise: Any) -> Numerics:
 
     def chances(eta: Array, cutpoints: Array) -> list[Array]:
         """Each cumulative chance is held as 0 or 1 and its small difference from that, so that no digit is lost."""
-        wholes, parts = [np.False_], [np.float64(0)]
+        wholes: list[Any] = [np.False_]
+        parts: list[Any] = [0.0]
         for cut in np.moveaxis(cutpoints, -1, 0):
             margin = eta - cut
             wholes.append(np.signbit(margin))
             parts.append(np.copysign(noise.cdf(-np.abs(margin)), margin))
-        steps = zip(pairwise([*wholes, np.True_]), pairwise([*parts, np.float64(0)]), strict=True)
-        return [(high - low) + (before ^ after) for (before, after), (low, high) in steps]
+        steps = zip(pairwise([*wholes, np.True_]), pairwise([*parts, 0.0]), strict=True)
+        return [np.add(high - low, before ^ after) for (before, after), (low, high) in steps]
 
     return Numerics(
         lpdf,

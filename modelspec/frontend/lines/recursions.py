@@ -154,9 +154,9 @@ def _undefined(model: ir.Model, recursion: ir.Recursion) -> Mask:
             links.append((state, leaf.state, readers))
     pending = [(state, np.flatnonzero(rows)) for state, rows in enumerate(undefined)]
     while pending:
-        source, rows = pending.pop()
+        source, sources = pending.pop()
         for state, _, readers in (link for link in links if link[1] == source):
-            reached = readers[rows]
+            reached = readers[sources]
             reached = reached[(reached >= 0) & ~undefined[state, reached]]
             undefined[state, reached] = True
             pending += [(state, reached)] if len(reached) else []

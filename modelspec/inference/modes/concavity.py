@@ -1,6 +1,7 @@
 """Models that can be shown to have one mode, and so need no search for others."""
 
 from modelspec import ir
+from modelspec.ir.distributions import is_improper
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.rewrites.editing import is_unconstrained
 from modelspec.rewrites.reparameterise.predictors import find_predictors
@@ -11,7 +12,7 @@ def is_log_concave(model: ir.Model) -> bool:
 
     def has_concave_prior(parameter: ir.Parameter) -> bool:
         is_fixed = is_unconstrained(parameter) and all(map(model.is_known, parameter.expressions))
-        return is_fixed and (ir.is_normal(parameter.prior) or parameter.prior == ir.FLAT)
+        return is_fixed and (ir.is_normal(parameter.prior) or is_improper(parameter.prior))
 
     lines = [case.distribution for outcome in model.outcomes for case in outcome.cases]
     if not all(map(has_concave_prior, model.parameters)):
