@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from modelspec.api.estimate import Estimate
     from modelspec.api.revisions import Revisions
     from modelspec.evaluate.evidence.marginal_likelihood import Evidence
-    from modelspec.evaluate.scoring.results import KFold, Loo, Score, Waic
+    from modelspec.evaluate.scoring.results import Backtest, KFold, Loo, Score, Waic
     from modelspec.predict import Prediction
     from modelspec.results.checked import Checked
     from modelspec.results.questions import Probability
@@ -210,10 +210,10 @@ class Fit:
 
         Args:
             kind: `"prior_posterior"`, `"posterior"`, `"forest"`, `"pairs"`, `"trace"`, `"rank"`, `"curve"`,
-                `"survival"`, `"posterior_predictive"`, `"residuals"`, `"prior"`, `"prior_predictive"`,
-                `"prior_lines"` or `"graph"`.
+                `"survival"`, `"posterior_predictive"`, `"residuals"`, `"forecast"`, `"autocorrelation"`, `"prior"`,
+                `"prior_predictive"`, `"prior_lines"` or `"graph"`.
             options: Where they apply, `var_names`, `outcome`, `x`, `by`, `colour` (or `color`), `groups`, `panels`,
-                `group_lines` and `ci_prob`. Every kind takes `ax`.
+                `group_lines`, `steps`, `data` and `ci_prob`. Every kind takes `ax`.
 
         Example:
             >>> fit = ms.fit("heads ~ Binomial(10, p); p ~ Beta(1, 1)", {"heads": 7})
@@ -441,6 +441,57 @@ class Fit:
             index=index,
             prior=prior,
         )
+
+    def forecast(self, steps: int, data: object = None, *, seed: int | None = None) -> "Prediction":
+        """`predict` at the next times, for each unit of a model with lags or a latent series.
+
+        Args:
+            steps: How many times. With lags, each unit goes on from its own last row.
+            data: The predictors at those times. Its rows are matched by the clock and the unit, as far as it has those
+                columns, and otherwise go in order. A column that never changed within a panel's units can be left out.
+            seed: For new observations. By default it is the fit's.
+
+        Example:
+            >>> spec = "y ~ Normal(rho * y[year - 1], 1); rho ~ Normal(0, 0.5)"
+            >>> fit = ms.fit(spec, {"year": range(2001, 2007), "y": [2.1, 1.4, 1.6, 0.3, -0.4, 0.5]}, seed=1)
+            >>> fit.forecast(3).summary()["year"].tolist()
+            [2007, 2008, 2009]
+        """
+        from modelspec.predict.next_times import next_times
+
+        table = next_times(self.posterior.model, options.whole("steps", steps), options.optional_table(data))
+        return self.predict(table, seed=seed)
+
+    def backtest(
+        self,
+        horizon: int = 1,
+        start: object = None,
+        executor: Executor | None = None,
+        *,
+        outcome: str | Sequence[str] | None = None,
+    ) -> "Backtest":
+        """The score of each of the last times, as forecast by a refit that sees only the past.
+
+        Args:
+            horizon: How many steps ahead each forecast is.
+            start: The first time to forecast. By default the last 50 are scored, or 20 with a latent series, and at
+                most half of all.
+            executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
+            outcome: The outcome to score, or several. By default, those that no other line uses.
+
+        Returns:
+            ArviZ's result, with `.elpd`, `.se` and `.elpd_i`; each row's `.times`; and the Monte Carlo error `.mcse`.
+
+        Example:
+            >>> spec = "y ~ Normal(rho * y[year - 1], 1); rho ~ Normal(0, 0.5)"
+            >>> fit = ms.fit(spec, {"year": range(2001, 2007), "y": [2.1, 1.4, 1.6, 0.3, -0.4, 0.5]}, seed=1)
+            >>> fit.backtest(start=2005).times.values.tolist()
+            [2005, 2006]
+        """
+        from modelspec.evaluate.scoring.backtest import backtests
+
+        results, _ = backtests({"": self.posterior}, outcome, options.whole("horizon", horizon), start, executor)
+        return results[""]
 
     def loo(
         self, outcome: str | Sequence[str] | None = None, *, refit: bool = False, executor: Executor | None = None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
     from modelspec.predict.ensemble import Ensemble
 
-SCORES = ("loo", "waic", "kfold", "evidence")
+SCORES = ("loo", "waic", "kfold", "backtest", "evidence")
 
 
 def compare(
@@ -26,17 +26,22 @@ def compare(
     score: str | None = None,
     k: int | None = None,
     by: object = None,
+    horizon: int | None = None,
+    start: object = None,
     seed: int = 0,
     executor: Executor | None = None,
 ) -> "pd.DataFrame":
-    """Rank fits by how well they predict rows that they have not seen (PSIS-LOO, WAIC or folds), or by evidence.
+    """Rank fits by how well they predict rows that they have not seen (LOO, WAIC, folds or a backtest), or by evidence.
 
     Args:
         fits: Two or more fits of the same rows, by name.
         outcome: The outcome to score, or several. By default, those that no other line uses.
-        score: `"loo"`, `"waic"`, `"kfold"` or `"evidence"`. By default `"loo"`, or `"kfold"` with `k` or `by`.
+        score: `"loo"`, `"waic"`, `"kfold"`, `"backtest"` or `"evidence"`. By default `"kfold"` with `k` or `by`,
+            `"backtest"` where a fit has lags or a latent series, and otherwise `"loo"`.
         k: The number of folds; by default 10.
         by: Leave out whole groups: a column's name, or a label for each row.
+        horizon: How many steps ahead a backtest forecasts; by default 1.
+        start: The first time that a backtest forecasts, as in `Fit.backtest`.
         seed: For the folds, which all the fits share.
         executor: A `concurrent.futures` executor for the refits. By default, a thread for each core.
 
@@ -51,11 +56,21 @@ def compare(
         >>> list(ms.compare({"slow": slow, "open": ms.fit(spec, data, seed=1)}).index)
         ['open', 'slow']
     """
-    posteriors, score = _posteriors(fits, "compare"), _chosen_score(score, has_folds=k is not None or by is not None)
+    posteriors = _posteriors(fits, "compare")
+    has_clock = any(posterior.model.clock for posterior in posteriors.values())
+    score = _chosen_score(score, has_clock, {"kfold": (k, by), "backtest": (horizon, start)})
     if score == "evidence":
         return _by_evidence(fits, outcome)
-    from modelspec.evaluate.scoring.comparison import compare_by_folds, compare_by_loo, compare_by_waic
+    from modelspec.evaluate.scoring.comparison import (
+        compare_by_backtest,
+        compare_by_folds,
+        compare_by_loo,
+        compare_by_waic,
+    )
 
+    if score == "backtest":
+        horizon = options.whole("horizon", 1 if horizon is None else horizon)
+        return compare_by_backtest(posteriors, outcome, horizon, start, executor)
     if score == "loo":
         return compare_by_loo(posteriors, outcome, executor)
     if score == "waic":
@@ -74,11 +89,16 @@ def _by_evidence(fits: Mapping[str, Fit], outcome: object) -> "pd.DataFrame":
     return ranked_by_evidence({name: fit.evidence() for name, fit in fits.items()}, notes)
 
 
-def _chosen_score(score: object, has_folds: bool) -> str:
+def _chosen_score(score: object, has_clock: bool, settings: Mapping[str, tuple[object, ...]]) -> str:
+    """`settings` has the values of the options that belong to one score alone."""
+    implied = [name for name, values in settings.items() if any(value is not None for value in values)]
     if score is None:
-        return "kfold" if has_folds else "loo"
+        score = next(iter(implied), "backtest" if has_clock else "loo")
     name = options.choice("score", score, SCORES)
-    if has_folds and name != "kfold":
+    if "backtest" in implied and name != "backtest":
+        message = f'`horizon` and `start` are for a backtest, and the score is `"{name}"`.'
+        raise SpecError(Problem("bad-option", message, fix='Leave them out, or use `score="backtest"` alone.'))
+    if "kfold" in implied and name != "kfold":
         message = f'`k` and `by` choose folds, and `score="{name}"` has none.'
         raise SpecError(Problem("bad-option", message, fix="Leave out `score` to use the folds, or else `k` and `by`."))
     return name

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import modelspec as ms
-from modelspec.cli import averages, inputs, options, outputs, plots, records, scores, sheets
+from modelspec.cli import averages, inputs, options, outputs, plots, records, scores, series, sheets
 from modelspec.cli.streams import FAILED, painted, show, show_document
 from modelspec.messages import Problem, SpecError
 from modelspec.results.atomic_write import replacing
@@ -219,6 +219,8 @@ def predict(
 
 
 for command in (
+    series.forecast,
+    series.backtest,
     averages.average,
     averages.contrast,
     averages.r2,

@@ -52,10 +52,12 @@ NewGroups = Annotated[bool, Option("--new-groups", help="Draw effects for labels
 Outcome = Annotated[str | None, Option(metavar="COLUMN", help="The outcome to score, where the fits share several.")]
 Score = Annotated[
     str | None,
-    Option(metavar="NAME", help="loo (the default), waic, kfold (with --k or --by) or, to compare, evidence."),
+    Option(metavar="NAME", help="loo, waic, kfold, backtest (the default for a series) or, to compare, evidence."),
 ]
 RowScore = Annotated[str, Option(metavar="loo|waic", help="PSIS-LOO, or WAIC with each row's penalty.")]
 Folds = Annotated[int | None, Option("--k", metavar="N", help="Cross-validate in this many folds, in place of LOO.")]
+Horizon = Annotated[int | None, Option(metavar="N", help="How many steps ahead a backtest forecasts; by default 1.")]
+Start = Annotated[str | None, Option(metavar="TIME", help="The first time that a backtest forecasts.")]
 By = Annotated[str | None, Option(metavar="COLUMN", help="Leave out whole groups of this column.")]
 
 Conditions = Annotated[

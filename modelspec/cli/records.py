@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from modelspec.messages import Finding, none_fails
@@ -49,6 +50,8 @@ def _plain(value: Any) -> object:
         return {_key(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
     number = value.item() if hasattr(value, "dtype") else value
     return None if isinstance(number, float) and not math.isfinite(number) else number
 

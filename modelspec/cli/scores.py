@@ -44,13 +44,16 @@ def compare(
     score: options.Score = None,
     k: options.Folds = None,
     by: options.By = None,
+    horizon: options.Horizon = None,
+    start: options.Start = None,
     plot: options.Plot = None,
     json: options.Json = False,
 ) -> None:
     """Rank saved fits by how well they predict rows left out, or by their evidence."""
     outputs.check_image_format(plot)
     inputs.check_outputs([plot], saved)
-    frame = ms.compare(_named_fits(saved, "compare"), outcome=outcome, score=score, k=k, by=by)
+    fits = _named_fits(saved, "compare")
+    frame = ms.compare(fits, outcome=outcome, score=score, k=k, by=by, horizon=horizon, start=start)
     from modelspec.display import contents, terminal
 
     notes = [note.message for note in frame.attrs["notes"]]

@@ -36,7 +36,7 @@ def write_table(frame: "pd.DataFrame", path: str) -> None:
 
 def as_csv(frame: "pd.DataFrame", separator: str = ",") -> str:
     """Text is quoted, and gets a leading apostrophe where a spreadsheet would run it."""
-    safe = frame.apply(lambda column: column if column.dtype.kind in "biuf" else column.map(_inert))
+    safe = frame.apply(lambda column: column if column.dtype.kind in "biufM" else column.map(_inert))
     text = safe.rename(columns=_inert).to_csv(sep=separator, index=False, quoting=csv.QUOTE_NONNUMERIC)
     return str(text)
 

@@ -28,6 +28,8 @@ CAPTIONS = {
     "curve": "The fitted relationship, over the data.",
     "survival": "The fitted curves should follow the Kaplan-Meier steps.",
     "residuals": "A curve, a funnel or a shifted group here is something that the model has missed.",
+    "forecast": "The data, and where the model expects the next values. The band widens as uncertainty compounds.",
+    "autocorrelation": "A lag that stands far outside the grey band is a dependence in time that the model has missed.",
     "calibration": "A line that leaves its band shows a posterior that is biased, too narrow or too wide.",
 }
 
@@ -142,4 +144,5 @@ def _usual(subject: Subject) -> list[str]:
     forest = ["forest"] if any(variable.dims for variable in subject.model.shown) else []
     trace = ["trace"] if subject.posterior.method.has_chains else []
     survival = ["survival"] if censored_outcomes(subject.model) else []
-    return [*survival, "curve", "posterior_predictive", "prior_posterior", *forest, *trace, "graph"]
+    in_time = ["forecast", "autocorrelation"] if subject.model.clock else []
+    return [*in_time, *survival, "curve", "posterior_predictive", "prior_posterior", *forest, *trace, "graph"]

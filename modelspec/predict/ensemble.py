@@ -150,8 +150,9 @@ def _roles(part: Prediction, names: Sequence[str], outcomes: Sequence[str]) -> d
 
     def with_means(forward: Forward) -> Pooled:
         values = forward.get([*names, *outcomes])
-        for line in lines:
-            values |= outcome_mean(line, forward.evaluator)
+        for line in forward.model.outcomes:
+            if line.columns[0] in outcomes:
+                values |= outcome_mean(line, forward.evaluator)
         return values
 
     values = part.predictive.run(with_means, draws=1)

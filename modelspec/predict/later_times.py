@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,8 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags, reads_past, rows_read
 from modelspec.ir.facts.ties import ties_of
-from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
+from modelspec.messages import DataError, Finding, Problem, listing
+from modelspec.predict.last_steps import LastSteps, last_steps
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
@@ -33,17 +35,25 @@ class LaterRows:
     """`whole` is the model on the fitted rows, then on the table's `rows`, and then on any steps between them.
 
     `rebound` has it on the table's rows alone. The definitions that are `asked` are to be worked out on those.
+    In `as_given` the lags read the data, and not simulated values. Of a long history, `whole` has only the `last` rows.
     """
 
     whole: ir.Model
     rows: slice
     rebound: Rebound
     asked: frozenset[str]
+    as_given: ir.Model
+    last: LastSteps | None
 
 
-def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
-    """The model at the table's times. An outcome that another line reads is held at any values in the table."""
-    fitted, held = new.model, set(filter(new.has, upstream_columns(new.model)))
+def later_rows(new: NewTable, names: Sequence[str], scored: bool = False) -> LaterRows:
+    """The model at the table's times. An outcome that another line reads is held at any values in the table.
+
+    If they are to be `scored`, so is every outcome.
+    """
+    fitted = new.model
+    outcomes = [column for outcome in fitted.outcomes for column in outcome.columns]
+    held = set(filter(new.has, outcomes if scored else upstream_columns(fitted)))
     assert fitted.clock is not None
     whole, count = _with_new_rows(fitted, new, held)
     axis, first = fitted.clock.rows, len(fitted.clock.steps)
@@ -56,13 +66,15 @@ def later_rows(new: NewTable, names: Sequence[str]) -> LaterRows:
     if unread := sorted(fitted.ancestors(*(own.value for own in added.values())) - {*model.data, *fitted.owners}):
         message = f"A forecast has only the model's own columns, and `{unread[0]}` is not one."
         raise DataError(Problem("missing-column", message, fix="Work it out from `predict(data).draws`."))
+    assert model.clock is not None
+    model = replace(model, clock=replace(model.clock, added=0))
     rebound = as_fitted(replace(model, axes=axes, variables={**model.variables, **added}), names, held)
     for name in list(rebound.needs.data):
         if np.isnan(model.data[name].values).all():  # its past is the fit's, and no input
             del rebound.needs.data[name]
-    for name in (*fitted.clock.unit_names, fitted.clock.name):
-        rebound.needs.data.setdefault(name, NOWHERE)
-    return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added))
+    if last := last_steps(simulated, first):
+        simulated, first = last.model, len(last.rows)
+    return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added), whole, last)
 
 
 def _without_past(model: ir.Model, whole: ir.Model, first: int) -> ir.Model:
@@ -98,7 +110,7 @@ class Forecast(DrawsByRow):
     def __init__(self, posterior: Posterior | SomeDraws, later: LaterRows, seed: int | None) -> None:
         self.fitted, self.pooled = posterior.model, posterior.pooled
         self.whole, self.rows, self.rebound, self.model = later.whole, later.rows, later.rebound, later.rebound.model
-        self.asked = later.asked
+        self.asked, self.as_given, self.last = later.asked, later.as_given, later.last
         self.seed = posterior.seed if seed is None else seed
         self.chains_and_draws = posterior.chains_and_draws
         self.draws = self.chains_and_draws[0] * self.chains_and_draws[1]
@@ -107,8 +119,9 @@ class Forecast(DrawsByRow):
         """Says what the rows are, and what became of the outcomes in their table."""
         clock = self.whole.clock
         assert clock is not None
-        times = self.whole.axes[clock.axis].labels[np.unique(clock.steps[self.rows])].tolist()
-        message = f"A forecast for `{clock.name}` {listing(times)}: every step up to each time is simulated."
+        times = times_of(self.whole)[np.unique(clock.steps[self.rows])].astype(str).tolist()
+        span = f"{times[0]} to {times[-1]}" if len(times) > 2 else listing(times)
+        message = f"A forecast for `{clock.name}` {span}: every step up to each time is simulated."
         if held := [f"`{name}`" for name in sorted(self.rebound.held)]:
             message += f" {listing(held)} is held at the given values."
         columns = [column for outcome in self.whole.outcomes for column in outcome.columns]
@@ -135,23 +148,70 @@ class Forecast(DrawsByRow):
         found = {name: evaluator.variable(name) for name in names}
         return {name: np.broadcast_to(value, (self.draws, *value.shape[1:])) for name, value in found.items()}
 
+    def parameters(self, path: int) -> Pooled:
+        """The draws for the model `as_given`, with its new unknowns simulated. Each `path` has other noise."""
+        parameters = self.as_given.parameters
+        names = [parameter.imputes or parameter.name for parameter in parameters]
+
+        def simulated(forward: Forward) -> Pooled:
+            forward.prepare(names)
+            values = {name: forward.evaluator.variable(name) for name in names}
+            return {name: np.broadcast_to(value, (forward.draws, *value.shape[1:])) for name, value in values.items()}
+
+        found = self._in_blocks(simulated, self.draws, path)
+        for parameter in parameters:
+            if parameter.imputes:
+                column = found.pop(parameter.imputes)
+                drawn = column[:, np.isnan(self.whole.data[parameter.imputes].values)]
+                found[parameter.name] = drawn if self.last is None else self._with_earlier_gaps(parameter, drawn)
+        return found
+
+    def _with_earlier_gaps(self, parameter: ir.Parameter, drawn: Array) -> Array:
+        """All the imputed values of a column, from the fit's and those `drawn` in the last rows."""
+        gaps = self.as_given.axes[parameter.dims[0]].labels
+        values = np.full((self.draws, len(gaps)), np.nan)
+        if (fitted := self.pooled.get(parameter.name)) is not None:
+            values[:, : fitted.shape[1]] = fitted
+        values[:, np.isin(gaps, self.whole.axes[parameter.dims[0]].labels)] = drawn
+        return values
+
     def _cut(self, name: str, values: Array, axis: str | None) -> Array:
         assert self.whole.clock is not None
         dims = self.whole.dims_of(name) if name in self.whole.owners else (axis,)
         return values[:, self.rows] if dims[:1] == (self.whole.clock.rows,) else values
 
-    def _in_blocks(self, task: Task, draws: int) -> Pooled:
-        rng = generator(self.seed, "forecast")
+    def _in_blocks(self, task: Task, draws: int, path: int = 0) -> Pooled:
+        rng = generator(self.seed, f"forecast {path}")
 
         def stepped(block: Pooled, count: int) -> Pooled:
             given, partial = self._carried_over(block)
             return task(Forward(self.whole, given, count, rng, partial=partial))
 
-        pooled = {name: value[:draws] for name, value in self.pooled.items()}
+        pooled = {name: value[:draws] for name, value in (self.pooled | self._on_last_rows).items()}
         try:
             return in_blocks(pooled, draws, widest(self.whole, self.whole.variables), stepped)
         except CannotSimulate as error:
             raise error.as_mistake(self.whole, REFIT) from None
+
+    @cached_property
+    def _on_last_rows(self) -> Pooled:
+        """The outcomes and the states of recursions, in the few fitted rows that are kept of a long history."""
+        last, fitted = self.last, self.fitted
+        if last is None:
+            return {}
+        assert fitted.clock is not None
+        axis = fitted.clock.rows
+        outcomes = [outcome for outcome in fitted.outcomes if axis in outcome.dims[:1]]
+
+        def on_rows(block: Pooled, count: int) -> Pooled:
+            evaluator = ir.Evaluator(fitted, block)
+            values = {name: evaluator.variable(name)[:, last.rows] for own in outcomes for name in own.columns}
+            for state, name in last.states.items():
+                values[name] = np.zeros((count, self.whole.axes[axis].size))
+                values[name][:, : len(last.rows)] = evaluator.variable(state)[:, last.rows]
+            return values
+
+        return in_blocks(self.pooled, self.draws, len(fitted.clock.steps), on_rows)
 
     def _carried_over(self, pooled: Pooled) -> tuple[Pooled, Pooled]:
         """The variables that the fit settles whole, and those that it settles in part, with NaN for the rest."""
@@ -168,6 +228,12 @@ class Forecast(DrawsByRow):
                 partial[name][:] = self.whole.data[name].values
             partial[name][tuple(map(slice, fitted.shape))] = fitted
         return given, partial
+
+
+def times_of(model: ir.Model) -> NDArray:
+    """The time of each step, as a person reads it."""
+    assert model.clock is not None
+    return model.clock.calendar.shown(model.axes[model.clock.axis].labels)
 
 
 def is_forecast(new: NewTable) -> bool:
@@ -217,7 +283,7 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
     by_row = [
         name for name in fitted.inputs.columns if name in fitted.data and fitted.dims_of(name)[:1] == (clock.rows,)
     ]
-    formulas = [column.formula for column in fitted.data.values() if column.formula]
+    formulas = [column.formula for name, column in fitted.data.items() if column.formula and name not in held]
     predicted = {column for outcome in fitted.outcomes for column in outcome.columns} - held
     predicted |= fitted.ancestors(*formulas) - fitted.ancestors(
         *(root for part in fitted.densities for root in part.expressions)
@@ -260,7 +326,7 @@ def _check_later(fitted: ir.Model, columns: dict[str, Column]) -> None:
     clock = fitted.clock
     assert clock is not None
     steps, _ = time_steps(columns[clock.name])
-    size, times = len(clock.steps), fitted.axes[clock.axis].labels
+    size, times = len(clock.steps), times_of(fitted)
     is_wrong = not np.array_equal(steps[:size], clock.steps)
     if has_lags(fitted) and not is_wrong:
         keys = np.stack([np.zeros(len(steps)), *(columns[name].values for name in clock.unit_names)])
@@ -302,7 +368,7 @@ def _lacking_predictors(whole: ir.Model, first: int) -> Iterator[Problem]:
             needed[name] = needed.get(name, False) | (gaps & (is_new if rows is None else rows))
     for name, rows in needed.items():
         if rows.any():
-            times = listing(whole.axes[clock.axis].labels[np.unique(clock.steps[rows])].tolist())
+            times = listing(times_of(whole)[np.unique(clock.steps[rows])].astype(str).tolist())
             message = f"A forecast simulates every step, and needs `{name}` at `{clock.name}` {times}."
-            fix = f"Give `{name}` in a row for each of those times, or give it a `~` line so that it is forecast too."
+            fix = f"Pass data with `{name}` at each of those times, or give it a `~` line so that it is forecast too."
             yield Problem("future-predictors", message, fix=fix)

@@ -50,7 +50,10 @@ class Prediction:
         values = {
             name: as_counts(model, name, value).reshape(*shape, *value.shape[1:]) for name, value in found.items()
         }
-        return dataset(model, values)
+        draws = dataset(model, values)
+        if model.clock and model.clock.added:
+            return draws.isel({model.clock.rows: slice(-model.clock.added)}, missing_dims="ignore")
+        return draws
 
     def _gather(self, axis: str | None, names: list[str]) -> Pooled:
         model, count = self._model, self.predictive.draws
@@ -76,23 +79,38 @@ class Prediction:
 
         require_probability(ci_prob, "ci_prob")
         frames = [pd.DataFrame(self.inputs(axis) | self._figures(axis, ci_prob)) for axis in self._names]
+        frames = [frame.iloc[: self._count(axis)] for frame, axis in zip(frames, self._names, strict=True)]
         frame = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
         if self._index is not None and len(self._index) == len(frame):
             frame.index = self._index
         elif len(frames) == 1 and (axis := next(iter(self._names))):
-            frame.index = pd.Index(self._model.axes[axis].labels - 1)
+            frame.index = pd.Index(self._model.axes[axis].labels[: len(frame)] - 1)
         return frame
 
+    def _count(self, axis: str | None) -> int:
+        """The user's rows along `axis`. Any after them stand for absent times."""
+        clock = self._model.clock
+        if axis is None:
+            return 1
+        return self._model.axes[axis].size - (clock.added if clock and clock.rows == axis else 0)
+
     def inputs(self, axis: str | None) -> dict[str, NDArray]:
-        """The columns along `axis` that were read, in the user's coding."""
+        """The columns along `axis` that were read, or that say when and whose a row is, in the user's coding."""
         model = self._model
-        given = [one for name, one in model.data.items() if name in self.predictive.rebound.needs.data]
+        read = {
+            *self.predictive.rebound.needs.data,
+            *((model.clock.name, *model.clock.unit_names) if model.clock else ()),
+        }
+        given = [one for name, one in model.data.items() if name in read]
         dims = (axis,) if axis else ()
-        return {
+        columns = {
             one.name: np.atleast_1d(in_users_coding(model, one.name, as_counts(model, one.name, one.values)))
             for one in given
             if one.dims == dims
         }
+        if model.clock and model.clock.name in columns:
+            columns[model.clock.name] = model.clock.calendar.shown(columns[model.clock.name])
+        return columns
 
     def _figures(self, axis: str | None, ci_prob: float) -> dict[str, NDArray]:
         model, held = self._model, self.predictive.rebound.held
@@ -104,7 +122,7 @@ class Prediction:
         )
         figures = {column: np.concatenate([block[0][column] for block in blocks])[places] for column in blocks[0][0]}
         for name in blocks[0][1]:
-            rows = np.flatnonzero(np.concatenate([block[1][name] for block in blocks])[places])
+            rows = np.flatnonzero(np.concatenate([block[1][name] for block in blocks])[places][: self._count(axis)])
             if len(rows):
                 where = rows_named((model.axes[axis].labels[rows] if axis else rows + 1).tolist())
                 message = (
@@ -114,9 +132,6 @@ class Prediction:
         return figures
 
     def __repr__(self) -> str:
-        parts = [
-            f"{', '.join(names)} for {counted(self._model.axes[axis].size if axis else 1, 'row')}"
-            for axis, names in self._names.items()
-        ]
+        parts = [f"{', '.join(names)} for {counted(self._count(axis), 'row')}" for axis, names in self._names.items()]
         lines = [f"Prediction of {'; '.join(parts)}, from {self.predictive.draws:,} draws. See .summary() and .draws."]
         return "\n".join(lines + [f"  {note.message}" for note in self.notes])

@@ -44,7 +44,8 @@ class Simulations(Sequence[Any]):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return in_users_coding(self._model, key, as_counts(self._model, key, self._outcomes[key]))
+            values = _on_given_rows(self._model, key, self._outcomes[key], axis=1)
+            return in_users_coding(self._model, key, as_counts(self._model, key, values))
         if isinstance(key, slice):
             return [self[position] for position in range(len(self))[key]]
         model, draw = self._model, range(len(self))[key]
@@ -133,11 +134,19 @@ def _check_possible(model: ir.Model, values: Pooled) -> None:
 def _as_data(model: ir.Model, values: Mapping[str, Array]) -> Any:
     import pandas as pd
 
-    columns = {name: _as_given(model, name, value) for name, value in values.items()}
+    columns = {name: _as_given(model, name, _on_given_rows(model, name, value)) for name, value in values.items()}
     shapes = {np.shape(value) for value in columns.values()}
     if shapes == {()}:
         return pd.DataFrame({name: [value] for name, value in columns.items()})
     return pd.DataFrame(columns) if len(shapes) == 1 and len(shapes.pop()) == 1 else SimulatedMapping(columns)
+
+
+def _on_given_rows(model: ir.Model, name: str, values: Array, axis: int = 0) -> Array:
+    """Without the rows that stand for absent times."""
+    clock = model.clock
+    if clock is None or not clock.added or model.dims_of(name)[:1] != (clock.rows,):
+        return values
+    return values.take(np.arange(len(clock.steps) - clock.added), axis)
 
 
 def _as_given(model: ir.Model, name: str, values: Array) -> Any:

@@ -46,6 +46,13 @@ class Calendar:
         days = moments.astype(np.int64) / _SECONDS_IN_DAY
         return days.astype(np.int64) if np.all(days == np.round(days)) else days
 
+    def shown(self, labels: NDArray) -> NDArray:
+        """Times as a person reads them: dates that a column holds as numbers of days are dates again."""
+        if self.unit == "number" or self.spelling != "number":
+            return labels
+        moments = np.rint(labels * _SECONDS_IN_DAY).astype("datetime64[s]")
+        return moments if np.any(labels % 1) else moments.astype("datetime64[D]")
+
 
 def time_steps(column: Column) -> tuple[NDArray[np.intp], Calendar]:
     """Each row's step, from 0, and the times that steps stand for."""

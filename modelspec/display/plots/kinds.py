@@ -8,12 +8,13 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals, survival
+from modelspec.display.plots import chains, curves, densities, forest, graph, predictive, residuals, series, survival
 from modelspec.display.plots.canvas import inapplicable
 from modelspec.display.plots.request import Request
 from modelspec.display.subject import Subject
 from modelspec.messages import Problem, SpecError, listing, names, nearest
 from modelspec.simulate import CannotSimulate
+from modelspec.tables import as_table
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ KINDS = {
     ),
     "survival": Kind(survival.survival, "posterior", ("outcome", "by", "groups", "ci_prob")),
     "residuals": Kind(residuals.residuals, "posterior", ("outcome", "x", "colour", "groups")),
+    "forecast": Kind(series.forecast, "posterior", ("outcome", "steps", "data", "panels", "ci_prob")),
+    "autocorrelation": Kind(series.autocorrelation, "posterior", ("outcome", "steps", "ci_prob")),
     "calibration": Kind(chains.calibration, "ranks", ("var_names",)),
 }
 ALIASES = {"ppc": "posterior_predictive", "pair": "pairs", "fit": "curve", "fitted": "curve", "dag": "graph"}
@@ -57,6 +60,8 @@ def plot(subject: Subject, kind: str | None = None, **options: Any) -> Figure:
     for option in options.keys() - allowed:
         takes = names(allowed, len(allowed))
         raise SpecError(Problem("bad-option", f'The "{name}" plot has no option `{option}`.', fix=f"It takes {takes}."))
+    if options.get("data") is not None:
+        options["data"] = as_table(options["data"])
     request = Request(subject, **options)
     try:
         with np.errstate(all="ignore"):

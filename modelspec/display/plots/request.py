@@ -28,10 +28,11 @@ from modelspec.simulate import CannotSimulate, draw_prior, simulate_outcomes
 from modelspec.stats.intervals import of_draws, require_probability
 from modelspec.stats.random_streams import generator
 from modelspec.syntax import canonical_name
+from modelspec.tables import Table
 
 MOST_ROWS, MOST_DRAWS = 2000, 1000
 MOST_OUTCOMES = 6
-MOST_ASKED = {"panels": 120, "group_lines": 500}  # beyond these nothing can be made out
+MOST_ASKED = {"panels": 120, "group_lines": 500, "steps": 10_000}  # beyond these nothing can be made out
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Request:
     groups: Groups | None = None
     panels: int | None = None
     group_lines: int | None = None
+    steps: int | None = None
+    data: Table | None = None
     ci_prob: float = 0.89
     ax: Any = None  # the user's Matplotlib axes
 
@@ -75,7 +78,11 @@ class Request:
         require_probability(self.ci_prob, "ci_prob")
         if self.groups is not None:
             named("groups", self.groups, ["fitted", "typical", "new"])
-        for option, count, least in (("panels", self.panels, 1), ("group_lines", self.group_lines, 0)):
+        for option, count, least in (
+            ("panels", self.panels, 1),
+            ("group_lines", self.group_lines, 0),
+            ("steps", self.steps, 1),
+        ):
             is_whole = isinstance(count, Integral) and count is not True
             if count is not None and not (is_whole and least <= count <= MOST_ASKED[option]):
                 message = f"`{option}` must be a whole number from {least} to {MOST_ASKED[option]}, not {count!r}."

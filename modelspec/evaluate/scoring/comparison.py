@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import compare as compare_in_arviz
 
+from modelspec.evaluate.scoring.backtest import backtests, blocks_of
 from modelspec.evaluate.scoring.comparability import require_alike
 from modelspec.evaluate.scoring.kfold import groups_of, kfold
 from modelspec.evaluate.scoring.loo import FEW, loo
@@ -74,11 +76,30 @@ def compare_by_folds(
     return _ranked("cross-validation in folds", results, groups, notes)
 
 
-def _alike(fits: Mapping[str, Posterior], choice: Choice) -> tuple[dict[str, Observations], list[Finding]]:
+def compare_by_backtest(
+    fits: Mapping[str, Posterior], choice: Choice, horizon: int, start: object, executor: Executor | None
+) -> Comparison:
+    """All are scored on the rows that each of them can forecast, whatever their lags."""
+    choice = _shared_choice(fits, choice)
+    observed = [observations_of(fit.model, choice) for fit in fits.values()]
+    shared = reduce(np.intersect1d, (observations.row_numbers for observations in observed))
+    notes = require_alike({name: replace(own, only_rows=shared) for name, own in zip(fits, observed, strict=True)})
+    results, steps = backtests(fits, choice, horizon, start, executor)
+    frame = _ranked("backtest", results, blocks_of(steps, horizon), notes)
+    del frame["p"]
+    return frame
+
+
+def _shared_choice(fits: Mapping[str, Posterior], choice: Choice) -> Choice:
     """By default, the outcomes that all the fits would score."""
     if choice is None:
         first, *others = (final_columns(fit.model) for fit in fits.values())
         choice = [name for name in first if all(name in columns for columns in others)] or None
+    return choice
+
+
+def _alike(fits: Mapping[str, Posterior], choice: Choice) -> tuple[dict[str, Observations], list[Finding]]:
+    choice = _shared_choice(fits, choice)
     observed = {name: observations_of(fit.model, choice) for name, fit in fits.items()}
     for observations in observed.values():
         require_several(observations)

@@ -33,7 +33,11 @@ def kfold(
     every = np.arange(len(observations))
     density = joined([refit.density for refit in refits])[np.argsort(np.concatenate(folds))]
     p_i = mean_density(observations, posterior.pooled, every).log - density.log
-    notes = [*observations.notes(), *([] if groups is None else [_by_group(count)]), *unsound(refits)]
+    notes = [
+        *observations.notes(),
+        *([] if groups is None else [_by_group(count)]),
+        *unsound([refit.sound for refit in refits]),
+    ]
     notes += doubts(observations, every, density)
     return KFold(
         **shared_fields(observations, density.log, math.prod(posterior.chains_and_draws), groups),

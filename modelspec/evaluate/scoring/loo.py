@@ -40,7 +40,7 @@ def loo(posterior: Posterior, choice: Choice = None, most_refits: float = 0, exe
         refits = refit_without(posterior, observations, list(refitted[:, None]), posterior.seed, executor)
         density = joined([refit.density for refit in refits])
         elpd_i[refitted], k[refitted] = density.log, 0  # as ArviZ's `reloo` has it
-        notes += [_refitted(observations, refitted, density), *unsound(refits)]
+        notes += [_refitted(observations, refitted, density), *unsound([refit.sound for refit in refits])]
         notes += doubts(observations, refitted, density)
     if len(doubtful := np.flatnonzero(k > good_k)):
         notes.append(_unreliable(observations, doubtful, good_k))

@@ -1,12 +1,15 @@
 """Scoring a fit on data that it has not seen."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from modelspec import ir
+from modelspec.evaluate.scoring.averages import Average, average
 from modelspec.evaluate.scoring.integration import predictive_density
+from modelspec.evaluate.scoring.later_rows import later_terms
 from modelspec.evaluate.scoring.new_effects import NewEffects, new_effects
 from modelspec.evaluate.scoring.observations import Choice, Observations, observations_of, quoted
 from modelspec.evaluate.scoring.results import Score, doubts, shared_fields
@@ -14,14 +17,62 @@ from modelspec.frontend.data.row_selection import weights_column
 from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
+from modelspec.ir.facts.lagged_rows import has_lags
 from modelspec.messages import DataError, Finding, Problem, counted
-from modelspec.predict import NewTable, draws_on_rows
+from modelspec.predict import NewTable, SomeDraws, draws_on_rows
+from modelspec.predict.later_times import needs_steps
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Table
 
 
 def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, seed: int | None) -> Score:
     """Each new observation is scored on its own, given the other outcomes of its row."""
+    if needs_steps(NewTable(posterior.model, table)):
+        observations, density, notes = _later_densities(posterior, table, choice, seed)
+    else:
+        observations, density, notes = new_densities(posterior, table, choice, new_groups, seed)
+    notes += doubts(observations, np.arange(len(observations)), density)
+    return Score(
+        **shared_fields(observations, density.log, math.prod(posterior.chains_and_draws)),
+        p=math.nan,
+        warning=any(note.severity == "warning" for note in notes),
+        good_k=None,
+        mcse=density.mcse,
+        notes=tuple(notes),
+    )
+
+
+def _later_densities(
+    posterior: Posterior, table: Table, choice: Choice, seed: int | None
+) -> tuple[Observations, Average, list[Finding]]:
+    """For rows that follow the fitted ones in time."""
+    fitted, seed = posterior.model, posterior.seed if seed is None else seed
+    assert fitted.clock is not None
+    draws = SomeDraws(fitted, posterior.pooled, posterior.chains_and_draws, seed)
+    observations, terms = later_terms(draws, table, choice)
+    _require_some(observations)
+    model, rows, first = observations.model, fitted.clock.rows, len(fitted.clock.steps)
+    numbers = np.arange(1, model.axes[rows].size + 1) - first  # as in the table
+    model = replace(model, axes={**model.axes, rows: replace(model.axes[rows], labels=numbers)})
+    observations = replace(observations, model=model, only_rows=numbers[first:])
+    message = f"Scored: {observations.named}, in {counted(len(observations), 'observation')} after the fitted ones."
+    if has_lags(fitted):
+        message += " A lag reads the table's own earlier rows, so each is scored one step ahead."
+    if any(parameter.series for parameter in fitted.parameters):
+        message += " A latent series is forecast from the end of the fit: `backtest` updates it at each time."
+    return observations, average(terms), [Finding("score-outcome", "note", message)]
+
+
+def _require_some(observations: Observations) -> None:
+    if not len(observations):
+        message = f"There is nothing to score: the new data have no value of {observations.named} that a line covers."
+        raise DataError(Problem("nothing-observed", message, fix="For rows with no outcome, use `.predict`."))
+
+
+def new_densities(
+    posterior: Posterior, table: Table, choice: Choice, new_groups: bool, seed: int | None
+) -> tuple[Observations, Average, list[Finding]]:
+    """The table's observations, the predictive density of each, and notes on what was scored."""
     fitted = observations_of(posterior.model, choice)
     new = NewTable(posterior.model, table)
     absent = [name for outcome in posterior.model.outcomes for name in outcome.columns if not new.has(name)]
@@ -32,9 +83,7 @@ def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, 
         observations_of(predictive.model, fitted.columns), predictive.parameters(), table
     )
     observations = observations_of(model, fitted.columns)
-    if not len(observations):
-        message = f"There is nothing to score: the new data have no value of {observations.named} that a line covers."
-        raise DataError(Problem("nothing-observed", message, fix="For rows with no outcome, use `.predict`."))
+    _require_some(observations)
     every = np.arange(len(observations))
     rng = generator(posterior.seed if seed is None else seed, "new effects")
     find_effects = partial(_new_effects, posterior.model, model, pooled)
@@ -43,15 +92,7 @@ def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, 
     density = density_of([*observations.outcomes, *given])
     if given:
         density = density / density_of(given)
-    notes += doubts(observations, every, density)
-    return Score(
-        **shared_fields(observations, density.log, math.prod(posterior.chains_and_draws)),
-        p=math.nan,
-        warning=any(note.severity == "warning" for note in notes),
-        good_k=None,
-        mcse=density.mcse,
-        notes=(*observations.notes(absent), *notes),
-    )
+    return observations, density, [*observations.notes(absent), *notes]
 
 
 def _evidence(observations: Observations, absent: list[str], new_groups: bool) -> list[str]:

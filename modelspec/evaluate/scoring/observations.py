@@ -113,8 +113,9 @@ class Observations:
         message += ", on its own scale." if any(outcome.transform for outcome in self.outcomes) else "."
         if unscored := self.mask.size - len(self):
             message += f" Not scored: {unscored:,} that {'is' if unscored == 1 else 'are'} missing or on no line."
-        if ties_of(self.model).in_fit.intersection(self.dims):
+        if self.model.clock or ties_of(self.model).in_fit.intersection(self.dims):
             message += " The rows are tied, and each is scored given earlier and later ones: this is no forecast."
+            message += " For that, use `backtest`." if self.model.clock else ""
         if others:
             message += f" The model also has {quoted(others)}, taken as given; choose with `outcome=`."
         return [Finding("score-outcome", "note", message)]

@@ -52,9 +52,10 @@ def refit_without(
     return run_all(work, zip(folds, seeds, strict=True), executor)
 
 
-def unsound(refits: Sequence[Refit]) -> list[Finding]:
-    count = sum(not refit.sound for refit in refits)
-    message = f"The sampler had trouble in {count} of {len(refits)} refits, so the score is less sure than it looks."
+def unsound(verdicts: Sequence[bool]) -> list[Finding]:
+    """A warning, unless the draws of every refit can be trusted."""
+    count = verdicts.count(False)
+    message = f"The sampler had trouble in {count} of {len(verdicts)} refits, so the score is less sure than it looks."
     return [Finding("score-refit-trouble", "warning", message)] if count else []
 
 

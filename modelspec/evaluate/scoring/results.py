@@ -79,6 +79,15 @@ class Score(Averaged, ELPDData):
         return f"     Estimate       SE\nelpd {self.elpd:8.2f} {self.se:8.2f}"
 
 
+@dataclass(kw_only=True, repr=False)
+class Backtest(Score):
+    """Each observation as forecast from `horizon` steps before its time, which is in `times`. It took `refits` fits."""
+
+    horizon: int
+    refits: int
+    times: Any
+
+
 def require_draws(posterior: Posterior, call: str) -> int:
     """The number of draws, which must be enough for a score that makes no refit."""
     draws = math.prod(posterior.chains_and_draws)
