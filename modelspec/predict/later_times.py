@@ -15,7 +15,7 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags, reads_past, rows_read
 from modelspec.ir.facts.ties import ties_of
-from modelspec.messages import DataError, Finding, Problem, listing
+from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
 from modelspec.predict.last_steps import LastSteps, last_steps
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
@@ -72,6 +72,8 @@ def later_rows(new: NewTable, names: Sequence[str], scored: bool = False) -> Lat
     for name in list(rebound.needs.data):
         if np.isnan(model.data[name].values).all():  # its past is the fit's, and no input
             del rebound.needs.data[name]
+    for name in (*fitted.clock.unit_names, fitted.clock.name):
+        rebound.needs.data.setdefault(name, NOWHERE)
     if last := last_steps(simulated, first):
         simulated, first = last.model, len(last.rows)
     return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added), whole, last)

@@ -13,6 +13,7 @@ from modelspec.evaluate.scoring.later_rows import later_terms
 from modelspec.evaluate.scoring.new_effects import NewEffects, new_effects
 from modelspec.evaluate.scoring.observations import Choice, Observations, observations_of, quoted
 from modelspec.evaluate.scoring.results import Score, doubts, shared_fields
+from modelspec.evaluate.scoring.terms import mean_density
 from modelspec.frontend.data.row_selection import weights_column
 from modelspec.frontend.names.headers import find_header
 from modelspec.inference.posterior import Posterior
@@ -20,15 +21,22 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags
 from modelspec.messages import DataError, Finding, Problem, counted
 from modelspec.predict import NewTable, SomeDraws, draws_on_rows
-from modelspec.predict.later_times import needs_steps
+from modelspec.predict.later_times import is_forecast, needs_steps
 from modelspec.stats.random_streams import generator
 from modelspec.tables import Table
 
 
 def score(posterior: Posterior, table: Table, choice: Choice, new_groups: bool, seed: int | None) -> Score:
     """Each new observation is scored on its own, given the other outcomes of its row."""
-    if needs_steps(NewTable(posterior.model, table)):
+    new = NewTable(posterior.model, table)
+    if is_forecast(new):
         observations, density, notes = _later_densities(posterior, table, choice, seed)
+    elif needs_steps(new) and all(map(new.has, observations_of(posterior.model, choice).columns)):  # the fitted table
+        observations = observations_of(posterior.model, choice)
+        density, notes = (
+            mean_density(observations, posterior.pooled, np.arange(len(observations))),
+            observations.notes(),
+        )
     else:
         observations, density, notes = new_densities(posterior, table, choice, new_groups, seed)
     notes += doubts(observations, np.arange(len(observations)), density)
