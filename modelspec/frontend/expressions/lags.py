@@ -34,6 +34,8 @@ def read_timed(scope: Scope, node: tree.Index) -> Typed | None:
     base, place = replace(scope.symbols[node.base.id], node=node.base), timing.place_in(node.subscripts)
     is_along_time = timeline.dim in base.dims
     is_per_row = bool(base.dims) and base.dims[0].root is timeline.rows.root
+    if place is None and is_per_row:
+        _check_no_time_as_position(node, timing.clock)
     if place is None:
         return _at_fixed_time(scope, timeline, base, node) if is_along_time or is_per_row else None
     lags = _lags(node, place)
@@ -49,6 +51,18 @@ def read_timed(scope: Scope, node: tree.Index) -> Typed | None:
     read = _series_back if is_along_time else _rows_back
     values = [read(scope, timeline, base, node, place, back) for back in lags]
     return matrices.stack(*values) if isinstance(node.subscripts[place], tree.Slice) else values[0]
+
+
+def _check_no_time_as_position(node: tree.Index, clock: str) -> None:
+    """Arithmetic on the clock gives a time, which must not be taken for the position of a row."""
+    for subscript in node.subscripts:
+        ends = (subscript.first, subscript.last) if isinstance(subscript, tree.Slice) else (subscript,)
+        if any(isinstance(end, tree.Operation) and tree.Name(clock) in tree.walk(end) for end in ends):
+            fix = (
+                f"Write `{clock} - k`, where `k` is a whole number, or a single one in the data. "
+                "For a delay that varies or is unknown, weigh the steps of a window."
+            )
+            raise Mistake("bad-lag", f"{quoted(node)} is not a fixed number of steps back.", node.span, fix)
 
 
 def _lags(node: tree.Index, place: int) -> list[int]:

@@ -353,6 +353,7 @@ def _interval_in(line: tree.Tilde) -> tree.Expr | None:
 def _match_columns(roles: Roles, spec: tree.Spec, table: Table) -> None:
     """A loose match is only for a name that can't be a parameter: `a` must not pick up a column `A`."""
     names = dict.fromkeys([*roles.random, *(name.id for line in spec.statements for name in names_read(line))])
+    names |= dict.fromkeys(roles.timing.lengths if roles.timing else ())
     for name in names:
         if name not in roles.definitions and name not in roles.gaps and not roles.is_function(name):
             free = name not in roles.random and name != ROW_SUBSCRIPT

@@ -11,6 +11,7 @@ from modelspec import distributions
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.equations import gather_equations
 from modelspec.frontend.names.headers import exact_header, find_header
+from modelspec.frontend.names.literal_lags import LiteralLags
 from modelspec.frontend.names.time_subscripts import FIRST, is_fixed_time, offsets_in
 from modelspec.messages import Problem, Span, SpecError
 from modelspec.syntax import to_text, tree
@@ -44,6 +45,7 @@ class Timing:
     lagged_rows: frozenset[str]  # those of them that are columns or definitions
     series: Mapping[str, tree.Tilde]
     starts: Mapping[str, list[Start]]
+    lengths: tuple[str, ...]  # the single values of the data that say how long lags are
 
     def place_in(self, subscripts: tuple[tree.Expr, ...]) -> int | None:
         """Which subscript is the clock, a lag or a window."""
@@ -71,8 +73,16 @@ class Timing:
 
 
 def find_timing(spec: tree.Spec, table: Table) -> tuple[tree.Spec, Timing | None]:
-    """The spec in one spelling, and its timing. A spec with no lag is left as it is."""
-    lags = list(_Names(spec, table).lags())
+    """The spec in one spelling, and its timing. A spec with no lag is left as it is.
+
+    The language's first edition had no time, and `x[k - 1]` was a position there.
+    """
+    if spec.edition == 1:
+        return spec, None
+    literal, lengths = _with_literal_lags(spec, table)
+    names = _Names(literal, table)
+    _check_left_sides(names)
+    lags = list(names.lags())
     if not lags:
         return spec, None
     clock, first_lag = lags[0]
@@ -81,7 +91,7 @@ def find_timing(spec: tree.Spec, table: Table) -> tuple[tree.Spec, Timing | None
             message = f"`{to_text(node)}` counts time in `{other}`, but `{to_text(first_lag)}` counts it in `{clock}`."
             raise SpecError(Problem("two-clocks", message, node.span, "Use one clock in a model."), spec.source)
     lagged = frozenset(_base_name(node) for _, node in lags)
-    spec = _with_latex_times(spec, table, clock, [node for _, node in lags])
+    spec = _with_latex_times(literal, table, clock, [node for _, node in lags])
     names = _Names(spec, table)
     on_rows = [node for _, node in lags if _base_name(node) in names.definitions or names.is_column(_base_name(node))]
     units = _row_units(spec, names, clock, on_rows)
@@ -95,7 +105,41 @@ def find_timing(spec: tree.Spec, table: Table) -> tuple[tree.Spec, Timing | None
         if all(start.line is not line for start in starts.get(name, ()))
     }
     by_position = not names.is_column(clock)
-    return spec, Timing(clock, by_position, units, lagged, frozenset(map(_base_name, on_rows)), general, starts)
+    lagged_rows = frozenset(map(_base_name, on_rows))
+    return spec, Timing(clock, by_position, units, lagged, lagged_rows, general, starts, lengths)
+
+
+def _with_literal_lags(spec: tree.Spec, table: Table) -> tuple[tree.Spec, tuple[str, ...]]:
+    """The spec with a number for the length of each lag, and the names in the data that gave those."""
+    indexes = [node for line in spec.statements for node in tree.walk(line) if isinstance(node, tree.Index)]
+    if not any(isinstance(part, tree.Operation | tree.Slice) for index in indexes for part in index.subscripts):
+        return spec, ()
+    names = _Names(spec, table)
+    definitions = {name: line.value for name, line in names.definitions.items() if len(names.lines[name]) == 1}
+    lags = LiteralLags(table, definitions, frozenset(names.lines), names.is_series)
+
+    def change(node: Any) -> Any:
+        node = _changed(node, change)
+        if isinstance(node, tree.Index):
+            return replace(node, subscripts=tuple(lags.subscript(_base_name(node), part) for part in node.subscripts))
+        return node
+
+    literal = replace(spec, statements=tuple(map(change, spec.statements)))
+    return literal, tuple(sorted(lags.data_read))
+
+
+def _check_left_sides(names: "_Names") -> None:
+    """Books often write `x[t + 1]` on the left, and `x[t]` on the right."""
+    for name, lines in names.lines.items():
+        for line in lines:
+            for subscript in line.target.subscripts:
+                if offset := next((own for own in offsets_in(subscript) if own.back and own.name != FIRST), None):
+                    message = f"A line is for the present time, `{offset.name}`, or for a start."
+                    fix = (
+                        f"Shift every time in the line alike: `{name}[{offset.name}]` on the left, "
+                        f"and `{name}[{offset.name} - 1]` for the step before."
+                    )
+                    raise SpecError(Problem("bad-lag", message, line.target.span, fix), names.spec.source)
 
 
 def _clock_place(subscripts: tuple[tree.Expr, ...], clock: str) -> int | None:
@@ -377,10 +421,6 @@ class _Respelling:
         assert isinstance(line, tree.Tilde | tree.Assign)
         target, name = line.target, line.target.names[0].id
         place = _clock_place(target.subscripts, self.clock)
-        if place is not None and target.subscripts[place] != tree.Name(self.clock):
-            message = f"A line is for the present time, `{self.clock}`, or for a start."
-            fix = f"Write `{name}[{self.clock}]` on the left, and `{name}[{self.clock} - 1]` on the right."
-            raise SpecError(Problem("bad-lag", message, target.span, fix), self.names.spec.source)
         times = [subscript for subscript in target.subscripts if is_fixed_time(subscript)]
         if times and place is None and self._has_starts(name):
             return self._start(line, times[-1])
