@@ -13,6 +13,7 @@ from modelspec.frontend.lines.definitions import read_definition
 from modelspec.frontend.mistakes import Mistakes
 from modelspec.frontend.names.headers import find_header
 from modelspec.frontend.names.roles import Roles, assign_roles
+from modelspec.frontend.names.time_subscripts import FIRST, is_fixed_time
 from modelspec.frontend.questions.extra_columns import columns_beyond, models_with
 from modelspec.frontend.questions.reader import LEARNT_ONCE, OVER_ROWS_ASKED, AskedTable, QueryReader, function_of
 from modelspec.frontend.shapes import Dim, TableRows, Typed
@@ -91,6 +92,8 @@ def _analyse(model: ir.Model, text: str, node: tree.Expr, table: Table | None, b
     scope.symbols = spec_symbols
     derived = _derived_definitions(scope, model, node)
     for definition in derived:
+        if _is_timed(model, scope.roles.definitions[definition.name]):
+            continue
         with scope.collecting():
             scope.draft.variables[definition.name] = _on_rows_asked(scope, definition)
     mistakes.raise_any()
@@ -122,8 +125,9 @@ def _is_constant_test(node: tree.Expr) -> bool:
     return isinstance(node, tree.Operation) and node.operators[0] in (*COMPARISONS, "&", "|")
 
 
-def _subscripts(node: tree.Expr) -> set[str]:
-    indexes = [subscript for part in tree.walk(node) if isinstance(part, tree.Index) for subscript in part.subscripts]
+def _subscripts(node: tree.Node) -> set[str]:
+    picks = [part for part in tree.walk(node) if isinstance(part, tree.Index | tree.Target)]
+    indexes = [subscript for part in picks for subscript in part.subscripts]
     return {part.id for index in indexes for part in tree.walk(index) if isinstance(part, tree.Name)}
 
 
@@ -136,6 +140,16 @@ def _derived_definitions(scope: QueryReader, model: ir.Model, node: tree.Expr) -
     read = named.union(*map(roles.reach, named))
     wanted = read & _beside_the_fit(model, roles)
     return [definition for definition in model.definitions if definition.name in wanted]
+
+
+def _is_timed(model: ir.Model, line: tree.Assign) -> bool:
+    """Whether it has a time in a subscript, so that only the spec's own reading has its meaning."""
+    if model.clock is None:
+        return False
+    clock = model.clock.name
+    if _subscripts(line) & {clock, FIRST} or any(map(is_fixed_time, line.target.subscripts)):
+        return True
+    return any(isinstance(part, tree.Name) and part.id.endswith(f"_{clock}") for part in tree.walk(line))
 
 
 def _beside_the_fit(model: ir.Model, roles: Roles) -> set[str]:
@@ -181,7 +195,7 @@ def _reader_for(model: ir.Model, mistakes: Mistakes, table: Table | None) -> Que
     asked = None if table is None else _asked_table(model, roles, table)
     context = Context(bare_labels=True)
     scope = QueryReader(given, roles, mistakes, context=context, draft=draft, dims_by_axis=dims_by_axis, table=asked)
-    scope.assumed = Assumptions(by_group=model.inputs.by_group)
+    scope.assumed, scope.clock = Assumptions(by_group=model.inputs.by_group), model.clock
     for name in (*roles.headers, *model.owners):
         owner, column = model.owners.get(name), model.data.get(name)
         if getattr(owner, "hidden", False) or (isinstance(owner, ir.Outcome) and name not in owner.columns):

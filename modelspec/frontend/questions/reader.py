@@ -16,6 +16,8 @@ from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.shapes import Dim, Typed
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.ir.facts.censoring import is_interval_censored
+from modelspec.ir.facts.lagged_rows import read_at_present, undefined_rows
+from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.messages import listing, nearest
 from modelspec.syntax import tree
 
@@ -49,6 +51,7 @@ class QueryReader(Reader):
     dims_by_axis: dict[str, Dim] = field(default_factory=dict)
     table: AskedTable | None = None
     summaries: dict[str, Learnt] = field(default_factory=dict)
+    clock: ir.Clock | None = None
     sums_known_rows: bool = False  # a sum of data was left to be worked out on the table's rows
 
     def read(self, node: tree.Expr) -> Typed:
@@ -61,6 +64,12 @@ class QueryReader(Reader):
                 return self._summary("mean", node, tree.Name(name, span=node.span))
             case tree.Call(tree.Name("observed")):
                 return self._observed(node)
+            case tree.Index(tree.Name(name)) if name in self.symbols and self._has_time(node, self.symbols[name]):
+                if all(isinstance(subscript, tree.Name) for subscript in node.subscripts):
+                    return self.read(node.base)
+                message = f"{quoted(node)} reads another row's time, which a question can't do."
+                fix = "Give it a name in the spec, as in `change = y - y[t - 1]`, and ask about that."
+                raise Mistake("bad-lag", message, node.span, fix)
             case tree.Index(tree.Name(name), (first, *_)) if (
                 self.table and name in self.table.supplies and not self.context.defining
             ):
@@ -86,6 +95,12 @@ class QueryReader(Reader):
             return ir.Data(node.name, rank=node.rank)
 
         return ir.substitute(expression, change)
+
+    def _has_time(self, node: tree.Index, base: Typed) -> bool:
+        """Whether a per-row value has the clock in a subscript, which would be taken for a row's position."""
+        if self.clock is None or not base.dims or base.dims[0].root is not self.dims_by_axis[self.clock.rows].root:
+            return False
+        return any(tree.Name(self.clock.name) in tree.walk(subscript) for subscript in node.subscripts)
 
     def _unknown(self, node: tree.Name) -> Mistake:
         guess = nearest(node.id, [*self.symbols, *(self.table.headers if self.table else ())])
@@ -113,7 +128,7 @@ class QueryReader(Reader):
     def _summary(self, function: str, node: tree.Expr, operand: tree.Expr, pooled: bool = False) -> Typed:
         if function == "median" and (column := self.number(operand)).rank == 1 and not column.known:
             # A spec can't have this, since a median has no gradient.
-            return Typed(ir.apply("median", column.expr), known=False, node=node)
+            return Typed(ir.apply("median", self._past_the_start(column).expr), known=False, node=node)
         result = super().read(node)
         if result.dims:
             return result
@@ -123,7 +138,11 @@ class QueryReader(Reader):
             self._require_still_single(column, node)
             return result
         if not isinstance(result.expr, ir.Const):
-            return result
+            if function not in LEARNT_ONCE or (defined := self._past_the_start(column)) is column:
+                return result
+            if function == "var":
+                return replace(result, expr=along_last("sd", self, defined).expr ** 2)
+            return replace(result, expr=along_last(function, self, defined).expr)
         if function in LEARNT_ONCE or pooled:
             text, given = quoted(node)[1:-1], replace(column, expr=self.as_given(column.expr))
             self.summaries[text] = Learnt(text, float(result.expr.value), given, self.value(column))
@@ -136,6 +155,20 @@ class QueryReader(Reader):
             return replace(count, expr=count.expr * (math.prod(column.shape) / rows.size), node=node)
         column = replace(column, expr=self.as_given(column.expr))
         return replace(along_last(function, self, matrices.flatten(self, column)), node=node)
+
+    def _past_the_start(self, column: Typed) -> Typed:
+        """A column of the fitted rows, less those that have no value because they read a time before the start."""
+        if self.clock is None or self.table or column.dims != (self.dims_by_axis[self.clock.rows],):
+            return column
+        model = replace(self.model, clock=self.clock)
+        lacking = undefined_rows(model, [column.expr], column.shape[0], {})
+        for name in read_at_present(model, column.expr):
+            if isinstance(outcome := model.owners.get(name), ir.Outcome):
+                lacking = lacking | ~covered_rows(model, outcome)
+        if not lacking.any() or lacking.all():
+            return column
+        kept = np.flatnonzero(~lacking)
+        return replace(column, expr=ir.take(column.expr, ir.const(kept)), dims=(Dim(len(kept)),))
 
     def _ones_along(self, rows: Dim) -> Typed:
         """A column that has a formula, so that it is made again for any rows."""
