@@ -58,6 +58,7 @@ def check(
         True
     """
     read = Model(spec, data, weights=weights, dropna=dropna, sheet=sheet, family=family, link=link, priors=priors)
+    read = read._with_outcomes()
     model = read.ir
     check_draws(model, options.whole("draws", draws))
     from modelspec.checks.prior import check_prior

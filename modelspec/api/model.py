@@ -12,6 +12,7 @@ from modelspec.api import options
 from modelspec.api.formulas import spec_text, text_of
 from modelspec.display import terminal
 from modelspec.frontend import analyse, fittable_prior, require_fittable
+from modelspec.frontend.data.unobserved_series import with_empty_outcomes
 from modelspec.frontend.names.headers import find_header
 from modelspec.messages import SpecError
 from modelspec.syntax import tree
@@ -105,6 +106,11 @@ class Model:
             return self.ir
         return analyse(self.spec, self.table, weights=self.weights, dropna=self.dropna, in_full=True)
 
+    def _with_outcomes(self) -> "Model":
+        """The model to simulate. It is this one, unless a lagged outcome is not in the data."""
+        table = with_empty_outcomes(self.ir, self.table)
+        return self if table is None else Model(self, table)
+
     def _exported(self) -> representation.Model:
         from modelspec.inference.methods import NUTS
         from modelspec.inference.summed import for_pymc
@@ -195,7 +201,7 @@ class Model:
         """
         from modelspec.simulate import simulate
 
-        model = self if data is None else Model(self, data)
+        model = (self if data is None else Model(self, data))._with_outcomes()
         return simulate(model.ir_in_full, model.table, fix, options.whole("draws", draws), options.seed_or_random(seed))
 
 
