@@ -10,6 +10,7 @@ from modelspec import ir
 from modelspec.checks.missed_mass import check_missed_mass
 from modelspec.inference.posterior import Posterior
 from modelspec.inference.run_record import NEGLIGIBLE_DIVERGENCES
+from modelspec.ir.facts.recursions import noise_in_recursions
 from modelspec.messages import Finding, counted, names, none_fails
 from modelspec.messages.numbers import percent
 from modelspec.results.summary import convergence
@@ -155,9 +156,19 @@ def _tree_depth(posterior: Posterior) -> Iterator[Finding]:
     if share > DEEPEST_WARNS:
         message = (
             f"{percent(share)} of the draws reached the limit on tree depth, which makes sampling slow but not wrong. "
-            "Centre and scale the predictors, or tighten the priors of parameters that offset each other."
         )
-        yield Finding("sampler-tree-depth", "warning", message)
+        yield Finding("sampler-tree-depth", "warning", message + _advice_on_depth(posterior.model))
+
+
+def _advice_on_depth(model: ir.Model) -> str:
+    noise = noise_in_recursions(model)
+    if not noise or model.clock is None:
+        return "Centre and scale the predictors, or tighten the priors of parameters that offset each other."
+    (name, state), clock = next(iter(noise.items())), model.clock.name
+    return (
+        f"Each `{name}` moves every later `{state}`, so they offset each other. Write `{state}` as a latent series, "
+        f"with no `{name}`: `{state}[{clock}] ~ Normal(... {state}[{clock} - 1], ...)` and `{state}[first] ~ ...`."
+    )
 
 
 def energy_fractions(energy: np.ndarray) -> np.ndarray:

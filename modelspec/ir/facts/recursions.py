@@ -12,6 +12,21 @@ def recursions_of(model: Model) -> dict[str, Recursion]:
     return {line.name: line.value for line in model.definitions if isinstance(line.value, Recursion)}
 
 
+def noise_in_recursions(model: Model) -> dict[str, str]:
+    """The parameters with an element for each time that a recursion accumulates, each with a state that it feeds."""
+    if model.clock is None:
+        return {}
+    along_time = {model.clock.axis, model.clock.rows}
+    noise = [
+        parameter.name for parameter in model.parameters if along_time & {*parameter.dims} and not parameter.series
+    ]
+    return {
+        name: recursion.names[0]
+        for recursion in recursions_of(model).values()
+        for name in sorted(model.ancestors(recursion).intersection(noise))
+    }
+
+
 def opened(model: Model) -> dict[str, Expr]:
     """The formula of each state of a recursion, in which the past is a `Lag` of a state's name."""
     formulas = {}
