@@ -42,11 +42,11 @@ def read_lines(scope: Scope) -> None:
                 _finish_elements(scope, name)
             if name not in scope.symbols and name in roles.random:
                 _stand_in(scope, name)
-    read_series(scope, series)
     for name, lines in sorted(roles.random.items()):
         if name in scope.symbols and (name in roles.headers or name in roles.definitions):
             with scope.collecting(lines[0].span), scope.setting(defining=name):
                 _read_density_of(scope, name)
+    read_series(scope, series)  # they may read the outcomes' past
     for name in roles.random.keys() & scope.symbols.keys():
         scope.symbols[name] = replace(scope.symbols[name], known=False)  # an expectation is of simulated outcomes
     for line in roles.expectations:

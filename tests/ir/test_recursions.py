@@ -46,6 +46,7 @@ def test_the_tape_has_the_density_of_a_plain_loop_and_its_slopes(name):
     assert_allclose(gradient, (above - below) / 2e-6, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", IN_PYMC)
 def test_the_script_has_the_tapes_density_and_gradient(name):
     model = CASES[name].model

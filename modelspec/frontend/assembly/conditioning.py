@@ -1,21 +1,27 @@
 """Outcomes in time: the rows of their starts, the rows that are conditioned on, and lags that read them as given."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
+from modelspec.distributions.families.counts import DISCRETE_UNIFORM
 from modelspec.frontend.assembly.own_present import check_own_present
 from modelspec.frontend.lines.right_side import are_continuous, families_in
 from modelspec.frontend.lines.starts import check_apart
+from modelspec.frontend.mistakes import Mistake
+from modelspec.frontend.names.time_subscripts import FIRST
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.timeline import Timeline
 from modelspec.ir.editing import with_past_changed
 from modelspec.ir.facts.censoring import on_scale_of_lines
+from modelspec.ir.facts.discrete import counts_from, is_whole
 from modelspec.ir.facts.lagged_rows import argument_ranks, rows_wanted, undefined_rows
 from modelspec.ir.facts.recursions import recursions_of
 from modelspec.messages import DataError, Problem, Span, counted, rows_named
+from modelspec.syntax import tree
 
 type Mask = NDArray[np.bool_]
 
@@ -56,6 +62,8 @@ def condition_on_first_rows(scope: Scope, dropna: bool) -> None:
         unusable |= found
     with scope.collecting():
         _check_recursions(model, timeline, unusable)
+    with scope.collecting():
+        _check_priors(replace(model, factors=tuple(scope.draft.factors)), timeline, unusable)
     for outcome in outcomes:
         with scope.collecting():
             check_own_present(model, outcome)
@@ -77,22 +85,32 @@ def _is_continuous(outcome: ir.Outcome) -> bool:
 def _idle_gaps(scope: Scope, outcome: ir.Outcome, idle: Mask | None) -> list[ir.Case]:
     """A line for the missing values that have no density, where others are to be imputed: a column's gaps are filled
     all together. No other density reads these, so the line changes no other estimate."""
-    if idle is None or not idle.any() or len(outcome.dims) > 1 or not _is_continuous(outcome):
+    if idle is None or not idle.any() or len(outcome.dims) > 1:
         return []
     values = on_scale_of_lines(outcome, scope.draft.data[outcome.name].values)
-    if not np.any(np.isnan(values) & ~idle) or not (spread := np.nanstd(values)) > 0:
+    if not np.any(np.isnan(values) & ~idle) or (distribution := _stand_in(outcome, values)) is None:
         return []
-    distribution: ir.Distribution = ir.normal(np.nanmean(values), spread)
-    ends = [ir.const(end) if np.isfinite(end) else None for end in ir.static_bounds(outcome.cases[0].distribution)]
-    if any(ends):
-        distribution = ir.Truncated(distribution, *ends)
     where = rows_named(scope.symbols[outcome.name].dims[0].row_numbers[idle].tolist())
     message = (
         f"`{outcome.name}` is missing in {where}, with no past to impute it from. "
-        "Its value there has only the column's mean and sd, and bears on nothing else."
+        "Its value there is only a stand-in like the column's others, and bears on nothing else."
     )
     scope.note("imputed", message, outcome.span)
     return [ir.Case(distribution, outcome.span, ir.const(idle))]
+
+
+def _stand_in(outcome: ir.Outcome, values: NDArray[np.float64]) -> ir.Distribution | None:
+    """A distribution that is spread as the outcome's `values` are, if there is a plain one."""
+    general, seen = outcome.cases[0].distribution, values[~np.isnan(values)]
+    if not len(seen):
+        return None
+    if is_whole(general) and not counts_from(general):
+        return ir.Plain(DISCRETE_UNIFORM.name, (ir.const(seen.min()), ir.const(seen.max())))
+    if not _is_continuous(outcome) or seen.min() == seen.max():
+        return None
+    normal = ir.normal(seen.mean(), seen.std())
+    ends = [ir.const(end) if np.isfinite(end) else None for end in ir.static_bounds(general)]
+    return ir.Truncated(normal, *ends) if any(ends) else normal
 
 
 def _on_own_rows(scope: Scope, timeline: Timeline, factor: ir.Factor, unusable: dict[str, Mask]) -> ir.Factor:
@@ -133,6 +151,11 @@ def _rows_of_lines(scope: Scope, timeline: Timeline, outcome: ir.Outcome) -> lis
     masks = {start.line.span: timeline.start_rows(start.times) for start in starts}
     with scope.collecting():
         check_apart(name, starts, list(masks.values()))
+        for start in starts:
+            if isinstance(start.line, tree.Assign):
+                message = f"`{name}` is in the data, so a line can't set its start."
+                fix = "Drop this line to condition on the first value, or write `~` and a distribution for it."
+                raise Mistake("bad-start", message, start.line.span, fix)
     general = ~np.any([np.zeros(size, bool), *masks.values()], axis=0)
     found = []
     for case in outcome.cases:
@@ -155,15 +178,32 @@ def _lost_rows(model: ir.Model, outcome: ir.Outcome, own_rows: list[Mask], unusa
 def _check_recursions(model: ir.Model, timeline: Timeline, unusable: dict[str, Mask]) -> None:
     """A recursion carries each row into all later ones, so it can't pass over one."""
     for hidden, recursion in recursions_of(model).items() if unusable else ():
-        wanted = rows_wanted(model, [recursion], None)
-        for name, rows in unusable.items():
-            reads = [own for node, own in wanted.items() if isinstance(node, ir.Ref | ir.Data) and node.name == name]
-            lacking = rows & np.any([np.zeros_like(rows), *(rows if own is None else own for own in reads)], axis=0)
-            if lacking.any():
-                where = rows_named(timeline.rows.row_numbers[lacking].tolist())
-                message = f"`{name}` is missing in {where}, and every later `{recursion.names[0]}` depends on it."
-                fix = f"Fill it in, start the data after it, or say what happens there: `ifelse(is.na({name}), ...)`."
-                raise DataError(Problem("missing-values", message, model.variables[hidden].span, fix))
+        for name, where in _gaps_read(model, timeline, [recursion], unusable):
+            message = f"`{name}` is missing in {where}, and every later `{recursion.names[0]}` depends on it."
+            fix = f"Fill it in, start the data after it, or say what happens there: `ifelse(is.na({name}), ...)`."
+            raise DataError(Problem("missing-values", message, model.variables[hidden].span, fix))
+
+
+def _check_priors(model: ir.Model, timeline: Timeline, unusable: dict[str, Mask]) -> None:
+    """A prior can't be conditioned on, so it mustn't read a missing outcome that has no density."""
+    of_outcomes = {name: rows for name, rows in unusable.items() if name in model.owners and rows.any()}
+    for parameter in model.parameters if of_outcomes else ():
+        for name, where in _gaps_read(model, timeline, model.prior_expressions(parameter), of_outcomes):
+            message = f"`{name}` is missing in {where}, with no past to impute it from, but this prior reads it."
+            fix = f"Give it a start, `{name}[{FIRST}] ~ ...`, or start the data after it."
+            raise DataError(Problem("missing-values", message, parameter.span, fix))
+
+
+def _gaps_read(
+    model: ir.Model, timeline: Timeline, roots: list[ir.Expr], unusable: dict[str, Mask]
+) -> Iterator[tuple[str, str]]:
+    """Each column of which `roots` read `unusable` rows, with those rows in words."""
+    wanted = rows_wanted(model, roots, None)
+    for name, rows in unusable.items():
+        reads = [own for node, own in wanted.items() if isinstance(node, ir.Ref | ir.Data) and node.name == name]
+        lacking = rows & np.any([np.zeros_like(rows), *(rows if own is None else own for own in reads)], axis=0)
+        if lacking.any():
+            yield name, rows_named(timeline.rows.row_numbers[lacking].tolist())
 
 
 def _report(scope: Scope, timeline: Timeline, name: str, span: Span, lost: Mask, kept: Mask) -> None:
@@ -171,8 +211,9 @@ def _report(scope: Scope, timeline: Timeline, name: str, span: Span, lost: Mask,
         return
     if not kept.any():
         message = f"In every row, the line of `{name}` reads a time before the start or a missing value."
+        fix = f"Use shorter lags, or more rows. To simulate, give `{name}` first values, or `{name}[{FIRST}] ~ ...`."
         with scope.collecting():
-            raise DataError(Problem("nothing-observed", message, span, "Use shorter lags, or more rows."))
+            raise DataError(Problem("nothing-observed", message, span, fix))
     where = rows_named(timeline.rows.row_numbers[lost].tolist())
     message = (
         f"The fit is conditional on {counted(int(lost.sum()), 'row')} of `{name}` ({where}), "

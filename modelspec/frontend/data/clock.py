@@ -18,6 +18,9 @@ from modelspec.syntax import tree
 from modelspec.tables import Column, Table
 from modelspec.tables.time_steps import MOST_STEPS, time_steps
 
+# Quarters, months or weeks, and days: the digits after the year, their largest value, and the least jump at a carry.
+PACKED_DATES = ((1, 4, 7), (2, 53, 48), (4, 1231, 70))
+
 
 def with_position_clock(spec: tree.Spec, table: Table, timing: Timing | None) -> Table:
     """The table with a column for a clock that is none: each row's position from 1, within its unit."""
@@ -126,6 +129,23 @@ def declare_clock(scope: Scope, table: Table) -> None:
             "To step from one row to the next, number the times 1, 2, 3 in a column."
         )
         scope.note("sparse-clock", message, severity="warning")
+    elif columns[name].levels is None and _are_packed_dates(calendar.labels(steps[: len(steps) - added])):
+        message = (
+            f"`{name}` looks like dates written as digits, such as 202012, but it is read as a count, so the numbers "
+            "between one year or month and the next are gaps. Pass real dates, or text such as `2020-12`."
+        )
+        scope.note("sparse-clock", message, severity="warning")
+
+
+def _are_packed_dates(times: NDArray) -> bool:
+    """Whether whole numbers are a year followed by a quarter, a month, a week, or a month and a day, and jump."""
+    if times.dtype.kind not in "iuf":
+        return False
+    for digits, most, jump in PACKED_DATES:
+        years, rest = np.divmod(times, 10**digits)
+        if np.all((years >= 1800) & (years <= 2200) & (rest >= 1) & (rest <= most)):
+            return bool(np.any(np.diff(np.unique(times)) >= jump))
+    return False
 
 
 def _likely_unit(table: Table, clock: ir.Clock) -> str | None:

@@ -128,11 +128,9 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
         )
 
     lines = [(start.line, mask) for start, mask in zip(starts, masks, strict=True)]
-    factors = [
-        _factor(scope, timeline, general, line, *elements(mask))
-        for line, mask in [(general, is_general), *lines]
-        if isinstance(line, tree.Tilde) and mask.any()
-    ]
+    drawn = [(line, mask) for line, mask in [(general, is_general), *lines] if isinstance(line, tree.Tilde)]
+    drawn = [(line, mask) for line, mask in drawn if mask.any()]
+    factors = [_factor(scope, timeline, general, line, *elements(mask)) for line, mask in drawn]
     lower, upper = _bounds(factors[0]) if factors else (-math.inf, math.inf)
     whole = not all(are_continuous(families_in(factor.distribution)) for factor in factors)
     if not whole:
@@ -144,6 +142,12 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
     else:
         message = f"`{name}` is not in the data, so its lines must all be continuous, or all give one whole number."
         raise Mistake("unobserved-discrete", message, general.span, "Change the distributions.")
+    for number, (line, mask) in enumerate(drawn):
+        factor = factors[number]
+        if not whole and factor.value.rank == 1 and _bounds(factor) != (lower, upper):
+            holder = _with_own_parameter(scope, general, holder, factor.distribution, line, mask)
+            factors[number] = replace(factor, distribution=idle)
+    factors = [replace(factor, value=_held_by(holder, factor.value)) for factor in factors]
     for line, mask in lines:
         if isinstance(line, tree.Assign):
             factors.append(ir.Factor(elements(mask)[1].expr, idle, line.span))
@@ -151,6 +155,40 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
     assert isinstance(parameter, ir.Parameter)
     scope.draft.variables[holder] = replace(parameter, lower=lower, upper=upper, whole=whole)
     scope.draft.factors.extend(replace(factor, series=holder) for factor in factors)
+
+
+def _with_own_parameter(
+    scope: Scope, general: tree.Tilde, holder: str, prior: ir.Distribution, start: tree.Tilde, mask: NDArray[np.bool_]
+) -> str:
+    """Put a parameter in the place of a start whose range is narrower than the series', such as `Uniform(0, 500)`.
+
+    A sampler then meets no wall at the start's ends. Returns the name of the series' holder, which is now hidden.
+    """
+    name, variables = general.target.names[0].id, scope.draft.variables
+    dims = scope.symbols[name].dims
+    if holder == name:
+        holder, parameter = scope.fresh_name(f"{name}_free"), variables[name]
+        assert isinstance(parameter, ir.Parameter)
+        variables[holder] = replace(parameter, name=holder, hidden=True)
+        define_parameter(scope, general, name, dims, ir.Ref(holder, rank=len(dims)))
+    own = scope.fresh_name(f"{name}_start")
+    variables[own] = ir.Parameter(own, scope.keys((Dim(int(mask.sum())),)), prior, start.span, hidden=True)
+    is_start = mask.reshape([dim.size for dim in dims])
+    places = ir.const((np.cumsum(mask) - 1).clip(min=0).reshape(is_start.shape))
+
+    def with_start(node: ir.Expr) -> ir.Expr:
+        if not isinstance(node, ir.Ref) or node.name != holder:
+            return node
+        return node * ir.const(~is_start) + ir.take(ir.Ref(own, rank=1), places) * ir.const(is_start)
+
+    definition = variables[name]
+    assert isinstance(definition, ir.Definition)
+    variables[name] = replace(definition, value=ir.substitute(definition.value, with_start))
+    return holder
+
+
+def _held_by(holder: str, elements: ir.Expr) -> ir.Expr:
+    return ir.substitute(elements, lambda node: ir.Ref(holder, rank=node.rank) if isinstance(node, ir.Ref) else node)
 
 
 def _factor(
@@ -199,6 +237,9 @@ def _within(scope: Scope, name: str, factor: ir.Factor, lower: float, upper: flo
     least, most = _bounds(factor)
     if (lower <= least and most <= upper) or ir.event_rank(factor.distribution):
         return factor
+    if most <= lower or upper <= least:
+        message = f"`{name}` lies from {lower:g} to {upper:g} at later times, and its start lies wholly outside that."
+        raise Mistake("bad-start", message, factor.span, "Give the start a prior within that range.")
     message = f"`{name}` lies from {lower:g} to {upper:g} at later times, so its start is cut to that range too."
     scope.note("restricted", message, factor.span)
     ends = [ir.const(end) if math.isfinite(end) else None for end in (lower, upper)]
@@ -206,7 +247,7 @@ def _within(scope: Scope, name: str, factor: ir.Factor, lower: float, upper: flo
 
 
 def _idle_prior(lower: float, upper: float) -> ir.Distribution:
-    """A proper prior for the hidden elements behind a fixed start, which nothing reads."""
+    """A proper prior for the hidden elements behind a start that is set apart, which nothing reads."""
     if math.isfinite(lower) and math.isfinite(upper):
         return ir.Plain(UNIFORM.name, (ir.const(lower), ir.const(upper)))
     if not math.isfinite(lower) and not math.isfinite(upper):
