@@ -85,8 +85,9 @@ def main() -> None:
     arguments = parser.parse_args()
     for name, (spec, simulate) in MODELS.items():
         hits = covered(spec, simulate, arguments.series, arguments.seed)
-        for horizon, share in zip(HORIZONS, hits.mean(axis=0), strict=True):
-            error = math.sqrt(share * (1 - share) / len(hits))
+        by_panel = hits.reshape(-1, IN_PANEL, len(HORIZONS)).mean(axis=1)  # its series can err together
+        for horizon, shares in zip(HORIZONS, by_panel.T, strict=True):
+            share, error = shares.mean(), shares.std(ddof=1) / math.sqrt(len(shares))
             print(
                 f"{name}, {horizon} ahead: {share:.1%} of {len(hits):,} series (standard error {error:.1%})", flush=True
             )

@@ -16,7 +16,7 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags, reads_past, rows_read
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
-from modelspec.predict.last_steps import LastSteps, last_steps
+from modelspec.predict.last_steps import LastSteps, fitted_states, last_steps
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
@@ -56,6 +56,7 @@ def later_rows(new: NewTable, names: Sequence[str], scored: bool = False) -> Lat
     held = set(filter(new.has, outcomes if scored else upstream_columns(fitted)))
     assert fitted.clock is not None
     whole, count = _with_new_rows(fitted, new, held)
+    assert whole.clock is not None
     axis, first = fitted.clock.rows, len(fitted.clock.steps)
     simulated = with_simulated_past(whole)
     if problems := [*_new_labels(fitted, whole), *_lacking_predictors(simulated, first)]:
@@ -74,9 +75,27 @@ def later_rows(new: NewTable, names: Sequence[str], scored: bool = False) -> Lat
             del rebound.needs.data[name]
     for name in (*fitted.clock.unit_names, fitted.clock.name):
         rebound.needs.data.setdefault(name, NOWHERE)
-    if last := last_steps(simulated, first):
+    if last := last_steps(simulated, np.arange(first, len(whole.clock.steps))):
         simulated, first = last.model, len(last.rows)
-    return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added), whole, last)
+    return LaterRows(simulated, slice(first, first + count), rebound, frozenset(added), _with_gaps_filled(whole), last)
+
+
+def _with_gaps_filled(model: ir.Model) -> ir.Model:
+    """The model with a parameter for the gaps that lags read in a joint line's columns, which nothing else imputes."""
+    axes, variables, filled = dict(model.axes), dict(model.variables), {}
+    for outcome in model.outcomes:
+        for column in outcome.columns if len(outcome.columns) > 1 and not outcome.imputed else ():
+            name, values = f"{column}: gaps", model.data[column]
+            if (gaps := np.isnan(values.values)).any():
+                axes[name] = ir.Axis(name, "missing", axes[values.dims[0]].labels[gaps])
+                variables = {
+                    name: ir.Parameter(name, (name,), ir.FLAT, outcome.span, hidden=True, imputes=column)
+                } | variables
+                filled[column] = ir.apply("fill", ir.Data(column, rank=1), ir.Ref(name, rank=1))
+    if not filled:
+        return model
+    model = replace(model, axes=axes, variables=variables)
+    return substituted(model, lambda node: filled.get(node.name, node) if isinstance(node, ir.Data) else node)
 
 
 def _without_past(model: ir.Model, whole: ir.Model, first: int) -> ir.Model:
@@ -170,11 +189,11 @@ class Forecast(DrawsByRow):
 
     def _with_earlier_gaps(self, parameter: ir.Parameter, drawn: Array) -> Array:
         """All the imputed values of a column, from the fit's and those `drawn` in the last rows."""
-        gaps = self.as_given.axes[parameter.dims[0]].labels
+        gaps, column = self.as_given.axes[parameter.dims[0]].labels, self.whole.data[str(parameter.imputes)]
         values = np.full((self.draws, len(gaps)), np.nan)
         if (fitted := self.pooled.get(parameter.name)) is not None:
             values[:, : fitted.shape[1]] = fitted
-        values[:, np.isin(gaps, self.whole.axes[parameter.dims[0]].labels)] = drawn
+        values[:, np.isin(gaps, self.whole.axes[column.dims[0]].labels)] = drawn
         return values
 
     def _cut(self, name: str, values: Array, axis: str | None) -> Array:
@@ -205,15 +224,14 @@ class Forecast(DrawsByRow):
         axis = fitted.clock.rows
         outcomes = [outcome for outcome in fitted.outcomes if axis in outcome.dims[:1]]
 
-        def on_rows(block: Pooled, count: int) -> Pooled:
-            evaluator = ir.Evaluator(fitted, block)
-            values = {name: evaluator.variable(name)[:, last.rows] for own in outcomes for name in own.columns}
-            for state, name in last.states.items():
-                values[name] = np.zeros((count, self.whole.axes[axis].size))
-                values[name][:, : len(last.rows)] = evaluator.variable(state)[:, last.rows]
-            return values
-
-        return in_blocks(self.pooled, self.draws, len(fitted.clock.steps), on_rows)
+        columns = [name for outcome in outcomes for name in outcome.columns]
+        on_rows = ir.Evaluator(
+            ir.take_rows(fitted, axis, last.rows), ir.take_draws(fitted, axis, last.rows, self.pooled)
+        )
+        values = {name: on_rows.variable(name) for name in columns}
+        for state, found in fitted_states(fitted, self.pooled, list(last.states), last.rows).items():
+            values[last.states[state]] = np.pad(found, ((0, 0), (0, self.whole.axes[axis].size - len(last.rows))))
+        return values
 
     def _carried_over(self, pooled: Pooled) -> tuple[Pooled, Pooled]:
         """The variables that the fit settles whole, and those that it settles in part, with NaN for the rest."""

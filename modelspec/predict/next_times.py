@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from modelspec import ir
 from modelspec.ir.facts.lagged_rows import has_lags
-from modelspec.ir.facts.paths import solved_states
 from modelspec.ir.row_cells import cells_of
 from modelspec.messages import DataError, Problem, SpecError, counted, listing
 from modelspec.predict.other_rows import NewTable
@@ -22,10 +21,10 @@ def require_clock(model: ir.Model, call: str) -> ir.Clock:
     if model.clock is not None:
         return model.clock
     message = f"`{call}` goes on step by step, and this model has no lag or latent series."
-    fix = "Use `predict` with the rows that you want, or `score` with later rows. Or add a lag, such as `y[t - 1]`."
-    if solved_states(model):
-        message = f"`{call}` goes on step by step, and a differential equation's time has no steps."
-        fix = "Give `predict` the later times that you want. To test it, fit the early rows and `score` the later ones."
+    fix = (
+        "For a trend or a differential equation, give `predict` the later times; to test it, fit the early rows and "
+        "`score` the rest. Or add a lag, such as `y[t - 1]`."
+    )
     raise SpecError(Problem("no-clock", message, fix=fix))
 
 

@@ -52,6 +52,12 @@ def test_a_latent_series_is_scored_as_by_filtering(horizon):
     assert found.elpd_i.values == pytest.approx([level_density(target, horizon) for target in (10, 11)], abs=0.25)
 
 
+def test_a_joint_line_is_scored_through_simulated_steps():
+    spec = "c(x, y) ~ MvNormal(c(b * y[year - 1], b * x[year - 1]), diag(c(1, 1))); b ~ Normal(0.5, 0.001)"
+    found = fitted(spec, DATA | {"x": -Y}).backtest(2, 2012)
+    assert found.elpd == pytest.approx(2 * stats.norm.logpdf(Y[-1], Y[-3] / 4, np.sqrt(1.25)), abs=0.25)
+
+
 def test_nothing_is_learnt_from_the_future():
     spec = "y ~ Normal(mean(x) + b * y[year - 1], 1); b ~ Normal(0, 0.001)"
     found = fitted(spec, DATA | {"x": [1] * 11 + [1000]}).backtest(start=2011)

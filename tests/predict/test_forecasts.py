@@ -70,6 +70,7 @@ def test_absent_times_are_no_rows_of_the_results():
     [
         "y ~ Normal(m[id, t - 2] + b * y[id, first], 1); m = 0.3 * sum(y[id, t - 3 : t - 1])",
         "y ~ Normal(0, sqrt(v)); v[id, t] = exp(b) + 0.1 * y[id, t - 1]^2 + 0.8 * v[id, t - 1]; v[id, first] = 1",
+        "y ~ Normal(m, 1); m[id, t] = y[id, t - 1] + 0.03 * b * m[id, t - 1]; m[id, first] = 0",
         "y ~ Normal(stock / 9, 1); stock[id, t] = stock[id, t - 1] + b * x; stock[id, first] = 0",
     ],
 )
@@ -81,6 +82,7 @@ def test_a_long_history_is_cut_with_no_change_to_the_forecast(lines, monkeypatch
     future = {"x": [1, 2, 3]} if "x" in fit.posterior.model.data else None
     whole = fit.forecast(3, future).summary()
     monkeypatch.setattr(last_steps, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(last_steps, "STEPS_TO_FORGET", 20)
     cut = fit.forecast(3, future)
     assert len(cut.predictive.whole.clock.steps) < 30
     exact = ["y_mean"] if "stock" in lines else ["y_mean", "y_sd"]  # its noise is drawn for all rows at once
