@@ -92,6 +92,14 @@ SYSTEMS = {
         "dx/dt = ifelse((t - a)^2 < 1e-6, 500*b, 0); x(0) = 0",
         lambda a, b: b * (a < TIMES),
     ),
+    "a jump that a state sets off": (
+        "dx/dt = ifelse(x < 4*a, b, -0.1 + b/2); x(0) = 3",
+        lambda a, b: np.minimum(3 + b * TIMES, 4 * a + (b / 2 - 0.1) * (TIMES - (4 * a - 3) / b)),
+    ),
+    "a jump in one state as another passes the clock": (
+        "dc/dt = -b*c; dx/dt = a*(c*exp(b*t) < t) - x^2/10; c(0) = a; x(0) = 0",
+        by_scipy(lambda t, x, a, b: [a * (a < t) - x**2 / 10], lambda a, b: [0], lambda a, b: [a]),
+    ),
     "a power of a state that starts at 0": (
         "dc/dt = 1 - c; dx/dt = c^a / (b + c^a); c(0) = 0; x(0) = 0",
         by_scipy(lambda t, x, c, a, b: [abs(c) ** a / (b + abs(c) ** a), 1 - c], lambda a, b: [0, 0]),

@@ -27,6 +27,7 @@ _MOST_FORCED = 100  # steps too short to shorten, as where a state leaves 0 like
 _LAPS, _GAINING, _HOPELESS = 40, 1.5, 5
 _NEWTON_STEPS, _NEWTON_ERROR = 8, 0.05  # the latter as a share of the tolerance
 _RESOLUTION = 1e-14  # of the clock, relative to its value
+_HALVINGS = 30  # of a step, to find where in it a test of a state changes
 
 
 class Setting(IntEnum):
@@ -57,6 +58,8 @@ class Setting(IntEnum):
     SWITCHES = auto()  # a program for each switch's level, and then the derivatives of each one's time
     SWITCH_COUNT = auto()
     SCANS = auto()  # the number of times at which the levels are looked at
+    TESTS = auto()  # a program for each test of a state, and then each one's slopes by the clock, states and columns
+    TEST_COUNT = auto()
 
 
 class _Work(NamedTuple):
@@ -74,12 +77,12 @@ class _Work(NamedTuple):
     peaks: Pointer
     matrix: Pointer
     weights: Pointer
-    levels: Pointer
+    levels: Pointer  # of the switches, and then of the tests
 
 
-def scratch_size(states: int, varied: int, rows: int, registers: int, switches: int) -> int:
+def scratch_size(states: int, varied: int, rows: int, registers: int, levels: int) -> int:
     """The scratch starts with each row's states and their derivatives."""
-    return (rows + VECTORS) * (states * (1 + varied) + 3) + states * states + STAGES + switches + registers
+    return (rows + VECTORS) * (states * (1 + varied) + 3) + states * states + STAGES + levels + registers
 
 
 @inlined
@@ -316,10 +319,61 @@ def _cross_switch(work: _Work, before: float, past: float) -> None:
 
 
 @kernel
+def _changed_test(work: _Work, time: float, step: float, share: float) -> int:
+    """The first test of a state that has changed at a share of the straight way to the trial, or -1.
+
+    A share of 0 notes the tests' levels. The vector there is left in `stage`.
+    """
+    for i in range(work.size):
+        work.stage[i] = work.now[i] + share * (work.trial[i] - work.now[i])
+    registers, outputs = _run(work, Setting.TESTS.value, time + share * step, work.stage)
+    noted = after(work.levels, work.settings[Setting.SWITCH_COUNT.value])
+    for test in range(work.settings[Setting.TEST_COUNT.value]):
+        if share == 0.0:
+            noted[test] = registers[outputs[test]]
+        elif abs(registers[outputs[test]] - noted[test]) > 0.0:
+            return test
+    return -1
+
+
+@kernel
+def _cross_test(work: _Work, time: float, step: float) -> bool:
+    """Where a state sets off a jump in a rate, the trial's derivatives jump too. Returns whether a test changed.
+
+    The control of the error makes a step across a jump short, and so straight.
+    """
+    before, past, width = 0.0, 1.0, work.width
+    _changed_test(work, time, step, before)
+    if _changed_test(work, time, step, past) < 0:
+        return False
+    for _ in range(_HALVINGS):
+        middle = 0.5 * (before + past)
+        if _changed_test(work, time, step, middle) < 0:
+            before = middle
+        else:
+            past = middle
+    old_rates, new_rates = work.slopes, work.error
+    test = _changed_test(work, time, step, past)
+    _slopes(work, new_rates, time + past * step, work.stage)
+    _changed_test(work, time, step, before)
+    _slopes(work, old_rates, time + before * step, work.stage)
+    registers, outputs = _run(work, Setting.TESTS.value, time + before * step, work.stage)
+    by_clock = work.settings[Setting.TEST_COUNT.value] + test * (work.states + width)
+    for column in range(1, width):
+        speed, shift = registers[outputs[by_clock]], registers[outputs[by_clock + work.states + column]]
+        for state in range(work.states):
+            speed += registers[outputs[by_clock + 1 + state]] * old_rates[state * width]
+            shift += registers[outputs[by_clock + 1 + state]] * work.stage[state * width + column]
+        for at in range(0, work.states * width, width):
+            work.trial[at + column] += _finite(shift / speed * (new_rates[at] - old_rates[at]))
+    return True
+
+
+@kernel
 def _start(work: _Work, table: Pointer, path: int) -> float:
     """Load a path's column of the table, and return the time of its start."""
     settings, count, paths = work.settings, work.states, work.settings[Setting.PATHS.value]
-    for which in (Setting.RATES.value, Setting.JACOBIAN.value, Setting.SWITCHES.value):
+    for which in (Setting.RATES.value, Setting.JACOBIAN.value, Setting.SWITCHES.value, Setting.TESTS.value):
         registers = after(work.registers, integers_at(settings[which])[2])
         for column in range(1 + count, settings[Setting.COLUMNS.value]):
             registers[column] = table[column * paths + path]
@@ -412,6 +466,8 @@ def _follow_path(work: _Work, results: Pointer, time: float, first: int, last: i
         while times[first] < reached:
             _interpolate(work, after(results, order[first] * size), step, (times[first] - time) / step)
             first += 1
+        if settings[Setting.TEST_COUNT.value] and _cross_test(work, time, step):
+            has_slope = False
         _keep_signs(work, work.trial)
         _copy(size, work.now, work.trial)
         _copy(size, work.slopes, after(work.slopes, (STAGES - 1) * size))
@@ -439,7 +495,7 @@ def solve(out: Pointer, inputs: Pointer, workspace: int, settings: Pointer) -> N
     trial, stage, error, peaks = after(now, size), after(now, 2 * size), after(now, 3 * size), after(now, 4 * size)
     weights = after(matrix, count * count)
     levels = after(weights, STAGES)
-    registers = after(levels, settings[Setting.SWITCH_COUNT.value])
+    registers = after(levels, settings[Setting.SWITCH_COUNT.value] + settings[Setting.TEST_COUNT.value])
     tolerance = floats_at(settings[Setting.TOLERANCE.value])[0]
     vectors = (slopes, now, trial, stage, error, peaks)
     work = _Work(settings, count, width, size, tolerance, registers, *vectors, matrix, weights, levels)

@@ -11,12 +11,13 @@ from scipy.integrate import RK45
 from modelspec.engine.kernels import equations as native
 from modelspec.engine.kernels.equations import STAGES, Setting
 from modelspec.engine.kernels.steps import run_step
-from modelspec.engine.tape.arithmetic import div, neg
+from modelspec.engine.machine.codes import Op
+from modelspec.engine.tape.arithmetic import div, neg, sub
 from modelspec.engine.tape.bounds import UNKNOWN
 from modelspec.engine.tape.calls import Call, call
 from modelspec.engine.tape.indexing import concatenate, spread, view
 from modelspec.engine.tape.nodes import Node, Untraceable, ancestors, number, variable
-from modelspec.engine.tape.steps import StepProgram, assemble_step, partials
+from modelspec.engine.tape.steps import StepProgram, assemble_step, body_of, partials
 from modelspec.engine.tape.sums import total
 from modelspec.engine.tape.tensors import Trace, Value, from_node, to_node
 
@@ -83,7 +84,8 @@ def solution(ode: Any, columns: Sequence[Node], varied: Sequence[int], trace: Tr
             yield column, total(share, paths) if column.size < paths else share
 
     registers = settings[Setting.REGISTER_COUNT]
-    scratch = native.scratch_size(count, len(varied), rows, registers, settings[Setting.SWITCH_COUNT])
+    levels = settings[Setting.SWITCH_COUNT] + settings[Setting.TEST_COUNT]
+    scratch = native.scratch_size(count, len(varied), rows, registers, levels)
     cost = paths * _USUAL_COST * STAGES * (10 * registers + 4 * count * (1 + len(varied)))
     table = concatenate([spread(column, paths) for column in columns])
     return call(Call(native.solve, rows * count, words, scratch, shares, cost), table)
@@ -107,20 +109,35 @@ def _equations(ode: Any, varied: Sequence[int], trace: Trace) -> tuple[dict[Sett
     speeds = [slopes(gap, [clock])[0] for gap in gaps]
     delays = [neg(div(slope, speed)) for gap, speed in zip(gaps, speeds, strict=True) for slope in slopes(gap, inputs)]
     is_forced = not all(slopes(rate, [clock])[0].equals(0) for rate in rates)
+    tests = _tests_of_states(rates, states) if varied else {}
+    test_slopes = [slope for gap in tests.values() for slope in slopes(gap, [clock, *states, *inputs])]
     programs = {
         Setting.RATES: assemble_step(jacobian if varied else rates, given),
         Setting.JACOBIAN: assemble_step(jacobian, given),
         Setting.SWITCHES: assemble_step([*levels, *delays], given),
+        Setting.TESTS: assemble_step([*tests, *test_slopes], given),
     }
     settings = _laid_out(programs) | {
         Setting.ENTRIES: np.array([*by_state, *by_input], dtype=np.int64),
         Setting.STATE_ENTRIES: len(by_state),
         Setting.ALL_ENTRIES: len(by_state) + len(by_input),
         Setting.SWITCH_COUNT: len(levels),
+        Setting.TEST_COUNT: len(tests),
         Setting.SCANS: ode.SCANS if clock in ancestors(speeds) else 1,  # a steady gap passes each level once
         Setting.FEWEST_STEPS: _FEWEST_FORCED_STEPS if is_forced else 1,
     }
     return settings, [array for program in programs.values() for array in (program.code, program.outputs)]
+
+
+def _tests_of_states(rates: Sequence[Node], states: Sequence[Node]) -> dict[Node, Node]:
+    """Each part of the rates that steps as a state moves, with the value that moves it."""
+    tests = {}
+    for node in body_of(rates, states):
+        if node.op in (Op.LESS, Op.AT_MOST):
+            tests[node] = sub(*node.args)
+        elif node.op in (Op.FLOOR, Op.ROUND):
+            tests[node] = node.args[0]
+    return tests
 
 
 def _entries(matrix: list[list[Node]]) -> dict[tuple[int, int], Node]:
