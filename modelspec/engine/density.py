@@ -10,9 +10,11 @@ import pytensor
 from numpy.typing import NDArray
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import applys_between
 
 from modelspec.engine.batch import OnRows, function_of_rows, in_python, on_tape, split, traced_inputs
 from modelspec.engine.graphs import graph_work
+from modelspec.engine.ode_solution import OdeSolution
 from modelspec.engine.runner import Workspaces, run
 from modelspec.engine.tape.arithmetic import add
 from modelspec.engine.tape.bounds import FINITE
@@ -56,6 +58,12 @@ class Density:
     @property
     def on_tape(self) -> bool:
         return self.program is not None
+
+    @cached_property
+    def solves_equations(self) -> bool:
+        """If so, a wild point can cost a thousand times what a likely one does."""
+        nodes = applys_between([], [*self.model.basic_RVs, *self.model.potentials])
+        return any(isinstance(node.op, OdeSolution) for node in nodes)
 
     @cached_property
     def coordinates(self) -> dict[str, Coordinates]:

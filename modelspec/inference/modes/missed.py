@@ -15,7 +15,7 @@ from modelspec.engine.density import Coordinates, Density, Floats
 from modelspec.inference.modes.balance import are_seldom_crossed, misplaced_share
 from modelspec.inference.modes.climbing import Peak, climb, climb_from_each, usable_basis
 from modelspec.inference.modes.reflections import reflections
-from modelspec.inference.modes.scouting import DISTANCES, MOST_RAYS
+from modelspec.inference.modes.scouting import MOST_RAYS, ray_distances
 from modelspec.inference.modes.search import find_peaks, scattered, weighty, with_each_moved
 from modelspec.inference.modes.section import Section
 from modelspec.inference.modes.sites import Site, separate_chains
@@ -217,7 +217,7 @@ class _Explorer:
         """Where an element of a variable first rises, as they all move outwards together."""
         section = Section(self.density, self._draw, own)
         for sign in (-1, 1):
-            parts = self._draw[own] + sign * np.outer(DISTANCES, self._sds[own])
+            parts = self._draw[own] + sign * np.outer(ray_distances(section), self._sds[own])
             beyond = (parts < self._range[0][own]) | (parts > self._range[1][own])
             rising = beyond & (sign * section.values_and_gradients(parts)[1] > 0)
             for element in np.flatnonzero(rising.any(axis=0)):

@@ -9,7 +9,18 @@ from modelspec.inference.modes.section import Section
 _MOST_LEADS = 4  # of each kind
 _LIKELY = 12.0  # a fall in log density that may still hold some of the posterior
 MOST_RAYS = 20
-DISTANCES = 2.5 * 1.8 ** np.arange(17)  # in sds. The far half of the way to another mode rises, so one falls there.
+_DISTANCES = 2.5 * 1.8 ** np.arange(17)  # in sds. The far half of the way to another mode rises, so one falls there.
+# Further out a solution swings wildly: its ripples look like rises, and are very slow to climb.
+# `dynamic_starts` looks there instead, as far as the prior reaches.
+_FURTHEST_SOLVED = 30.0
+
+
+def ray_distances(surface: Density | Section) -> Floats:
+    """How far from a peak to look for a rise, in sds."""
+    density = surface.density if isinstance(surface, Section) else surface
+    if density.solves_equations:
+        return _DISTANCES[_DISTANCES < _FURTHEST_SOLVED]
+    return _DISTANCES
 
 
 def leads_from(density: Density | Section, peak: Peak) -> Floats:
@@ -30,7 +41,8 @@ def _rises_on_rays(density: Density | Section, peak: Peak) -> Floats:
     rows = peak.basis[_scouted(density)]
     sds = np.linalg.norm(rows, axis=1, keepdims=True)
     rays = np.vstack([rows / sds @ peak.basis.T, sds * np.eye(density.size)[_scouted(density)]])
-    moves = np.multiply.outer(np.r_[DISTANCES, -DISTANCES], rays).reshape(-1, density.size)
+    distances = ray_distances(density)
+    moves = np.multiply.outer(np.r_[distances, -distances], rays).reshape(-1, density.size)
     values, gradients = density.values_and_gradients(peak.point + moves)
     return _best(peak.point + moves, values, np.isfinite(values) & (np.vecdot(gradients, moves) > 0))
 
