@@ -10,7 +10,7 @@ from modelspec import ir
 from modelspec.checks.subsets import thinned
 from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
-from modelspec.ir.facts.paths import solved_states
+from modelspec.ir.facts.paths import WHERE_SOLVER_STOPS, solved_states
 from modelspec.messages import Finding
 from modelspec.messages.numbers import number, percent
 
@@ -19,10 +19,7 @@ STRETCH = 1.5  # of each draw's distance from the centre. Past an edge that cuts
 LEAST_SHARE = 0.01
 CLEAR_SHIFT = 0.5  # in sds, between a parameter's mean where the solver fails and its mean over all draws
 
-ADVICE = (
-    "The solver stops where a state grows without limit, where a rate is undefined, or after many thousands of steps. "
-    "Check the signs in the equations, or keep the priors from such values."
-)
+ADVICE = f"{WHERE_SOLVER_STOPS} Check the signs in the equations, or keep the priors from such values."
 
 
 @dataclass(frozen=True)

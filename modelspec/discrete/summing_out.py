@@ -18,6 +18,7 @@ from modelspec.ir.editing import with_values
 from modelspec.ir.facts.discrete import discrete_parameters, parameters_read
 from modelspec.ir.facts.outcome_rows import row_dims
 from modelspec.ir.facts.parameter_roles import is_structured
+from modelspec.ir.facts.paths import states_of
 from modelspec.messages import Problem, Span, SpecError, listing
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.facts import Facts
@@ -75,6 +76,7 @@ def sum_of_lines(
                     tables.append(table)
                     terms[line].append(own)
         except Tangled:
+            _refuse_equations(model, structure)
             raise _too_tangled(model, unknowns, lines, [line.span]) from None
     try:
         of_steps, steps, chains = eliminate(sheet, unknowns, tables, _long_series(model, unknowns) if on_tape else ())
@@ -171,6 +173,15 @@ def _refuse_crossed(model: ir.Model, unknowns: Unknowns, line: Line, elements: I
             message = f"The discrete unknowns {named} are crossed in this line, so they are too tangled to sum out."
             fix = "Nest one within the other, or make one of them continuous."
             raise SpecError(Problem("cannot-sum", message, line.span, fix), model.spec.source)
+
+
+def _refuse_equations(model: ir.Model, structure: Structure) -> None:
+    for system, states in states_of(model).items():
+        if read := sorted(parameters_read(model, states[0][1]) & set(structure.unknowns.names)):
+            named = listing([f"`{shown_name(model, model.variables[name])}`" for name in read])
+            message = f"A differential equation can't read a discrete unknown, and this system reads {named}."
+            fix = "Use a continuous prior: `Uniform` for an onset, or `LogNormal` for a starting count."
+            raise SpecError(Problem("cannot-sum", message, system.span, fix), model.spec.source)
 
 
 def _too_tangled(model: ir.Model, unknowns: Unknowns, lines: Sequence[Line], spans: Iterable[Span]) -> SpecError:

@@ -8,7 +8,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise
 from modelspec.inference.posterior import Posterior
-from modelspec.ir.facts.paths import solved_states
+from modelspec.ir.facts.paths import reads_solver, solved_states
 from modelspec.ir.solving import FINER
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.densities import log_density
@@ -69,9 +69,6 @@ def _log_density(model: ir.Model, draws: ir.Pooled) -> Array:
     terms = [pointwise(model, draws, outcome.name) for outcome in model.outcomes if outcome.observed]
     priors = [(ir.Ref(parameter.name, rank=len(parameter.dims)), parameter.prior) for parameter in model.parameters]
     for value, distribution in [*priors, *((factor.value, factor.distribution) for factor in model.factors)]:
-        parts = [value, *ir.expressions_of(distribution)]
-        read = model.ancestors(*parts)
-        formulas = [definition.value for definition in model.definitions if definition.name in read]
-        if any(isinstance(node, ir.Solution) for node in ir.nodes(*parts, *formulas)):
+        if reads_solver(model, value, *ir.expressions_of(distribution)):
             terms.append(evaluator(log_density(facts, distribution, value)))
     return sum((term.reshape(len(term), -1).sum(axis=1) for term in terms), np.zeros(1))

@@ -7,7 +7,9 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import modelspec as ms
+from modelspec import ir
 from modelspec.engine.density import Density
+from modelspec.inference.modes.scouting import ray_distances
 from modelspec.inference.solver_error import MOST_ERROR, solver_error
 from modelspec.ir.facts.paths import solved_states
 from tests.gallery import SPECS, data_for
@@ -91,3 +93,45 @@ def test_the_script_has_the_samplers_density_and_gradient_by_scipy(tmp_path):
     point = np.random.default_rng(0).normal(0, 0.2, native.size)
     for found, expected in zip(script.value_and_gradient(point), native.value_and_gradient(point), strict=True):
         assert found == pytest.approx(expected, rel=1e-3, abs=1e-3)
+
+
+def test_an_unknown_onset_in_a_rate_is_no_jump_in_the_density():
+    spec = "y ~ Normal({}, 1); rate = ifelse(t < onset, 1, 2); dx/dt = -rate * x; x(0) = 1; onset ~ Uniform(0, 8)"
+    assert ir.first_jump(ms.Model(spec.format("x"), {"t": TIMES, "y": DOSES}).ir) is None
+    assert ir.first_jump(ms.Model(spec.format("rate * x"), {"t": TIMES, "y": DOSES}).ir)[1] == ["onset"]
+
+
+def test_a_discrete_unknown_in_a_system_is_refused_by_name():
+    spec = "y ~ Normal(x, 1); dx/dt = ifelse(t > k, 1, 0) - x^2; x(0) = 0; k ~ DiscreteUniform(1, 5)"
+    with pytest.raises(ms.SpecError, match="can't read a discrete unknown, and this system reads `k`"):
+        ms.fit(spec, {"t": TIMES, "y": DOSES})
+
+
+def test_a_solver_is_not_sent_far_out_to_look_for_modes():
+    solved = ms.Model(DECAY.format(noise=1), {"t": TIMES, "dose": DOSES, "g": DOSES > 1, "y": DOSES})
+    plain = ms.Model("y ~ Normal(m, 1); m ~ Normal(0, 1)", {"y": DOSES})
+    assert ray_distances(Density(solved.to_pymc())).max() < 30 < 1000 < ray_distances(Density(plain.to_pymc())).max()
+
+
+@pytest.mark.slow
+def test_a_failed_solve_beyond_the_data_is_named():
+    spec = "y ~ Normal(x, 0.1); dx/dt = k * x^2; x(0) = 1; k ~ LogNormal(-2, 1)"
+    fit = ms.fit(spec, {"t": TIMES, "y": 1 / (1 - 0.1 * TIMES)}, seed=1, draws=200, checks=False)
+    with pytest.raises(ms.SpecError, match="The solver stops"):
+        fit.estimate("x(20)")
+
+
+@pytest.mark.slow
+def test_a_jump_that_a_state_sets_off_has_the_posterior_of_its_closed_form():
+    def path(rate, limit):
+        return np.minimum(rate * TIMES, limit + 0.2 * (TIMES - limit / rate))
+
+    observed = np.random.default_rng(0).normal(path(1, 3), 0.1)
+    spec = "y ~ Normal(x, 0.1); dx/dt = ifelse(x < limit, rate, 0.2); x(0) = 0; limit, rate ~ Uniform(0.5, 4)"
+    pooled = ms.fit(spec, {"t": TIMES, "y": observed}, seed=1, checks=False).posterior.pooled
+    grids = np.meshgrid(np.linspace(0.7, 1.3, 200), np.linspace(2.5, 3.5, 200))
+    weights = np.exp(-50 * np.square(observed - path(*(grid[..., None] for grid in grids))).sum(axis=-1))
+    for name, grid in zip(("rate", "limit"), grids, strict=True):
+        mean = np.average(grid, weights=weights)
+        sd = np.average((grid - mean) ** 2, weights=weights) ** 0.5
+        assert (pooled[name].mean(), pooled[name].std()) == pytest.approx((mean, sd), abs=0.15 * sd)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pytensor.tensor as pt
-from pymc.pytensorf import constant_fold
 from pytensor.compile.builders import OpFromGraph
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Constant, Variable
@@ -53,6 +52,8 @@ class Tracer:
         try:
             return self.value(variable).shape
         except Untraceable:  # a random variable, such as a mixture's component, has a shape and no value
+            from pymc.pytensorf import constant_fold  # late, since a prior check that solves equations needs no PyMC
+
             (inferred,) = constant_fold([variable.shape], raise_not_constant=False)
         if isinstance(inferred, Variable):
             if _name(inferred) == "Shape" and _name(inferred.owner.inputs[0]) == _name(variable):

@@ -5,11 +5,16 @@ from numpy.typing import NDArray
 
 from modelspec.ir.equations import Solution, System
 from modelspec.ir.evaluate import known_value
-from modelspec.ir.expressions import Apply, Expr, Ref, Take
+from modelspec.ir.expressions import Apply, Expr, Ref, Take, nodes
 from modelspec.ir.linear_equations import has_closed_form
 from modelspec.ir.model import Definition, Model
 from modelspec.ir.row_selection import along_rows
 from modelspec.ir.solving import distinct_rows
+
+WHERE_SOLVER_STOPS = (
+    "The solver stops where a state grows without limit, where a rate is undefined, or after many thousands of steps, "
+    "as when a test of a state flips back and forth."
+)
 
 
 def states_of(model: Model) -> dict[System, list[tuple[Definition, Solution]]]:
@@ -55,3 +60,11 @@ def _parts_by_row(model: Model, node: Expr) -> list[Expr]:
 def solved_states(model: Model) -> list[tuple[Definition, Solution]]:
     """The states that take a solver, since their system has no closed form."""
     return [state for system, states in states_of(model).items() if not has_closed_form(system) for state in states]
+
+
+def reads_solver(model: Model, *expressions: Expr) -> bool:
+    """Whether the expressions read, at any remove, a state that takes a solver."""
+    read = model.ancestors(*expressions)
+    formulas = [definition.value for definition in model.definitions if definition.name in read]
+    parts = nodes(*expressions, *formulas)
+    return any(isinstance(node, Solution) and not has_closed_form(node.system) for node in parts)

@@ -9,7 +9,7 @@ from modelspec.functions.operations import STEPS
 from modelspec.ir.distributions import Censored, Distribution, Mixture, Plain, Truncated, families_of
 from modelspec.ir.evaluate import Evaluator
 from modelspec.ir.expressions import Apply, Const, Expr, Ref, nodes
-from modelspec.ir.model import Definition, Model, Parameter, Variable
+from modelspec.ir.model import Definition, Factor, Model, Parameter, Variable
 from modelspec.ir.recursions.node import Recursion
 
 
@@ -81,8 +81,15 @@ def first_jump(model: Model) -> tuple[Variable, list[str]] | None:
         steps = filter(_takes_steps, nodes(*line.expressions))
         read = model.ancestors(*steps)
         if read and (stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]):
-            return line, stepped
+            if not isinstance(line, Definition) or _is_in_density(model, line):
+                return line, stepped
     return None
+
+
+def _is_in_density(model: Model, definition: Definition) -> bool:
+    """One that only a differential equation uses is not: the solver has its own copy, and smooths a step in time."""
+    parts: list[Variable | Factor] = [*model.outcomes, *model.parameters, *model.factors]
+    return definition.name in model.ancestors(*(expression for part in parts for expression in part.expressions))
 
 
 def _takes_steps(node: Expr) -> bool:
