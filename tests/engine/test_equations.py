@@ -109,6 +109,7 @@ SYSTEMS = {
         lambda a, b: b * a**6 * TIMES**10 / 1440e8,
     ),
 }
+SLOW_BY_SCIPY = ("Robertson", "repeated doses", "a power of a state that starts at 0")
 POINT = np.array([1.3, 0.6])
 OBSERVED = np.linspace(0.5, 1.5, len(TIMES))
 
@@ -124,7 +125,9 @@ def expected_density(name):
     return value(POINT), [(value(POINT + step) - value(POINT - step)) / 2e-4 for step in 1e-4 * np.eye(2)]
 
 
-@pytest.mark.parametrize("name", SYSTEMS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW_BY_SCIPY)) for name in SYSTEMS]
+)
 def test_values_and_gradients(name):
     model = model_of(name)
     assert name.startswith("closed form") == (not solved_states(model))

@@ -33,6 +33,7 @@ def decay_fit(noise):
     return ms.fit(DECAY.format(noise=noise), data, seed=1), mean, np.average((grid - mean) ** 2, weights=weights) ** 0.5
 
 
+@pytest.mark.slow
 def test_the_posterior_and_predictions_are_those_of_the_closed_form():
     fit, mean, sd = decay_fit(0.03)
     k = fit.posterior.pooled["k"]

@@ -80,9 +80,11 @@ def first_jump(model: Model) -> tuple[Variable, list[str]] | None:
     for line in lines:
         steps = filter(_takes_steps, nodes(*line.expressions))
         read = model.ancestors(*steps)
-        if read and (stepped := [one.name for one in model.parameters if one.name in read and not one.hidden]):
-            if not isinstance(line, Definition) or _is_in_density(model, line):
-                return line, stepped
+        if not read:
+            continue
+        stepped = [one.name for one in model.parameters if one.name in read and not one.hidden]
+        if stepped and (not isinstance(line, Definition) or _is_in_density(model, line)):
+            return line, stepped
     return None
 
 
