@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from modelspec import ir
 from modelspec.inference.posterior import Method, Posterior, Stored
 from modelspec.inference.settings import Settings
+from modelspec.inference.solver_failure import require_no_flipping
 from modelspec.ir.facts.discrete import discrete_parameters
 from modelspec.ir.facts.paths import solved_states
 from modelspec.messages import Problem, SpecError, listing, nearest
@@ -119,6 +120,7 @@ def fit_posterior(model: ir.Model, settings: Settings, method: str = AUTOMATIC, 
     if method == AUTOMATIC and optimize and (posterior := EXACT.fit_if_conjugate(model, settings)):
         return posterior
     chosen = Nuts(optimize) if method in (AUTOMATIC, NUTS.name) else METHODS[method]
+    require_no_flipping(model)
     posterior = chosen.fit(model, settings)
     if solved_states(model):
         posterior = _solved_finely_enough(posterior, settings)

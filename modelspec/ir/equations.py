@@ -50,6 +50,12 @@ class System:
             reads.append(frozenset().union(*(reads[operand] for operand in operands)))
         return reads
 
+    @property
+    def tests_a_state(self) -> bool:
+        """Whether a right side compares or rounds a state."""
+        steps = zip(self.steps, self.reads[self.first_step :], strict=True)
+        return any(isinstance(step, tuple) and step[0] in STEPS and read - {0} for step, read in steps)
+
     def values(self, f: Applying, given: Sequence[Any]) -> list[Any]:
         """The whole list, from the clock, the states and the inputs."""
         values = list(given)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.inference.labelled_draws import dataset
 from modelspec.ir import Pooled
+from modelspec.ir.facts.paths import WHERE_SOLVER_STOPS, reads_solver
 from modelspec.ir.labels import in_users_coding
 from modelspec.messages import Finding, counted, rows_named
 from modelspec.predict.figures import block_figures, block_values
@@ -128,6 +129,8 @@ class Prediction:
                 message = (
                     f"`{name}` has no figures in {where}: in some draws its distribution's arguments are impossible."
                 )
+                if reads_solver(model, *model.owners[name].expressions):
+                    message += f" The differential equations may have no solution there. {WHERE_SOLVER_STOPS}"
                 warnings.warn(message, stacklevel=4)
         return figures
 

@@ -120,6 +120,8 @@ def test_a_failed_solve_beyond_the_data_is_named():
     fit = ms.fit(spec, {"t": TIMES, "y": 1 / (1 - 0.1 * TIMES)}, seed=1, draws=200, checks=False)
     with pytest.raises(ms.SpecError, match="The solver stops"):
         fit.estimate("x(20)")
+    with pytest.warns(UserWarning, match="row 2.*The solver stops"):
+        fit.predict({"t": [1, 20]}).summary()
 
 
 @pytest.mark.slow
@@ -136,3 +138,9 @@ def test_a_jump_that_a_state_sets_off_has_the_posterior_of_its_closed_form():
         mean = np.average(grid, weights=weights)
         sd = np.average((grid - mean) ** 2, weights=weights) ** 0.5
         assert (pooled[name].mean(), pooled[name].std()) == pytest.approx((mean, sd), abs=0.15 * sd)
+
+
+def test_a_jump_that_pushes_its_state_straight_back_is_refused():
+    spec = "y ~ Normal(x, 1); dx/dt = ifelse(x < limit, 1, 0) - x / 10; x(0) = 0; limit ~ Normal(3, 1)"
+    with pytest.raises(ms.SpecError, match="pushes it straight back"):
+        ms.fit(spec, {"t": TIMES, "y": DOSES}, checks=False)

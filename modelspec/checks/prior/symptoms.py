@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import distributions, ir
-from modelspec.checks.unsolved import ADVICE, solver_failure
+from modelspec.checks.unsolved import ADVICE
 from modelspec.functions.operations import Array
+from modelspec.inference.solver_failure import solver_failure
 from modelspec.ir.facts.outcome_rows import covered_rows, in_column_shape, true_ranges
 from modelspec.messages import Severity
 from modelspec.messages.numbers import interval, number, percent

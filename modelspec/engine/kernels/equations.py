@@ -28,6 +28,7 @@ _LAPS, _GAINING, _HOPELESS = 40, 1.5, 5
 _NEWTON_STEPS, _NEWTON_ERROR = 8, 0.05  # the latter as a share of the tolerance
 _RESOLUTION = 1e-14  # of the clock, relative to its value
 _HALVINGS = 30  # of a step, to find where in it a test of a state changes
+_TURNED_BACK = 1e-3  # the speed back towards a test's boundary, as a share of the speed of arrival. Less is rounding.
 
 
 class Setting(IntEnum):
@@ -337,15 +338,16 @@ def _changed_test(work: _Work, time: float, step: float, share: float) -> int:
 
 
 @kernel
-def _cross_test(work: _Work, time: float, step: float) -> bool:
-    """Where a state sets off a jump in a rate, the trial's derivatives jump too. Returns whether a test changed.
+def _cross_test(work: _Work, time: float, step: float) -> tuple[bool, bool]:
+    """Where a state sets off a jump in a rate, the trial's derivatives jump too.
 
+    Returns whether a test changed, and whether the jump pushes the state straight back, so that it would flip forever.
     The control of the error makes a step across a jump short, and so straight.
     """
     before, past, width = 0.0, 1.0, work.width
     _changed_test(work, time, step, before)
     if _changed_test(work, time, step, past) < 0:
-        return False
+        return False, False
     for _ in range(_HALVINGS):
         middle = 0.5 * (before + past)
         if _changed_test(work, time, step, middle) < 0:
@@ -359,14 +361,17 @@ def _cross_test(work: _Work, time: float, step: float) -> bool:
     _slopes(work, old_rates, time + before * step, work.stage)
     registers, outputs = _run(work, Setting.TESTS.value, time + before * step, work.stage)
     by_clock = work.settings[Setting.TEST_COUNT.value] + test * (work.states + width)
+    speed = new_speed = registers[outputs[by_clock]]
+    for state in range(work.states):
+        speed += registers[outputs[by_clock + 1 + state]] * old_rates[state * width]
+        new_speed += registers[outputs[by_clock + 1 + state]] * new_rates[state * width]
     for column in range(1, width):
-        speed, shift = registers[outputs[by_clock]], registers[outputs[by_clock + work.states + column]]
+        shift = registers[outputs[by_clock + work.states + column]]
         for state in range(work.states):
-            speed += registers[outputs[by_clock + 1 + state]] * old_rates[state * width]
             shift += registers[outputs[by_clock + 1 + state]] * work.stage[state * width + column]
         for at in range(0, work.states * width, width):
             work.trial[at + column] += _finite(shift / speed * (new_rates[at] - old_rates[at]))
-    return True
+    return True, speed * new_speed < -_TURNED_BACK * speed * speed
 
 
 @kernel
@@ -466,8 +471,11 @@ def _follow_path(work: _Work, results: Pointer, time: float, first: int, last: i
         while times[first] < reached:
             _interpolate(work, after(results, order[first] * size), step, (times[first] - time) / step)
             first += 1
-        if settings[Setting.TEST_COUNT.value] and _cross_test(work, time, step):
-            has_slope = False
+        if settings[Setting.TEST_COUNT.value]:
+            has_crossed, is_turned_back = _cross_test(work, time, step)
+            if is_turned_back:
+                return
+            has_slope = has_slope and not has_crossed
         _keep_signs(work, work.trial)
         _copy(size, work.now, work.trial)
         _copy(size, work.slopes, after(work.slopes, (STAGES - 1) * size))

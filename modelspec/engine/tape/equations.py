@@ -109,7 +109,7 @@ def _equations(ode: Any, varied: Sequence[int], trace: Trace) -> tuple[dict[Sett
     speeds = [slopes(gap, [clock])[0] for gap in gaps]
     delays = [neg(div(slope, speed)) for gap, speed in zip(gaps, speeds, strict=True) for slope in slopes(gap, inputs)]
     is_forced = not all(slopes(rate, [clock])[0].equals(0) for rate in rates)
-    tests = _tests_of_states(rates, states) if varied else {}
+    tests = _tests_of_states(rates, states)
     test_slopes = [slope for gap in tests.values() for slope in slopes(gap, [clock, *states, *inputs])]
     programs = {
         Setting.RATES: assemble_step(jacobian if varied else rates, given),
