@@ -21,6 +21,7 @@ from modelspec.engine.machine.loading import load_machine
 from modelspec.engine.runner import Workspace, run
 from modelspec.engine.tape.program import Program
 from modelspec.engine.whitening import Whitening
+from modelspec.messages import Problem, SpecError
 from modelspec.process import usable_cores
 
 
@@ -214,6 +215,12 @@ def _has_finished(sampler: Any) -> bool:
         sampler.wait(_SECONDS_BETWEEN_REPORTS)
     except TimeoutError:
         return False
+    except RuntimeError as error:
+        if "initialization points failed" not in str(error):
+            raise
+        message = "The sampler can't start: the density or its slope is not finite where a chain was to begin."
+        fix = "Narrow any prior that allows extreme values, such as a wide one on a log."
+        raise SpecError(Problem("cannot-start", message, fix=fix)) from error
     return True
 
 

@@ -81,6 +81,14 @@ def test_a_sampler_that_cannot_start_names_the_written_variable():
         NUTS.fit(model("y ~ Normal(a + sqrt(-1 - a^2) * x, 1); a ~ Normal(0, 1)"), Settings())
 
 
+def test_a_chain_that_starts_where_there_is_no_density_is_a_plain_error():
+    with pm.Model() as narrow:
+        pm.Potential("root", pm.math.sqrt(pm.Normal("x")))
+    sampler = runs.Sampler(runs.Traced(Density(narrow), ["x"]), Settings())
+    with pytest.raises(SpecError, match="can't start"):
+        sampler.run(as_they_are(-np.ones((2, 1))), Length(20, 20, 0.8), Attempt("first"))
+
+
 def with_divergences(monkeypatch, *counts):
     """Make successive full runs mix well but report these numbers of divergences."""
     run_chains, counts = runs.run_chains, iter(counts)

@@ -16,6 +16,7 @@ from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler
 from modelspec.inference.posterior import MOST_MISSED
 from modelspec.inference.run_record import Attempt
+from modelspec.messages import SpecError
 
 FEWEST_TO_WEIGH = 2000  # draws of each mode, however few the user wants
 
@@ -43,7 +44,10 @@ def with_all_modes(runner: Runner, run: Run) -> Run:
     if not weigher.has_several:
         return run
     runner.announce(SAMPLING_MODES)
-    weighed = weigher.weigh((chains, draws), sampler.rng)
+    try:
+        weighed = weigher.weigh((chains, draws), sampler.rng)
+    except SpecError:  # no chain can start in one of them
+        weighed = None
     if weighed is None:
         return replace(run, missed_share=math.nan) if survey.share else run
     length = Length(run.record.tune, draws, run.record.target_accept)
