@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from modelspec import ir
 from modelspec.display import revisions as words
 from modelspec.display import terminal
-from modelspec.evaluate.revision import FAULTS, Attempt, Revision, revise
+from modelspec.evaluate.revision import FAULTS, Attempt, Revision, revise, why_unsound
 from modelspec.frontend import analyse
 from modelspec.inference.methods import fit_posterior
 from modelspec.inference.settings import Settings
@@ -78,6 +78,8 @@ def refitting(posterior: "Posterior", refit: Callable[[str, Settings], Any]) -> 
 
     def attempt(spec: str) -> Attempt:
         revised = refit(spec, settings)
+        if why_unsound(revised.findings):  # its score would mean nothing, and take ten more such fits
+            return Attempt(revised.findings, revised)
         rise = gain(before(), revised.posterior)
         return Attempt(revised.findings, revised, rise.elpd, rise.se, rise.note)
 

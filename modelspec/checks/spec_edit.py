@@ -166,6 +166,15 @@ class SpecEdit:
             self._swap(call, _expression(f"Censored({syntax.to_text(call)}, {side} = {condition})"))
         return self
 
+    def take_log(self, span: Span) -> Self:
+        """Make the `~` line at `span` one for the log of its outcome."""
+        position = self._position(span)
+        line = self._lines[position]
+        if not isinstance(line, tree.Tilde) or line.truncation or line.target.wrapper:
+            return self._spoil()
+        self._lines[position] = replace(line, target=replace(line.target, wrapper=tree.Name("log")))
+        return self
+
     def truncate_below(self, span: Span, lower: float) -> Self:
         position = self._position(span)
         line = self._lines[position]

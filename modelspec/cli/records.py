@@ -30,7 +30,8 @@ def revisions(found: "Revisions") -> dict[str, object]:
 
 
 def _revision(revision: "Revision") -> dict[str, object]:
-    record = {name: getattr(revision, name) for name in ("spec", "diff", "cleared", "gain", "se", "note", "trouble")}
+    names = ("spec", "diff", "cleared", "gain", "own_gain", "se", "note", "trouble")
+    record = {name: getattr(revision, name) for name in names}
     new_findings = [asdict(finding) for finding in revision.new_findings]
     return {"code": revision.finding.code, "line": revision.finding.line, **record, "new_findings": new_findings}
 

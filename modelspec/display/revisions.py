@@ -59,7 +59,16 @@ def _result(revision: Revision, briefly: bool = False) -> str:
         words += f", and the elpd changes by {revision.gain:+z.1f} (standard error {revision.se:.1f})"
         is_small = abs(revision.gain) < max(1, CLEAR_ERRORS * revision.se)
         words += ", which is too little to tell." if is_small else "."
+        words += _own_part(revision)
         words += f" {revision.note}" if revision.note and not briefly else ""
     if revision.new_findings and not briefly:
         words += f" New: {listing(list(dict.fromkeys(finding.code for finding in revision.new_findings)))}."
     return words
+
+
+def _own_part(revision: Revision) -> str:
+    if not revision.finding.builds_on:
+        return ""
+    if math.isnan(revision.own_gain):
+        return " That includes the terms for other warnings."
+    return f" That includes the terms for other warnings, beyond which it gives {revision.own_gain:+z.1f}."

@@ -18,6 +18,7 @@ class Swap:
     priors: Mapping[str, str] = field(default_factory=dict)
     most_skew: float = math.inf  # that its errors can have
     power: float | None = None  # of a value over its mean, that makes it about Normal; 0 stands for the log
+    is_of_log: bool = False  # whether the call is for the outcome's log
 
     @property
     def family(self) -> str:
@@ -39,6 +40,7 @@ class Alternatives:
     fewer_zeros: tuple[Swap, ...] = ()
     # For a family on the whole line, where the data are of a narrower kind.
     positive: tuple[Swap, ...] = ()
+    skewed_logs: tuple[Swap, ...] = ()
     counts: tuple[Swap, ...] = ()
     ratings: tuple[Swap, ...] = ()
     binary: tuple[Swap, ...] = ()
@@ -86,6 +88,13 @@ def _bell_curve(scale: str, *spread: str) -> Alternatives:
         positive=(
             Swap("LogNormal({log_mean}, {sdlog})", _SDLOG, power=0),
             Swap("Gamma(shape = {shape}, mean = exp({log_mean}))", _GAMMA_SHAPE, power=1 / 3),
+        ),
+        skewed_logs=(
+            Swap(
+                "SkewNormal({log_mean} - 0.8 * {sdlog} * {lean} / sqrt(1 + {lean}^2), {sdlog}, {lean})",
+                _SDLOG | {"lean": "Normal(0, 4)"},
+                is_of_log=True,
+            ),
         ),
         counts=(Swap("NegativeBinomial(exp({log_mean}), {dispersion})", _DISPERSION),),
         ratings=(Swap("OrderedLogistic({latent}, {cuts})", {"cuts": "Normal(0, 4)"}),),

@@ -4,7 +4,9 @@ import difflib
 import math
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
+from operator import attrgetter
 from typing import Any
 
 from modelspec import ir
@@ -31,6 +33,7 @@ class Revision:
     """One change that a finding proposed, and what came of it.
 
     `gain` and `se` are NaN where there is no score, and `note` says why. `trouble` is why it could not be fitted.
+    Where the change also has the terms for other findings, `borrowed_gain` is what those gain without it.
     """
 
     finding: Finding
@@ -43,14 +46,19 @@ class Revision:
     trouble: str = ""
     new_findings: tuple[Finding, ...] = ()
     fit: Any = field(default=None, repr=False)
+    borrowed_gain: float = 0.0
+
+    @property
+    def own_gain(self) -> float:
+        return self.gain - self.borrowed_gain
 
     @property
     def helps(self) -> bool:
         if self.trouble:
             return False
         if self.cleared:
-            return not self.gain < LEAST_GAIN
-        return self.gain > max(CLEAR_GAIN, CLEAR_ERRORS * self.se)
+            return not self.own_gain < LEAST_GAIN
+        return self.own_gain > max(CLEAR_GAIN, CLEAR_ERRORS * self.se)
 
     @property
     def merit(self) -> float:
@@ -62,17 +70,23 @@ def revise(
     model: ir.Model, findings: Sequence[Finding], attempt: Callable[[str], Attempt]
 ) -> tuple[list[Revision], list[Revision]]:
     """The best change for each finding, if it helps, with the best of them first; and all the others."""
-    attempts: dict[str, Attempt | ModelspecError] = {}
+
+    @cache
+    def outcome_of(spec: str) -> Attempt | ModelspecError:
+        try:
+            return attempt(spec)
+        except ModelspecError as error:
+            return error
+
     kept, dropped = [], []
     for finding in findings:
-        tried = []
-        for spec in filter(None, (finding.fix, *finding.other_fixes)):
-            try:
-                attempts[spec] = attempts.get(spec) or attempt(spec)
-            except ModelspecError as error:
-                attempts[spec] = error
-            tried.append(_judged(model, finding, findings, spec, attempts[spec]))
-        if best := max((revision for revision in tried if revision.helps), key=lambda one: one.merit, default=None):
+        specs = filter(None, (finding.fix, *finding.other_fixes))
+        tried = [_judged(model, finding, findings, spec, outcome_of(spec)) for spec in specs]
+        if tried and finding.builds_on:
+            start = outcome_of(finding.builds_on)
+            borrowed = start.gain if isinstance(start, Attempt) else math.nan
+            tried = [replace(revision, borrowed_gain=borrowed) for revision in tried]
+        if best := max((revision for revision in tried if revision.helps), key=attrgetter("merit"), default=None):
             kept.append(best)
         dropped += [revision for revision in tried if revision is not best]
     return sorted(kept, key=lambda revision: -revision.merit), dropped
@@ -89,9 +103,14 @@ def _judged(
     faults = [other for other in attempt.findings if other.severity in FAULTS]
     old = [other for other in before if other.severity in FAULTS]
     new = tuple(fault for fault in faults if not any(_is_same(model, fault, other) for other in old))
-    unsound = (fault for fault in faults if fault.severity == "fail" and not fault.code.startswith("prior-"))
-    trouble = next((fault.message for fault in unsound), "")
+    trouble = why_unsound(attempt.findings)
     return Revision(finding, spec, diff, cleared, attempt.gain, attempt.se, attempt.note, trouble, new, attempt.fit)
+
+
+def why_unsound(findings: Sequence[Finding]) -> str:
+    """The first failure of a fit's draws, or nothing."""
+    failures = (finding for finding in findings if finding.severity == "fail")
+    return next((failure.message for failure in failures if not failure.code.startswith("prior-")), "")
 
 
 def _is_same(model: ir.Model, first: Finding, second: Finding) -> bool:

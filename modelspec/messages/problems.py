@@ -50,6 +50,7 @@ class Finding:
         line: The line of the spec that it is about, from 1.
         fix: The whole spec with the advice taken, if that is a change to the spec. `Report.revise` refits it.
         other_fixes: Other such specs, which are less likely to help.
+        builds_on: The spec that those start from, where they also have the terms for other findings.
 
     Example:
         >>> findings = ms.check("x ~ Normal(0, 1); expect x > 0", seed=1).findings
@@ -63,6 +64,7 @@ class Finding:
     line: int | None = None
     fix: str | None = field(default=None, repr=False)
     other_fixes: tuple[str, ...] = field(default=(), repr=False)
+    builds_on: str | None = field(default=None, repr=False)
 
     def with_fixes(self, *specs: str | None) -> "Finding":
         """The same finding with these revised specs, the likeliest first. Any that is None is left out.

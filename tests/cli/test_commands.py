@@ -46,7 +46,7 @@ def test_fit_as_json(run):
         pytest.approx([found["summary"]["p"][f"hdi89_{end}"] for end in ("lb", "ub")])
     ]
     assert (found["ok"], found["method"], found["seed"]) == (True, "exact", 4)
-    assert set(found["findings"][0]) == {"code", "severity", "message", "line", "fix", "other_fixes"}
+    assert set(found["findings"][0]) == {"code", "severity", "message", "line", "fix", "other_fixes", "builds_on"}
 
 
 def test_questions_about_a_vector(run):

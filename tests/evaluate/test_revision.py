@@ -1,6 +1,7 @@
 import json
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import stats
 
 import modelspec as ms
 from modelspec.cli import records
+from modelspec.display.revisions import told
 from modelspec.evaluate.revision import Attempt, revise
 from modelspec.evaluate.scoring.gain import Scores, gain
 
@@ -30,6 +32,13 @@ def test_the_best_change_wins_and_those_that_do_not_help_are_dropped():
     assert outcomes(small=Attempt([], None, 3, 2), large=Attempt([elsewhere], None, 9, 2)) == (["large"], ["small"])
     assert outcomes(worse=Attempt([], None, -3, 9), idle=Attempt([TREND], None, 3, 1))[0] == []
     assert outcomes(unsound=Attempt([stuck], None, 30, 1), partly=Attempt([TREND], None, 9, 2))[0] == ["partly"]
+
+
+def test_a_change_is_not_kept_for_what_its_borrowed_terms_gain():
+    attempts = {"start": Attempt([TREND], None, 50, 5), "harmful": Attempt([], None, 45, 5)}
+    finding = replace(TREND, builds_on="start").with_fixes("harmful")
+    kept, (dropped,) = revise(ms.Model(FLAT, DATA).ir, [finding], attempts.__getitem__)
+    assert not kept and "+45.0" in told(dropped).result and "beyond which it gives -5.0" in told(dropped).result
 
 
 def exact_loo(values, sd, prior_sd):
@@ -58,12 +67,25 @@ def test_a_density_is_rounded_to_be_set_against_probabilities():
     assert gain(Scores(counts.posterior), normal.posterior).elpd == pytest.approx(-rises.sum(), abs=1)
 
 
-def test_other_rows_are_not_scored_and_the_reason_is_given():
+@pytest.mark.slow
+def test_a_floor_is_set_against_a_density_that_is_rounded_like_the_data():
+    y = np.round(np.maximum(X, 0) * 20) / 20
+    plain = ms.fit("y ~ Normal(m, 1); m ~ Normal(0.3, 0.001)", {"y": y}, seed=1, checks=False)
+    floor = ms.fit("y ~ Censored(Normal(m, 1), left = y <= 0); m ~ Normal(0.3, 0.001)", {"y": y}, seed=1, checks=False)
+    rise = stats.norm.logcdf(0, 0.3) - np.log(stats.norm.cdf(0.025, 0.3) - stats.norm.cdf(-0.025, 0.3))
+    assert gain(Scores(plain.posterior), floor.posterior).elpd == pytest.approx(rise * np.sum(y == 0), abs=0.1)
+
+
+def test_fewer_rows_are_scored_where_they_are_shared_and_more_are_not_scored():
     whole, part = (ms.fit(FLAT, {"y": y}, seed=1, checks=False) for y in (X, X[:50]))
     found = gain(Scores(whole.posterior), part.posterior)
+    rises = stats.norm.logpdf(X[:50], *exact_loo(X[:50], 1, 5)) - stats.norm.logpdf(X, *exact_loo(X, 1, 5))[:50]
+    assert found.elpd == pytest.approx(rises.sum(), abs=0.3) and "the 50 observations" in found.note
+    found = gain(Scores(part.posterior), whole.posterior)
     assert math.isnan(found.elpd) and "same rows" in found.note
 
 
+@pytest.mark.slow
 def test_changes_are_refitted_shown_and_saved(tmp_path):
     fit = ms.fit(FLAT, {**DATA, "y": np.array([0, 2, 4] * 20) + X}, seed=1, progress=False)
     by_group = "y ~ Normal(a[g], 1)\na[g] ~ Normal(0, 5)"

@@ -9,6 +9,7 @@ from scipy import integrate, stats
 import modelspec as ms
 from benchmarks import fault_study
 from modelspec.checks.posterior.recodings import is_recoding
+from modelspec.checks.posterior.significance import chi_squared_score
 from modelspec.distributions import FAMILIES
 from modelspec.distributions.alternatives import Swap
 
@@ -82,6 +83,7 @@ def test_a_spare_measurement_is_not_taken_for_ids():
     assert "groups" not in warnings_of(fit)
 
 
+@pytest.mark.slow
 def test_the_lynx_need_two_lags():
     lynx = from_r("datasets", "lynx")
     spec = "log(value) ~ Normal(a + b*(time - 1880), s); a ~ Normal(7, 2); b ~ Normal(0, 0.1); s ~ Exp(1)"
@@ -102,6 +104,7 @@ def test_a_row_that_carries_the_slope_moves_it_at_least_as_far_as_is_said():
     fit = fitted("y ~ Poisson(exp(a + b*x)); a ~ Normal(3, 1); b ~ Normal(0, 0.2)", {"x": x, "y": y})
     message = warnings_of(fit)["influential-rows"].message
     assert "row 10" in message and "`b`" in message
+    assert warnings_of(fit)["influential-rows"].fix is None  # the others scatter too little for a wider family to help
     a, b = np.linspace(2.5, 3.5, 101)[:, None], np.linspace(-0.7, 0.7, 281)
     rows = stats.poisson.logpmf(y[:9], np.exp(a[..., None] + b[:, None] * x[:9])).sum(axis=-1)
     density = integrate.trapezoid(np.exp(rows) * stats.norm.pdf(a, 3, 1) * stats.norm.pdf(b, 0, 0.2), axis=0)
@@ -151,6 +154,7 @@ def test_a_spline_that_is_too_stiff_is_offered_more_columns():
     assert ms.Model(finding.fix, data).simulate(seed=1) is not None and "vector[18]" in finding.fix
 
 
+@pytest.mark.slow
 def test_gaps_that_follow_the_other_column_are_no_offset():
     y = noise(400)
     z = np.where(y > 0, np.nan, 0.8 * y + noise(400, 0.6))
@@ -158,6 +162,7 @@ def test_gaps_that_follow_the_other_column_are_no_offset():
     assert not {"offset", "calibration"} & set(warnings_of(fitted(spec, {"y": y, "z": z})))
 
 
+@pytest.mark.slow
 def test_labels_with_gaps_get_a_fix_that_keeps_every_row():
     sex = np.array(["f", "m", "f", "m", "f", "m", None] * 20)
     data = pd.DataFrame({"sex": sex, "y": noise(140) + 2 * (sex == "m")})
@@ -165,6 +170,7 @@ def test_labels_with_gaps_get_a_fix_that_keeps_every_row():
     assert revision.cleared and revision.gain > 20 and not revision.note
 
 
+@pytest.mark.slow
 def test_the_fix_for_herds_with_extra_spread_has_one_mode():
     """The textbook density is noise at a huge concentration, where a log-normal prior lets a search go."""
     herds = from_r("lme4", "cbpp").drop(columns="herd")
@@ -200,3 +206,55 @@ def test_the_fix_for_a_planted_fault_clears_it(name):
         )
 
     assert is_cleared(0) or (is_cleared(1) and is_cleared(2))
+
+
+@pytest.mark.parametrize(("statistic", "df"), [(4, 1), (560, 1), (400, 14), (30, 6), (900, 200)])
+def test_patterns_are_ranked_as_their_p_values_are(statistic, df):
+    assert chi_squared_score(statistic, df) == pytest.approx(stats.norm.isf(stats.chi2.sf(statistic, df)), abs=0.6)
+
+
+@pytest.mark.slow
+def test_galtons_children_differ_by_gender_before_birth_order():
+    fit = fitted("childHeight ~ midparentHeight", from_r("HistData", "GaltonFamilies"))
+    assert "by `gender`" in warnings_of(fit)["groups"].message
+
+
+@pytest.mark.slow
+def test_the_largest_mammals_are_offered_logs():
+    table = from_r("MASS", "mammals")
+    finding = warnings_of(fitted("brain ~ body", table))["influential-rows"]
+    assert "`log(body)` in place of `body`, with `LogNormal`" in finding.message
+    assert "influential-rows" not in warnings_of(fitted(finding.fix, table))
+
+
+@pytest.mark.slow
+def test_lengths_that_are_skewed_even_as_logs():
+    table = from_r("datasets", "rivers")
+    finding = warnings_of(fitted("dat ~ Normal(m, s); m ~ Normal(500, 500); s ~ Exp(0.002)", table))["skew"]
+    assert finding.fix.startswith("log(dat) ~ SkewNormal") and "skew" not in warnings_of(fitted(finding.fix, table))
+
+
+@pytest.mark.slow
+def test_a_slow_swing_gets_lags_that_do_not_explode_and_no_word_on_its_spread():
+    table = from_r("datasets", "WWWusage")
+    (finding,) = warnings_of(fitted("value ~ time", table)).values()
+    assert "rho3" in finding.fix
+    explosions = [found for found in ms.check(finding.fix, table, seed=1).findings if found.code == "prior-explosive"]
+    assert all(found.severity == "note" for found in explosions)
+
+
+@pytest.mark.slow
+def test_counts_with_no_intercept_are_not_said_to_curve():
+    x = 3 + noise(240)
+    fit = fitted("y ~ Poisson(exp(b*x)); b ~ Normal(0, 1)", {"x": x, "y": RNG.poisson(np.exp(2 + 0.2 * x))})
+    assert "offset" in warnings_of(fit) and "curve" not in warnings_of(fit)
+
+
+@pytest.mark.slow
+def test_a_fix_with_the_terms_of_another_is_credited_with_its_own_gain():
+    table = from_r("MASS", "ships")
+    fit = fitted("incidents ~ type + year", table, family="poisson")
+    finding = warnings_of(fit)["overdispersed"]
+    (revision,) = [revision for revision in fit.revise() if revision.finding is finding]
+    assert finding.builds_on == warnings_of(fit)["curve"].fix
+    assert 10 < revision.own_gain < revision.gain - 10

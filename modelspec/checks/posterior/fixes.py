@@ -22,7 +22,6 @@ from modelspec.messages.numbers import number
 FEW_LABELS = 4  # up to which a spread between groups can't be learnt, so their effects just sum to zero
 CALENDAR_STEPS = (7, 30, 31, 91, 92, 365)  # in days
 LOGISTIC_SD = np.pi / np.sqrt(3)
-VERY_SKEWED = 2.0  # a predictor whose values are so bunched that a curve is better drawn against its log
 
 
 def standardised(column: NumericColumn) -> str:
@@ -124,12 +123,21 @@ class Fix:
 
     def add_slope_on_mean(self) -> Self:
         mean, values = self.mean, self._values
-        if mean is None or self.series.family.trials is not None:
+        if mean is None:
             self.edit.spoilt = True
             return self
+        if self.series.family.trials is not None:
+            return self.add_slope(f"logit({mean})", "mean")
         if self._has_units:
             return self.add_slope(f"(({mean}) - ({_figure(values.mean(), 3)})) / {_figure(values.std())}", "mean")
         return self.add_slope(f"log(({mean}) / {_figure(abs(values.mean()))})", "mean")
+
+    def move_slope_to_log(self, column: NumericColumn) -> Self:
+        """Put a slope on the column's log in place of the one that it has."""
+        assert column.slope is not None and column.logged is not None
+        self.add_slope(standardised(column.logged), "log", column.name)
+        self.edit.drop_parameter(column.slope.name)
+        return self
 
     def widen_slope(self, slope: ir.Parameter) -> Self:
         model = self.series.model
@@ -154,7 +162,7 @@ class Fix:
         return self._add(term, f"{effect} ~ Normal(0, {spread})", f"{spread} ~ HalfNormal({_figure(self.unit)})")
 
     def add_smooth(self, column: NumericColumn) -> Self:
-        if np.mean(column.standard**3) > VERY_SKEWED:
+        if column.is_bunched:
             column = column.logged or column
         curve, spread = f"{self._fresh('f', column.name)}({column.text})", self._fresh("sd", "f", column.name)
         return self._add(curve, f"{curve} ~ Smooth({spread})", f"{spread} ~ HalfNormal({_figure(2 * self.unit)})")
@@ -182,8 +190,21 @@ class Fix:
             return self
         edit.set_argument(self.outcome.span, argument, moved)
         edit.add_lines(f"{gap} = {residual}")
-        edit.add_lines(f"{', '.join(shares)} ~ Normal(0, {0.5 if lags == 1 else 1})")
+        edit.add_lines(*self._lag_priors(shares))
         return self
+
+    def _lag_priors(self, shares: Sequence[str]) -> list[str]:
+        """Priors on the partial autocorrelations: the series is stable wherever each is between -1 and 1.
+
+        The shares follow by the Durbin-Levinson recursion. Priors on them that allow a cycle also allow explosions.
+        """
+        partials = [self.edit.fresh(f"partial{lag}") for lag in range(1, len(shares))] + [shares[-1]]
+        formulas: list[str] = []
+        for partial in partials:
+            pairs = zip(formulas, reversed(formulas), strict=True)
+            formulas = [*(f"{own} - {partial} * ({mirrored})" for own, mirrored in pairs), partial]
+        lines = [f"{share} = {formula}" for share, formula in zip(shares[:-1], formulas, strict=False)]
+        return [*lines, f"{', '.join(partials)} ~ Normal(0, 0.5)"]
 
     def add_latent_series(self, order: Order) -> Self:
         subscript = self._subscript(order)
@@ -220,6 +241,8 @@ class Fix:
                 self.edit.spoilt = True
                 return self
             self.edit.set_distribution(case.span, call)
+            if swap.is_of_log:
+                self.edit.take_log(case.span)
         self.edit.add_lines(*(f"{names[field]} ~ {self._filled(prior, {})}" for field, prior in swap.priors.items()))
         return self._drop_unused()
 
@@ -259,11 +282,10 @@ def offered(residuals: Residuals, swaps: Sequence[Swap], otherwise: str) -> tupl
     """The sentence that offers the first two families among the `swaps`, and the specs that have them."""
     texts: dict[str, str | None] = {}
     for swap in swaps:
-        if texts.get(swap.family) is None and len(texts) < 2 + (swap.family in texts):
-            texts[swap.family] = Fix(residuals).swap(swap).text()
-    if not texts:
-        return otherwise, []
-    names = [f"`{family}`" for family in texts]
-    if [*texts] == [residuals.series.family.name]:
+        name = f"`{swap.family}` for its log" if swap.is_of_log else f"`{swap.family}`"
+        if texts.get(name) is None and len(texts) < 2 + (name in texts):
+            texts[name] = Fix(residuals).swap(swap).text()
+    own = f"`{residuals.series.family.name}`"
+    if [*texts] in ([], [own]):
         return otherwise, [*texts.values()]
-    return f"Try {listing(names, last='or')} in place of `{residuals.series.family.name}`.", [*texts.values()]
+    return f"Try {listing([*texts], last='or')} in place of {own}.", [*texts.values()]

@@ -145,6 +145,8 @@ def mean_patterns(
         clear = []
         for search in SEARCHES:
             tried = [] if is_straightened and search.code in STRAIGHT else [*search.tries(scores, columns)]
+            if search.code == "posterior-curve" and _lacks_intercept(found, columns) and not residuals.is_exact:
+                continue  # through a link, a line that is forced through 0 leaves a bend too
             each = level * search.shares / max(len(tried), 1)
             kept = [pattern for pattern in tried if _is_clear(scores, pattern, order, each)]
             clear += [FoundPattern(search.code, pattern, scores) for pattern in kept]
@@ -153,6 +155,10 @@ def mean_patterns(
         found.append(max(clear, key=lambda candidate: scores.strength(candidate.pattern)))
         residuals = taken_out(residuals, found[-1].pattern, columns.numbers)
     return found, residuals
+
+
+def _lacks_intercept(found: list[FoundPattern], columns: Columns) -> bool:
+    return not columns.has_intercept and any(earlier.code == "posterior-offset" for earlier in found)
 
 
 def _is_clear(scores: Scores, pattern: Pattern, order: Order | None, level: float) -> bool:

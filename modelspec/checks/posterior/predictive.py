@@ -21,11 +21,13 @@ from modelspec.checks.posterior.significance import FALSE_ALARMS, LEVEL
 from modelspec.checks.posterior.spread import changing_spread, scatter
 from modelspec.checks.posterior.tails import outlying, shape_findings, shape_of
 from modelspec.checks.posterior.zeros import negative_predictions, zeros_or_dispersion
+from modelspec.checks.spec_edit import SpecEdit
 from modelspec.functions.operations import Array
 from modelspec.messages import Finding
 
 GROSS = 6.0  # an outlier with this score is told even where another fault might explain it
 AFTER_A_PATTERN = 0.02  # taking one out is rough, so what is found after it has to be that much less likely
+FEWEST_INDEPENDENT = 20  # as many values as the tests of spread and shape ask for
 OF_SPREAD = {"posterior-overdispersed", "posterior-underdispersed", "posterior-zeros", "posterior-few-zeros"}
 OF_SHAPE = OF_SPREAD | {"posterior-skew", "posterior-heavy-tails", "posterior-light-tails", "posterior-calibration"}
 
@@ -44,6 +46,7 @@ class Inquiry:
     gross: Index = field(default_factory=lambda: np.arange(0))
     findings: list[Finding] = field(default_factory=list)
     artefacts: list[Finding] = field(default_factory=list)  # findings that a wrong shape would also bring about
+    is_one_swing: bool = False  # whether serial correlation leaves too few independent values to show a spread or shape
 
     @property
     def warned(self) -> set[str]:
@@ -71,6 +74,8 @@ def _patterns(inquiry: Inquiry) -> None:
         order = serial_order(inquiry.rest, orders, inquiry.level * (AFTER_A_PATTERN if inquiry.warned else 1))
     if order:
         inquiry.findings.append(serial_finding(inquiry.rest, order))
+        shared = order.correlation(inquiry.rest.mean) ** 2  # between neighbours' squares
+        inquiry.is_one_swing = inquiry.rest.size * (1 - shared) / (1 + shared) < FEWEST_INDEPENDENT
     if inquiry.warned:
         inquiry.level *= AFTER_A_PATTERN
         told = [found for found, finding in zip(patterns, inquiry.findings, strict=False) if finding.fix]
@@ -89,12 +94,12 @@ def _overall_spread(inquiry: Inquiry) -> None:
 
 
 def _uneven_spread(inquiry: Inquiry) -> None:
-    if not (inquiry.every.series.is_categorical or inquiry.warned & OF_SPREAD):
+    if not (inquiry.every.series.is_categorical or inquiry.warned & OF_SPREAD or inquiry.is_one_swing):
         inquiry.findings += changing_spread(inquiry.rest, inquiry.columns, inquiry.level)
 
 
 def _shape(inquiry: Inquiry) -> None:
-    if inquiry.every.series.is_categorical or inquiry.warned & OF_SPREAD:
+    if inquiry.every.series.is_categorical or inquiry.warned & OF_SPREAD or inquiry.is_one_swing:
         return
     shape = shape_of(inquiry.every, inquiry.rest, inquiry.outliers, inquiry.level)
     if shape.skew or "posterior-changing-spread" not in inquiry.warned:  # which fattens both tails
@@ -144,13 +149,22 @@ CHECKS: tuple[tuple[Callable[[Inquiry], None], int], ...] = (
 LEVEL_OF_EACH = (FALSE_ALARMS - LEVEL) / sum(shares for _, shares in CHECKS)
 
 
+def _built_on(finding: Finding, edit: Callable[[], SpecEdit | None] | None) -> Finding:
+    """The finding, with the spec that its fixes started from."""
+    if finding.fix and edit and (start := edit()):
+        return replace(finding, builds_on=start.text())
+    return finding
+
+
 def judge(residuals: Residuals, left_out: LeftOut, pit: Array, level: float) -> tuple[list[Finding], list]:
     """The findings on one series, and the labels of the rows that they name."""
     if residuals.series.follows_gaps:  # a replicate takes no account of which rows are there
         pit = ndtr(residuals.scores[-1])
     inquiry = Inquiry(residuals, residuals, left_out, pit, level)
     for check, _ in CHECKS:
+        edit, earlier = inquiry.every.edit, set(inquiry.findings)
         check(inquiry)
+        inquiry.findings = [found if found in earlier else _built_on(found, edit) for found in inquiry.findings]
     findings = inquiry.findings
     if inquiry.warned & OF_SHAPE:
         findings = [finding for finding in findings if finding not in inquiry.artefacts]

@@ -22,6 +22,7 @@ from modelspec.ir.labels import label_of, label_text
 MOST_PREDICTORS = 30
 MOST_PAIRED = 8  # columns of each kind that are tried two at a time, since the pairs grow with the square
 LOGARITHMS = ("log", "log2", "log10")
+VERY_SKEWED = 2.0  # a predictor whose values are so bunched that a curve is better drawn against its log
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,14 @@ class NumericColumn:
     @cached_property
     def distinct(self) -> int:
         return len(np.unique(self.values))
+
+    @cached_property
+    def skewness(self) -> float:
+        return float(np.mean(self.standard**3))
+
+    @property
+    def is_bunched(self) -> bool:
+        return self.skewness > VERY_SKEWED
 
     @property
     def logged(self) -> "NumericColumn | None":

@@ -8,7 +8,7 @@ Each kind of test gets an equal part of the budget, and divides it among the pre
 import math
 
 import numpy as np
-from scipy.special import chdtr, chdtrc, ndtr, ndtri
+from scipy.special import chdtr, chdtrc, kl_div, ndtr, ndtri
 
 from modelspec.functions.operations import Array
 
@@ -34,8 +34,12 @@ def chi_squared_either_way(statistic: float, df: float) -> float:
 
 
 def chi_squared_score(statistic: float, df: float) -> float:
-    """Wilson and Hilferty's normal score, which can rank results whose p-values underflow."""
-    return ((statistic / df) ** (1 / 3) - 1 + 2 / (9 * df)) / math.sqrt(2 / (9 * df))
+    """A normal score that can rank results whose p-values underflow: the signed root of the deviance, less its bias.
+
+    Wilson and Hilferty's cube root falls far short in the tail, and most with few `df`, so it favours many groups.
+    """
+    deviance = max(2 * float(kl_div(df / 2, statistic / 2)), 0.0)
+    return math.copysign(math.sqrt(deviance), statistic - df) + math.sqrt(2 / (9 * df))
 
 
 def held_out_score(mean: Array, variance: Array) -> Array:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelspec import ir
-from modelspec.checks.posterior.fixes import VERY_SKEWED, Fix, offered, standardised
-from modelspec.checks.posterior.predictors import Columns, Grouping, NumericColumn
+from modelspec.checks.posterior.fixes import Fix, offered, standardised
+from modelspec.checks.posterior.predictors import VERY_SKEWED, Columns, Grouping, NumericColumn
 from modelspec.checks.posterior.residuals import Residuals
 from modelspec.checks.posterior.scales import on_log_scale
 from modelspec.checks.posterior.significance import chi_squared, chi_squared_either_way, chi_squared_score, ranks
@@ -145,7 +145,7 @@ def _along(sizes: Array, noise: float, column: NumericColumn) -> Iterator[_Chang
     name = column.name
 
     def with_slope(fix: Fix) -> Fix:
-        is_bunched = np.mean(column.standard**3) > VERY_SKEWED / 2
+        is_bunched = column.skewness > VERY_SKEWED / 2
         return fix.add_slope(standardised(column.logged or column if is_bunched else column), name)
 
     statistic, ratio, fitted = _slope(sizes, noise, column.ranks)

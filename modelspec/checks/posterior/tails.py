@@ -102,15 +102,16 @@ def shape_findings(shape: Shape, residuals: Residuals, outliers: Index) -> Itera
 
 
 def _for_skew(residuals: Residuals, upwards: bool) -> list[Swap]:
-    """First a log scale, if it leaves no skew; then the families that can lean as far as the residuals do."""
+    """First a log scale that fits better, with any skew that it leaves; then families that can lean far enough."""
     alternatives, skewness = residuals.series.family.alternatives, abs(_moments(residuals.some_scores)[0])
     swaps = alternatives.skewed_up if upwards else alternatives.skewed_down
     leaning = sorted(swaps, key=lambda swap: swap.most_skew < skewness)
     if not upwards:
         return leaning
-    symmetric = []
-    for trial in on_log_scale(residuals):
+    symmetric, trials = [], on_log_scale(residuals)
+    for trial in trials:
         is_slight = abs(_moments(trial.scores)[0]) < LEAST_SKEWNESS
         if is_slight or abs(shape_scores(trial.scores)[0]) < CORROBORATES:
             symmetric.append(trial.swap)
-    return [*for_counts(residuals.series), *symmetric, *leaning]
+    of_logs = alternatives.skewed_logs if trials and not symmetric else ()
+    return [*for_counts(residuals.series), *symmetric, *of_logs, *leaning]

@@ -31,7 +31,7 @@ def require_alike(fits: Mapping[str, Observations]) -> list[Finding]:
         if one.columns == other.columns or len(one) == len(other):  # else the outcomes are what differs
             _same_rows(first, one, second, other)
         _same_values(first, one, second, other)
-    measures = {name: _measures(observations) for name, observations in fits.items()}
+    measures = {name: measures_of(observations) for name, observations in fits.items()}
     _same_measures(one, measures)
     if any((kinds == BETWEEN).any() for kinds in measures.values()):
         _same_intervals(fits)
@@ -138,7 +138,7 @@ def _lower_ends(observations: Observations) -> NDArray:
     return np.hstack([found[name] for name in sorted(found)])
 
 
-def _measures(observations: Observations) -> NDArray:
+def measures_of(observations: Observations) -> NDArray:
     """What the likelihood is, for each observation and each column."""
     model, found = observations.model, dict[str, NDArray]()
     for outcome, scored in zip(observations.outcomes, observations.masks, strict=True):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.checks.subsets import MOST_CELLS, thinned
 from modelspec.evaluate.scoring.averages import log_mean
-from modelspec.evaluate.scoring.comparability import require_alike
+from modelspec.evaluate.scoring.comparability import AT_MOST, DENSITY, PROBABILITY, measures_of, require_alike
 from modelspec.evaluate.scoring.kfold import kfold
 from modelspec.evaluate.scoring.loo import FEW, loo
 from modelspec.evaluate.scoring.observations import Observations, final_columns, observations_of, require_several
@@ -119,11 +119,28 @@ def _on_one_scale(before: Scores, after: Scores, shared: NDArray[np.bool_]) -> t
     try:
         require_alike({"the fit": ours, "its revision": after.observations})
     except ModelspecError as error:
-        if error.problems[0].code != "different-measures" or before.is_whole == after.is_whole:
+        if error.problems[0].code != "different-measures":
             raise
+        if before.is_whole == after.is_whole:
+            if (gains := _for_new_masses(ours, after.observations)) is None:
+                raise
+            return gains, ["Where only the revision gives a probability, the fit was scored as rounded like the data."]
         continuous, sign = (after, 1) if before.is_whole else (before, -1)
         if continuous.rounding_gain is None:
             raise
         gains = continuous.rounding_gain[shared] if continuous is before else continuous.rounding_gain
         return sign * gains, ["The continuous model was scored as rounded to whole numbers."]
     return 0.0, []
+
+
+def _for_new_masses(ours: Observations, revised: Observations) -> Array | None:
+    """What to add to each rise where a hurdle or a floor gives a chance to values that had a density; or else None.
+
+    Their chance under the density is taken as its height times the least step between the data's values.
+    """
+    old, new = measures_of(ours), measures_of(revised)
+    has_mass = (old == DENSITY) & np.isin(new, (PROBABILITY, AT_MOST))
+    steps = np.diff(np.unique(ours.model.data[ours.columns[0]].values))
+    if len(ours.columns) > 1 or ours.outcomes[0].transform or not np.array_equal(has_mass, old != new):
+        return None
+    return -np.log(np.nanmin(steps)) * has_mass[:, 0] if steps.size else None

@@ -81,9 +81,9 @@ def _column(contents: FileContents, entry: dict[str, Any]) -> Column:
 
 def _findings(entries: list[dict[str, Any]]) -> list[Finding]:
     return [
-        Finding(entry["code"], entry["severity"], entry["message"], entry["line"]).with_fixes(
-            entry.get("fix"), *entry.get("other_fixes", ())
-        )
+        Finding(
+            entry["code"], entry["severity"], entry["message"], entry["line"], builds_on=entry.get("builds_on")
+        ).with_fixes(entry.get("fix"), *entry.get("other_fixes", ()))
         for entry in entries
     ]
 
