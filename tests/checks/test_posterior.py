@@ -47,7 +47,12 @@ def usually(holds):
     return holds(0) or (holds(1) and holds(2))
 
 
-@pytest.mark.parametrize("case", fault_study.FAULTS, ids=lambda case: case.name)
+def marked(case):
+    """A curve through every point has a funnel, on which the sampler tries each of its repairs."""
+    return pytest.param(case, id=case.name, marks=[pytest.mark.slow] * (case.code == "posterior-overfitted"))
+
+
+@pytest.mark.parametrize("case", [marked(case) for case in fault_study.FAULTS])
 def test_a_planted_fault_is_named(case):
     assert usually(lambda dataset: any(map(case.is_named_by, fault_study.alarms(case, seed=1, dataset=dataset))))
 
