@@ -300,6 +300,7 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
     for name in (*clock.unit_names, *(() if clock.by_position else (clock.name,))):
         if not new.has(name):
             raise DataError(new.absent(name, None, "says whose row it is, and when"))
+    _check_single_values(fitted, new)
     by_row = [
         name for name in fitted.inputs.columns if name in fitted.data and fitted.dims_of(name)[:1] == (clock.rows,)
     ]
@@ -325,6 +326,15 @@ def _with_new_rows(fitted: ir.Model, new: NewTable, held: set[str]) -> tuple[ir.
     _check_later(fitted, columns)
     table = Table(columns.items())
     return analyse(fitted.spec, table, learnt=fitted.inputs.learnt, checks=False, to_forecast=True), count
+
+
+def _check_single_values(fitted: ir.Model, new: NewTable) -> None:
+    """A single value of the fitted data holds for the past too, so a table can't change it for the future alone."""
+    for name, column in fitted.inputs.columns.items():
+        is_single = name in fitted.data and name not in fitted.owners and not fitted.dims_of(name)
+        if is_single and new.has(name) and np.any(new.column(name).values != column.values):
+            message = f"`{name}` was a single value in the fit, and a forecast can't change it."
+            raise DataError(Problem("shape-mismatch", message, fix="Leave it out, or fit with it as a column."))
 
 
 def _next_positions(fitted: ir.Model, new: NewTable, given: dict[str, Column]) -> Column:

@@ -135,3 +135,31 @@ def test_noise_that_a_recursion_accumulates_is_found():
     text = "y ~ Normal(u[t], 1)\nu[t] = rho * u[t - 1] + z[t]\nu[first] = 0\nz[t] ~ Normal(0, 1)" + RHO
     assert noise_in_recursions(model_of(text, y=Y)) == {"z": "u"}
     assert noise_in_recursions(model_of(text.replace("z[t]", "z"), y=Y)) == {}
+
+
+@pytest.mark.parametrize("lag", ["i,t-1", "it-1"])
+def test_a_panel_in_latex_may_run_its_subscripts_together(lag):
+    text = r"y_{it} \sim N(\mu_{it}, 1) \\ \mu_{it} = \rho y_{LAG} + x_{it} \\ \rho \sim N(0, 1)".replace("LAG", lag)
+    data = {"y": Y, "x": X, "i": list("abababab")}
+    assert density(text, data, rho=0.6) == pytest.approx(normal(Y[2:], 0.6 * Y[:-2] + X[2:]) + normal(0.6))
+
+
+def test_a_running_total_needs_the_rows_in_order():
+    text, times = "y ~ Normal(rho * y[t - 1] + cumsum(x), 1)" + RHO, np.arange(8)
+    expected = normal(Y[1:], 0.6 * Y[:-1] + np.cumsum(X)[1:]) + normal(0.6)
+    assert density(text, {"y": Y, "x": X, "t": times}, rho=0.6) == pytest.approx(expected)
+    with pytest.raises(ModelspecError, match="runs down the rows"):
+        model_of(text, y=Y, x=X, t=times[SHUFFLED])
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_counting_rows_that_run_against_their_dates_is_warned_of(step):
+    model = model_of(AR, y=Y, date=np.arange("2020-01-01", "2020-01-09", dtype="datetime64[D]")[::step])
+    assert any(note.severity == "warning" for note in model.notes) == (step == -1)
+
+
+def test_a_forecast_does_not_ignore_a_changed_single_value():
+    fit = ms.fit("y[t] ~ Normal(k * rho * y[t - 1], 1)" + RHO, {"y": Y, "k": 1}, draws=100, checks=False)
+    assert len(fit.predict({"t": [9], "k": 1}).summary()) == 1
+    with pytest.raises(ModelspecError, match="can't change it"):
+        fit.predict({"t": [9], "k": 2})

@@ -71,6 +71,17 @@ def test_the_gallery(name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", READING_EARLIER_ROWS)
+def test_the_gallery_of_series(name):
+    """These take the fitted table only whole and in its order, and a sum has no value over conditioned rows."""
+    fit = fit_of(name)
+    outcome = fit.posterior.model.outcomes[0].name
+    expected = figures(fit, None, outcome, None)
+    for figure, found in figures(fit, data_for(name), outcome, None).items():
+        np.testing.assert_allclose(found, expected[figure], 1e-7, 1e-9, err_msg=figure)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "spec",
     [

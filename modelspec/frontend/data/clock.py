@@ -116,6 +116,12 @@ def declare_clock(scope: Scope, table: Table) -> None:
         guess = nearest(name, [header for header in table.names if header != name]) if len(name) > 2 else None
         hint = f" Did you mean `{guess}`?" if guess else ""
         scope.note("position-clock", message + hint, severity="warning" if guess else "note")
+        if dates := _unsorted_dates(table, clock):
+            message = (
+                f"`{name}` counts the rows in the order given, which is not the order of `{dates}`. "
+                f"Sort the rows, or use the dates as the clock: `[{dates} - 1]`."
+            )
+            scope.note("position-clock", message, severity="warning")
     if added:
         times = listing(np.unique(dim.axis.labels[steps[-added:]]).tolist())
         message = (
@@ -146,6 +152,19 @@ def _are_packed_dates(times: NDArray) -> bool:
         if np.all((years >= 1800) & (years <= 2200) & (rest >= 1) & (rest <= most)):
             return bool(np.any(np.diff(np.unique(times)) >= jump))
     return False
+
+
+def _unsorted_dates(table: Table, clock: ir.Clock) -> str | None:
+    """A column of dates that go backwards from some row of a unit to its next, unless another one never does."""
+    order, unsorted = np.lexsort((clock.steps, clock.units)), []
+    is_same_unit = np.diff(clock.units[order]) == 0
+    for name in table.names:
+        column = table.times(name)
+        if column and column.holds_dates and column.values.shape == order.shape:
+            if not np.any(is_same_unit & (np.diff(column.values[order]) < 0)):
+                return None
+            unsorted.append(name)
+    return next(iter(unsorted), None)
 
 
 def _likely_unit(table: Table, clock: ir.Clock) -> str | None:

@@ -10,7 +10,15 @@ from modelspec import ir
 from modelspec.frontend.expressions import matrices
 from modelspec.frontend.expressions.density_functions import DENSITY_SUFFIXES, read_density
 from modelspec.frontend.expressions.polynomials import poly
-from modelspec.frontend.expressions.summaries import along_last, dot_product, length, spline, standardize, summary
+from modelspec.frontend.expressions.summaries import (
+    along_last,
+    dot_product,
+    length,
+    running_total,
+    spline,
+    standardize,
+    summary,
+)
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.names.roles import is_distribution_call
 from modelspec.frontend.scope import Scope
@@ -200,7 +208,7 @@ _ON_TEXT: dict[str, Callable[..., Typed]] = {
 _ON_VALUES: dict[str, Callable[..., Typed]] = {
     "log_sum_exp": _log_sum_exp,
     "softmax": partial(_across, "softmax"),
-    "cumsum": partial(along_last, "cumsum"),
+    "cumsum": running_total,
     "rowSums": lambda scope, matrix: along_last("sum", scope, matrices.of_rank(matrix, 2)),
     "c": matrices.combine,
     "append_row": matrices.append_rows,

@@ -102,6 +102,19 @@ def along_last(operation: str, scope: Scope, typed: Typed) -> Typed:
     return derived(expr, typed.dims[: expr.rank], typed)
 
 
+def running_total(scope: Scope, typed: Typed) -> Typed:
+    """`cumsum`. It runs down the rows, which in a spec with a clock must then be in the order of time."""
+    timeline = scope.timeline
+    if timeline and typed.rank == 1 and typed.dims[0].root is timeline.rows.root:
+        clock = timeline.clock
+        if clock.units.any() or np.any(np.diff(clock.steps) < 0):
+            at = ", ".join([*clock.unit_names, clock.name])
+            message = f"`cumsum` runs down the rows, and they are not one series in the order of `{clock.name}`."
+            fix = f"Write a recursion, `total[{at}] = total[{at} - 1] + ...`, with a start."
+            raise Mistake("bad-lag", message, typed.span, fix)
+    return along_last("cumsum", scope, typed)
+
+
 def summarised(scope: Scope, node: tree.Expr, pooled: bool) -> Typed:
     """The values that a summary runs over. In an `a[g]` line, what has one value for each label counts once in each."""
     with scope.setting(grouping=None):

@@ -79,7 +79,7 @@ def find_timing(spec: tree.Spec, table: Table) -> tuple[tree.Spec, Timing | None
     """
     if spec.edition == 1:
         return spec, None
-    literal, lengths = _with_literal_lags(spec, table)
+    literal, lengths = _with_literal_lags(_with_units_apart(spec, table), table)
     names = _Names(literal, table)
     _check_left_sides(names)
     lags = list(names.lags())
@@ -107,6 +107,24 @@ def find_timing(spec: tree.Spec, table: Table) -> tuple[tree.Spec, Timing | None
     by_position = not names.is_column(clock)
     lagged_rows = frozenset(map(_base_name, on_rows))
     return spec, Timing(clock, by_position, units, lagged, lagged_rows, general, starts, lengths)
+
+
+def _with_units_apart(spec: tree.Spec, table: Table) -> tree.Spec:
+    """LaTeX's `y_{it-1}` as `y_{i,t-1}`. Otherwise `it` would be a clock that runs through all the units."""
+    if "_{" not in spec.source:
+        return spec
+    variables = {name for line in spec.statements if not isinstance(line, tree.Expect) for name in _targets(line)}
+
+    def change(node: Any) -> Any:
+        match node:
+            case tree.Index(_, (tree.Operation((tree.Name(both) as name, *terms)) as lag,)) if (
+                len(both) == 2 and both[1] == "t" and both not in variables and not find_header(table, both)
+            ):
+                unit, clock = (replace(name, id=letter) for letter in both)
+                return replace(node, subscripts=(unit, replace(lag, operands=(clock, *terms))))
+        return _changed(node, change)
+
+    return replace(spec, statements=tuple(map(change, spec.statements)))
 
 
 def _with_literal_lags(spec: tree.Spec, table: Table) -> tuple[tree.Spec, tuple[str, ...]]:
@@ -340,6 +358,8 @@ def _with_latex_times(spec: tree.Spec, table: Table, clock: str, lags: list[tree
 
     def split(name: tree.Name) -> tuple[str, list[str]]:
         stem, _, time = name.id.rpartition("_")
+        if time.endswith(clock) and time.removesuffix(clock) in units:  # `y_{it}`
+            return stem, [time.removesuffix(clock), clock]
         words = [time]
         while unit := next((unit for unit in sorted(units) if stem.endswith(f"_{unit}")), None):
             stem, words = stem.removesuffix(f"_{unit}"), [unit, *words]
