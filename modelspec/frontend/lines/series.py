@@ -142,10 +142,10 @@ def _read_lines(scope: Scope, timing: Timing, timeline: Timeline, name: str, hol
     else:
         message = f"`{name}` is not in the data, so its lines must all be continuous, or all give one whole number."
         raise Mistake("unobserved-discrete", message, general.span, "Change the distributions.")
-    for number, (line, mask) in enumerate(drawn):
+    for number, (start, mask) in enumerate(drawn):
         factor = factors[number]
         if not whole and factor.value.rank == 1 and _bounds(factor) != (lower, upper):
-            holder = _with_own_parameter(scope, general, holder, factor.distribution, line, mask)
+            holder = _with_own_parameter(scope, general, holder, factor.distribution, start, mask)
             factors[number] = replace(factor, distribution=idle)
     factors = [replace(factor, value=_held_by(holder, factor.value)) for factor in factors]
     for line, mask in lines:
