@@ -6,6 +6,7 @@ from scipy.stats import truncnorm
 
 import modelspec as ms
 from modelspec import ir
+from modelspec.checks.sampler import _advice_on_depth
 from modelspec.frontend import analyse
 from modelspec.ir.facts.recursions import noise_in_recursions
 from modelspec.messages import ModelspecError
@@ -111,6 +112,8 @@ def test_questions_pass_over_the_conditioned_rows_and_take_no_time_for_a_positio
     np.testing.assert_allclose(np.ravel(fit.estimate("recent / rho").mean)[1:], X[1:] + X[:-1])
     with pytest.raises(ModelspecError, match="another row's time"):
         fit.estimate("rho * x[t - 1]")
+    with pytest.raises(ModelspecError, match="no value in the first rows"):
+        fit.estimate("sum(mu)")
 
 
 @pytest.mark.parametrize(
@@ -134,6 +137,7 @@ def test_a_fixed_start_of_an_absent_outcome_says_what_to_pass():
 def test_noise_that_a_recursion_accumulates_is_found():
     text = "y ~ Normal(u[t], 1)\nu[t] = rho * u[t - 1] + z[t]\nu[first] = 0\nz[t] ~ Normal(0, 1)" + RHO
     assert noise_in_recursions(model_of(text, y=Y)) == {"z": "u"}
+    assert "`u[t] ~ Normal(" in _advice_on_depth(model_of(text, y=Y))
     assert noise_in_recursions(model_of(text.replace("z[t]", "z"), y=Y)) == {}
 
 

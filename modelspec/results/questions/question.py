@@ -20,6 +20,7 @@ from modelspec.inference.conjugate.predictive import ExactPredictive
 from modelspec.inference.layout import by_chain
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.angles import circle_of
+from modelspec.ir.facts.lagged_rows import has_lags
 from modelspec.ir.facts.paths import WHERE_SOLVER_STOPS, reads_solver
 from modelspec.ir.facts.ties import ties_of
 from modelspec.messages import Problem, SpecError
@@ -161,6 +162,8 @@ class Question:
             return
         message = f"`{self.text}` has no value in {100 * missing.mean():.3g}% of the draws."
         fix = "Look for the log or root of a negative number, or for 0 / 0, and guard it with `ifelse`."
+        if (missing == 1).all() and has_lags(self.model):
+            fix = f"A lag has no value in the first rows, so guard a sum of it with `ifelse`. {fix}"
         if reads_solver(self.model, self.definition.value):
             fix = f"{WHERE_SOLVER_STOPS} Ask about an earlier time, or keep the priors from such values."
         if (missing == 1).all() and (uncovered := self._partly_covered):
