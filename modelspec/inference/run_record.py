@@ -42,6 +42,7 @@ class RunRecord:
     attempt: Attempt
     standardised: frozenset[str]
     non_centred: frozenset[str]
+    in_blocks: bool  # of latent values, each with a sparse factor
     tune: int
     target_accept: float
     draws: int  # that were kept, in all chains together

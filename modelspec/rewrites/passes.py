@@ -156,6 +156,15 @@ def learnt_form(model: ir.Model, pooled: Pooled, scorer: RowScorer) -> Form:
     return _form(model, (), read, measure(model, probes_of_effects(model, read), pooled, scorer))
 
 
+def joint_form(model: ir.Model, pooled: Pooled, scorer: RowScorer) -> Form | None:
+    """With the Normal effects in blocks, whose factors follow every other parameter. Its steps cost several times more.
+
+    So a mean's effects can follow a noise that varies along the rows, which `standardise` takes as fixed.
+    """
+    sparse = whitened(model, Evidence(pooled, scorer), every_effect=True)
+    return _sparse_form(sparse) if sparse else None
+
+
 def _sparse_form(sparse: Whitened) -> Form:
     """Effects that are in no block are non-centred, unless they have much data."""
     model = sparse.model

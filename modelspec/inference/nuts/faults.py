@@ -38,6 +38,7 @@ def has_mixed(run: Run) -> bool:
 
 
 def needs_another_form(run: Run) -> bool:
-    """Slow mixing is no reason where the effects are standardised, since the other forms have funnels that it lacks."""
-    least = STUCK_EFFICIENCY if run.record.standardised else LEAST_EFFICIENCY
+    """Slow mixing is no reason where effects are standardised or predictors swapped: other forms are slower still."""
+    is_adapted = run.record.standardised or run.plan.chains[0].interlude
+    least = STUCK_EFFICIENCY if is_adapted else LEAST_EFFICIENCY
     return run.record.efficiency < least or run.record.divergent_share > MANY_DIVERGENCES

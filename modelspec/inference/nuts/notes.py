@@ -53,7 +53,9 @@ def _repair_notes(record: Record) -> Iterator[Finding]:
         message = "A trial run stalled where the density jumps, so the sampler was tuned to step across the jumps."
         yield Finding("sampler-repaired", "note", message)
     first, kept, changes = record.first, record.kept, []
-    if (kept.standardised, kept.non_centred) != (first.standardised, first.non_centred):
+    if kept.in_blocks and not first.in_blocks:
+        changes.append("with the effects taken together")
+    elif (kept.standardised, kept.non_centred) != (first.standardised, first.non_centred):
         is_rewritten = kept.standardised or kept.non_centred
         changes.append("in the non-centred form" if is_rewritten else "in the form that it is written in")
     if kept.attempt.target_accept is not None:

@@ -155,6 +155,7 @@ def _record(traced: Traced, plan: Plan, length: Length, attempt: Attempt, draws:
         attempt,
         standardised=traced.form.standardised if traced.form else frozenset(),
         non_centred=traced.form.non_centred if traced.form else frozenset(),
+        in_blocks=bool(traced.form and traced.form.sparse),
         tune=length.tune,
         target_accept=length.target_accept,
         draws=draws.stats["diverging"].size,

@@ -10,6 +10,7 @@ from modelspec import ir
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import Linear
 from modelspec.rewrites.editing import is_unconstrained
+from modelspec.rewrites.reparameterise.non_centring import has_standard_prior, has_unknown_scale
 from modelspec.rewrites.reparameterise.probing import Probe, find_probes
 from modelspec.rewrites.sparse.affine import Block
 from modelspec.rewrites.sparse.residuals import Residuals, factor_residuals, outcome_residuals, prior_residuals
@@ -18,14 +19,18 @@ MOST_JOINED = 40  # parameters that are considered for a block, besides those wh
 
 
 class Structure:
-    """What a model's lines say of its latent values. `tied` are the vectors whose own elements a line ties together."""
+    """What a model's lines say of its latent values. `tied` are the vectors whose own elements a line ties together.
 
-    def __init__(self, model: ir.Model) -> None:
+    With `every_effect`, so are all Normal vectors with an unknown scale.
+    """
+
+    def __init__(self, model: ir.Model, every_effect: bool = False) -> None:
         self.model, self.read = model, LinearReader(model)
         self.residuals = list(factor_residuals(self.read))
         self.lines, self.probes = cache(self._lines), cache(self._probes)
         free = sorted(filter(is_unconstrained, model.parameters), key=lambda parameter: -self._size(parameter))
-        self.tied = [parameter for parameter in free if self._is_tied(parameter)]
+        effects = normal_effects(model) if every_effect else []
+        self.tied = [parameter for parameter in free if parameter in effects or self._is_tied(parameter)]
         others = [parameter for parameter in free if ir.is_normal(parameter.prior) and parameter not in self.tied]
         self._others = others[:MOST_JOINED]
         if self.tied:
@@ -103,6 +108,12 @@ class Structure:
             was_explained = {id(line.source) for line in (*self.lines(block), *self.lines(alone))}
             return was_explained.isdisjoint(map(id, after))
         return len(after) == len(self.unexplained(block)) and any(reads_linearly(alone, linear) for linear in linears)
+
+
+def normal_effects(model: ir.Model) -> list[ir.Parameter]:
+    """The Normal vectors that have an unknown scale, in their prior or as a factor."""
+    vectors = [parameter for parameter in model.parameters if parameter.dims and ir.is_normal(parameter.prior)]
+    return [vector for vector in vectors if has_unknown_scale(model, vector) or has_standard_prior(vector)]
 
 
 def reads_linearly(block: Block, linear: Linear) -> bool:

@@ -57,13 +57,13 @@ class Whitened:
         return with_variables(held_at_zero(substituted(model, held), z.name), factors=[volume])
 
 
-def whitened(written: ir.Model, evidence: Evidence | None = None) -> Whitened | None:
+def whitened(written: ir.Model, evidence: Evidence | None = None, every_effect: bool = False) -> Whitened | None:
     """The model with each block whitened. None if it has no block whose factor is affordable."""
-    if not written.factors:
+    if not (written.factors or every_effect):
         return None
     result = Whitened(written)
     with np.errstate(all="ignore"):
-        structure = Structure(with_tangents(written, evidence.pooled) if evidence else written)
+        structure = Structure(with_tangents(written, evidence.pooled) if evidence else written, every_effect)
         for choices in sorted(structure.blocks(), key=lambda choices: len(structure.unexplained(choices[0]))):
             attempts = (_with_block(result, structure, block, evidence) for block in choices)
             result = next(filter(None, attempts), result)
