@@ -14,7 +14,7 @@ from modelspec.inference.run_record import Attempt
 
 USUAL_DRAWS = 4000  # in all chains. Whoever asks for fewer is given as many effective draws for each.
 FAIR_ESS = 640  # below this a run is made longer: the checks want 400, and the quick estimate can be a third out
-AIMED_ESS = 1000
+AIMED_ESS = 800
 MOST_THINNING = 8
 MOST_WORK = 4e11  # multiply-adds in a lengthened run: about a minute on two cores
 MOST_HELD = 2e7  # numbers in a stretch of draws that is not yet thinned, unless the kept draws are more

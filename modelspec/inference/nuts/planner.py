@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from modelspec import rewrites
 from modelspec.engine.chains import Chain, Interlude, Length
 from modelspec.engine.density import Floats
+from modelspec.inference.modes.climbing import Peak, climb
 from modelspec.inference.modes.dynamic_starts import dynamic_starts
 from modelspec.inference.modes.landmarks import with_shorter_lengths
 from modelspec.inference.modes.search import find_peaks, weighty
@@ -16,8 +18,8 @@ from modelspec.inference.nuts.planning import plans
 from modelspec.inference.nuts.planning.near_normal import from_modes
 from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
 from modelspec.inference.nuts.planning.plans import Plan
-from modelspec.inference.nuts.planning.swaps import Swapper
-from modelspec.inference.nuts.planning.top_level import from_top_level
+from modelspec.inference.nuts.swaps import Swapper
+from modelspec.inference.nuts.planning.top_level import LARGEST_BLOCK, from_top_level
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
 from modelspec.inference.run_record import Attempt
@@ -36,11 +38,11 @@ MOST_REWHITENED = 1500  # coordinates, past which the Hessians cost more than a 
 
 def plan_and_run(runner: Runner, traced: Traced, settings: Settings, attempt: Attempt) -> Run:
     sampler = Sampler(traced, settings)
-    return runner.run(sampler, _plan(runner, sampler), attempt)
+    return runner.run(sampler, _plan(runner, sampler, attempt), attempt)
 
 
 @np.errstate(all="ignore")
-def _plan(runner: Runner, sampler: Sampler) -> Plan:
+def _plan(runner: Runner, sampler: Sampler, attempt: Attempt) -> Plan:
     density, rng = sampler.traced.density, sampler.rng
     starts = find_starts(density, sampler.settings.chains, rng)
     if runner.across_jumps:
@@ -51,17 +53,30 @@ def _plan(runner: Runner, sampler: Sampler) -> Plan:
     shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
     if form and (best := dynamic_starts(form.model, density, rng)):
         starts, shorter = np.resize(best[0], starts.shape), [*shorter, *best[1:]]
-    peaks = (
-        weighty(find_peaks(density, np.vstack([starts, *shorter]), rng, has_one=sampler.traced.has_one_mode))
-        if density.size <= plans.MOST_WHITENED
-        else []
-    )
+    peaks = _peaks(sampler, np.vstack([starts, *shorter])) if density.size <= _most_climbed(form, attempt) else []
     modes = tuple(peak for peak in peaks if peak.reached)
     if plan := from_modes(density, peaks, len(starts), rng):
         return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
     if len(modes) > 1 or (modes and shorter):
         starts = np.resize([mode.point for mode in modes], starts.shape)
     return replace(_plan_by_pilots(runner, sampler, starts), modes=modes)
+
+
+def _peaks(sampler: Sampler, starts: Floats) -> list[Peak]:
+    """Among many coordinates, a climb that finds no top costs as much as a pilot, and others would fare no better."""
+    traced, known = sampler.traced, []
+    if traced.density.size > LARGEST_BLOCK and len(starts) > 1:
+        known, starts = [climb(traced.density.values_and_gradients, starts[0])], starts[1:]
+        if not known[0].reached:
+            return known
+    return weighty(find_peaks(traced.density, starts, sampler.rng, known, traced.has_one_mode))
+
+
+def _most_climbed(form: rewrites.Form | None, attempt: Attempt) -> int:
+    """Effects that are not yet standardised have no mode or a misleading one, and a long climb would only show that."""
+    if attempt.purpose == "pilot for a form" and form and not form.sparse:
+        return LARGEST_BLOCK
+    return plans.MOST_WHITENED
 
 
 @np.errstate(all="ignore")

@@ -15,11 +15,11 @@ from modelspec.inference.modes.climbing import climb, usable_basis
 from modelspec.inference.modes.section import Section
 from modelspec.inference.nuts.planning.plans import NEAR_NORMAL, chain_near_centre, mismatches
 
-_LARGEST_BLOCK = 60
+LARGEST_BLOCK = 60  # coordinates that are quickly climbed
 
 
 def from_top_level(density: Density, top_level: Collection[str], starts: Floats, rng: Generator) -> list[Chain]:
-    variables, chains = density.smallest_of(top_level, _LARGEST_BLOCK), []
+    variables, chains = density.smallest_of(top_level, LARGEST_BLOCK), []
     for start in starts:
         while (chain := _whitened(density, start, variables, rng)) is None and _has_vector(variables):
             variables.pop()  # such as a non-centred effect, which has a misleading mode together with its scale

@@ -11,10 +11,11 @@ from numpy.random import Generator
 
 from modelspec import ir
 from modelspec.engine.density import Density, Floats
+from modelspec.inference.nuts.recovery import on_tape
 from modelspec.ir.facts.structure import bounds_of
 from modelspec.rewrites.reparameterise.wide_regressions import WideRegression
 
-PROPOSALS = 16  # in one sweep: a few for each of the largest coefficients
+PROPOSALS = 24  # in one sweep: a few for each of the largest coefficients
 REMEMBERED = 256  # predictors whose likenesses to the rest are kept
 
 
@@ -22,7 +23,8 @@ class Swapper:
     """One predictor is picked by its share of the regression's variance, and the other by its rank in likeness."""
 
     def __init__(self, model: ir.Model, density: Density, wide: WideRegression) -> None:
-        self._model, self._density, self._coefficients = model, density, wide.coefficients
+        self._model, self._density = model, density
+        self._coefficients = on_tape(model, [wide.coefficients])
         self._places = np.array([density.coordinates[ir.stored_name(vector.name)] for vector in wide.vectors])
         self._signed = np.flatnonzero([bounds_of(vector)[0] < 0 for vector in wide.vectors])[:1]
         centred = (wide.design - wide.design.mean(axis=0)).T
@@ -58,8 +60,8 @@ class Swapper:
     def _shares(self, point: Floats) -> Floats:
         stored = self._density.constrain(point[None])
         values = {parameter.name: stored[ir.stored_name(parameter.name)] for parameter in self._model.parameters}
-        squares = np.square(ir.Evaluator(self._model, values)(self._coefficients)[0] * self._sizes)
-        squares = np.nan_to_num(squares, posinf=0.0) + np.finfo(float).tiny
+        squares = np.square(self._coefficients(values)[0][0] * self._sizes)
+        squares = np.where(np.isfinite(squares), squares, 0.0) + np.finfo(float).tiny
         return squares / squares.sum()
 
     def _chances_of_partners(self, predictor: int) -> Floats:
