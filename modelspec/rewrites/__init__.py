@@ -4,4 +4,14 @@ from modelspec.rewrites.passes import Form, can_learn, compress, forms, joint_fo
 from modelspec.rewrites.recovery import recover
 from modelspec.rewrites.reparameterise.non_centring import with_processes_non_centred
 
-__all__ = ["Form", "can_learn", "compress", "forms", "joint_form", "learnt_form", "prepared", "recover", "with_processes_non_centred"]
+__all__ = [
+    "Form",
+    "can_learn",
+    "compress",
+    "forms",
+    "joint_form",
+    "learnt_form",
+    "prepared",
+    "recover",
+    "with_processes_non_centred",
+]

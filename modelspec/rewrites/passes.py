@@ -45,7 +45,11 @@ from modelspec.rewrites.reparameterise.predictors import LinearPredictor, find_p
 from modelspec.rewrites.reparameterise.probing import RowScorer, measure, probes_of_effects
 from modelspec.rewrites.reparameterise.rings import Rings, on_rings
 from modelspec.rewrites.reparameterise.standardising import standardise
-from modelspec.rewrites.reparameterise.wide_regressions import find_wide_regression, with_centred_design
+from modelspec.rewrites.reparameterise.wide_regressions import (
+    find_wide_regression,
+    has_binary_outcomes,
+    with_centred_design,
+)
 from modelspec.rewrites.sparse.log_scale import on_log_scale
 from modelspec.rewrites.sparse.stand_ins import Evidence
 from modelspec.rewrites.sparse.tangents import free_series
@@ -118,8 +122,9 @@ def forms(model: ir.Model) -> Iterator[Form]:
         yield _sparse_form(sparse)
     if wide := find_wide_regression(model):
         model = with_centred_design(model, wide)
-        poor = _poorly_informed(model)
-        yield Form(non_centre(model, keep=model.variables.keys() - poor), non_centred=poor)
+        if has_binary_outcomes(model):
+            poor = _poorly_informed(model)
+            yield Form(non_centre(model, keep=model.variables.keys() - poor), non_centred=poor)
     best = _guessed_form(model, keep=())
     fixed = {one.name for one in centred(model) if not has_unknown_scale(model, one)}
     better_left = best.non_centred & (fixed | {one.name for one in centred(model) if _is_rich(model, one)})
@@ -138,7 +143,7 @@ def can_learn(model: ir.Model, form: Form) -> bool:
         return True
     if form.sparse:
         return form.sparse.can_learn
-    if find_wide_regression(model):
+    if find_wide_regression(model) and has_binary_outcomes(model):
         return False
     candidates = [*centred(model), *filter(has_standard_prior, model.parameters)]
     if form.standardised.issuperset(parameter.name for parameter in candidates):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from modelspec.rewrites import compress, forms
+from modelspec.inference.log_likelihood import pointwise_function
+from modelspec.rewrites import compress, forms, joint_form
 from modelspec.rewrites.reparameterise import standardising
 from tests.rewrites.cases import Reference, assert_same_density, model, random_point
 
@@ -76,6 +77,19 @@ def test_the_other_forms_have_the_same_density(name):
     assert any(form.non_centred for form in others)
     for form in others:
         assert_same_density(written, form.model)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["a spline", *(pytest.param(name, marks=pytest.mark.slow) for name in ("crossed", "nested", "measurement error"))],
+)
+def test_the_joint_form_has_the_same_density(name):
+    written, rng = model(CASES[name][0]), np.random.default_rng(3)
+    points = [random_point(written, rng) for _ in range(12)]
+    draws = {key: np.concatenate([point[key] for point in points]) for key in points[0]}
+    form = joint_form(written, draws, pointwise_function)
+    assert form.sparse
+    assert_same_density(written, form.model)
 
 
 @pytest.fixture

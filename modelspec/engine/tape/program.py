@@ -19,6 +19,9 @@ from modelspec.engine.tape.scipy_internals import routine_address, special_addre
 
 type Instruction = tuple[int, ...]
 
+_MOST_IN_LOOPS = LARGEST_WITHOUT_LAPACK**3  # multiply-adds, up to which plain loops cost less than a call
+_LEAST_SQUARE_PRODUCT = 12  # on each side. From here BLAS is the quicker, though the work is small.
+
 # Rough costs, in multiply-adds of a vector loop.
 _DISPATCH_COST = 40
 _ROW_COSTS = {
@@ -130,17 +133,22 @@ class _Writer:
                 return node.detail
             case Op.MATMUL:
                 m, k, n = node.detail[:3]
-                return self._kept(np.array(node.detail)), self._routine("blas", "dgemm", min(m, k, n) > 1, m * k * n)
+                suits = min(m, k, n) >= _LEAST_SQUARE_PRODUCT or (min(m, k, n) > 1 and m * k * n > _MOST_IN_LOOPS)
+                return self._kept(np.array(node.detail)), self._routine("blas", "dgemm", suits)
             case Op.SOLVE:
                 m, k = node.detail[:2]
-                return self._kept(np.array(node.detail)), self._routine("blas", "dtrsm", min(m, k) > 3, m * k * k)
+                return self._kept(np.array(node.detail)), self._routine(
+                    "blas", "dtrsm", min(m, k) > 3 and m * k * k > _MOST_IN_LOOPS
+                )
             case Op.CHOLESKY | Op.INVERSE:
                 k = isqrt(node.size)
-                return k, self._routine("lapack", "dpotrf" if node.op is Op.CHOLESKY else "dpotri", True, k**3)
+                return k, self._routine(
+                    "lapack", "dpotrf" if node.op is Op.CHOLESKY else "dpotri", k**3 > _MOST_IN_LOOPS
+                )
         return 0, 0
 
-    def _routine(self, library: str, name: str, suits: bool, work: int) -> int:
-        if not suits or work <= LARGEST_WITHOUT_LAPACK**3:
+    def _routine(self, library: str, name: str, suits: bool) -> int:
+        if not suits:
             return 0
         self.uses_blas = True
         return routine_address(library, name)

@@ -113,7 +113,7 @@ class Controller:
 
 def _other_forms(model: ir.Model, first: Run, untried: Iterator[rewrites.Form]) -> Iterator[rewrites.Form]:
     """Where standardising each effect was not enough, taking them together is likelier to help than doing less."""
-    if first.form.standardised and not first.form.sparse:
-        if joint := rewrites.joint_form(model, first.recovered(model), pointwise_function):
-            yield joint
+    is_one_by_one = first.form.standardised and not first.form.sparse
+    if is_one_by_one and (joint := rewrites.joint_form(model, first.recovered(model), pointwise_function)):
+        yield joint
     yield from untried

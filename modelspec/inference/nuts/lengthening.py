@@ -52,5 +52,9 @@ def lengthened(runner: Runner, run: Run, thinning: int) -> Run:
 
 
 def _end_to_end(stretches: list[Trace]) -> Trace:
+    """Each stretch's energy has a constant of its own, which is taken out with the mean kinetic energy."""
     stats = {name: np.hstack([stretch.stats[name] for stretch in stretches]) for name in stretches[0].stats}
+    kinetic = [stretch.stats["energy"] + stretch.stats["lp"] for stretch in stretches]
+    level = stretches[0].points.shape[2] / 2
+    stats["energy"] = np.hstack([own - own.mean(axis=1, keepdims=True) + level for own in kinetic]) - stats["lp"]
     return Trace(np.hstack([stretch.points for stretch in stretches]), stats)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelspec import rewrites
 from modelspec.engine.chains import Chain, Interlude, Length
 from modelspec.engine.density import Floats
 from modelspec.inference.modes.climbing import Peak, climb
@@ -18,10 +17,10 @@ from modelspec.inference.nuts.planning import plans
 from modelspec.inference.nuts.planning.near_normal import from_modes
 from modelspec.inference.nuts.planning.pilots import continued, least_jump, rewhitened
 from modelspec.inference.nuts.planning.plans import Plan
-from modelspec.inference.nuts.swaps import Swapper
 from modelspec.inference.nuts.planning.top_level import LARGEST_BLOCK, from_top_level
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
+from modelspec.inference.nuts.swaps import Swapper
 from modelspec.inference.run_record import Attempt
 from modelspec.inference.settings import Settings
 from modelspec.rewrites.reparameterise.wide_regressions import find_wide_regression
@@ -38,11 +37,11 @@ MOST_REWHITENED = 1500  # coordinates, past which the Hessians cost more than a 
 
 def plan_and_run(runner: Runner, traced: Traced, settings: Settings, attempt: Attempt) -> Run:
     sampler = Sampler(traced, settings)
-    return runner.run(sampler, _plan(runner, sampler, attempt), attempt)
+    return runner.run(sampler, _plan(runner, sampler), attempt)
 
 
 @np.errstate(all="ignore")
-def _plan(runner: Runner, sampler: Sampler, attempt: Attempt) -> Plan:
+def _plan(runner: Runner, sampler: Sampler) -> Plan:
     density, rng = sampler.traced.density, sampler.rng
     starts = find_starts(density, sampler.settings.chains, rng)
     if runner.across_jumps:
@@ -53,7 +52,7 @@ def _plan(runner: Runner, sampler: Sampler, attempt: Attempt) -> Plan:
     shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
     if form and (best := dynamic_starts(form.model, density, rng)):
         starts, shorter = np.resize(best[0], starts.shape), [*shorter, *best[1:]]
-    peaks = _peaks(sampler, np.vstack([starts, *shorter])) if density.size <= _most_climbed(form, attempt) else []
+    peaks = _peaks(sampler, np.vstack([starts, *shorter])) if density.size <= plans.MOST_WHITENED else []
     modes = tuple(peak for peak in peaks if peak.reached)
     if plan := from_modes(density, peaks, len(starts), rng):
         return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
@@ -65,18 +64,11 @@ def _plan(runner: Runner, sampler: Sampler, attempt: Attempt) -> Plan:
 def _peaks(sampler: Sampler, starts: Floats) -> list[Peak]:
     """Among many coordinates, a climb that finds no top costs as much as a pilot, and others would fare no better."""
     traced, known = sampler.traced, []
-    if traced.density.size > LARGEST_BLOCK and len(starts) > 1:
+    if traced.density.size > LARGEST_BLOCK and 1 < len(starts) == sampler.settings.chains:  # none is a special lead
         known, starts = [climb(traced.density.values_and_gradients, starts[0])], starts[1:]
         if not known[0].reached:
             return known
     return weighty(find_peaks(traced.density, starts, sampler.rng, known, traced.has_one_mode))
-
-
-def _most_climbed(form: rewrites.Form | None, attempt: Attempt) -> int:
-    """Effects that are not yet standardised have no mode or a misleading one, and a long climb would only show that."""
-    if attempt.purpose == "pilot for a form" and form and not form.sparse:
-        return LARGEST_BLOCK
-    return plans.MOST_WHITENED
 
 
 @np.errstate(all="ignore")

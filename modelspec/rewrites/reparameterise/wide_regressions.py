@@ -6,7 +6,7 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
-from modelspec.ir.facts.structure import bounds_of, nodes_behind
+from modelspec.ir.facts.structure import bounds_of, nodes_behind, static_bounds
 from modelspec.rewrites.algebra import operands_of, ref
 from modelspec.rewrites.editing import as_definition, is_unconstrained, upstream, with_variables
 
@@ -38,6 +38,14 @@ def find_wide_regression(model: ir.Model) -> WideRegression | None:
         if any(vector in scales for vector in vectors):
             return WideRegression(node, design, vectors)
     return None
+
+
+def has_binary_outcomes(model: ir.Model) -> bool:
+    """Whether each row is a yes or a no. So few of those pin no coefficient, and standardising it gains nothing."""
+    lines = [case.distribution for outcome in model.outcomes for case in outcome.cases]
+    return all(
+        isinstance(line, ir.Plain) and line.record.support.whole and static_bounds(line) == (0, 1) for line in lines
+    )
 
 
 def with_centred_design(model: ir.Model, wide: WideRegression) -> ir.Model:
