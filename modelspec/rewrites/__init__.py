@@ -3,6 +3,7 @@
 from modelspec.rewrites.passes import Form, can_learn, compress, forms, joint_form, learnt_form, prepared
 from modelspec.rewrites.recovery import recover
 from modelspec.rewrites.reparameterise.non_centring import with_processes_non_centred
+from modelspec.rewrites.sparse.blocks import noise_follows_an_effect
 
 __all__ = [
     "Form",
@@ -11,6 +12,7 @@ __all__ = [
     "forms",
     "joint_form",
     "learnt_form",
+    "noise_follows_an_effect",
     "prepared",
     "recover",
     "with_processes_non_centred",

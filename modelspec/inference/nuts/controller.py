@@ -47,7 +47,7 @@ class Controller:
             weighed = with_all_modes(runner, first)  # No repair would bring such chains together.
             if has_mixed(weighed):
                 return weighed
-        best = with_all_modes(runner, repaired(runner, first, _other_forms(model, first, forms), trace))
+        best = with_all_modes(runner, repaired(runner, model, first, forms, trace))
         return min(best, jumping or best, key=all_faults)
 
     def single_run(self, traced: Traced) -> Run:
@@ -109,11 +109,3 @@ class Controller:
         if plan is None:
             return None
         return with_all_modes(runner, mended(runner, runner.run(sampler, plan, Attempt("first"))))
-
-
-def _other_forms(model: ir.Model, first: Run, untried: Iterator[rewrites.Form]) -> Iterator[rewrites.Form]:
-    """Where standardising each effect was not enough, taking them together is likelier to help than doing less."""
-    is_one_by_one = first.form.standardised and not first.form.sparse
-    if is_one_by_one and (joint := rewrites.joint_form(model, first.recovered(model), pointwise_function)):
-        yield joint
-    yield from untried

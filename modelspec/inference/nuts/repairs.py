@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from modelspec import rewrites
+from modelspec import ir, rewrites
+from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.inference.nuts.carrying_on import carried_on
 from modelspec.inference.nuts.faults import faults, is_sound, needs_another_form
 from modelspec.inference.nuts.lengthening import lengthened, thinning_needed, work
@@ -20,9 +21,9 @@ SMALLER_STEPS_ACROSS_JUMPS = (0.45, 0.6)
 SLIGHT_WORK = 1e9  # multiply-adds in a run that nobody waits for: about a tenth of a second on two cores
 
 
-def repaired(runner: Runner, first: Run, other_forms: Iterator[rewrites.Form], trace: Tracing) -> Run:
+def repaired(runner: Runner, model: ir.Model, first: Run, untried: Iterator[rewrites.Form], trace: Tracing) -> Run:
     """The first sound run, or else the best. Slight faults are mended in the same form, and worse ones by another."""
-    unmended = []
+    unmended: list[Run] = []
 
     def mended_if_promising(run: Run) -> Run:
         if not needs_another_form(run):
@@ -30,7 +31,11 @@ def repaired(runner: Runner, first: Run, other_forms: Iterator[rewrites.Form], t
         unmended.append(run)
         return run
 
-    best = mended_if_promising(first)
+    if first.record.divergent_share > NEGLIGIBLE_DIVERGENCES and rewrites.noise_follows_an_effect(model):
+        best, unmended = first, [first]  # A smaller step would only go further into the funnel that the noise makes.
+    else:
+        best = mended_if_promising(first)
+    other_forms = _other_forms(model, first, untried)
     while not is_sound(best) and (form := next(other_forms, None)):
         runner.announce(sampling_again(best.record, "in another form"))
         try:
@@ -75,3 +80,11 @@ def _needs_smaller_steps(run: Run) -> bool:
     if record.divergences and work(run) * record.attempt.thinning <= SLIGHT_WORK:
         return True
     return record.divergent_share * thinning_needed(run) / record.attempt.thinning > NEGLIGIBLE_DIVERGENCES
+
+
+def _other_forms(model: ir.Model, first: Run, untried: Iterator[rewrites.Form]) -> Iterator[rewrites.Form]:
+    """Where standardising each effect was not enough, taking them together is likelier to help than doing less."""
+    is_one_by_one = first.form.standardised and not first.form.sparse
+    if is_one_by_one and (joint := rewrites.joint_form(model, first.recovered(model), pointwise_function)):
+        yield joint
+    yield from untried

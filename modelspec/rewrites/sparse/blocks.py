@@ -116,5 +116,12 @@ def normal_effects(model: ir.Model) -> list[ir.Parameter]:
     return [vector for vector in vectors if has_unknown_scale(model, vector) or has_standard_prior(vector)]
 
 
+def noise_follows_an_effect(model: ir.Model) -> bool:
+    """Whether a Normal outcome's sd reads such a vector, so that no fixed weights for its rows can be right."""
+    lines = [case.distribution for outcome in model.outcomes for case in outcome.cases]
+    sds = [line.arguments[1] for line in lines if isinstance(line, ir.Plain) and line.record.is_normal]
+    return not model.ancestors(*sds).isdisjoint(effect.name for effect in normal_effects(model))
+
+
 def reads_linearly(block: Block, linear: Linear) -> bool:
     return any((piece.column < block.size).any() for piece in block.pieces(linear) or ())
