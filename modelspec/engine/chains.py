@@ -152,20 +152,17 @@ def _run(chain: Chain, callback: Callback, seed: int, points: Floats, length: Le
     else:
         stretches = list(_with_interludes(chain, chain.interlude, callback, seed, points, length))
     assert callback.frame[Frame.DRAWS_DONE] == length.tune + length.draws
-    return {
-        name: np.concatenate([stats.column(column).to_numpy() for stats in stretches])[length.tune :]
-        for name, column in STATS.items()
-    }
+    return {name: np.concatenate([stats[name] for stats in stretches])[length.tune :] for name in STATS}
 
 
 def _with_interludes(
     chain: Chain, interlude: Interlude, callback: Callback, seed: int, points: Floats, length: Length
-) -> Iterator[Any]:
+) -> Iterator[dict[str, NDArray]]:
     """nutpie can't be moved while it runs, so each stretch is a sampler of its own, with the first one's step."""
     rng, every = np.random.default_rng(seed), interlude.every
     first = replace(length, draws=min(every, length.draws))
     yield (tuned := _stretch(chain, callback, _settings(chain, seed, first), points))
-    step = tuned.column("step_size_bar").to_numpy()[-1]
+    step = tuned["mean_step_size"][-1]
     for done in range(every, length.draws, every):
         if callback.frame[Frame.STOP]:
             raise CancelledError
@@ -189,24 +186,29 @@ def _settings(chain: Chain, seed: int, length: Length) -> Any:
     return settings
 
 
-def _stretch(chain: Chain, callback: Callback, settings: Any, points: Floats) -> Any:
-    """One sampler's table of statistics."""
-    model = _model(_with_unit_scales(chain, callback.owner) if chain.holds_scales else chain, callback, points)
+def _stretch(chain: Chain, callback: Callback, settings: Any, points: Floats) -> dict[str, NDArray]:
+    """One sampler's statistics. nutpie's energy has the logs of its scales in it, which a stretch must not change."""
+    log_stretch = 0.0
+    if chain.holds_scales:
+        factors = _cancelling_factors(chain, callback.owner)
+        chain, log_stretch = Chain(chain.whitening.stretched(factors), chain.start / factors), np.log(factors).sum()
+    model = _model(chain, callback, points)
     sampler = _lib.PySampler.from_pymc(settings, 1, model, _lib.ProgressType.none(), None, 1000, _lib.PyStorage.arrow())
     while not _has_finished(sampler):
         if callback.frame[Frame.STOP]:
             sampler.abort()
             raise CancelledError
-    _, (stats,) = sampler.take_results().get_arrow_trace()
-    return stats
+    _, (table,) = sampler.take_results().get_arrow_trace()
+    columns = STATS | {"mean_step_size": "step_size_bar"}
+    stats = {name: table.column(column).to_numpy() for name, column in columns.items()}
+    return stats | {"energy": stats["energy"] + log_stretch}
 
 
-def _with_unit_scales(chain: Chain, workspace: Workspace) -> Chain:
+def _cancelling_factors(chain: Chain, workspace: Workspace) -> Floats:
     """nutpie takes no scales, and starts from 1 / sqrt|slope|. Stretching each coordinate by |slope| cancels that."""
     gradient = run(workspace.program, chain.whitening.to_points(chain.start)[None], workspace)[0, 1:]
     sizes = np.abs(chain.whitening.slopes(gradient))
-    sizes[sizes == 0] = 1.0
-    return Chain(chain.whitening.stretched(sizes), chain.start / sizes)
+    return np.where(sizes > 0, sizes, 1.0)
 
 
 def _has_finished(sampler: Any) -> bool:

@@ -142,15 +142,30 @@ def test_chains_that_are_carried_on_need_no_tuning_of_their_scales():
     np.testing.assert_allclose(starts, first.draws.points[:, -1])
     second = sampler.run(plan, Length(60, 500, 0.8), Attempt("longer"))
     assert plan.chains[0].holds_scales and second.record.mean_steps < 12
+    kinetic = second.draws.stats["energy"] + second.draws.stats["lp"]
+    assert kinetic.mean() == pytest.approx(30 / 2, abs=1)
     np.testing.assert_allclose(second.draws.values["x"].std(axis=(0, 1)), sds, rtol=0.25)
 
 
 def test_the_best_run_is_kept_and_the_users_step_stands(monkeypatch):
-    with_divergences(monkeypatch, 300, 7, 400)
+    with_divergences(monkeypatch, 300, 200, 7, 400)
     posterior = NUTS.fit(meta_analysis(), Settings(target_accept=0.9))
-    assert [(run.target_accept, run.divergences) for run in full_runs(posterior)] == [(0.9, 300), (0.9, 7), (0.9, 400)]
+    assert [(run.target_accept, run.divergences) for run in full_runs(posterior)] == [
+        (0.9, 300),
+        (0.9, 200),
+        (0.9, 7),
+        (0.9, 400),
+    ]
     assert posterior.stats["diverging"].sum() == 7
     assert "in the non-centred form" in posterior.notes[-1].message
+
+
+def test_effects_are_taken_together_where_the_noise_follows_one(monkeypatch):
+    with_divergences(monkeypatch, 15, 0)
+    text = "y ~ Normal(a[g], exp(c[h])); a[g] ~ Normal(0, t); c[h] ~ Normal(0, s); s, t ~ HalfNormal(1)"
+    posterior = NUTS.fit(model(text), Settings())
+    assert [run.attempt.purpose for run in full_runs(posterior)] == ["first", "another form"]
+    assert "with the effects taken together" in posterior.notes[-1].message
 
 
 def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
@@ -167,6 +182,7 @@ def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
     assert kept.attempt.purpose == "longer" and kept.efficiency > 1.3 * first.efficiency
     assert posterior.values["a"].shape == posterior.stats["energy"].shape == (4, 1000)
     assert az.ess(posterior.values["a"]) > 500
+    assert not any(finding.code == "sampler-energy" for finding in check_sampler(posterior))
     assert sum(made) == pytest.approx(1000 * kept.attempt.thinning, rel=0.02)  # the first run's draws among them
     assert f"{kept.attempt.thinning} times as long" in posterior.notes[-1].message
 
