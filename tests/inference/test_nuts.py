@@ -162,7 +162,8 @@ def test_the_best_run_is_kept_and_the_users_step_stands(monkeypatch):
 
 def test_effects_are_taken_together_where_the_noise_follows_one(monkeypatch):
     with_divergences(monkeypatch, 15, 0)
-    text = "y ~ Normal(a[g], exp(c[h])); a[g] ~ Normal(0, t); c[h] ~ Normal(0, s); s, t ~ HalfNormal(1)"
+    text = "y ~ Normal(m + a[g], exp(c[h])); a[g] ~ Normal(0, t); c[h] ~ Normal(0, t); m ~ Normal(0, 2)"
+    text += "; t ~ HalfNormal(1)"
     posterior = NUTS.fit(model(text), Settings())
     assert [run.attempt.purpose for run in full_runs(posterior)] == ["first", "another form"]
     assert "with the effects taken together" in posterior.notes[-1].message

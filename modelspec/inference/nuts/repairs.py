@@ -1,6 +1,7 @@
 """What to do about a run with faults: take smaller steps, go on for longer, or try another form."""
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 from modelspec import ir, rewrites
 from modelspec.inference.log_likelihood import pointwise_function
@@ -31,18 +32,22 @@ def repaired(runner: Runner, model: ir.Model, first: Run, untried: Iterator[rewr
         unmended.append(run)
         return run
 
+    def in_other_forms(best: Run, forms: Iterator[rewrites.Form]) -> Run:
+        while not is_sound(best) and (form := next(forms, None)):
+            runner.announce(sampling_again(best.record, "in another form"))
+            try:
+                other = plan_and_run(runner, trace(form), runner.settings, Attempt("another form"))
+            except SpecError:
+                continue
+            best = min(best, mended_if_promising(other), key=faults)
+        return best
+
+    best, joint = first, _joint_forms(model, first)
     if first.record.divergent_share > NEGLIGIBLE_DIVERGENCES and rewrites.noise_follows_an_effect(model):
-        best, unmended = first, [first]  # A smaller step would only go further into the funnel that the noise makes.
-    else:
+        best = in_other_forms(first, joint)  # A smaller step would only go further into the noise's funnel.
+    if best is first:
         best = mended_if_promising(first)
-    other_forms = _other_forms(model, first, untried)
-    while not is_sound(best) and (form := next(other_forms, None)):
-        runner.announce(sampling_again(best.record, "in another form"))
-        try:
-            other = plan_and_run(runner, trace(form), runner.settings, Attempt("another form"))
-        except SpecError:
-            continue
-        best = min(best, mended_if_promising(other), key=faults)
+    best = in_other_forms(best, chain(joint, untried))
     return mended(runner, best) if best in unmended else best
 
 
@@ -82,9 +87,8 @@ def _needs_smaller_steps(run: Run) -> bool:
     return record.divergent_share * thinning_needed(run) / record.attempt.thinning > NEGLIGIBLE_DIVERGENCES
 
 
-def _other_forms(model: ir.Model, first: Run, untried: Iterator[rewrites.Form]) -> Iterator[rewrites.Form]:
-    """Where standardising each effect was not enough, taking them together is likelier to help than doing less."""
+def _joint_forms(model: ir.Model, first: Run) -> Iterator[rewrites.Form]:
+    """Any form that takes together the effects which `first` standardised one by one. It is made when asked for."""
     is_one_by_one = first.form.standardised and not first.form.sparse
     if is_one_by_one and (joint := rewrites.joint_form(model, first.recovered(model), pointwise_function)):
         yield joint
-    yield from untried
