@@ -11,14 +11,21 @@ from tests.gallery import FITTABLE, GALLERY, READING_EARLIER_ROWS, SPECS, data_f
 from tests.pymc_backend.densities import logp_at, run_script
 
 WITH_A_SCAN = ("garch", "learning")  # PyTensor takes seconds over each
-IN_PYMC = [pytest.param(name, marks=[pytest.mark.slow] if name in WITH_A_SCAN else []) for name in FITTABLE]
+WITH_A_SOLVER = ("infusion", "predator_prey")
+
+
+def with_slow(names, slow):
+    return [pytest.param(name, marks=[pytest.mark.slow] if name in slow else []) for name in names]
+
+
+IN_PYMC = with_slow(FITTABLE, WITH_A_SCAN + WITH_A_SOLVER)
 
 
 def first_draw(fit):
     return {ir.stored_name(name): values[0, 0] for name, values in fit.posterior.values.items()}
 
 
-@pytest.mark.parametrize("name", GALLERY)
+@pytest.mark.parametrize("name", with_slow(GALLERY, WITH_A_SOLVER))
 def test_the_simulated_values_are_recovered(name):
     fit = fit_of(name)
     assert [finding for finding in fit.check().findings if finding.severity == "fail"] == []

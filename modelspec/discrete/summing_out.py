@@ -76,7 +76,7 @@ def sum_of_lines(
                     tables.append(table)
                     terms[line].append(own)
         except Tangled:
-            _refuse_equations(model, structure)
+            _refuse_equations(model, unknowns)
             raise _too_tangled(model, unknowns, lines, [line.span]) from None
     try:
         of_steps, steps, chains = eliminate(sheet, unknowns, tables, _long_series(model, unknowns) if on_tape else ())
@@ -175,10 +175,11 @@ def _refuse_crossed(model: ir.Model, unknowns: Unknowns, line: Line, elements: I
             raise SpecError(Problem("cannot-sum", message, line.span, fix), model.spec.source)
 
 
-def _refuse_equations(model: ir.Model, structure: Structure) -> None:
+def _refuse_equations(model: ir.Model, unknowns: Unknowns) -> None:
     for system, states in states_of(model).items():
-        if read := sorted(parameters_read(model, states[0][1]) & set(structure.unknowns.names)):
-            named = listing([f"`{shown_name(model, model.variables[name])}`" for name in read])
+        read = parameters_read(model, states[0][1])
+        if own := [unknown.parameter for unknown in unknowns.each if unknown.parameter.name in read]:
+            named = listing([f"`{shown_name(model, parameter)}`" for parameter in own])
             message = f"A differential equation can't read a discrete unknown, and this system reads {named}."
             fix = "Use a continuous prior: `Uniform` for an onset, or `LogNormal` for a starting count."
             raise SpecError(Problem("cannot-sum", message, system.span, fix), model.spec.source)
