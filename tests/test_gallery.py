@@ -61,7 +61,9 @@ def test_the_order_of_lines_and_of_rows_changes_no_density(name):
 WITH_ROWS_OF_THEIR_OWN = ("measurement_error", "mediation", *READING_EARLIER_ROWS)  # an unknown, or a past
 
 
-@pytest.mark.parametrize("name", [name for name in FITTABLE if name not in WITH_ROWS_OF_THEIR_OWN])
+@pytest.mark.parametrize(
+    "name", with_slow([name for name in FITTABLE if name not in WITH_ROWS_OF_THEIR_OWN], WITH_A_SOLVER)
+)
 def test_training_rows_shuffled_or_alone_predict_their_fitted_values(name):
     fit, data = fit_of(name), data_for(name)
     fitted = fit.predict().summary().filter(regex="_mean$").to_numpy()
