@@ -147,9 +147,10 @@ def _from_start(model: ir.Model, possible: Index, start: object) -> Index:
     assert model.clock is not None
     texts = times_of(model)[possible].astype(str).tolist()
     wanted = str(start).removesuffix(".0").replace(" ", "T")
-    for spelling in (wanted, wanted.partition("T00:00:00")[0]):
-        if spelling in texts:
-            return possible[texts.index(spelling) :]
+    day = wanted.partition("T00:00:00")[0]
+    for position, text in enumerate(texts):
+        if text in (wanted, day) or text.startswith((f"{day}-", f"{day}T", f"{day}Q")):  # a year's first date, say
+            return possible[position:]
     message = f"`start` is the first time to forecast, from {texts[0]} to {texts[-1]}, and {start!r} is not one."
     raise SpecError(Problem("bad-option", message, fix=f"Give a time of `{model.clock.name}` that has an outcome."))
 
