@@ -15,7 +15,7 @@ from modelspec.inference.methods import NUTS
 from modelspec.inference.posterior import Posterior
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
-OF_A_FIT = [name for name, kind in KINDS.items() if kind.needs != "ranks"]
+OF_A_FIT = [name for name, kind in KINDS.items() if kind.needs != "ranks" and name != "forecast"]  # it needs a clock
 
 
 def words(figure):
