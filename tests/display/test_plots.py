@@ -261,7 +261,7 @@ def test_a_large_fit_is_cut_down_and_says_so(many_groups, kind):
     figure = many_groups.plot(kind)
     assert figure.get_figheight() < 12
     assert len(figure.findobj()) < 3000
-    is_whole = kind in ("graph", "survival")  # one curve for all the rows, of which 500 are distinct
+    is_whole = kind in ("graph", "survival", "autocorrelation")  # one curve for all the rows
     assert is_whole or any(note in words(figure) for note in ("of 500", "500 values", "of the 100,000 rows"))
 
 
