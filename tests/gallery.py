@@ -50,6 +50,10 @@ GALLERY = {
     "change_point": ({"year": np.arange(1901, 2001)}, {"switch": 1940, "early": 3, "late": 1}),
     "hidden_markov": ({"hour": np.arange(120)}, {"go_on": 0.8, "set_off": 0.15, "slow": 1, "fast": 4, "sigma": 0.7}),
     "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
+    "spike_and_slab": (
+        {"lime": _x[:60], "ash": _x[60:120], "peat": _x[120:180]},
+        {"a": 5, "b_lime": 0.9, "b_ash": 0, "b_peat": 0.3, "sigma": 0.8},
+    ),
     "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
     "mediation": (
         {"exercise": _x[:150]},

@@ -10,6 +10,7 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.ir import Pooled
+from modelspec.ir.facts.discrete import discrete_parameters
 from modelspec.ir.facts.group_effects import group_scales
 from modelspec.ir.facts.parameter_roles import is_structured, steps
 from modelspec.simulate.freezing import distribution_log_density
@@ -31,7 +32,7 @@ def data_alone(model: ir.Model, pooled: Pooled, freed: Collection[str]) -> Poole
     free = [parameter for parameter in model.parameters if parameter.name not in held]
     size = sum(pooled[parameter.name][0].size for parameter in free)
     cells = sum(math.prod(model.shape(outcome.dims)) for outcome in model.outcomes)
-    is_smooth = not steps(model) and all(map(_is_plain, free))
+    is_smooth = not steps(model) and not discrete_parameters(model) and not any(map(is_structured, free))
     if not is_smooth or held & freed or size > MOST_ELEMENTS or 4 * size**2 * cells > MOST_CELLS:
         return None
     density = _Density(model, pooled, free, freed)
@@ -48,11 +49,6 @@ def data_alone(model: ir.Model, pooled: Pooled, freed: Collection[str]) -> Poole
         return None
     normals = np.random.default_rng(0).normal(size=(DRAWS // 2, size))
     return density.values(mode + np.vstack([normals, -normals]) @ loadings.T)
-
-
-def _is_plain(parameter: ir.Parameter) -> bool:
-    is_whole = any(plain.record.support.whole for plain in ir.families_of(parameter.prior))
-    return not (is_whole or is_structured(parameter))
 
 
 class _Density:

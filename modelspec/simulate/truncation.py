@@ -70,7 +70,7 @@ class FrozenTruncated(Frozen):
     def _log_tail(self, kind: str, value: Array) -> Array:
         """The base's, at a value that may be infinite."""
         finite = np.isfinite(value)
-        at_infinity = np.log(1.0 * (value > 0 if kind == "lcdf" else value < 0))
+        at_infinity = np.where(value > 0 if kind == "lcdf" else value < 0, 0.0, -np.inf)
         if not finite.any():
             return at_infinity
         return np.where(finite, self.base.log(kind, np.where(finite, value, 0)), at_infinity)

@@ -209,3 +209,34 @@ def test_the_command_line_gives_chances(tmp_path):
 def test_quap_refuses_a_discrete_unknown():
     with pytest.raises(ms.SpecError, match="this one is discrete"):
         ms.fit(CLASSES, {"y": Y}, method="quap", checks=False)
+
+
+@pytest.mark.parametrize("prior", ["DiscreteUniform(1, 5)", "Categorical(c(0.2, 0.3, 0.5))"])
+def test_an_order_on_discrete_unknowns_is_refused(prior):
+    with pytest.raises(ms.SpecError, match="only continuous values can be `ordered`"):
+        ms.Model(f"y ~ Normal(c[2] - c[1], 1); ordered[2]: c ~ {prior}", {"y": [0.3, 1.2]})
+
+
+def test_a_condition_on_a_discrete_unknown_is_pointed_to_a_mixture():
+    with pytest.raises(ms.SpecError, match="Mixture"):
+        ms.Model("y | z == 1 ~ Normal(0, 1); y | z == 0 ~ Cauchy(0, 5); z[i] ~ Bernoulli(0.5)", {"y": [1.0, 9]})
+
+
+def test_the_check_on_priors_does_not_take_a_chain_for_continuous():
+    """The prior has most of the say on `m`, so the check would seek the mode without it."""
+    spec = """
+    y[t] ~ Normal(m * state[t], 1); m ~ Normal(2, 0.05)
+    state[t] ~ Categorical(P[state[t-1], ]); state[1] ~ Categorical(c(0.5, 0.5))
+    """
+    data = {"y": [2.1, 1.7, 4.2, 3.8, 2.9], "P": np.array([[0.8, 0.2], [0.3, 0.7]])}
+    codes = [finding.code for finding in ms.fit(spec, data, seed=1, progress=False).check().findings]
+    assert "sampler-summed" in codes
+    assert "posterior-prior-conflict" not in codes
+
+
+def test_a_truncated_count_gives_no_warning(recwarn):
+    fit = ms.fit("y ~ Cauchy(N, 1); N ~ Poisson(2) T[3, ]", {"y": [6.0]}, seed=1)
+    counts = np.arange(3, 60)
+    weights = stats.poisson.pmf(counts, 2) * stats.cauchy.pdf(6, counts)
+    assert_near(fit, "N", weights @ counts / weights.sum())
+    assert not [warning for warning in recwarn if warning.category is RuntimeWarning]

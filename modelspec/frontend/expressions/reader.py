@@ -24,6 +24,7 @@ from modelspec.frontend.names.unknown_names import CONSTANTS
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Typed, broadcast, derived, elementwise
 from modelspec.functions.links import LINKS
+from modelspec.ir.facts.discrete import is_settled_by_discrete
 from modelspec.messages import DataError, listing, nearest
 from modelspec.syntax import tree
 
@@ -143,7 +144,10 @@ def read_condition(scope: Scope, node: tree.Expr) -> Typed:
     condition = scope.number(node)
     if not condition.known:
         message = f"{condition.text} has unknowns, but only the data can pick rows."
-        raise Mistake("not-data", message, node.span, "For a change that depends on a parameter, use `ifelse(...)`.")
+        fix = "For a change that depends on a parameter, use `ifelse(...)`."
+        if is_settled_by_discrete(scope.model, condition.expr):
+            fix += " For a choice between two families, write `Mixture(p, ..., ...)` with the chance of the first."
+        raise Mistake("not-data", message, node.span, fix)
     return replace(_join([condition], "minimum"), node=node)
 
 

@@ -80,6 +80,8 @@ def _declared_dims(scope: Scope, declaration: tree.Declaration) -> Dims:
     dims = [_dim(scope, size) for size in declaration.sizes]
     if len(dims) < count or len(dims) > max(count + 1, 2):
         fix = f"Write `{kind}[{', '.join('32'[: max(count, 1)])}]:`."
+        if len(dims) > count:
+            fix += " For one in each group, index the name, as in `theta[group]`."
         raise Mistake("bad-declaration", f"`{kind}` has the wrong number of sizes.", declaration.span, fix)
     if not count and [dim.size for dim in dims] == [1] and not dims[0].labelled:
         return ()

@@ -184,6 +184,10 @@ def _add(
         for one in ids:
             scope.declare(one, dims[: -1 if len(ids) > 1 else None])
         scope.draft.sized_by_use.difference_update(ids)
+    elif is_summable and declared.kind == "ordered":
+        message = f"`{ids[0]}` is discrete, and only continuous values can be `ordered`."
+        fix = "Let each bound the next, as in `b ~ DiscreteUniform(a + 1, 100)`, or use a continuous prior."
+        raise Mistake("bad-declaration", message, line.target.span, fix)
     elif is_summable and families[0].categories is not None:  # the family counts from 0
         category = add_hidden(scope, line, f"{ids[0]}_category", dims, prior)
         define_parameter(scope, line, ids[0], dims, category.expr + 1)

@@ -98,7 +98,7 @@ def _unknown_clock(node: tree.Name) -> Problem:
 def _unknown_index(node: tree.Name, roles: Roles) -> Problem:
     fix = f"An index is a column of labels, as in `a[group]`, or a number.{_columns(roles)}"
     if len(node.id) == 1:
-        fix = f"For the row, write `i` or leave the subscript out. {fix}"
+        fix = f"For the row, write `i` or leave the subscript out. For a vector, write `vector[8]: b ~ ...`. {fix}"
     message = f"The index `{node.id}` is not in the data."
     guess = _guess(node.id, roles)
     return Problem(
