@@ -1,11 +1,14 @@
 """The terms of a PyMC model's log density, as graphs of its unconstrained variables."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.abstract import _logprob
+from pymc.logprob.transforms import IntervalTransform
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Apply, Variable
 from pytensor.graph.op import Op
@@ -13,6 +16,8 @@ from pytensor.graph.op import Op
 from modelspec.engine.tape.nodes import recording
 from modelspec.engine.tape.tensors import Shape
 from modelspec.engine.tape.tracing import Tracer
+
+type TransformMethod = Literal["forward", "backward", "log_jac_det"]
 
 # Their densities use the values of their parameters, and never look at the graphs behind them.
 _COMMON_PRIORS = frozenset(
@@ -62,15 +67,28 @@ def rewritten_parts(model: pm.Model, jacobian: bool) -> list[tuple[str, Variable
 
 
 def _own_scale(model: pm.Model, rv: Variable) -> Variable:
-    value, transform = model.rvs_to_values[rv], model.rvs_to_transforms.get(rv)
-    return value if transform is None else transform.backward(value, *rv.owner.inputs)
+    value = model.rvs_to_values[rv]
+    return value if model.rvs_to_transforms.get(rv) is None else transformed(model, rv, "backward", value)
+
+
+def transformed(model: pm.Model, rv: Variable, method: TransformMethod, value: Variable) -> Variable:
+    """A `method` of the variable's transform, at `value`."""
+    transform = model.rvs_to_transforms[rv]
+    if type(transform) in (IntervalTransform, pm.distributions.transforms.Interval):
+        lower, upper = transform.args_fn(*rv.owner.inputs)
+        if lower is not None and upper is not None:
+            return _by_template(_between_bounds, method, [value, pt.as_tensor(lower), pt.as_tensor(upper)])
+    return getattr(transform, method)(value, *rv.owner.inputs)
+
+
+def _between_bounds(method: TransformMethod, value: Variable, *bounds: Variable) -> Variable:
+    return getattr(IntervalTransform(lambda: bounds), method)(value)
 
 
 def _parts(model: pm.Model, rv: Variable, value: Variable, jacobian: bool) -> list[Variable]:
     parts = [_log_density(rv, value)]
-    transform = model.rvs_to_transforms.get(rv)
-    if jacobian and transform is not None:
-        parts.append(transform.log_jac_det(model.rvs_to_values[rv], *rv.owner.inputs))
+    if jacobian and model.rvs_to_transforms.get(rv) is not None:
+        parts.append(transformed(model, rv, "log_jac_det", model.rvs_to_values[rv]))
     return parts
 
 
@@ -78,13 +96,21 @@ def _log_density(rv: Variable, value: Variable) -> Variable:
     op = rv.owner.op
     if type(op) not in _COMMON_PRIORS:
         return _logprob(op, (value,), *rv.owner.inputs)
-    inputs = [value, *op.dist_params(rv.owner)]
-    template = _template(op, *((each.type.dtype, each.type.broadcastable) for each in inputs))
+    return _by_template(_common_density, op, [value, *op.dist_params(rv.owner)])
+
+
+def _common_density(op: Op, value: Variable, *parameters: Variable) -> Variable:
+    return _logprob(op, (value,), None, None, *parameters)
+
+
+def _by_template(build: Callable[..., Variable], kind: Op | str, inputs: list[Variable]) -> Variable:
+    """The same as `build(kind, *inputs)`, as one node."""
+    template = _template(build, kind, *((each.type.dtype, each.type.broadcastable) for each in inputs))
     return Apply(template, inputs, [template.inner_outputs[0].type()]).outputs[0]
 
 
 @cache
-def _template(op: Op, *types: tuple[str, tuple[bool, ...]]) -> OpFromGraph:
-    """Building a density's graph costs several times as much as tracing it, so the common ones are built once."""
-    value, *parameters = (pt.tensor(dtype=dtype, shape=[1 if one else None for one in ones]) for dtype, ones in types)
-    return OpFromGraph([value, *parameters], [_logprob(op, (value,), None, None, *parameters)])
+def _template(build: Callable[..., Variable], kind: Op | str, *types: tuple[str, tuple[bool, ...]]) -> OpFromGraph:
+    """Building a graph costs several times as much as tracing it, so the common ones are built once."""
+    inputs = [pt.tensor(dtype=dtype, shape=[1 if one else None for one in ones]) for dtype, ones in types]
+    return OpFromGraph(inputs, [build(kind, *inputs)])

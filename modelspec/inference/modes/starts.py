@@ -10,6 +10,7 @@ from modelspec.engine.density import Density, Floats
 from modelspec.engine.graphs import graph_work
 from modelspec.engine.tape.nodes import Untraceable, recording
 from modelspec.engine.tape.tracing import Tracer
+from modelspec.engine.terms import transformed
 from modelspec.messages import Problem, SpecError, listing
 
 _JITTERS = np.array([2.0, 0.5, 0.05, 1e-3, 1e-6, 1e-10])
@@ -50,11 +51,9 @@ def _prior_centre(density: Density) -> Floats:
             given, shape = model.rvs_to_initial_values.get(rv), density.shapes[value]
             try:
                 centre = support_point(rv) if given is None or isinstance(given, str) else pt.as_tensor(given)
-                free = centre if transform is None else transform.forward(centre, *rv.owner.inputs)
+                free = centre if transform is None else transformed(model, rv, "forward", centre)
                 part = np.nan_to_num(np.broadcast_to(np.asarray(tracer.value(free), float), shape), posinf=0, neginf=0)
-                own = (
-                    pt.constant(part) if transform is None else transform.backward(pt.constant(part), *rv.owner.inputs)
-                )
+                own = pt.constant(part) if transform is None else transformed(model, rv, "backward", pt.constant(part))
                 tracer.define(rv, tracer.value(own))
             except (NotImplementedError, Untraceable):
                 part = np.zeros(shape)
