@@ -52,7 +52,7 @@ GALLERY = {
     "mixture": ({"eruption": np.arange(200)}, {"w": 0.35, "centre": [2, 4.3], "sigma": 0.4}),
     "spike_and_slab": (
         {"lime": _x[:60], "ash": _x[60:120], "peat": _x[120:180]},
-        {"a": 5, "b_lime": 0.9, "b_ash": 0, "b_peat": 0.3, "sigma": 0.8},
+        {"a": 5, "b_lime": 0.9, "b_ash": 0, "b_peat": -0.8, "sigma": 0.8},
     ),
     "measurement_error": ({"plot": np.arange(80)}, {"a": 0.5, "b": 1.1, "sigma": 0.8}),
     "mediation": (

@@ -33,7 +33,7 @@ class SimulatedMapping(dict[str, Any]):
 
 
 class Simulations(Sequence[Any]):
-    """Data sets by position, and an outcome's values in all of them by name: `sims[0]`, `sims["y"]`."""
+    """Data sets by position, and an outcome's or parameter's values in all by name: `sims[0]`, `sims["y"]`."""
 
     def __init__(self, model: ir.Model, parameters: Pooled, outcomes: Pooled) -> None:
         self._model, self._outcomes = model, outcomes
@@ -44,6 +44,8 @@ class Simulations(Sequence[Any]):
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
+            if key not in self._outcomes and key in self.attrs["parameters"]:
+                return self.attrs["parameters"][key]
             values = _on_given_rows(self._model, key, self._outcomes[key], axis=1)
             return in_users_coding(self._model, key, as_counts(self._model, key, values))
         if isinstance(key, slice):

@@ -240,3 +240,19 @@ def test_a_truncated_count_gives_no_warning(recwarn):
     weights = stats.poisson.pmf(counts, 2) * stats.cauchy.pdf(6, counts)
     assert_near(fit, "N", weights @ counts / weights.sum())
     assert not [warning for warning in recwarn if warning.category is RuntimeWarning]
+
+
+def test_simulations_give_a_discrete_parameter_by_name():
+    sims = ms.Model("n ~ Poisson(20); y ~ Binomial(n, x)").simulate({"x": [1.0, 0.5]}, draws=50, seed=1)
+    assert sims["n"] == pytest.approx(sims["y"][:, 0])
+    assert sims[3].attrs["parameters"]["n"] == sims["n"][3]
+
+
+@slow
+def test_jumps_between_parts_follow_target_accept():
+    spec = "y ~ Normal(b, 1); vector[3]: b ~ Mixture(0.5, Normal(0, 0.01), Normal(0, 2))"
+    options = {"draws": 200, "chains": 2, "seed": 1, "checks": False, "progress": False}
+    fits = [ms.fit(spec, {"y": [0.1, 2.0, 4.0]}, target_accept=target, **options) for target in (0.6, 0.9, 0.99)]
+    assert all("jumps" in " ".join(note.message for note in fit.posterior.notes) for fit in fits)
+    steps = [fit.posterior.stats["step_size"].mean() for fit in fits]
+    assert steps[0] > 1.2 * steps[1] > 1.2**2 * steps[2]

@@ -21,7 +21,8 @@ WALKERS = 10  # end to end in each chain. They move together, so NumPy's overhea
 MOVES_FOR_A_DRAW = 2
 PATH = 1.6  # sds: a quarter of an orbit in a standard Normal, which gives an independent draw
 MOST_STEPS = 12
-STEP_RANGE = (0.05, 0.8)  # in sds. A shorter step is no cure for what is left of the rejections.
+SHORTEST_STEP = 0.05  # sds. A shorter one is no cure for what is left of the rejections.
+STEP_SCALE = 2.53  # sds. Rejections grow as the square of the step, and are about a tenth at 0.8.
 SHORTENINGS = (1, 1, 1, 1, 1, 1, 0.4, 0.1)  # of a step, at random, so that a walker can leave a place that is steep
 MOST_REDRAWN = 16  # elements in one jump. More would seldom be accepted where the stand-in is rough.
 DIVERGENT = 1000.0  # an error in the energy, as for NUTS
@@ -64,6 +65,7 @@ class Jumper:
     def run(self, chains: int, length: Length, report: Callable[[int], None]) -> Trace:
         """Walkers start in any parts, so that those which can't get out show in the diagnostics."""
         count, each, step = chains * WALKERS, math.ceil(length.draws / WALKERS), 0.5
+        longest = np.clip(STEP_SCALE * math.sqrt(1 - length.target_accept), SHORTEST_STEP, PATH)
         log_weights = self.stand_in.parts.log_weights
         choices = (self.rng.random((count, *log_weights.shape)) * np.isfinite(log_weights)).argmax(axis=-1)
         walkers = self._at(choices, self.rng.standard_normal((count, self.density.size)))
@@ -72,7 +74,7 @@ class Jumper:
             for move in window:
                 walkers, stats = self._moved(self._jumped(walkers), step)
                 step *= math.exp(np.median(stats["acceptance_rate"]) - length.target_accept)
-                step = float(np.clip(step, *STEP_RANGE))
+                step = float(np.clip(step, SHORTEST_STEP, longest))
                 seen.append(walkers)
                 acceptances.append(stats["acceptance_rate"])
                 report(chains * int(move + 1))
