@@ -169,6 +169,13 @@ def test_effects_are_taken_together_where_the_noise_follows_one(monkeypatch):
     assert "with the effects taken together" in posterior.notes[-1].message
 
 
+def test_a_form_whose_steps_are_too_dear_is_passed_over(monkeypatch):
+    with_divergences(monkeypatch, 300, 0)
+    monkeypatch.setattr(repairs, "MOST_DEARER", 0)
+    posterior = NUTS.fit(meta_analysis(), Settings())
+    assert posterior.record.kept.non_centred and not any(run.in_blocks for run in posterior.record.runs)
+
+
 def test_a_slow_run_is_made_longer_and_thinned(monkeypatch):
     run_chains, made = runs.run_chains, []
 

@@ -10,6 +10,7 @@ from modelspec.inference.nuts.faults import faults, is_sound, needs_another_form
 from modelspec.inference.nuts.lengthening import lengthened, thinning_needed, work
 from modelspec.inference.nuts.notes import sampling_again
 from modelspec.inference.nuts.planner import plan_and_run
+from modelspec.inference.nuts.planning.plans import step_cost
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Traced
 from modelspec.inference.run_record import NEGLIGIBLE_DIVERGENCES, Attempt
@@ -19,6 +20,7 @@ type Tracing = Callable[[rewrites.Form], Traced]
 
 SMALLER_STEPS = (0.95, 0.99)  # target acceptance rates
 SMALLER_STEPS_ACROSS_JUMPS = (0.45, 0.6)
+MOST_DEARER = 20  # times the first run's step, for one with a sparse factor: no dearer than the other repairs together
 SLIGHT_WORK = 1e9  # multiply-adds in a run that nobody waits for: about a tenth of a second on two cores
 
 
@@ -34,9 +36,12 @@ def repaired(runner: Runner, model: ir.Model, first: Run, untried: Iterator[rewr
 
     def in_other_forms(best: Run, forms: Iterator[rewrites.Form]) -> Run:
         while not is_sound(best) and (form := next(forms, None)):
-            runner.announce(sampling_again(best.record, "in another form"))
             try:
-                other = plan_and_run(runner, trace(form), runner.settings, Attempt("another form"))
+                traced = trace(form)
+                if form.sparse and step_cost(traced.density) > MOST_DEARER * step_cost(first.density):
+                    continue
+                runner.announce(sampling_again(best.record, "in another form"))
+                other = plan_and_run(runner, traced, runner.settings, Attempt("another form"))
             except SpecError:
                 continue
             best = min(best, mended_if_promising(other), key=faults)
