@@ -6,7 +6,7 @@ from itertools import chain
 from modelspec import ir, rewrites
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.inference.nuts.carrying_on import carried_on
-from modelspec.inference.nuts.faults import faults, is_sound, needs_another_form
+from modelspec.inference.nuts.faults import faults, has_mixed, is_sound, needs_another_form
 from modelspec.inference.nuts.lengthening import lengthened, thinning_needed, work
 from modelspec.inference.nuts.notes import sampling_again
 from modelspec.inference.nuts.planner import plan_and_run
@@ -52,6 +52,8 @@ def repaired(runner: Runner, model: ir.Model, first: Run, untried: Iterator[rewr
         best = in_other_forms(first, joint)  # A smaller step would only go further into the noise's funnel.
     if best is first:
         best = mended_if_promising(first)
+    if best.plan.chains[0].interlude and has_mixed(best) and best.record.divergent_share <= NEGLIGIBLE_DIVERGENCES:
+        return best  # A wide regression is slow in every form, and far slower in the others.
     best = in_other_forms(best, chain(joint, untried))
     return mended(runner, best) if best in unmended else best
 
