@@ -77,4 +77,4 @@ def run(code: int, length: int, workspace: int) -> None:
             if start < count:
                 position = loop_first
             else:
-                start = count = 0
+                start = count = np.int64(0)
