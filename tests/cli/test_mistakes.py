@@ -12,7 +12,7 @@ COUNTS = "fit counts.model counts.csv"
 
 @pytest.fixture
 def no_fitting(monkeypatch):
-    monkeypatch.setattr("modelspec.api.entry.fit_posterior", lambda *_: pytest.fail("found only after the fit"))
+    monkeypatch.setattr("modelspec.api.fitted.fit_posterior", lambda *_: pytest.fail("found only after the fit"))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +81,7 @@ def test_ctrl_c_exits_quietly(run, monkeypatch):
     def interrupted(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("modelspec.api.entry.fit_posterior", interrupted)
+    monkeypatch.setattr("modelspec.api.fitted.fit_posterior", interrupted)
     assert vars(run(COUNTS)) == {"status": 130, "out": "", "err": ""}
 
 
