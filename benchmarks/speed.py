@@ -16,7 +16,7 @@ import threading
 from dataclasses import dataclass
 from statistics import geometric_mean
 
-from benchmarks.models import GROUPS, LARGE, SMALL, WORKLOADS
+from benchmarks.models import GROUPS, SMALL, WORKLOADS
 from benchmarks.models.workload import Workload
 from benchmarks.tools import CHAINS, CORES, DRAWS, PEERS
 
@@ -67,13 +67,13 @@ def median(runs: list[Run]) -> Run:
 
 
 def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
-    """A peer is stopped once it can't be the fastest, or on a large model is `patience` times the target behind."""
+    """A peer is stopped once it can't be the fastest, or on a long fit if it is `patience` times the target behind."""
     workload, target = WORKLOADS[name]
     seeds = [1, 2, 3] if name in SMALL else [1]
     ours = median([run for seed in seeds for run in measure("modelspec", name, "plain", [seed], 3600)])
     print(f"{name}: {ours}", file=sys.stderr)
     best, limit = None, math.inf
-    if name in LARGE:
+    if name in GROUPS["large"] | GROUPS["published"]:
         limit = patience * target * ours.cost * MOST_DRAWS
     if not isinstance(workload, Workload):
         peers = [peer for peer in peers if peer.startswith("pymc")]
@@ -82,7 +82,7 @@ def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
             if runs := measure(peer, name, form, seeds, min(limit, 3600)):
                 run = median(runs)
                 print(f"{name}: {run}", file=sys.stderr)
-                if best is None or (not run.stopped and run.cost < best.cost):
+                if best is None or (run.cost < best.cost and not math.isclose(run.cost, best.cost)):
                     best, limit = run, min(limit, run.cost * MOST_DRAWS)
     assert best is not None
     return ours, best
@@ -90,7 +90,7 @@ def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
 
 def row(name: str, ours: Run, peer: Run) -> str:
     theirs = (
-        f"all stopped | > {peer.seconds:.0f} | "
+        f"stopped | > {peer.seconds:.0f} | "
         if peer.stopped
         else f"{peer.tool} | {peer.seconds:.2f} | {peer.ess:.0f}"
     )
