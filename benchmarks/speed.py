@@ -90,9 +90,7 @@ def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
 
 def row(name: str, ours: Run, peer: Run) -> str:
     theirs = (
-        f"stopped | > {peer.seconds:.0f} | "
-        if peer.stopped
-        else f"{peer.tool} | {peer.seconds:.2f} | {peer.ess:.0f}"
+        f"stopped | > {peer.seconds:.0f} | " if peer.stopped else f"{peer.tool} | {peer.seconds:.2f} | {peer.ess:.0f}"
     )
     ratio = f"{'> ' if peer.stopped else ''}{peer.cost / ours.cost:.1f}x"
     return f"| {name} | {ours.seconds:.3f} | {ours.ess:.0f} | {theirs} | {ratio} | {WORKLOADS[name][1]}x |"

@@ -195,7 +195,7 @@ def test_other_intervals_cannot_be_compared(visits, fit):
 def test_the_checks_see_a_wrong_family_through_intervals():
     start = np.floor(stats.weibull_min(4, scale=6).rvs(300, random_state=np.random.default_rng(0)))
     report = ms.fit(VISITS, {"lo": start, "hi": start + 1}, seed=1).check()
-    assert "posterior-offset" in [finding.code for finding in report.findings]
+    assert "posterior-underdispersed" in [finding.code for finding in report.findings]
 
 
 @pytest.mark.parametrize("left", ["t | cens(how, t2) + trunc(lb = e)", "censored(t, t2, how) | trunc(lb = e)"])

@@ -36,7 +36,7 @@ def figures(fit, data, outcome, definition):
     if data is None:
         pointwise = fit.fill_idata("log_likelihood")["log_likelihood"][outcome].stack(sample=("chain", "draw"))
         return found | {"score": np.ravel(logsumexp(pointwise, axis=-1) - np.log(pointwise.sizes["sample"]))}
-    return found | {"score": np.ravel(fit.score(data).elpd_i)}
+    return found | {"score": np.ravel(fit.score(data, outcome=outcome).elpd_i)}
 
 
 def assert_the_same_on_the_fitted_rows(fit, data):
