@@ -17,6 +17,7 @@ _MOST_PEAKS = 8
 STANDARD_ERRORS = 3.0
 _SLACK = 1.5  # chains that cross now and then can be out by this ratio, and R-hat and ESS judge those
 _APART = 3.0  # sds
+_MANY_VISITS = 25  # which fix a peak's share to about a fifth of itself, well within the slack
 _SELDOM = 0.25  # of the crossings that independent draws would make, which leaves one draw in seven effective
 
 
@@ -50,6 +51,14 @@ def are_seldom_crossed(peaks: Sequence[Peak], parts: Floats) -> bool:
     owners = owners_among(peaks, parts)
     if_independent = 1 - np.square(np.bincount(owners) / len(owners)).sum()
     return bool(np.mean(owners[1:] != owners[:-1]) < _SELDOM * if_independent)
+
+
+def are_often_entered(peaks: Sequence[Peak], parts: Floats) -> bool:
+    """Whether there are several peaks, and draws in their order come to each of them many times."""
+    if len(peaks) < 2:
+        return False
+    owners = owners_among(peaks, parts)
+    return bool(np.bincount(owners[1:][owners[1:] != owners[:-1]], minlength=len(peaks)).min() >= _MANY_VISITS)
 
 
 def owners_among(peaks: Sequence[Peak], parts: Floats) -> np.ndarray:

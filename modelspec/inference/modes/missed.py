@@ -12,7 +12,7 @@ import numpy as np
 from numpy.random import Generator
 
 from modelspec.engine.density import Coordinates, Density, Floats
-from modelspec.inference.modes.balance import are_seldom_crossed, misplaced_share
+from modelspec.inference.modes.balance import are_often_entered, are_seldom_crossed, misplaced_share
 from modelspec.inference.modes.climbing import Peak, climb, climb_from_each, usable_basis
 from modelspec.inference.modes.reflections import reflections
 from modelspec.inference.modes.scouting import MOST_RAYS, ray_distances
@@ -40,7 +40,7 @@ class Leads:
     `modes` were found before the run, and `searched` says that this search was whole and found the density near normal.
     `sightings` are points that other runs reached. `centres` are, for some coordinates, values that a narrow mode may
     have, and `grids` the values worth trying for those that the density jumps in. `from_prior` are draws of the prior,
-    for the coordinates in which the density may have many peaks.
+    for the coordinates in which the density may have many peaks. `jumps` says that the sampler jumps between modes.
     """
 
     top_level: Collection[str]
@@ -50,6 +50,7 @@ class Leads:
     centres: Sequence[tuple[int, float]] = ()
     grids: Mapping[int, Floats] = field(default_factory=dict)
     from_prior: Mapping[int, Floats] = field(default_factory=dict)
+    jumps: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +71,8 @@ def survey(density: Density, chains: Floats, leads: Leads, rng: Generator) -> Su
     explorer, shares, sites = _Explorer(density, draws, leads, rng), [0.0], separate_chains(chains)
     home = cache(lambda: Site.of_draws(chains[-1]))
     for block, peaks in explorer.searches():
+        if leads.jumps and are_often_entered(peaks, draws[:, block]):
+            continue  # R-hat and ESS judge these shares, and among so many tests of flow one would fail by chance
         shares.append(misplaced_share(density, block, peaks, draws))
         if shares[-1] > _WORTH_A_RUN or (len(peaks) > 1 and are_seldom_crossed(peaks, draws[:, block])):
             sites += [home().moved(block, peak) for peak in peaks]

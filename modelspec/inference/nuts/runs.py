@@ -82,9 +82,13 @@ class Run:
         seen = [run.places for run in runs if run is not self.record]
         if self.plan.modes:
             seen.append(self.density.constrain(np.array([mode.point for mode in self.plan.modes])))
-        leads = Leads(traced.top_level, self.plan.modes, searched=self.plan.near_normal)
+        leads = Leads(traced.top_level, self.plan.modes, searched=self.plan.near_normal, jumps=self._is_by_jumps)
         model = traced.form.sampled if traced.form else None
         return survey_modes(model, self.density, self.draws, leads, seen, self.sampler.settings.seed)
+
+    @property
+    def _is_by_jumps(self) -> bool:
+        return self.plan.jumper is not None and self.weighed is None
 
     def log_mass(self, rng: Generator) -> LogMass:
         """The integral of the density."""
