@@ -19,6 +19,7 @@ SHOWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHOWS)
 def test_the_script_runs_and_shows_its_answers(name, capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -10,7 +10,6 @@ from modelspec import ir
 from tests.gallery import FITTABLE, GALLERY, READING_EARLIER_ROWS, SPECS, data_for, fit_of
 from tests.pymc_backend.densities import logp_at, run_script
 
-WITH_A_SCAN = ("garch", "learning")  # PyTensor takes seconds over each
 WITH_A_SOLVER = ("infusion", "predator_prey")
 
 
@@ -18,14 +17,12 @@ def with_slow(names, slow):
     return [pytest.param(name, marks=[pytest.mark.slow] if name in slow else []) for name in names]
 
 
-IN_PYMC = with_slow(FITTABLE, WITH_A_SCAN + WITH_A_SOLVER)
-
-
 def first_draw(fit):
     return {ir.stored_name(name): values[0, 0] for name, values in fit.posterior.values.items()}
 
 
-@pytest.mark.parametrize("name", with_slow(GALLERY, WITH_A_SOLVER))
+@pytest.mark.slow
+@pytest.mark.parametrize("name", GALLERY)
 def test_the_simulated_values_are_recovered(name):
     fit = fit_of(name)
     assert [finding for finding in fit.check().findings if finding.severity == "fail"] == []
@@ -35,7 +32,8 @@ def test_the_simulated_values_are_recovered(name):
         assert np.all(errors <= 4.5 * draws.std(axis=(0, 1)) + 1e-9), parameter  # some 70 values, under any seed
 
 
-@pytest.mark.parametrize("name", IN_PYMC)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FITTABLE)
 def test_the_script_and_the_mathematics_are_the_same_model(name):
     model, point = ms.Model(SPECS[name], data_for(name)), first_draw(fit_of(name))
     expected = logp_at(model.to_pymc(), point)
@@ -44,7 +42,7 @@ def test_the_script_and_the_mathematics_are_the_same_model(name):
     assert logp_at(ms.Model(model.latex(), data_for(name)).to_pymc(), point) == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("name", IN_PYMC)
+@pytest.mark.parametrize("name", with_slow(FITTABLE, ("garch", "learning", *WITH_A_SOLVER)))
 def test_the_order_of_lines_and_of_rows_changes_no_density(name):
     rng, data, point = np.random.default_rng(0), data_for(name), first_draw(fit_of(name))
     model = ms.Model(SPECS[name], data)

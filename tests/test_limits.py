@@ -118,6 +118,7 @@ def codes_of(attempt):
     return []
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
 @pytest.mark.parametrize("side", ["past", "within"])
 def test_each_limit_under_a_cap(side):
@@ -166,6 +167,7 @@ GROWING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", GROWING)
 def test_work_grows_no_faster_than_the_spec(kind):
     with suppress(ms.ModelspecError):

@@ -33,11 +33,6 @@ def codes(posterior):
     return {note.code: note for note in (*posterior.notes, *check_sampler(posterior))}
 
 
-def assert_right_or_failed(posterior, happened, probability):
-    """A fit can pass with 100 effective draws, so a share of them is good to 0.05 at worst."""
-    assert not can_be_trusted(posterior) or happened.mean() == pytest.approx(probability, abs=0.12)
-
-
 def assert_right(posterior, happened, probability):
     """`happened` is (chain, draw, ...). Its Monte Carlo errors must be small, and cover the truth."""
     events = np.moveaxis(happened.reshape(*happened.shape[:2], -1), -1, 0).astype(float)
@@ -304,8 +299,8 @@ CHANGE = "y ~ Poisson(ifelse(x < c, e, l)); c ~ Uniform(0, 199); e, l ~ Exp(0.05
 @pytest.mark.parametrize("text", [CHANGE, CHANGE.replace("Uniform(0, 199)", "Normal(100, 40)")])
 def test_a_change_point_with_a_lesser_rival(text):
     data = two_changes(80)
-    posterior = fitted(text, data, target_accept=0.3)  # as by default, but with no more runs at smaller steps
-    assert_right_or_failed(posterior, posterior.values["c"] < 20, early_change(data["y"]))
+    posterior = fitted(text, data)
+    assert_right(posterior, posterior.values["c"] < 20, early_change(data["y"]))
 
 
 def test_quap_refuses_a_step_between_far_apart_rows_and_takes_a_bend():

@@ -185,6 +185,7 @@ def test_progress_rises_to_its_total(build):
     assert reports[-1][0] == reports[-1][1] > 4 * SHORT.draws
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_that_would_take_hours(capfd):
     x = np.linspace(0, 1, 200_000)
     with pm.Model() as model:

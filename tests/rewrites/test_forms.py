@@ -61,6 +61,7 @@ OTHERS = {
 CASES = EXACT | OTHERS
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("text", "standardised"), CASES.values(), ids=CASES)
 def test_the_first_form_has_the_same_density(text, standardised):
     written = model(text)
