@@ -88,7 +88,9 @@ def _overall_spread(inquiry: Inquiry) -> None:
     if inquiry.every.series.is_categorical:
         return
     ratio = scatter(inquiry.rest, inquiry.level)
-    if ratio <= 1 and inquiry.rest.adjusted:
+    if ratio <= 1 and inquiry.gross.size:
+        ratio = 1.0  # they widen the fitted spread, and their own scores are capped, so all the rows look too narrow
+    elif ratio <= 1 and inquiry.rest.adjusted:
         ratio = min(scatter(inquiry.every, inquiry.level, about_zero=True), 1)
     inquiry.findings += zeros_or_dispersion(inquiry.rest, ratio, inquiry.level)
 
