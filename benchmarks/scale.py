@@ -1,35 +1,58 @@
-"""Time and peak memory of the default fit, checks included, as the rows grow. Each size has its own process.
+"""Time and peak memory of the default fit, checks included, as the rows or the groups grow. Each has its own process.
 
-python -m benchmarks.scale
+python -m benchmarks.scale [rows | groups]
 """
 
-import resource
-import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
 import modelspec as ms
+from benchmarks.isolated import apart, peak_gigabytes
 from benchmarks.models.curve import Curve
 from benchmarks.models.regression import Regression
+
+PRIORS = "a[g] ~ Normal(m, t); m, b ~ Normal(0, 1); t ~ Exp(1)"
+BY_GROUP = {"Normal": "y ~ Normal(a[g] + b * x, s); s ~ Exp(1)", "Poisson": "y ~ Poisson(exp(a[g] + b * x))"}
+
+
+def warm_up(rng: np.random.Generator) -> None:
+    ms.fit(Curve.spec, Curve(50).data(rng), seed=1, progress=False)
 
 
 def fit_linear(rows: int) -> None:
     rng, workload = np.random.default_rng(0), Regression("normal", rows, 8, correlation=0.8)
-    ms.fit(Curve.spec, Curve(50).data(rng), seed=1, progress=False)
+    warm_up(rng)
     data = workload.data(rng)
     start = time.perf_counter()
     fit = ms.fit(workload.spec, data, seed=1, progress=False)
     assert fit.check().ok and "posterior" in fit.idata
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    print(f"| {rows:,} | {time.perf_counter() - start:.2f} | {peak:.2f} |")
+    print(f"| {rows:,} | {time.perf_counter() - start:.2f} | {peak_gigabytes():.2f} |", flush=True)
+
+
+def fit_groups(family: str, groups: int) -> None:
+    """Four rows for each group. The fit is then printed."""
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(groups), 4)
+    warm_up(rng)
+    x = rng.normal(size=len(g))
+    eta = rng.normal(0, 0.7, groups)[g] + 0.3 * x
+    data = {"g": g, "x": x, "y": rng.normal(eta) if family == "Normal" else rng.poisson(np.exp(eta))}
+    start = time.perf_counter()
+    fit = ms.fit(f"{BY_GROUP[family]}; {PRIORS}", data, seed=1, progress=False)
+    fitted = time.perf_counter()
+    str(fit)
+    seconds = f"{fitted - start:.1f} | {time.perf_counter() - fitted:.1f}"
+    print(f"| {family} | {groups:,} | {seconds} | {fit.idata.nbytes / 1e9:.2f} | {peak_gigabytes():.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        fit_linear(int(sys.argv[1]))
-    else:
+    if "groups" not in sys.argv:
         print("| rows | seconds | peak GB |\n|--:|--:|--:|", flush=True)
         for rows in (10_000, 100_000, 1_000_000):
-            subprocess.run([sys.executable, "-m", "benchmarks.scale", str(rows)], check=True)
+            apart(partial(fit_linear, rows))
+    if "rows" not in sys.argv:
+        print("\n| outcome | groups | fit, s | print, s | draws, GB | peak GB |\n|---|--:|--:|--:|--:|--:|", flush=True)
+        for family, groups in (("Normal", 50_000), ("Poisson", 10_000)):
+            apart(partial(fit_groups, family, groups))

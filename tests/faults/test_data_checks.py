@@ -263,4 +263,4 @@ def test_a_fix_with_the_terms_of_another_is_credited_with_its_own_gain():
 def test_a_gross_outlier_does_not_make_the_other_rows_underdispersed():
     y = np.r_[noise(399), 80.0]
     fit = fitted("y ~ Normal(m, s); m ~ Normal(0, 5); s ~ Exp(0.5)", {"y": y})
-    assert list(warnings_of(fit)) == ["posterior-influential-rows"]
+    assert list(warnings_of(fit)) == ["influential-rows"]
