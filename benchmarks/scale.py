@@ -44,7 +44,8 @@ def fit_groups(family: str, groups: int) -> None:
     fitted = time.perf_counter()
     str(fit)
     seconds = f"{fitted - start:.1f} | {time.perf_counter() - fitted:.1f}"
-    print(f"| {family} | {groups:,} | {seconds} | {fit.idata.nbytes / 1e9:.2f} | {peak_gigabytes():.2f} |", flush=True)
+    gigabytes = fit.idata["posterior"].nbytes / 1e9
+    print(f"| {family} | {groups:,} | {seconds} | {gigabytes:.2f} | {peak_gigabytes():.2f} |", flush=True)
 
 
 if __name__ == "__main__":

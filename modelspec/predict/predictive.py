@@ -80,10 +80,12 @@ class DrawsByRow(ABC):
         if axis is None or self.is_tied(axis) or size <= 2 * step:
             yield use(slice(0, size), self.run(task, axis))
             return
+        from modelspec.engine.blas import one_blas_thread  # it loads SciPy's BLAS, which a short table can do without
+
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
         yield use(blocks[0], self.run(task, axis, blocks[0]))
-        with ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:  # blocks fill the cores
             yield from pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])
 
 
