@@ -195,6 +195,7 @@ def test_any_text_gives_a_model_or_an_error(text):
 
 @pytest.mark.filterwarnings("error")
 @example("y ~ Normal(m, 1); m = ifelse(1, -1, b); b ~ Normal(0, 1)", {})
+@example("y ~ Normal(m, s); m ~ Normal(y, g); s ~ Exp(1); expect y[y] > 0", {})
 @example("y ~ Normal(m, 1); m = var(b); b ~ Normal(0, 1)", {})
 @example("y ~ Normal(b, 1); b ~ HurdleGamma(0.5, 1, 1)", {})
 @example("y ~ Normal(0, s); s ~ VonMises(r, x)", {"weights": "k"})

@@ -7,6 +7,7 @@ import numpy as np
 from modelspec import ir
 from modelspec.discrete.unknowns import Index
 from modelspec.functions.operations import Array
+from modelspec.ir.row_cells import cells_of
 from modelspec.messages import Span
 
 
@@ -50,10 +51,5 @@ def as_matrix(vector: ir.Expr, rows: int, columns: int) -> ir.Expr:
 
 def distinct_rows(columns: list[Array] | list[Index], count: int) -> tuple[Index, Index]:
     """The first of each set of equal rows, in order, and for each of the `count` rows the place of its set."""
-    codes = np.zeros(count, np.intp)
-    for column in columns:
-        values, places = np.unique(column, return_inverse=True)
-        if len(values) > 1:
-            codes = np.unique(codes * len(values) + places, return_inverse=True)[1]
-    _, firsts, codes = np.unique(codes, return_index=True, return_inverse=True)
-    return np.sort(firsts), np.argsort(np.argsort(firsts))[codes]
+    cells = cells_of(columns, count)
+    return cells.example, cells.of_row

@@ -217,7 +217,8 @@ def test_modes_that_only_swap_labels_are_one_answer():
     text = "y ~ Mixture(w, Normal(first, 1), Normal(second, 1)); w ~ Beta(2, 2); first, second ~ Normal(0, 5)"
     posterior = fitted(text, {"y": y}, draws=300)
     means = sorted(posterior.values[name].mean() for name in ("first", "second"))
-    assert means == pytest.approx([y[30:].mean(), y[:30].mean()], abs=0.1)
+    upper = special.expit(np.log(1 / 2) + 6 * (y - 3))  # each row's chance of the upper part, as some lie between
+    assert means == pytest.approx([np.average(y, weights=1 - upper), np.average(y, weights=upper)], abs=0.1)
     assert can_be_trusted(posterior) and "sampler-labels" in codes(posterior)
 
 

@@ -129,6 +129,12 @@ def _take(scope: Scope, base: Typed, subscripts: list[tree.Expr]) -> Typed:
     return replace(picked, levels=base.levels, column=base.column if base.levels else None)
 
 
+def _is_discrete(scope: Scope, key: ir.Expr) -> bool:
+    """False too where it reads a line that has a mistake, and so is not in the model."""
+    read = [node.name for node in ir.nodes(key) if isinstance(node, ir.Ref)]
+    return all(name in scope.model.owners for name in read) and is_settled_by_discrete(scope.model, key)
+
+
 def positions_in(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> Typed:
     """The positions along one of `base`'s dimensions that a subscript picks."""
     if dim.axis and dim.axis.kind == "points":
@@ -149,7 +155,7 @@ def positions_in(scope: Scope, base: Typed, dim: Dim, subscript: tree.Expr) -> T
         return Typed(ir.const(np.arange(first, last + 1)), (Dim(last + 1 - first),), node=subscript)
     key = scope.read(subscript)
     _refuse_filter(scope, base, dim, key)
-    if not key.known and not is_settled_by_discrete(scope.model, key.expr):
+    if not key.known and not _is_discrete(scope, key.expr):
         message = f"{key.text} is neither data nor discrete, so it can't be an index."
         fix = "Index by a column, or by a discrete unknown such as `k[i] ~ Categorical(p)`."
         raise Mistake("bad-index", message, subscript.span, fix)
