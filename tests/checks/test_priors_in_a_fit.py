@@ -13,7 +13,7 @@ X, G = RNG.normal(size=120), np.arange(120) % 12
 NOISE = RNG.normal(size=120)
 WOMEN = "weight ~ Normal(a + b*height, s)\na ~ Normal(0, 200)\nb ~ Normal(0, 10)\ns ~ Exp(0.1)"
 AGES = np.linspace(1, 30, 27)
-GROWTH = {"x": AGES, "y": 2.65 - 0.97 * 0.87**AGES + 0.03 * NOISE[:27]}  # so little that any noise fixes the curve
+GROWTH = {"x": AGES, "y": 2.65 - 0.97 * 0.87**AGES + 0.1 * NOISE[:27]}
 CURVE = "y ~ Normal(top - gap*rate^x, {})\ntop, gap ~ Normal(0, 1000)\nrate ~ Uniform(0.5, 1)\n{}"
 
 
