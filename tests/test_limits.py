@@ -1,5 +1,6 @@
 """The stated limits. Run as a script, this tries them under a cap on memory and on processor time."""
 
+import gc
 import importlib
 import json
 import os
@@ -139,6 +140,7 @@ def cost_of(text, data):
         calls += 1
 
     tracemalloc.start()
+    gc.disable()  # the finalisers of other tests' garbage would be counted
     sys.setprofile(count)
     try:
         with suppress(ms.ModelspecError):
@@ -146,6 +148,7 @@ def cost_of(text, data):
         return np.array([calls, tracemalloc.get_traced_memory()[1]])
     finally:
         sys.setprofile(None)
+        gc.enable()
         tracemalloc.stop()
 
 

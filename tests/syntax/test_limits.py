@@ -1,5 +1,6 @@
 """Long specs, files, and what parsing costs."""
 
+import gc
 import subprocess
 import sys
 
@@ -23,6 +24,7 @@ def test_a_sum_of_2000_terms():
 
 def calls_to_parse(text):
     events = []
+    gc.disable()  # the finalisers of other tests' garbage would be counted
     sys.setprofile(lambda *_: events.append(None))
     try:
         parse(text)
@@ -30,6 +32,7 @@ def calls_to_parse(text):
         pass
     finally:
         sys.setprofile(None)
+        gc.enable()
     return len(events)
 
 
