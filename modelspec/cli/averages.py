@@ -37,7 +37,7 @@ def average(
 ) -> None:
     """Average the expected outcome over new rows or the fitted ones."""
     _check_outputs(output, plot, [saved, data])
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     found = ms.load(saved).average(of, table, **_shared(at, by, weights, groups))
     _deliver(found, ci_prob, output, plot, json)
 
@@ -62,7 +62,7 @@ def contrast(
 ) -> None:
     """Say how that average changes when a column is set in every row."""
     _check_outputs(output, plot, [saved, data])
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     pair: Any = None if compared is None else inputs.named_values([f"values={compared}"], "--values")["values"]
     found = ms.load(saved).contrast(column, pair, of=of, kind=kind, data=table, **_shared(at, by, weights, groups))
     _deliver(found, ci_prob, output, plot, json)

@@ -185,7 +185,7 @@ def ask(
     if not (conditions or expressions or chances):
         fix = 'Add `--estimate "exp(b)"` or `--prob "b > 0"`.'
         raise SpecError(Problem("bad-option", "There is no question to answer.", fix=fix))
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     from modelspec.cli.questions import Questions
 
     questions = Questions(
@@ -213,7 +213,7 @@ def predict(
     """Predict the outcome for new rows, from a saved fit."""
     sheets.check_format(output)
     inputs.check_outputs([output], [saved, data])
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     prediction = ms.load(saved).predict(table, prior=prior, groups=groups, new_groups=new_groups, seed=seed)
     outputs.deliver_prediction(prediction, ci_prob, output, json)
 

@@ -62,6 +62,10 @@ def table(path: str | None, sheet: str | None, values: Sequence[str] | None = No
     return as_table(path, sheet=sheet).with_values(given)
 
 
+def table_if_any(path: str | None, sheet: str | None, values: Sequence[str] | None) -> "Table | None":
+    return table(path, sheet, values) if path or sheet or values else None
+
+
 def _name_and_value(entry: str, option: str) -> tuple[str, object]:
     name, _, text = (part.strip() for part in entry.partition("="))
     if not (name and text):

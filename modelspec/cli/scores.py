@@ -85,7 +85,7 @@ def ensemble(
     """Predict from saved fits together, mixed by their stacking weights."""
     sheets.check_format(output)
     inputs.check_outputs([output], [*saved, data])
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     fits = _named_fits(saved, "ensemble")
     mixed = ms.ensemble(
         fits, table, outcome=outcome, score=score, k=k, by=by, groups=groups, new_groups=new_groups, seed=seed

@@ -26,7 +26,7 @@ def forecast(
     """Forecast the next times, from a saved fit with lags or a latent series."""
     sheets.check_format(output)
     inputs.check_outputs([output], [saved, data])
-    table = inputs.table(data, sheet, values) if data or values or sheet else None
+    table = inputs.table_if_any(data, sheet, values)
     outputs.deliver_prediction(ms.load(saved).forecast(steps, table, seed=seed), ci_prob, output, json)
 
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.discrete.sums import Sheet, as_matrix, distinct_rows
+from modelspec.discrete.sums import Sheet, as_matrix
 from modelspec.discrete.tables import MOST_TERMS, Table
 from modelspec.discrete.unknowns import Index, Unknowns
 from modelspec.ir.facts.censoring import Mask
+from modelspec.ir.row_cells import cells_of
 from modelspec.messages import Span
 from modelspec.rewrites.algebra import total
 
@@ -107,9 +108,9 @@ def _alike(unknowns: Unknowns, links: Index, chosen: Mask) -> Iterator[tuple[Ind
     for degree in np.unique(degrees[chosen]):
         elements = np.flatnonzero(chosen & (degrees == degree))
         neighbours = links[1][starts[elements, None] + np.arange(degree)]
-        firsts, groups = distinct_rows([unknowns.owners[elements], *unknowns.owners[neighbours].T], len(elements))
-        for group in range(len(firsts)):
-            yield elements[groups == group], neighbours[groups == group]
+        kinds = cells_of([unknowns.owners[elements], *unknowns.owners[neighbours].T], len(elements))
+        for group in range(len(kinds)):
+            yield elements[kinds.of_row == group], neighbours[kinds.of_row == group]
 
 
 def _sum_out(
@@ -195,7 +196,8 @@ def _kinds(sheet: Sheet, intake: _Intake, counts: Index) -> tuple[Index, Index]:
         of_entry = rng.integers(2**64, size=sheet.sizes[source] + 1, dtype=np.uint64)
         of_place = rng.integers(2**64, size=cells.shape[1], dtype=np.uint64) | 1
         np.add.at(marks, owners, (of_entry[cells] * of_place).sum(axis=1))
-    return distinct_rows([marks.view(np.intp), counts], len(counts))
+    kinds = cells_of([marks.view(np.intp), counts], len(counts))
+    return kinds.example, kinds.of_row
 
 
 def _weights(sheet: Sheet, intake: _Intake, counts: Index, merges: bool) -> tuple[ir.Ref, Index]:

@@ -6,8 +6,6 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.discrete.unknowns import Index
-from modelspec.functions.operations import Array
-from modelspec.ir.row_cells import cells_of
 from modelspec.messages import Span
 
 
@@ -47,9 +45,3 @@ class Sheet:
 
 def as_matrix(vector: ir.Expr, rows: int, columns: int) -> ir.Expr:
     return ir.take(vector, ir.const(np.arange(rows * columns).reshape(rows, columns)))
-
-
-def distinct_rows(columns: list[Array] | list[Index], count: int) -> tuple[Index, Index]:
-    """The first of each set of equal rows, in order, and for each of the `count` rows the place of its set."""
-    cells = cells_of(columns, count)
-    return cells.example, cells.of_row

@@ -10,9 +10,10 @@ from modelspec import ir
 from modelspec.discrete.comparisons import comparisons_of
 from modelspec.discrete.lines import Line
 from modelspec.discrete.substitution import Cells, Structure, Substitution, Tangled
-from modelspec.discrete.sums import Sheet, as_matrix, distinct_rows
+from modelspec.discrete.sums import Sheet, as_matrix
 from modelspec.discrete.unknowns import Index
 from modelspec.functions.operations import Array
+from modelspec.ir.row_cells import cells_of
 from modelspec.messages import Span
 
 MOST_TERMS = 5_000_000  # in one table. A gradient then takes some 20 ms, and a fit ten minutes.
@@ -59,9 +60,10 @@ def elements_read(structure: Structure, line: Line) -> Iterator[tuple[Index, Ind
     elements[:, 1:][elements[:, 1:] == elements[:, :-1]] = -1
     elements.sort(axis=1)
     owners = np.where(elements < 0, -1, structure.unknowns.owners[elements])
-    firsts, groups = distinct_rows(list(owners.T), len(rows))
-    for group, first in enumerate(firsts):
-        yield rows[groups == group], elements[groups == group][:, owners[first] >= 0]
+    kinds = cells_of(owners.T, len(rows))
+    for group, first in enumerate(kinds.example):
+        own = kinds.of_row == group
+        yield rows[own], elements[own][:, owners[first] >= 0]
 
 
 class Tabulation:
@@ -111,7 +113,8 @@ class Tabulation:
         if self.sheet.merges and substitution.whole.isdisjoint(parts):
             listed = [node for node in parts if isinstance(node, ir.Const) and node in substitution.listed]
             columns = [column for node in listed for column in node.value.reshape(len(places), -1).T]
-            firsts, entries = distinct_rows(columns, len(places))
+            alike = cells_of(columns, len(places))
+            firsts, entries = alike.example, alike.of_row
         if len(firsts) < len(places):
             density, _ = self._written(places[firsts], offsets[firsts])
         return self.sheet.define("log_terms", density, len(firsts), self.line.span), entries
@@ -163,7 +166,8 @@ class Tabulation:
         offsets = self._offsets([*others, 2]).copy()
         offsets[..., 1, -1] = changes.reshape(-1, *(1,) * len(others))
         terms = self._terms(offsets[..., np.argsort(order)])
-        firsts, groups = distinct_rows(list(self.elements.T), len(self.rows))
+        kinds = cells_of(self.elements.T, len(self.rows))
+        firsts, groups = kinds.example, kinds.of_row
         height = len(firsts) * math.prod(others)
         if height * width > MOST_TERMS:
             raise Tangled

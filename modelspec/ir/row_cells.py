@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from modelspec.ir.model import Model
@@ -37,6 +36,8 @@ def cells_of(columns: Iterable[NDArray], rows: int) -> RowCells:
 
 def find_cells(columns: Iterable[NDArray], rows: int, most: float) -> RowCells | None:
     """By hashing, so in linear time. None as soon as there are more than `most` cells."""
+    import pandas as pd  # a mistake in a spec should not wait for it
+
     of_row, count = np.zeros(rows, np.intp), min(rows, 1)
     for column in columns:
         if count == rows:

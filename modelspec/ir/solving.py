@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from modelspec.functions.operations import OPERATIONS, Array
 from modelspec.ir.equations import Solution, System
 from modelspec.ir.linear_equations import closed_form, has_closed_form
+from modelspec.ir.row_cells import cells_of
 
 FINER = 100  # times the sampler's accuracy. Values are cheap without gradients, and are wanted far beyond the data.
 
@@ -39,12 +40,6 @@ class Solver:
         return last[-1][..., node.state].reshape(shape)
 
 
-def distinct_rows(keys: Array) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first of each kind of row in a matrix, and the kind of each row. Missing values are alike."""
-    _, firsts, kinds = np.unique(np.where(np.isnan(keys), np.inf, keys), axis=0, return_index=True, return_inverse=True)
-    return firsts, kinds.ravel()
-
-
 def ode_operation(system: System, pt: Any, make: Callable[..., Any], symbols: list, times: Any, paths: Any) -> Any:
     """The system as an `OdeSolution`, which `make` builds. `symbols` stand for the clock, the states and the inputs."""
 
@@ -63,7 +58,8 @@ def _in_numpy(operation: str, *operands: Any) -> Any:
 def _paths(columns: list[Array], rows: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """A row of each path, and the path of each row. Rows that are alike in two draws are nearly always alike in all."""
     by_row = [column for column in columns if column.shape[1] > 1]
-    firsts, paths = distinct_rows(np.vstack([np.zeros(rows), *(column[[0, -1]] for column in by_row)]).T)
+    alike = cells_of((column[draw] for column in by_row for draw in (0, -1)), rows)
+    firsts, paths = alike.example, alike.of_row
     if all(np.array_equal(column[:, firsts[paths]], column, equal_nan=True) for column in by_row):
         return firsts, paths
     return np.arange(rows), np.arange(rows)

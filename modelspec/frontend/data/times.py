@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from modelspec import ir
 from modelspec.ir.facts.outcome_rows import covered_rows
 from modelspec.ir.facts.paths import states_of
-from modelspec.ir.solving import distinct_rows
+from modelspec.ir.row_cells import cells_of
 from modelspec.messages import DataError, Finding, Problem, names, rows_named
 
 _FEWEST_IN_A_PERIOD = 2  # times for each label, on average. With one, the rows may as well be separate experiments.
@@ -68,7 +68,7 @@ def _follows_time(labelled: NDArray, column: NDArray, times: NDArray) -> bool:
     present = ~np.isnan(column)
 
     def count(*keys: NDArray) -> int:
-        return len(distinct_rows(np.column_stack([labelled, *keys])[present])[0])
+        return len(cells_of(np.column_stack([labelled, *keys])[present].T, present.sum()))
 
     return count(column) > count() and count(times, column) == count(times)
 

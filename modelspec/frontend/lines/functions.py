@@ -5,18 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from modelspec import ir
-from modelspec.frontend.expressions.family_arguments import check_range
 from modelspec.frontend.expressions.function_values import distinct_points, read_inputs
 from modelspec.frontend.expressions.labels import label_dim
 from modelspec.frontend.lines.parameters import define_parameter, given_twice
-from modelspec.frontend.lines.prior_arguments import prior_arguments
+from modelspec.frontend.lines.prior_arguments import positive_argument, prior_arguments
 from modelspec.frontend.mistakes import Mistake, quoted
 from modelspec.frontend.scope import Scope
 from modelspec.frontend.shapes import Dim, Dims, Typed, broadcast
 from modelspec.functions.kernels import KERNELS, Kernel
 from modelspec.functions.links import LINKS
 from modelspec.functions.operations import Array
-from modelspec.functions.ranges import POSITIVE
 from modelspec.functions.records import FUNCTION_NAMES
 from modelspec.functions.splines import smooth_coefficients, smooth_knots
 from modelspec.ir.interpolation import choose_nodes
@@ -79,20 +77,6 @@ def _rows(scope: Scope, line: tree.Tilde, inputs: list[Typed]) -> Array:
     return rows
 
 
-def _positive(scope: Scope, node: tree.Expr, role: str, size: int = 1) -> ir.Expr:
-    """A single positive number, or `size` of them."""
-    typed = scope.number(node)
-    is_one_for_each = typed.shape == (size,) and not (typed.dims[0].labelled or typed.dims[0].along_rows)
-    if typed.dims and not is_one_for_each:
-        wanted = "a single number" if size == 1 else f"a single number, or {size} of them"
-        message = f"{typed.text} is {typed.describe()}, but {role} must be {wanted}."
-        raise Mistake("shape-mismatch", message, node.span, "To scale a function by label, multiply: `s[g] * f[g](x)`.")
-    check_range(scope, typed, POSITIVE, role)
-    if typed.known:
-        return ir.const(scope.value(typed).squeeze())
-    return ir.take(typed.expr, 0) if typed.shape == (1,) else typed.expr
-
-
 def _kernel(prior: tree.Call, arguments: dict[str, tree.Expr]) -> Kernel:
     kernels = {kernel.name: kernel for kernel in KERNELS}
     node = arguments.get("kernel", tree.Text(KERNELS[0].name))
@@ -110,9 +94,9 @@ def _add_process(scope: Scope, line: tree.Tilde, prior: tree.Call, labels: Dims,
     name, input_count = line.target.names[0].id, points.shape[1]
     arguments = prior_arguments(prior, ("sd", "length"), ("kernel", "period"))
     kernel = _kernel(prior, arguments)
-    sd = _positive(scope, arguments["sd"], "the sd of GP")
-    length = _positive(scope, arguments["length"], "the length of GP", input_count)
-    period = _positive(scope, arguments.get("period", tree.Number(1)), "the period of GP")
+    sd = positive_argument(scope, arguments["sd"], "the sd of GP")
+    length = positive_argument(scope, arguments["length"], "the length of GP", input_count)
+    period = positive_argument(scope, arguments.get("period", tree.Number(1)), "the period of GP")
     table, rank = ir.const(points), len(labels) + 1
     process = ir.GaussianProcess(ir.Ref(name, rank=rank), kernel, sd, length, period, table, table)
     count = min(kernel.first_nodes * NODES_PER_INPUT ** (input_count - 1), MOST_NODES // 2)
@@ -140,7 +124,7 @@ def _add_smooth(scope: Scope, line: tree.Tilde, prior: tree.Call, labels: Dims, 
         fix = "For a surface, write `f(x, z) ~ GP(sd, length)`. For two curves, add two smooths."
         raise Mistake("bad-function", "`Smooth` takes one input.", line.target.span, fix)
     arguments = prior_arguments(prior, ("sd",), ("k", "cyclic"))
-    sd = _positive(scope, arguments["sd"], "the sd of Smooth")
+    sd = positive_argument(scope, arguments["sd"], "the sd of Smooth")
     x, ends, cycle = rows[:, 0], None, None
     if "cyclic" in arguments:
         ends = _cycle(scope, arguments["cyclic"])

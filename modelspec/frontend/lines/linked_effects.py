@@ -21,7 +21,7 @@ def read_linked_effects(scope: Scope, name: str) -> None:
     prior, declared = wrapper_of(line.value), read_target(scope, line.target)
     _check_form(line, declared)
     arguments = linked_arguments(line)
-    sd = positive_argument(scope, arguments.pop("sd"), f"the sd of {prior}")
+    sd = positive_argument(scope, arguments.pop("sd"), f"the sd of {prior}", as_number=False)  # a `?` must stay
     linked: LinkedEffects | None
     if prior == ICAR:
         dims = declared.dims

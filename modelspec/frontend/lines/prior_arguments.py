@@ -31,13 +31,17 @@ def prior_arguments(
     return given | dict(zip(unnamed, prior.arguments, strict=True))
 
 
-def positive_argument(scope: Scope, node: tree.Expr, role: str, size: int = 1) -> ir.Expr:
-    """A single positive number, or `size` of them."""
+def positive_argument(scope: Scope, node: tree.Expr, role: str, size: int = 1, as_number: bool = True) -> ir.Expr:
+    """A single positive number, or `size` of them. One that is known is worked out, if it is wanted `as_number`."""
     typed = scope.number(node)
-    is_one_for_each = typed.shape == (size,) and size > 1 and not (typed.dims[0].labelled or typed.dims[0].along_rows)
+    is_one_for_each = typed.shape == (size,) and not (typed.dims[0].labelled or typed.dims[0].along_rows)
     if typed.dims and not is_one_for_each:
         wanted = "a single number" if size == 1 else f"a single number, or {size} of them"
         message = f"{typed.text} is {typed.describe()}, but {role} must be {wanted}."
-        raise Mistake("shape-mismatch", message, node.span, "For a scale by label, multiply by it in another line.")
+        raise Mistake(
+            "shape-mismatch", message, node.span, "For a scale by label, multiply by it, as in `s[g] * f[g](x)`."
+        )
     check_range(scope, typed, POSITIVE, role)
-    return typed.expr
+    if typed.known and as_number:
+        return ir.const(scope.value(typed).squeeze())
+    return ir.take(typed.expr, 0) if typed.shape == (1,) else typed.expr

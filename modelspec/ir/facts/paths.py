@@ -8,8 +8,8 @@ from modelspec.ir.evaluate import known_value
 from modelspec.ir.expressions import Apply, Expr, Ref, Take, nodes
 from modelspec.ir.linear_equations import has_closed_form
 from modelspec.ir.model import Definition, Model
+from modelspec.ir.row_cells import cells_of
 from modelspec.ir.row_selection import along_rows
-from modelspec.ir.solving import distinct_rows
 
 WHERE_SOLVER_STOPS = (
     "The solver stops where a state grows without limit, where a rate is undefined, or after many thousands of steps, "
@@ -42,7 +42,8 @@ def paths_of(model: Model, solution: Solution, rows: int) -> tuple[NDArray[np.in
             pending += parts
         else:
             keys.append(np.arange(rows)[:, None])
-    return distinct_rows(np.hstack(keys))
+    paths = cells_of(np.hstack(keys).T, rows)
+    return paths.example, paths.of_row
 
 
 def _parts_by_row(model: Model, node: Expr) -> list[Expr]:
