@@ -34,12 +34,16 @@ TAIL = 0.01  # of a new prior, in which no estimate may lie
 
 @dataclass(frozen=True)
 class NewPrior:
-    """A family with round numbers for its arguments, cut to `lower` and `upper`."""
+    """A family with round numbers for its arguments, cut to `lower` and `upper`.
+
+    One that is `vague_in_logs` says least where it is flat in the logarithm, as a precision's usual vague priors are.
+    """
 
     family: Family
     arguments: tuple[float, ...]
     lower: float = -math.inf
     upper: float = math.inf
+    vague_in_logs: bool = False
 
     @property
     def text(self) -> str:
@@ -61,6 +65,8 @@ class NewPrior:
         """Whether it is so nearly flat across a posterior's `draws` that a refit would give the same estimates."""
         prior, values = self.frozen(model), draws.reshape(len(draws), -1)
         log_weights = prior.log("lpdf", values).sum(axis=1)
+        if self.vague_in_logs:
+            log_weights += np.log(values).sum(axis=1)
         weights = np.exp(log_weights - log_weights.max())
         places = (values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values)
         standard = ndtri(places)  # by rank, so that a few draws in a long tail don't decide
@@ -117,7 +123,8 @@ class Variants:
         if placing.centre == self.own.centre or not lower < centre < upper:
             centre = float(f"{placing.centre:.6g}")
         if self.kind == "precision":
-            prior = NewPrior(positive.LOG_NORMAL, (round(2 * PRECISION_SD - math.log(width), 1), PRECISION_SD))
+            arguments = round(2 * PRECISION_SD - math.log(width), 1), PRECISION_SD
+            prior = NewPrior(positive.LOG_NORMAL, arguments, vague_in_logs=True)
         elif self.kind == "spread" and constants and _stretches(constants[0]):
             stretched = constants[0].rescaled(width / self.own.width, *constants[1])  # type: ignore[misc]
             prior = NewPrior(constants[0], tuple(float(f"{value:.2g}") for value in stretched))
@@ -129,8 +136,8 @@ class Variants:
             total = max(centre * (1 - centre) / width**2, 1 / min(centre, 1 - centre))
             prior = NewPrior(bounded.BETA, tuple(float(f"{total * share:.3g}") for share in (centre, 1 - centre)))
         elif constants and (places := _location_and_scale(self.parameter.prior)):
-            arguments = dict(enumerate(constants[1])) | dict(zip(places, (centre, width), strict=True))
-            prior = NewPrior(constants[0], tuple(arguments.values()))
+            by_place = dict(enumerate(constants[1])) | dict(zip(places, (centre, width), strict=True))
+            prior = NewPrior(constants[0], tuple(by_place.values()))
         else:
             prior = NewPrior(real.NORMAL, (centre, width))
         support = prior.family.support
