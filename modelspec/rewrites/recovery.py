@@ -16,24 +16,33 @@ def recover(
     rewritten: ir.Model,
     pooled: Mapping[str, Array],
     derive: Callable[[ir.Pooled], ir.Pooled] | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Array]:
     """A block of draws at a time, since a Gaussian process makes matrices for each draw.
 
     `derive` gives a block's draws of the parameters that `rewritten` defines, if NumPy is not to work them out.
+    With `overwrite`, those take the place in memory of any in `pooled` that they replace.
     """
     derived = [parameter for parameter in written.parameters if parameter.name not in pooled]
     count = len(next(iter(pooled.values())))
-    values = {**pooled, **{one.name: np.empty((count, *written.shape(one.dims))) for one in derived}}
+    kept = [parameter.name for parameter in written.parameters if parameter.name in pooled]
+    spare = [draws for name, draws in pooled.items() if overwrite and name not in kept and draws.flags.writeable]
+    values = {name: pooled[name] for name in kept}
+    for parameter in derived:
+        shape = (count, *written.shape(parameter.dims))
+        place = next((place for place, draws in enumerate(spare) if draws.shape == shape), None)
+        values[parameter.name] = np.empty(shape) if place is None else spare.pop(place)
     step = max(1, BLOCK_ENTRIES // max(_entries(rewritten, derived), _matrix_entries(written)))
     for start in range(0, count, step):
         block = slice(start, start + step)
         given = {name: draws[block] for name, draws in pooled.items()}
         evaluator = ir.Evaluator(rewritten, derive(given) if derive else given)
-        for parameter in derived:
-            values[parameter.name][block] = evaluator.variable(parameter.name)
-    kept = [parameter.name for parameter in written.parameters if parameter.name in pooled]
-    if sum(pooled[name].size for name in kept) < sum(draws.size for draws in pooled.values()) / 2:
-        values |= {name: pooled[name].copy() for name in kept}  # a view would keep all the sampled draws in memory
+        found = {parameter.name: evaluator.variable(parameter.name).copy() for parameter in derived}
+        for name, draws in found.items():
+            values[name][block] = draws
+    views = [name for name, draws in values.items() if not draws.flags.owndata]
+    if sum(values[name].size for name in views) < sum(draws.size for draws in pooled.values()) / 2:
+        values |= {name: values[name].copy() for name in views}  # they would keep all the sampled draws in memory
     return {parameter.name: values[parameter.name] for parameter in written.parameters}
 
 

@@ -111,7 +111,7 @@ def made_up_draws(written, spread):
     return {name: value * np.exp(rng.normal(0, spread, (30, *value.shape[1:]))) for name, value in centre.items()}
 
 
-def test_a_dear_factor_is_expanded_only_where_a_line_fits_it(monkeypatch):
+def test_a_dear_factor_is_expanded_only_where_a_polynomial_fits_it(monkeypatch):
     monkeypatch.setattr(precision, "LONG_ROW", 10)
     monkeypatch.setattr(whitening, "LEAST_WORK_EXPANDED", 0)
     written, _ = first_form(MAP + SCALES, table())
@@ -121,7 +121,7 @@ def test_a_dear_factor_is_expanded_only_where_a_line_fits_it(monkeypatch):
         model = rewrites.learnt_form(written, pooled, pointwise_function).model
         return model, {getattr(node, "operation", "") for node in ir.nodes(model.variables["u"].value)}
 
-    model, operations = learnt(0.05)
+    model, operations = learnt(0.1)
     assert "sparse_factor" not in operations
     assert_same_density(written, model)
     assert "sparse_factor" in learnt(3)[1]
@@ -140,7 +140,7 @@ def test_a_curved_series_is_whitened_by_its_tangents():
 def test_the_tape_recovers_what_scipy_does():
     written, form = first_form(OTHERS["counts"][0], table())
     point = random_point(form.model, np.random.default_rng(0))
-    found = recovered(written, form, point, np.random.default_rng(0))
+    found = recovered(written, form, point, np.random.default_rng(0), overwrite=False)
     for name, expected in rewrites.recover(written, form.model, point).items():
         np.testing.assert_allclose(found[name], expected)
 

@@ -31,15 +31,14 @@ def sample_nuts(written: ir.Model, settings: Settings, method: Method) -> Poster
     controller = Controller(settings)
     best = controller.best_run(model, trace)  # sample, in as many forms as it takes
     record = controller.record(best)
-    pooled = best.recovered(model)  # recover the parameters of `model` from those of the form
+    log_mass = whole_log_mass(best) if settings.integrates else None
+    pooled = best.recovered(model, overwrite=True)  # recover the parameters of `model` from those of the form
     missed = MissedMass(best.missed_share, endless_elements(model, pooled))
 
     values = by_chain(pooled, (settings.chains, settings.draws))
     notes = (*notes_on(model, record), *notes_on_modes(best), *best.draws.notes)
     posterior = Posterior(model, method, values, settings.seed, best.draws.stats, notes, missed=missed, record=record)
-    if settings.integrates:
-        posterior = replace(posterior, log_mass=whole_log_mass(best))
-    return as_written(written, rings, posterior)  # recover the angles
+    return as_written(written, rings, replace(posterior, log_mass=log_mass))  # recover the angles
 
 
 def trace(form: rewrites.Form) -> Traced:

@@ -13,17 +13,19 @@ from modelspec.pymc_backend.backend import Backend
 from modelspec.pymc_backend.tensors import Tensors
 
 
-def recovered(written: ir.Model, form: rewrites.Form, sampled: ir.Pooled, rng: np.random.Generator) -> ir.Pooled:
+def recovered(
+    written: ir.Model, form: rewrites.Form, sampled: ir.Pooled, rng: np.random.Generator, overwrite: bool
+) -> ir.Pooled:
     """A sparse factor for each draw is left to the tape, since NumPy can't work on many at once."""
     if not form.sparse:
-        return rewrites.recover(written, form.model, sampled, lambda block: form.completed(block, rng))
+        return rewrites.recover(written, form.model, sampled, lambda block: form.completed(block, rng), overwrite)
     names = [parameter.name for parameter in written.parameters if parameter.name not in sampled]
     evaluate = on_tape(form.model, [ir.Ref(name, rank=len(form.model.dims_of(name))) for name in names])
 
     def derived(block: ir.Pooled) -> ir.Pooled:
         return dict(zip(names, evaluate(form.completed(block, rng)), strict=True))
 
-    return rewrites.recover(written, form.model, sampled, derived)
+    return rewrites.recover(written, form.model, sampled, derived, overwrite)
 
 
 def on_tape(model: ir.Model, expressions: list[ir.Expr]) -> Callable[[ir.Pooled], Sequence[Floats]]:

@@ -69,10 +69,13 @@ class Run:
         assert self.sampler.traced.form is not None
         return self.sampler.traced.form
 
-    def recovered(self, model: ir.Model) -> ir.Pooled:
-        """The draws of the parameters of `model`, of which the run sampled one form."""
+    def recovered(self, model: ir.Model, overwrite: bool = False) -> ir.Pooled:
+        """The draws of the parameters of `model`, of which the run sampled one form.
+
+        With `overwrite` they reuse the memory of the run's own draws, which must not be read again.
+        """
         sampled = pool(self.draws.of_parameters(self.form.sampled))
-        return recovered(model, self.form, sampled, generator(self.sampler.settings.seed, "effects"))
+        return recovered(model, self.form, sampled, generator(self.sampler.settings.seed, "effects"), overwrite)
 
     def surveyed(self, runs: Sequence[RunRecord]) -> Survey:
         """The modes that the draws miss or misjudge, by a search that also starts from where other `runs` went."""
