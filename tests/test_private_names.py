@@ -18,7 +18,7 @@ from modelspec.engine.tape import scipy_internals
 
 ROOT = Path(__file__).parents[1]
 PRIVATE_NAMES = {
-    "engine/machine/native.py": [
+    "native/intrinsics.py": [
         "numba.core.caching:FunctionCache.flush",
         "numba.core.cgutils:alloca_once_value",
         "numba.core.cgutils:unpack_tuple",

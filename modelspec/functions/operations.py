@@ -19,6 +19,7 @@ from modelspec.functions.kernels import extend_process, find_point
 from modelspec.functions.markov import forward
 from modelspec.functions.sparse import sparse_factor, sparse_matvec, sparse_solve
 from modelspec.functions.splines import b_spline_basis, smooth_basis
+from modelspec.native import bulk
 
 type Array = NDArray[np.float64]
 
@@ -172,11 +173,13 @@ SPARSE_OPERATIONS = {
     "sparse_solve_held": _sparse(partial(sparse_solve, transposed=True)),  # the same, but with no gradient
 }
 
-_NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
+_NUMPY_NAMES = "expm1 log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
 _NUMPY_NAMES += " arcsin arccos arctan arctan2 minimum maximum logaddexp"
 
 OPERATIONS: dict[str, Operation] = {
     **{name: Operation(getattr(np, name), name) for name in _NUMPY_NAMES.split()},
+    "exp": Operation(bulk.exp, "exp"),
+    "log": Operation(bulk.log, "log"),
     "add": _arithmetic(operator.add),  # any number of terms
     "sub": _arithmetic(operator.sub),
     "mul": _arithmetic(operator.mul),  # any number of factors
@@ -192,7 +195,7 @@ OPERATIONS: dict[str, Operation] = {
     "ne": _test("not_equal", "neq"),
     "where": Operation(lambda test, yes, no: np.where(test != 0, yes, no), "switch"),
     "is_missing": Operation(lambda x: np.isnan(x).astype(float), None),
-    "inv_logit": Operation(_special("expit"), "sigmoid"),
+    "inv_logit": Operation(bulk.expit, "sigmoid"),
     "logit": Operation(_special("logit"), lambda pt, p: pt.log(p) - pt.log1p(-p)),
     "softplus": Operation(_softplus, "softplus"),
     "normal_cdf": Operation(_special("ndtr"), lambda pt, x: 0.5 * pt.erfc(x * -(0.5**0.5))),

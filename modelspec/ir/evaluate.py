@@ -120,7 +120,9 @@ def _take(base: Array, positions: list[Array]) -> Array:
     positions = aligned(positions)
     missing = np.isnan(sum(positions))
     index = [np.nan_to_num(position).astype(np.intp) for position in positions]
-    if len(missing) == 1:
+    if len(missing) == len(index) == 1 and (base.flags.c_contiguous or index[0].size >= base.shape[1]):
+        taken = base.take(index[0][0], axis=1)  # several times as quick, but it first copies a scattered base
+    elif len(missing) == 1:
         taken = base[(slice(None), *(position[0] for position in index))]
     else:
         taken = base[(raise_rank(np.arange(len(base)), missing.ndim - 1), *index)]

@@ -79,7 +79,7 @@ def _elements(model: ir.Model, axis: str | None, name: str, values: NDArray) -> 
     others = [model.axes[dim].labels.tolist() for dim in dims if dim != axis]
     for cell, labels in zip(np.ndindex(by_row.shape[1:-1]), product(*others), strict=True):
         label = f"{name}[{', '.join(map(str, labels))}]" if labels else name
-        yield label, np.ascontiguousarray(by_row[(slice(None), *cell)])
+        yield label, by_row[(slice(None), *cell)]
 
 
 @np.errstate(all="ignore")

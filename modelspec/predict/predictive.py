@@ -17,6 +17,7 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.new_points import is_extension
 from modelspec.messages import DataError, Problem, listing
+from modelspec.native import bulk
 from modelspec.predict.other_rows import Rebound
 from modelspec.predict.other_rows.new_elements import REFIT, extended
 from modelspec.process import MOST_THREADS, usable_cores
@@ -77,16 +78,21 @@ class DrawsByRow(ABC):
         """As `each_block`, one at a time and in order."""
         size = self.model.axes[axis].size if axis else 1
         step = max(1, self.block_cells // self.draws)
+
+        def block(rows: Rows | None) -> T:
+            with bulk.job_of(size * self.draws):
+                return use(rows or slice(0, size), self.run(task, axis, rows))
+
         if axis is None or self.is_tied(axis) or size <= 2 * step:
-            yield use(slice(0, size), self.run(task, axis))
+            yield block(None)
             return
         from modelspec.engine.blas import one_blas_thread  # it loads SciPy's BLAS, which a short table can do without
 
         blocks = [slice(start, min(start + step, size)) for start in range(0, size, step)]
         np.empty(12 * ROW_BLOCK_CELLS)  # once glibc has freed this much, it stops unmapping each block's memory
-        yield use(blocks[0], self.run(task, axis, blocks[0]))
         with one_blas_thread(), ThreadPoolExecutor(min(MOST_THREADS, usable_cores())) as pool:  # blocks fill the cores
-            yield from pool.map(lambda rows: use(rows, self.run(task, axis, rows)), blocks[1:])
+            yield block(blocks[0])
+            yield from pool.map(block, blocks[1:])
 
 
 class Predictive(DrawsByRow):

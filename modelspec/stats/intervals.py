@@ -8,6 +8,7 @@ import numpy as np
 
 from modelspec.functions.operations import Array
 from modelspec.messages import Problem, SpecError
+from modelspec.native import bulk
 
 KINDS = {"eti": "eti", "hdi": "hdi", "hpd": "hdi", "hpdi": "hdi"}
 EDGE = 1e-15  # a share of the tails that is as good as none
@@ -94,16 +95,34 @@ def equal_tailed_of_draws(draws: Array, prob: float, between: bool = True) -> tu
     whole tables: 2,000 rows of 4,000 draws take 0.05 s of CPU time, against 0.14 s in ArviZ 1.3.
     """
     places = [divmod(share * (draws.shape[-1] - 1), 1) for share in ((1 - prob) / 2, (1 + prob) / 2)]
-    arranged = _in_order_at_the_ends(draws, int(places[0][0]) + 1, int(places[1][0]))
+    neighbours = _neighbours(draws, int(places[0][0]), int(places[1][0]))
     ends = []
-    for side, (place, fraction) in enumerate(places):
-        low, high = (arranged[..., int(place) + step].astype(float) for step in (0, fraction > 0))
+    for side, (_, fraction) in enumerate(places):
+        low, high = (neighbours[..., 2 * side + step] for step in (0, fraction > 0))
         if between:
             ends.append(np.where(low == high, low, low + (high - low) * fraction))
         else:
             ends.append((low, high)[side])
-    has_gaps = np.isnan(arranged[..., -1])  # NaN sorts last
-    return np.where(has_gaps, np.nan, ends[0]), np.where(has_gaps, np.nan, ends[1])
+    return ends[0], ends[1]
+
+
+def _neighbours(draws: Array, low: int, high: int) -> Array:
+    """For each row as if sorted, the draws at `low`, the next, `high` and the next. NaN if the row has any."""
+    if bulk.is_in_bulk() and draws.ndim == 2:
+        from modelspec.native.order_statistics import FEWEST, at_both_ends
+
+        if max(FEWEST, high + 2) <= draws.shape[1]:
+            found = at_both_ends(draws.astype(float, copy=False), low, high)
+            if (left := np.isnan(found).any(axis=1)).any():
+                found[left] = _neighbours_by_partition(draws[left], low, high)
+            return found
+    return _neighbours_by_partition(draws, low, high)
+
+
+def _neighbours_by_partition(draws: Array, low: int, high: int) -> Array:
+    arranged = _in_order_at_the_ends(np.ascontiguousarray(draws), low + 1, high)
+    found = arranged.take([low, low + 1, high, high + 1], axis=-1, mode="clip")
+    return np.where(np.isnan(arranged[..., -1:]), np.nan, found)  # NaN sorts last
 
 
 def _in_order_at_the_ends(draws: Array, low: int, high: int) -> np.ndarray:

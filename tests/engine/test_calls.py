@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 from modelspec.engine import kernels, machine
 from modelspec.engine.kernels.steps import run_step
 from modelspec.engine.machine.calls import Kernel, input_at
-from modelspec.engine.machine.native import integers_at
 from modelspec.engine.runner import run
 from modelspec.engine.tape.arithmetic import add, mul, special
 from modelspec.engine.tape.bounds import FINITE, UNKNOWN
@@ -24,6 +23,7 @@ from modelspec.engine.tape.nodes import number, recording, variable
 from modelspec.engine.tape.program import assemble
 from modelspec.engine.tape.steps import assemble_step, hoisted, partials
 from modelspec.engine.tape.sums import total
+from modelspec.native.intrinsics import integers_at
 
 
 @Kernel

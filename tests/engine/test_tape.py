@@ -68,6 +68,28 @@ def test_arrays(function):
     assert_matches_pymc(model_with(function, (3, 3)), points=2)
 
 
+@pytest.mark.parametrize("size", [4, 7])
+def test_small_solves_with_several_right_sides(size):
+    def function(x):
+        lower = pt.linalg.cholesky(x @ x.T + np.eye(size))
+        return pt.linalg.solve_triangular(lower, x, lower=True) + pt.linalg.solve_triangular(lower.T, x.T)
+
+    assert_matches_pymc(model_with(function, (size, size)), points=1)
+
+
+@pytest.mark.parametrize("lengths", [[30, 1, 17], [1, 300, 255, 1, 2, 600]])
+def test_rows_in_runs_of_one_group(lengths):
+    group = np.repeat(np.arange(len(lengths)) % 4, lengths)
+    assert_matches_pymc(model_with(lambda x: pt.sin(x[group] * np.linspace(0, 1, len(group))), (5,)), points=1)
+
+
+def test_a_choice_between_vectors_and_single_values():
+    def function(x):
+        return pt.stack([pt.switch(x > 0, yes, no) for yes in (x**2, x[0]) for no in (pt.exp(x), x[1])])
+
+    assert_matches_pymc(model_with(function, (20,)), points=2)
+
+
 def test_matrices_large_enough_for_blas():
     def function(x):
         lower = pt.linalg.cholesky(x @ x.T + np.eye(20))

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import modelspec as ms
 from modelspec.engine.blas import one_blas_thread
-from modelspec.engine.machine.loading import compiled
 from modelspec.evaluate.executors import run_on_threads
+from modelspec.native.compiling import compiled
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX's limits, signals or fork")
 

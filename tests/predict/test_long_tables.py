@@ -5,6 +5,7 @@ from scipy import special
 
 import modelspec as ms
 from modelspec import distributions
+from modelspec.native import bulk
 from modelspec.stats.intervals import equal_tailed_of_draws
 
 
@@ -42,3 +43,21 @@ def test_intervals_are_numpys_for_numbers_and_for_counts(count, prob):
         np.testing.assert_allclose(equal_tailed_of_draws(draws, prob), expected, atol=1e-12)
         draws[2, -1] = np.nan
         assert np.isnan(equal_tailed_of_draws(draws, prob)).all(axis=0).tolist() == [False, False, True, False, False]
+
+
+@pytest.mark.parametrize(
+    "line", ["y ~ Normal(b * x, 2)", "y ~ Bernoulli(inv_logit(b * x))", "y ~ OrderedLogistic(b * x, c(-1, 0, 2))"]
+)
+def test_a_large_tables_summary_is_that_of_its_draws_and_of_a_small_table(line):
+    rng = np.random.default_rng(0)
+    data = {"x": rng.normal(size=40), "y": np.arange(40) % (4 if "Ordered" in line else 2)}
+    fit = ms.fit(f"{line}; b ~ Normal(0, 1)", data, seed=1, checks=False)
+    x = rng.normal(size=bulk.LEAST_CELLS // 4000 + 1)
+    prediction = fit.predict({"x": x}, seed=1)
+    summary, draws = prediction.summary(), prediction.draws["y"].to_numpy().reshape(4000, -1)
+    np.testing.assert_allclose(summary["y_sd"], draws.std(axis=0, ddof=1))
+    method = "lower" if "Ordered" in line else "linear"
+    np.testing.assert_allclose(summary["y_eti89_lb"], np.quantile(draws, 0.055, axis=0, method=method), atol=1e-12)
+    assert np.std((draws.mean(axis=0) - summary["y_mean"]) / summary["y_sd"] * 4000**0.5) == pytest.approx(1, abs=0.12)
+    means = fit.predict({"x": x[:20]}).summary().filter(like="_mean")
+    np.testing.assert_allclose(summary[means.columns][:20], means, rtol=1e-12, atol=1e-15)

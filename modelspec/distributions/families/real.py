@@ -21,6 +21,7 @@ from modelspec.distributions.records import (
 from modelspec.functions.links import in_numpy
 from modelspec.functions.operations import Array
 from modelspec.functions.ranges import POSITIVE, PROPORTION
+from modelspec.native import bulk
 
 MEAN = argument("mean mu loc location")
 LOCATION = argument("location mu loc")
@@ -33,7 +34,7 @@ CAUCHY_SCALE = argument("scale sigma beta gamma", POSITIVE)
 
 STANDARD_NORMAL = symmetric(
     lambda z: -0.5 * z * z - 0.5 * math.log(2 * math.pi),
-    lambda rng, shape: rng.standard_normal(shape),
+    bulk.standard_normal,
     lambda z: special.ndtr(z),
     lambda q: special.ndtri(q),
     lcdf=lambda z: special.log_ndtr(z),
@@ -57,8 +58,8 @@ STANDARD_CAUCHY = symmetric(
 )
 STANDARD_LOGISTIC = symmetric(
     lambda z: -np.abs(z) - 2 * np.log1p(np.exp(-np.abs(z))),
-    lambda rng, shape: rng.logistic(size=shape),
-    lambda z: special.expit(z),
+    bulk.standard_logistic,
+    bulk.expit,
     lambda q: special.logit(q),
     lcdf=lambda z: special.log_expit(z),
     variance=lambda: math.pi**2 / 3,

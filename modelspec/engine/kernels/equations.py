@@ -9,7 +9,7 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from modelspec.engine.machine.calls import Kernel, input_at
-from modelspec.engine.machine.native import Pointer, after, call_routine, floats_at, inlined, integers_at, kernel
+from modelspec.native.intrinsics import Pointer, after, call_routine, floats_at, inlined, integers_at, kernel
 
 STAGES = 7  # of the explicit method, and the length of each row of weights
 IMPLICIT_STAGES, DIAGONAL = 5, 0.25

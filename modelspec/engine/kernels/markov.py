@@ -8,8 +8,8 @@ chances of the state before.
 import math
 
 from modelspec.engine.machine.calls import Kernel, input_at
-from modelspec.engine.machine.exponentials import exp
-from modelspec.engine.machine.native import Pointer, after, inlined, integers_at, kernel
+from modelspec.native.exponentials import exp
+from modelspec.native.intrinsics import Pointer, after, inlined, integers_at, kernel
 
 LEAST_SAFE = 1e-100  # while each state is this likely, what underflows is under 1e-200 of what is kept
 

@@ -1,7 +1,7 @@
 """The loops of recursions."""
 
 from modelspec.engine.machine.calls import Kernel, input_at
-from modelspec.engine.machine.native import Pointer, after, call_routine, floats_at, integers_at
+from modelspec.native.intrinsics import Pointer, after, call_routine, floats_at, integers_at
 
 
 @Kernel

@@ -8,7 +8,7 @@ which entry their product updates.
 import math
 
 from modelspec.engine.machine.calls import Kernel, input_at
-from modelspec.engine.machine.native import Pointer, after, floats_at, integers_at
+from modelspec.native.intrinsics import Pointer, after, floats_at, integers_at
 
 
 @Kernel

@@ -5,7 +5,7 @@ from numba import types
 from modelspec.engine.machine.calls import Kernel
 from modelspec.engine.machine.codes import WIDTH, Op
 from modelspec.engine.machine.elementwise import one_value
-from modelspec.engine.machine.native import Pointer, integers_at
+from modelspec.native.intrinsics import Pointer, integers_at
 
 MULTIPLY_ADD = 0  # a * b + c, which no tape has
 

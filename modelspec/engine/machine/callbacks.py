@@ -4,7 +4,8 @@ import math
 
 from modelspec.engine.machine.codes import Frame
 from modelspec.engine.machine.elementwise import copy
-from modelspec.engine.machine.native import (
+from modelspec.engine.machine.rows import add_multiple, dot
+from modelspec.native.intrinsics import (
     Pointer,
     after,
     call_routine,
@@ -14,7 +15,6 @@ from modelspec.engine.machine.native import (
     kernel,
     reference,
 )
-from modelspec.engine.machine.rows import add_multiple, dot
 
 _FINE, _NOT_FINITE = 0, 4  # as nutpie reads them
 _FAINT = 0.01
@@ -31,8 +31,8 @@ def _workspace(frame: Pointer) -> Pointer:
     return floats_at(frame[Frame.WORKSPACE.value])
 
 
-@kernel
-def run_points(frame: Pointer, count: int, points: Pointer, results: Pointer) -> None:
+def run_points(frame_at: int, count: int, points_at: int, results_at: int) -> None:
+    frame, points, results = integers_at(frame_at), floats_at(points_at), floats_at(results_at)
     inputs, outputs = frame[Frame.INPUTS.value], frame[Frame.OUTPUTS.value]
     for i in range(count):
         copy(inputs, _workspace(frame), after(points, i * inputs), 1)
@@ -54,7 +54,6 @@ def _unwhiten(frame: Pointer, size: int, z: Pointer, x: Pointer) -> None:
         add_multiple(size, x, z[index[j]], after(dense, j * size))
 
 
-@kernel
 def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame: Pointer) -> int:
     """For a tape whose results are a log density and then its gradient."""
     if frame[Frame.STOP.value]:  # An error would make nutpie panic. This costs nothing while it is being aborted.
@@ -76,8 +75,7 @@ def log_density(size: int, z: Pointer, gradient: Pointer, value: Pointer, frame:
     return _FINE if math.isfinite(value[0] + dot(size, gradient, gradient)) else _NOT_FINITE
 
 
-@kernel
-def record_draw(size: int, z: Pointer, unused: Pointer, frame: Pointer) -> int:
+def record_draw(size: int, recorded_size: int, z: Pointer, unused: Pointer, frame: Pointer) -> int:
     """A draw goes straight to its place in our array. nutpie would hold several copies, so it is given just a 0."""
     kept = frame[Frame.DRAWS_DONE.value] - frame[Frame.TUNE.value]
     if kept >= 0:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from modelspec.engine.machine import exponentials
 from modelspec.engine.machine.codes import Op
-from modelspec.engine.machine.native import Pointer, call_function, inlined, kernel, pasted
+from modelspec.native import exponentials
+from modelspec.native.intrinsics import Pointer, call_function, inlined, kernel, pasted
 
 
 @inlined
@@ -145,16 +145,19 @@ def copy(n: int, out: Pointer, a: Pointer, step: int) -> None:
 
 @kernel
 def _select(n: int, out: Pointer, a: Pointer, b: Pointer, c: Pointer, b_step: int, c_step: int) -> None:
-    copy(n, out, c, c_step)
-    first = b[0]
-    if b_step:
+    first_b, first_c = b[0], c[0]
+    if b_step and c_step:
         for i in range(n):
-            chosen, other = b[i], out[i]
+            chosen, other = b[i], c[i]
             out[i] = chosen if a[i] != 0.0 else other
-    else:
-        for i in range(n):
-            other = out[i]
-            out[i] = first if a[i] != 0.0 else other
+        return
+    varying, fixed, wanted = (b, first_c, True) if b_step else (c, first_b, False)
+    if not (b_step or c_step):
+        copy(n, out, c, c_step)
+        varying = out
+    for i in range(n):
+        value = varying[i]
+        out[i] = value if (a[i] != 0.0) == wanted else fixed
 
 
 @pasted

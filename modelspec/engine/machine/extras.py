@@ -4,11 +4,12 @@ import numpy as np
 from numba import types
 from numpy.typing import ArrayLike, NDArray
 
-from modelspec.engine.machine import exponentials, matrices, rows
+from modelspec.engine.machine import matrices, rows
 from modelspec.engine.machine.calls import Kernel
 from modelspec.engine.machine.codes import VECTOR, WIDTH, Op
 from modelspec.engine.machine.elementwise import binary_loop, plain_loop, unary_loop
-from modelspec.engine.machine.native import Pointer, integers_at
+from modelspec.native import exponentials
+from modelspec.native.intrinsics import Pointer, integers_at
 
 _FLOATS = types.CPointer(types.float64)
 _SIGNATURE = types.void(types.CPointer(types.int64), types.int64, types.int64, _FLOATS, _FLOATS, _FLOATS)

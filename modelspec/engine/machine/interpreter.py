@@ -5,7 +5,7 @@ import numpy as np
 from modelspec.engine.machine import rows
 from modelspec.engine.machine.codes import BLOCK, LOCAL, MOVES, VECTOR, WIDTH, Op
 from modelspec.engine.machine.elementwise import copy, many_values, one_value
-from modelspec.engine.machine.native import (
+from modelspec.native.intrinsics import (
     Pointer,
     address_of,
     call_routine,
@@ -51,7 +51,9 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
     elif op <= Op.PROJECT:
         if start == 0:
             copy(q, out, reference(0.0), 0)
-        if op == Op.SCATTER:
+        if op == Op.SCATTER and p:
+            rows.scatter_runs(n, out, a, integers_at(address_of(b)), integers_at(p + 8 * start))
+        elif op == Op.SCATTER:
             rows.scatter(n, out, a, integers_at(address_of(b)))
         else:
             rows.project(n, out, a, integers_at(p), q, start)
@@ -61,7 +63,6 @@ def _execute(instruction: Pointer, n: int, workspace: int, start: int) -> None:
         call_routine(q, (out, a, workspace, p))
 
 
-@pasted
 def run(code: int, length: int, workspace: int) -> None:
     """LOOP repeats the instructions that follow it for each block of its rows."""
     position = start = count = loop_first = loop_end = np.int64(0)  # with a literal, Numba compiles each callee twice

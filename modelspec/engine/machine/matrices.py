@@ -8,11 +8,12 @@ import math
 import numpy as np
 
 from modelspec.engine.machine.elementwise import copy
-from modelspec.engine.machine.native import Pointer, after, call_routine, inlined, kernel, reference
 from modelspec.engine.machine.rows import add_multiple, dot
+from modelspec.native.intrinsics import Pointer, after, call_routine, inlined, kernel, reference
 
 _AS_IS, _TRANSPOSED, _UPPER, _LEFT = map(ord, "NTUL")
 _WORTH_A_VECTOR = 8
+_TOGETHER = 4
 
 
 @inlined
@@ -59,16 +60,27 @@ def _on_triangle(routine: int, k: int, matrix: Pointer) -> bool:
     return failure[0] == 0
 
 
+@inlined
+def _short_dot(n: int, a: Pointer, b: Pointer) -> float:
+    """A vector loop would take longer to set up."""
+    result = 0.0
+    for i in range(n):
+        result += a[i] * b[i]
+    return result
+
+
 @kernel
 def _factor_in_place(k: int, matrix: Pointer) -> bool:
-    for i in range(k):
-        row = after(matrix, i * k)
-        for j in range(i):
-            row[j] = (row[j] - dot(j, row, after(matrix, j * k))) / matrix[j * k + j]
-        rest = row[i] - dot(i, row, row)
+    """Column by column, since the entries of one needn't wait for each other."""
+    for j in range(k):
+        pivots = after(matrix, j * k)
+        rest = pivots[j] - _short_dot(j, pivots, pivots)
         if not rest > 0.0:
             return False
-        row[i] = math.sqrt(rest)
+        pivots[j] = root = math.sqrt(rest)
+        for i in range(j + 1, k):
+            row = after(matrix, i * k)
+            row[j] = (row[j] - _short_dot(j, row, pivots)) / root
     return True
 
 
@@ -89,6 +101,22 @@ def inverse(out: Pointer, factor: Pointer, k: int, routine: int) -> None:
         copy(k * k, out, reference(math.nan), 0)
 
 
+@inlined
+def _solve_together(out: Pointer, lower: Pointer, first: int, m: int, k: int, transposed: int) -> None:
+    """In place, for four rows from `first`, whose sums stay in registers. The last row stands in for any beyond it."""
+    w, x = after(out, first * k), after(out, min(first + 1, m - 1) * k)
+    y, z = after(out, min(first + 2, m - 1) * k), after(out, min(first + 3, m - 1) * k)
+    for step in range(k):
+        i = k - 1 - step if transposed else step
+        start, entries, stride = (i + 1, after(lower, i), k) if transposed else (0, after(lower, i * k), 1)
+        at_w, at_x, at_y, at_z = w[i], x[i], y[i], z[i]
+        for j in range(start, start + step):
+            entry = entries[j * stride]
+            at_w, at_x, at_y, at_z = at_w - entry * w[j], at_x - entry * x[j], at_y - entry * y[j], at_z - entry * z[j]
+        scale = 1.0 / lower[i * k + i]
+        w[i], x[i], y[i], z[i] = at_w * scale, at_x * scale, at_y * scale, at_z * scale
+
+
 @kernel
 def solve(out: Pointer, lower: Pointer, b: Pointer, sizes: Pointer, routine: int) -> None:
     """Solve L x = b, or L' x = b, for each of the m rows of b."""
@@ -99,6 +127,10 @@ def solve(out: Pointer, lower: Pointer, b: Pointer, sizes: Pointer, routine: int
         sides = (reference(np.uint8(_LEFT)), reference(np.uint8(_UPPER)))
         forms = (reference(_transposition(1 - transposed)), reference(np.uint8(_AS_IS)))
         call_routine(routine, sides + forms + (size, reference(np.int32(m)), reference(1.0), lower, size, out, size))
+        return
+    if m >= _TOGETHER:
+        for first in range(0, m, _TOGETHER):
+            _solve_together(out, lower, first, m, k, transposed)
         return
     for step in range(k):
         i = k - 1 - step if transposed else step

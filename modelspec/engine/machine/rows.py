@@ -3,7 +3,7 @@
 import math
 
 from modelspec.engine.machine.elementwise import copy
-from modelspec.engine.machine.native import Pointer, after, floats_at, inlined, kernel, reduction
+from modelspec.native.intrinsics import Pointer, after, floats_at, inlined, kernel, reduction
 
 _FACTORS = 128  # multiplied together before one logarithm is taken
 
@@ -90,6 +90,16 @@ def scatter(n: int, out: Pointer, a: Pointer, index: Pointer) -> None:
             out[index[row]] += a[row]
     for row in range(4 * quarter, n):
         out[index[row]] += a[row]
+
+
+@kernel
+def scatter_runs(n: int, out: Pointer, a: Pointer, index: Pointer, lengths: Pointer) -> None:
+    """`lengths` says how many rows, from each on, have its index."""
+    row = 0
+    while row < n:
+        count = min(lengths[row], n - row)
+        out[index[row]] += total(count, after(a, row))
+        row += count
 
 
 @inlined

@@ -12,6 +12,8 @@ from modelspec.engine.tape.predictors import linear
 from modelspec.engine.tape.reductions import sum_over
 from modelspec.engine.tape.tensors import Tensor, Value, elementwise, from_node, rearranged, to_full_node, to_node
 
+_TINY = 100  # entries of a matrix. As columns it is no slower, and a plain regression's first fit compiles less.
+
 
 def transposed(value: Value) -> Value:
     return rearranged(lambda a: a.mT, value)
@@ -31,7 +33,8 @@ def product(a: Value, b: Value) -> Value:
             return sum_over(terms, [-2])
         return transposed(product(transposed(b), transposed(a))).reshape(shape)
     m = a.size // k
-    if n == 1 and m > 4 * k and not isinstance(a, Tensor) and np.isfinite(a).all():
+    is_by_columns = m > 4 * k or 1 < m <= a.size <= _TINY
+    if n == 1 and is_by_columns and not isinstance(a, Tensor) and np.isfinite(a).all():
         columns = [vector(np.array(column, dtype=float)) for column in a.reshape(m, k).T]
         return from_node(linear(to_full_node(b), columns, number(0.0)), shape)
     return from_node(matrices.matmul(to_node(a), to_node(b), m, k, n), shape)

@@ -21,6 +21,7 @@ type Instruction = tuple[int, ...]
 
 _MOST_IN_LOOPS = LARGEST_WITHOUT_LAPACK**3  # multiply-adds, up to which plain loops cost less than a call
 _LEAST_SQUARE_PRODUCT = 12  # on each side. From here BLAS is the quicker, though the work is small.
+_LEAST_RUN = 12  # rows in turn with one index, on average, from which a sum for each run is the quicker
 
 # Rough costs, in multiply-adds of a vector loop.
 _DISPATCH_COST = 40
@@ -128,7 +129,7 @@ class _Writer:
             case Op.LINEAR | Op.PROJECT:
                 return self._kept(np.array([self.address(column) for column in node.detail])), len(node.detail)
             case Op.SCATTER:
-                return 0, node.size
+                return self._run_lengths(node.args[1].detail), node.size
             case Op.CUMSUM:
                 return node.detail
             case Op.MATMUL:
@@ -146,6 +147,13 @@ class _Writer:
                     "lapack", "dpotrf" if node.op is Op.CHOLESKY else "dpotri", k**3 > _MOST_IN_LOOPS
                 )
         return 0, 0
+
+    def _run_lengths(self, index: NDArray[np.int64]) -> int:
+        """The address of how many rows from each on have its index, or 0 if such runs are short."""
+        ends = np.append(np.flatnonzero(np.diff(index)) + 1, len(index))
+        if len(index) < _LEAST_RUN * len(ends):
+            return 0
+        return self._kept(np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(len(index)))
 
     def _routine(self, library: str, name: str, suits: bool) -> int:
         if not suits:

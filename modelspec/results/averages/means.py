@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from modelspec import ir
-from modelspec.engine.blas import one_blas_thread
 from modelspec.functions.operations import Array
 from modelspec.inference.posterior import Posterior
 from modelspec.predict import Predictive, Rebound, SomeDraws
@@ -36,11 +35,10 @@ class WeightedRows:
         """(draws, cells, elements), from `values` as (draws or 1, rows, elements), with the `inputs` integrated out."""
         task = partial(self._block_sums, values, inputs, rule)
         total = np.empty(0)
-        with one_blas_thread():  # the blocks fill the cores
-            for rows, block in predictive.blocks(self.axis, task, lambda rows, block: (rows, block["sums"])):
-                if not total.size:
-                    total = np.zeros((predictive.draws, self.cells.max() + 1, block.shape[-1]))
-                total[:, np.unique(self.cells if self._is_one_row else self.cells[rows])] += block
+        for rows, block in predictive.blocks(self.axis, task, lambda rows, block: (rows, block["sums"])):
+            if not total.size:
+                total = np.zeros((predictive.draws, self.cells.max() + 1, block.shape[-1]))
+            total[:, np.unique(self.cells if self._is_one_row else self.cells[rows])] += block
         return total
 
     @property

@@ -5,7 +5,7 @@ The C library's are scalar, and NumPy's float64 loops are too on processors with
 
 import math
 
-from modelspec.engine.machine.native import bits_of, from_bits, inlined
+from modelspec.native.intrinsics import bits_of, from_bits, inlined
 
 _LN2_HIGH = 0.693145751953125  # has few bits, so its multiples are exact
 _LN2_LOW = 1.4286068203094173e-06
@@ -15,7 +15,7 @@ _ONE_BITS = 0x3FF0000000000000
 _ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 _FRACTION = 2**52 - 1
 _EXP = tuple(1 / math.factorial(power) for power in range(14))
-_ATANH = tuple(2 / (2 * power + 1) for power in range(11))
+_ATANH = tuple(2 / (2 * power + 1) for power in range(17))
 
 
 @inlined
@@ -84,7 +84,15 @@ def sigmoid(x: float) -> float:
 
 @inlined
 def softplus(x: float) -> float:
-    return (x if x > 0.0 else 0.0) + log1p(exp(-abs(x)))
+    """Its log(1 + small) is 2 atanh(s) for an s of at most a third, which a longer series reaches as it is."""
+    small = exp(-abs(x))
+    s = small / (2.0 + small)
+    c, z = _ATANH, s * s
+    z2 = z * z
+    z4 = z2 * z2
+    low = c[1] + c[2] * z + z2 * (c[3] + c[4] * z) + z4 * (c[5] + c[6] * z + z2 * (c[7] + c[8] * z))
+    high = c[9] + c[10] * z + z2 * (c[11] + c[12] * z) + z4 * (c[13] + c[14] * z + z2 * (c[15] + c[16] * z))
+    return (x if x > 0.0 else 0.0) + (2.0 * s + s * z * (low + z4 * z4 * high))
 
 
 @inlined

@@ -78,3 +78,20 @@ def _caller(result: Any) -> Any:
 
 call_function = _caller(types.float64)
 call_routine = _caller(types.void)
+
+
+def _on_two_floats(name: str) -> Any:
+    @intrinsic
+    def function(_: Any, first: Any, second: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            double = ir.DoubleType()
+            declared = builder.module.declare_intrinsic(name, [double], ir.FunctionType(double, [double, double]))
+            return builder.call(declared, values, fastmath=("nnan", "nsz"))
+
+        return types.float64(types.float64, types.float64), generate
+
+    return function
+
+
+# For values that are never NaN. A loop that gathers these uses vector instructions, unlike one with `min`.
+lesser, greater = _on_two_floats("llvm.minnum"), _on_two_floats("llvm.maxnum")
