@@ -7,6 +7,9 @@ With the stand-in -x'Qx / 2 + b'x, and Q = L D L',
 This is `reparameterise.conditionals` with a sparse Q. A long row is kept out of the factor, as an update of rank one.
 """
 
+from dataclasses import dataclass, replace
+from functools import cached_property
+
 import numpy as np
 
 from modelspec import ir
@@ -15,16 +18,18 @@ from modelspec.rewrites.sparse.ordering import Pattern
 from modelspec.rewrites.sparse.precision import Design
 
 
+@dataclass(frozen=True, eq=False)
 class Root:
-    """A square root of the covariance. `lower` holds L's entries, and `sds` is D^-1/2. Vectors are in L's order."""
+    """A square root of the covariance. `lower` holds L's entries, and `sds` is D^-1/2. Vectors are in L's order.
 
-    def __init__(self, design: Design, pattern: Pattern, lower: ir.Expr, sds: ir.Expr, log_sds: ir.Expr) -> None:
-        self.lower, self.sds, self.log_sds = lower, sds, log_sds
-        self._factor = ir.const(pattern.starts), ir.const(pattern.rows), lower
-        self._updates: list[tuple[ir.Expr, ir.Expr]] = []
-        for row in design.long_rows:
-            direction = self.transposed_times(design.long_row(pattern, row))
-            self._updates.append((direction, ir.apply("sqrt", 1 + ir.apply("sum", direction * direction))))
+    Each long row adds v v' to the precision of what is whitened so far, for one of the `directions` v.
+    """
+
+    pattern: Pattern
+    lower: ir.Expr
+    sds: ir.Expr
+    log_sds: ir.Expr
+    directions: tuple[ir.Expr, ...] = ()
 
     @property
     def log_determinant(self) -> ir.Expr:
@@ -36,12 +41,23 @@ class Root:
     def transposed_times(self, vector: ir.Expr) -> ir.Expr:
         return _shrunk(self.sds * ir.apply("sparse_solve", *self._factor, vector), self._updates)
 
+    @cached_property
+    def _factor(self) -> tuple[ir.Expr, ...]:
+        return ir.const(self.pattern.starts), ir.const(self.pattern.rows), self.lower
+
+    @cached_property
+    def _updates(self) -> list[tuple[ir.Expr, ir.Expr]]:
+        return [(own, ir.apply("sqrt", 1 + ir.apply("sum", own * own))) for own in self.directions]
+
 
 def exact_root(design: Design, pattern: Pattern) -> Root:
     factor = ir.apply("sparse_factor", ir.const(pattern.starts), ir.const(pattern.rows), design.precision(pattern))
     pivots = ir.take(factor, ir.const(np.arange(pattern.size)))
     lower = ir.take(factor, ir.const(pattern.size + np.arange(len(pattern.rows))))
-    return Root(design, pattern, lower, 1 / ir.apply("sqrt", pivots), -0.5 * ir.apply("log", pivots))
+    root = Root(pattern, lower, 1 / ir.apply("sqrt", pivots), -0.5 * ir.apply("log", pivots))
+    for row in design.long_rows:
+        root = replace(root, directions=(*root.directions, root.transposed_times(design.long_row(pattern, row))))
+    return root
 
 
 def exact_change(design: Design, pattern: Pattern, z: ir.Expr) -> tuple[ir.Expr, ir.Expr]:

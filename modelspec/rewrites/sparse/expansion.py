@@ -1,11 +1,12 @@
-"""A factor that is too dear for each gradient, expanded to first order round the other parameters' posterior.
+"""A factor that is too dear for each gradient, as a polynomial in the other parameters round their posterior.
 
 Any unit triangle, positive sds and mean give an exact change of variables. If they follow the true ones over the
 range that the draws cover, it samples as well, for the price of two solves.
 """
 
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
@@ -16,54 +17,100 @@ from modelspec.rewrites.sparse.ordering import Pattern
 from modelspec.rewrites.sparse.precision import Design
 
 MOST_DIRECTIONS = 6  # unknown coefficients; each costs a pass over the factor
-REACH = 8  # sds, beyond which the triangle stops changing. A straight line would make its solves explode.
+MOST_CURVED = 3  # unknown coefficients of a quadratic, which then has nine terms
+PROBE = 1.5  # sds from the centre, at which the polynomial is fitted
+REACH = 8  # sds, beyond which the triangle stops changing. A polynomial would make its solves explode.
+SLIGHT = 0.01  # sds. An entry that does less is left out, as a third are on a map.
 CHECKED_DRAWS = 6  # the furthest from the centre
 MOST_ERROR = 1.0  # in log density over those draws, which is small beside the 2 or 3 by which their own has fallen
 
 _VALUES = ir.Ref("values", rank=1)
 
 
+@dataclass(frozen=True, eq=False)
+class _Steps:
+    """The `varying` coefficients, in sds from their centre. On the scale of asinh, one far from 0 goes by its log."""
+
+    varying: np.ndarray
+    units: Array
+    centre: Array
+    sds: Array
+
+    def of(self, values: ir.Expr) -> ir.Expr:
+        scaled = ir.take(values, ir.const(self.varying)) / ir.const(self.units)
+        asinh = ir.apply("log", scaled + ir.apply("sqrt", 1 + scaled * scaled))
+        return (asinh - ir.const(self.centre)) / ir.const(self.sds)
+
+    def values_at(self, steps: Array, example: Array) -> Array:
+        values = np.tile(example, (len(steps), 1))
+        values[:, self.varying] = self.units * np.sinh(self.centre + steps * self.sds)
+        return values
+
+
 def expanded_change(
     model: ir.Model, design: Design, pattern: Pattern, z: ir.Expr, pooled: ir.Pooled
 ) -> tuple[ir.Expr, ir.Expr] | None:
-    """As `exact_change`, given draws of the model's parameters. None if a straight line doesn't fit them."""
+    """As `exact_change`, given draws of the model's parameters. None if no line or quadratic fits them."""
     draws = ir.Evaluator(model, pooled)(design.values)
     varying = np.flatnonzero(np.ptp(draws, axis=0) > 0)
     if not 0 < len(varying) <= MOST_DIRECTIONS:
         return None
-    # On the scale of asinh, a coefficient that keeps well away from 0 goes by its logarithm.
     units = draws[:, varying].std(axis=0) * np.copysign(1, draws[:, varying].mean(axis=0))
     places = np.arcsinh(draws[:, varying] / units)
-    centre, sds = places.mean(axis=0), places.std(axis=0)
-    probed = np.repeat(draws[:1], 2 * len(varying), axis=0)
-    probed[:, varying] = units * np.sinh(centre + np.vstack([np.diag(sds), -np.diag(sds)]))
+    steps = _Steps(varying, units, places.mean(axis=0), places.std(axis=0))
+    furthest = draws[np.argsort(np.square((places - steps.centre) / steps.sds).sum(axis=1))[-CHECKED_DRAWS:]]
 
-    free = replace(design, values=_VALUES)
-    root, evaluate = exact_root(free, pattern), ir.Evaluator(model, {_VALUES.name: probed})
+    free, is_curved = replace(design, values=_VALUES), len(varying) <= MOST_CURVED
+    probed = steps.values_at(_probes(len(varying), is_curved), draws[0])
+    evaluate, root = ir.Evaluator(model, {_VALUES.name: probed}), exact_root(free, pattern)
     mean = root.times(root.transposed_times(free.pull(pattern)))
-    joined = evaluate(ir.apply("concatenate", root.lower, root.log_sds, mean))
-    lower, log_sds, means = map(_line, np.split(joined, [len(pattern.rows), -pattern.size], axis=1))
+    joined = evaluate(ir.apply("concatenate", root.lower, mean, root.log_sds, *root.directions))
+    terms = evaluate(_terms(steps.of(_VALUES), len(varying), is_curved))
+    coefficients = np.linalg.lstsq(np.column_stack([np.ones(len(terms)), terms]), joined)[0]
 
-    def change(design: Design, z: ir.Expr) -> tuple[ir.Expr, ir.Expr]:
-        scaled = ir.take(design.values, ir.const(varying)) / ir.const(units)
-        steps = (ir.apply("log", scaled + ir.apply("sqrt", 1 + scaled * scaled)) - ir.const(centre)) / ir.const(sds)
-        logs = log_sds(steps)
-        root = Root(design, pattern, lower(REACH * ir.apply("tanh", steps / REACH)), ir.apply("exp", logs), logs)
-        return means(steps) + root.times(z), root.log_determinant
+    lowers, *vectors = np.split(coefficients, np.arange(len(pattern.rows), joined.shape[1], pattern.size), axis=1)
+    kept = _weighty(pattern, lowers, log_sds=vectors[1][0])
 
-    furthest = np.argsort(np.square((places - centre) / sds).sum(axis=1))[-CHECKED_DRAWS:]
+    def change(values: ir.Expr, z: ir.Expr) -> tuple[ir.Expr, ir.Expr]:
+        polynomial = partial(_polynomial, _terms(steps.of(values), len(varying), is_curved))
+        mean, logs, *directions = map(polynomial, vectors)
+        root = Root(pattern.only(kept), polynomial(lowers[:, kept]), ir.apply("exp", logs), logs, tuple(directions))
+        return mean + root.times(z), root.log_determinant
+
     typical = ir.const(np.sqrt(2) * np.cos(np.arange(pattern.size) ** 2.0))  # as good as standard draws
     expanded, exact = (
-        _log_densities(model, free, pattern, each, draws[furthest])
-        for each in (change(free, typical), exact_change(free, pattern, typical))
+        _log_densities(model, free, pattern, each, furthest)
+        for each in (change(_VALUES, typical), exact_change(free, pattern, typical))
     )
-    return change(design, z) if np.ptp(expanded - exact) < MOST_ERROR else None
+    return change(design.values, z) if np.ptp(expanded - exact) < MOST_ERROR else None
 
 
-def _line(values: Array) -> Callable[[ir.Expr], ir.Expr]:
-    """From the values a step up each direction and then a step down, the function of any steps."""
-    up, down = np.split(values, 2)
-    return lambda steps: ir.const(values.mean(axis=0)) + ir.apply("matvec", ir.const((up - down).T / 2), steps)
+def _weighty(pattern: Pattern, lowers: Array, log_sds: Array) -> np.ndarray:
+    """Which of L's entries move their column's element by enough to matter, when their row's moves by an sd."""
+    sizes = np.abs(lowers).sum(axis=0) * np.exp(log_sds[pattern.rows] - log_sds[pattern.columns])
+    return sizes >= min(SLIGHT, sizes.max())
+
+
+def _probes(count: int, is_curved: bool) -> Array:
+    """The centre, and a step either way along each direction; for a quadratic also between each two."""
+    along = np.eye(count)
+    between = [(first + sign * second) / np.sqrt(2) for first, second in combinations(along, 2) for sign in (1, -1)]
+    steps = PROBE * np.vstack([along, *between] if is_curved else [along])
+    return np.vstack([np.zeros(count), steps, -steps])
+
+
+def _terms(steps: ir.Expr, count: int, is_curved: bool) -> ir.Expr:
+    """The steps, levelling off at their reach, and for a quadratic their products."""
+    square = steps * steps / REACH**2
+    held = steps / ir.apply("sqrt", ir.apply("sqrt", 1 + square * square))
+    if not is_curved:
+        return held
+    first, second = np.transpose(list(combinations_with_replacement(range(count), 2)))
+    return ir.apply("concatenate", held, ir.take(held, ir.const(first)) * ir.take(held, ir.const(second)))
+
+
+def _polynomial(terms: ir.Expr, coefficients: Array) -> ir.Expr:
+    return ir.const(coefficients[0]) + ir.apply("matvec", ir.const(coefficients[1:].T), terms)
 
 
 def _log_densities(

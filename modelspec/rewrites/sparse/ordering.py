@@ -25,6 +25,14 @@ class Pattern:
         return len(self.place)
 
     @property
+    def columns(self) -> Positions:
+        return np.repeat(np.arange(self.size), np.diff(self.starts))
+
+    def only(self, kept: np.ndarray) -> "Pattern":
+        """With some of its entries. That will do for a solve, but not for a factor."""
+        return Pattern(self.place, np.append(0, kept.cumsum())[self.starts], self.rows[kept])
+
+    @property
     def work(self) -> int:
         """The multiply-adds of one factor."""
         counts = np.diff(self.starts)
@@ -36,7 +44,7 @@ class Pattern:
             np.maximum(self.place[first], self.place[second]),
             np.minimum(self.place[first], self.place[second]),
         )
-        keys = np.repeat(np.arange(self.size), np.diff(self.starts)) * self.size + self.rows
+        keys = self.columns * self.size + self.rows
         return np.where(row == column, row, self.size + np.searchsorted(keys, column * self.size + row))
 
 
