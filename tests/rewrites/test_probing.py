@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from modelspec.inference.log_likelihood import pointwise_function
-from modelspec.rewrites import can_learn, forms, learnt_form
+from modelspec.rewrites import can_learn, forms, learnt_form, recover, recovery
 from tests.rewrites.cases import Reference, assert_same_density, model, random_point
 
 CENTRED = "; a[g] ~ Normal(m, t); m, b ~ Normal(0, 2); t ~ HalfNormal(1)"
@@ -26,6 +26,7 @@ def learnt(written):
         ("count ~ dzipois(0.2, exp(a[g] + b * x))" + CENTRED, {"a"}),
         ("y ~ Normal(b * x, s[g]); s[g] ~ LogNormal(m, t); m, b ~ Normal(0, 2); t ~ HalfNormal(1)", {"s"}),
         ("y ~ Normal(a[g] * exp(c[g] * dose) + b, 1)" + CENTRED + SECOND, {"a", "c"}),
+        ("y ~ Normal(a[g] - log(1 + exp(c[g] - b * dose)), 1)" + CENTRED + SECOND, {"a", "c"}),
         ("dose ~ Categorical(softmax(0, a[g] + b * x, c[g]))" + CENTRED + SECOND, {"a", "c"}),
         ("gappy | x > 0 ~ Normal(a[g] + b, 1) T[-9, ]" + CENTRED, {"a"}),
     ],
@@ -51,3 +52,15 @@ def test_a_quadratic_likelihood_is_measured_exactly():
 def test_no_pilot_run_where_there_is_nothing_to_learn(text):
     written = model(text)
     assert not can_learn(written, next(forms(written)))
+
+
+def test_recovery_in_place_gives_the_same_draws(monkeypatch):
+    monkeypatch.setattr(recovery, "BLOCK_ENTRIES", 50)
+    written = model("count ~ Poisson(exp(a[g] + c[g] * x + b))" + CENTRED + SECOND)
+    rewritten, rng = next(forms(written)).model, np.random.default_rng(0)
+    points = [random_point(rewritten, rng) for _ in range(30)]
+    pooled = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+    expected, found = recover(written, rewritten, pooled), recover(written, rewritten, pooled, overwrite=True)
+    for name, draws in expected.items():
+        np.testing.assert_array_equal(found[name], draws)
+    assert any(found["a"] is draws for draws in pooled.values())

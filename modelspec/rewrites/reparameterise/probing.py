@@ -14,7 +14,8 @@ from modelspec import ir
 from modelspec.functions.operations import Array
 from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
-from modelspec.ir.facts.linear_terms import Linear, add
+from modelspec.ir.facts.linear_terms import Atom, Linear, add
+from modelspec.ir.facts.structure import nodes_behind
 from modelspec.rewrites.algebra import logarithm, ref
 from modelspec.rewrites.editing import substituted, with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
@@ -54,7 +55,21 @@ def find_probes(
 
 def probes_of_effects(written: ir.Model, read: LinearReader) -> list[Probe]:
     """Those that are linear in a standard effect of the non-centred model, which is `read`."""
-    return find_probes(written, read, lambda linear: bool(find_effects(read, [linear])), written.outcomes)
+
+    def is_wanted(linear: Linear) -> bool:
+        """A term that curves in another effect has to be taken apart, and so has the sum that it is in."""
+        effects = {effect.atom for effect in find_effects(read, [linear])}
+        others = [term.atom for term in linear.terms if term.atom not in effects]
+        return bool(effects) and not any(_curves_in_an_effect(read, atom, linear.shape) for atom in others)
+
+    return find_probes(written, read, is_wanted, written.outcomes)
+
+
+def _curves_in_an_effect(read: LinearReader, atom: Atom, rows: tuple[int, ...]) -> bool:
+    if atom.shape != rows:
+        return False
+    picked = [node for node in nodes_behind(read.model, atom.expression) if isinstance(node, ir.Take)]
+    return any(find_effects(read, [read(node)]) for node in picked)
 
 
 def _scored(outcomes: list[ir.Outcome]) -> Iterator[ir.Outcome]:
