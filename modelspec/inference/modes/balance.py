@@ -13,6 +13,7 @@ from modelspec.engine.density import Coordinates, Density, Floats
 from modelspec.inference.modes.climbing import Peak
 
 _JUMPS = 64  # from each peak
+_FEWEST_JUMPS = 10  # whose scatter says how far their mean can be out
 _MOST_PEAKS = 8
 STANDARD_ERRORS = 3.0
 _SLACK = 1.5  # chains that cross now and then can be out by this ratio, and R-hat and ESS judge those
@@ -39,6 +40,8 @@ def misplaced_share(density: Density, block: Coordinates, peaks: Sequence[Peak],
             back, back_error, _ = _flow(density, block, peaks, draws[owners == other], other, home, signs)
             out, out_error = shares[home] * out, shares[home] * out_error
             back, back_error = shares[other] * back, shares[other] * back_error
+            if 0 < counts[other] < _FEWEST_JUMPS:
+                back_error = max(back_error, 1 / len(draws))  # what one more draw could add
             noise = STANDARD_ERRORS * np.hypot(out_error, back_error)
             if max(out, back) - noise > _SLACK * min(out, back):
                 odds[other] = shares[other] * out / back if back else shares[home] * ratio

@@ -26,6 +26,8 @@ type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the 
 
 _STARTS = 4
 _LARGEST_BLOCK = 60  # past this, a climb's Hessians cost as much as a short run
+_MOST_OUTSIDE = _LARGEST_BLOCK - MOST_RAYS  # coordinates, that are climbed in together with the top level
+_BEYOND_CHANCE = 0.5  # sds past the furthest draw, which chance seldom gives
 _MOST_VARIABLES, _MOST_TRIED, _MOST_FOLLOWED = 60, 1000, 6  # in the search along single coordinates
 _DRAWS_ON_A_GRID = 32
 _WORTH_A_RUN = 0.001  # a share of the posterior: four draws in 4,000
@@ -105,7 +107,7 @@ class _Explorer:
         if top.size:
             yield self._search_top_level(top)
         for sighting in self.leads.sightings:
-            block = np.union1d(top, np.flatnonzero(self._is_outside(sighting)))
+            block = np.union1d(top, self._outside(sighting))
             if 0 < block.size <= _LARGEST_BLOCK:
                 yield self._climbs(block, sighting[None])
         for coordinate, grid in self.leads.grids.items():
@@ -120,7 +122,8 @@ class _Explorer:
 
     def is_far_and_high(self, point: Floats) -> bool:
         """Whether `point` is as dense as a draw, yet differs from them all in too many coordinates to climb in."""
-        if self._is_outside(point).sum() <= _LARGEST_BLOCK - MOST_RAYS:
+        by_chance = 4 * self.density.size / len(self.draws)  # twice as many as independent draws would leave
+        if self._outside(point).size <= max(_MOST_OUTSIDE, by_chance):
             return False
         heights = self.density.values_and_gradients(self.draws[:: 1 + len(self.draws) // 100])[0]
         return bool(self.density.value_and_gradient(point)[0] > heights.min())
@@ -137,8 +140,13 @@ class _Explorer:
     def _range(self) -> tuple[Floats, Floats]:
         return self.draws.min(axis=0), self.draws.max(axis=0)
 
-    def _is_outside(self, points: Floats) -> np.ndarray:
-        return (points < self._range[0]) | (points > self._range[1])
+    def _outside(self, point: Floats) -> Coordinates:
+        """Where `point` is beyond all the draws. With many coordinates for each draw, chance puts it just beyond."""
+        excess = np.maximum(self._range[0] - point, point - self._range[1])
+        outside = np.flatnonzero(excess > 0)
+        if outside.size <= _MOST_OUTSIDE:
+            return outside
+        return np.flatnonzero(excess > _BEYOND_CHANCE * self._sds)
 
     def _top_level(self) -> Coordinates:
         """The smooth coordinates of the smallest variables whose priors depend on no other."""

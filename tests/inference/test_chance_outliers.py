@@ -1,0 +1,34 @@
+"""What chance alone does among many coordinates, or to a few draws, is no sign of another mode."""
+
+import numpy as np
+import pymc as pm
+
+from modelspec.engine.density import Density
+from modelspec.inference.modes.balance import misplaced_share
+from modelspec.inference.modes.climbing import Peak
+from modelspec.inference.modes.missed import Leads, survey
+
+
+def density_of(log_density, size):
+    with pm.Model() as model:
+        pm.Potential("density", log_density(pm.Flat("x", shape=size)))
+    return Density(model)
+
+
+def test_a_place_is_far_only_if_chance_would_not_put_it_there():
+    rng, size = np.random.default_rng(0), 5000
+    shift = np.where(np.arange(size) < 1000, 8.0, 0.0)
+    density = density_of(lambda x: pm.math.logaddexp(-(x**2).sum() / 2, -((x - shift) ** 2).sum() / 2), size)
+    chains, usual = rng.normal(size=(2, 50, size)), 0.98 * rng.normal(size=size)
+    assert not survey(density, chains, Leads((), sightings=[usual]), rng).sites
+    assert np.isnan(survey(density, chains, Leads((), sightings=[usual + shift]), rng).share)
+
+
+def test_a_few_draws_at_a_peak_show_only_a_large_imbalance():
+    """One draw in 4,000 is at 5, where a Normal has next to none, or else where a second mode has half the mass."""
+    draws = np.append(np.random.default_rng(0).normal(size=3999).clip(max=2.4), 5.0)[:, None]
+    peaks = [Peak(np.array([centre]), 0.0, np.zeros(1), np.eye(1), reached=True) for centre in (0.0, 5.0)]
+    one_mode = density_of(lambda x: -(x**2).sum() / 2, 1)
+    two_modes = density_of(lambda x: pm.math.logaddexp(-(x**2) / 2, -((x - 5) ** 2) / 2).sum(), 1)
+    assert misplaced_share(one_mode, np.arange(1), peaks, draws) < 0.001
+    assert misplaced_share(two_modes, np.arange(1), peaks, draws) > 0.4
