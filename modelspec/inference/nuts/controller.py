@@ -12,7 +12,7 @@ from modelspec.inference.modes.parts import mixed_parameters
 from modelspec.inference.modes.sites import separate_chains
 from modelspec.inference.nuts.all_modes import with_all_modes
 from modelspec.inference.nuts.faults import all_faults, faults, has_mixed
-from modelspec.inference.nuts.planner import plan_and_run
+from modelspec.inference.nuts.planner import first_draws, plan_and_run
 from modelspec.inference.nuts.planning.between_parts import between_parts
 from modelspec.inference.nuts.repairs import Tracing, mended, repaired
 from modelspec.inference.nuts.runner import Runner
@@ -70,7 +70,7 @@ class Controller:
         forms = rewrites.forms(model)
         likeliest = next(forms)
         if rewrites.can_learn(model, likeliest):
-            pilot = plan_and_run(self._runner, trace(likeliest), self._short, Attempt("pilot for a form"))
+            pilot = first_draws(self._runner, trace(likeliest), self._short, Attempt("pilot for a form"))
             yield rewrites.learnt_form(model, pilot.recovered(model), pointwise_function)
         yield likeliest
         yield from forms

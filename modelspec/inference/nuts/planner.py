@@ -1,10 +1,10 @@
 """How to sample one form: whitened at its modes if it is near normal there, and otherwise by what pilots show."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelspec.engine.chains import Chain, Interlude, Length
+from modelspec.engine.chains import Interlude, Length
 from modelspec.engine.density import Floats
 from modelspec.inference.modes.climbing import Peak, climb
 from modelspec.inference.modes.dynamic_starts import dynamic_starts
@@ -21,11 +21,12 @@ from modelspec.inference.nuts.planning.top_level import LARGEST_BLOCK, from_top_
 from modelspec.inference.nuts.runner import Runner
 from modelspec.inference.nuts.runs import Run, Sampler, Traced
 from modelspec.inference.nuts.swaps import Swapper
-from modelspec.inference.run_record import Attempt
+from modelspec.inference.run_record import Attempt, Purpose
 from modelspec.inference.settings import Settings
 from modelspec.rewrites.reparameterise.wide_regressions import find_wide_regression
 
 WHITENING_PILOT = Length(tune=100, draws=30, target_accept=0.8, depth=7)  # shallow, so that a bad one is cheap
+APPROACH = replace(WHITENING_PILOT, tune=40, draws=20)  # where no whitening follows, so it only finds the bulk
 SCALES_PILOT = Length(tune=60, draws=FEWEST_MEASURED, target_accept=0.85, depth=7)
 WORK_BETWEEN_SWAPS = 5e7  # multiply-adds, of which a sweep and a new sampler cost about a quarter
 FEWEST_BETWEEN_SWAPS = 4  # draws
@@ -35,19 +36,42 @@ LENIENCIES = (1, 5)  # on those two, for each new whitening: a second is worth i
 MOST_REWHITENED = 1500  # coordinates, past which the Hessians cost more than a slow run
 
 
+@dataclass(frozen=True, eq=False)
+class _Outset:
+    """What the density alone shows: where to start, any modes, and the whole plan if that needs no pilot."""
+
+    starts: Floats
+    modes: tuple[Peak, ...] = ()
+    plan: Plan | None = None
+
+
 def plan_and_run(runner: Runner, traced: Traced, settings: Settings, attempt: Attempt) -> Run:
     sampler = Sampler(traced, settings)
-    return runner.run(sampler, _plan(runner, sampler), attempt)
+    outset = _outset(runner, sampler)
+    plan = outset.plan or replace(_plan_by_pilots(runner, sampler, outset.starts), modes=outset.modes)
+    return runner.run(sampler, plan, attempt)
+
+
+def first_draws(runner: Runner, traced: Traced, settings: Settings, attempt: Attempt) -> Run:
+    """As `plan_and_run` for a few rough draws, for which those of a pilot will do unless it struggled."""
+    sampler = Sampler(traced, settings)
+    outset = _outset(runner, sampler)
+    if outset.plan:
+        return runner.run(sampler, outset.plan, attempt)
+    pilot = _best_pilot(runner, sampler, outset.starts, attempt.purpose)
+    if _is_calm(pilot) and len(outset.modes) <= 1:
+        return pilot
+    return runner.run(sampler, replace(_plan_after(runner, pilot), modes=outset.modes), attempt)
 
 
 @np.errstate(all="ignore")
-def _plan(runner: Runner, sampler: Sampler) -> Plan:
+def _outset(runner: Runner, sampler: Sampler) -> _Outset:
     density, rng = sampler.traced.density, sampler.rng
     starts = find_starts(density, sampler.settings.chains, rng)
     if runner.across_jumps:
-        return plans.across_jumps(starts)
+        return _Outset(starts, plan=plans.across_jumps(starts))
     if not density.on_tape:
-        return plans.as_they_are(starts)
+        return _Outset(starts, plan=plans.as_they_are(starts))
     form = sampler.traced.form
     shorter = with_shorter_lengths(form.model, density, starts[0]) if form else []
     if form and (best := dynamic_starts(form.model, density, rng)):
@@ -55,10 +79,10 @@ def _plan(runner: Runner, sampler: Sampler) -> Plan:
     peaks = _peaks(sampler, np.vstack([starts, *shorter])) if density.size <= plans.MOST_WHITENED else []
     modes = tuple(peak for peak in peaks if peak.reached)
     if plan := from_modes(density, peaks, len(starts), rng):
-        return replace(plan, modes=modes, near_normal=len(modes) == len(peaks))
+        return _Outset(starts, modes, replace(plan, modes=modes, near_normal=len(modes) == len(peaks)))
     if len(modes) > 1 or (modes and shorter):
         starts = np.resize([mode.point for mode in modes], starts.shape)
-    return replace(_plan_by_pilots(runner, sampler, starts), modes=modes)
+    return _Outset(starts, modes)
 
 
 def _peaks(sampler: Sampler, starts: Floats) -> list[Peak]:
@@ -85,9 +109,13 @@ def plan_at(runner: Runner, sampler: Sampler, site: Site) -> Plan:
 
 
 def _plan_by_pilots(runner: Runner, sampler: Sampler, starts: Floats) -> Plan:
-    traced = sampler.traced
-    pilot = _best_pilot(runner, sampler, from_top_level(traced.density, traced.top_level, starts, sampler.rng))
-    plan = plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points))
+    return _plan_after(runner, _best_pilot(runner, sampler, starts, "pilot for whitening"))
+
+
+@np.errstate(all="ignore")
+def _plan_after(runner: Runner, pilot: Run) -> Plan:
+    sampler, traced = pilot.sampler, pilot.sampler.traced
+    plan = plans.far_from_normal(continued(pilot.plan.chains, pilot.draws.points), _is_calm(pilot))
     if traced.form and (wide := find_wide_regression(traced.form.sampled)):
         return _with_swaps(runner, sampler, plan, Swapper(traced.form.sampled, traced.density, wide))
     return plan
@@ -105,24 +133,31 @@ def _with_swaps(runner: Runner, sampler: Sampler, plan: Plan, swapper: Swapper) 
     return Plan(chains, settled.tune, SCALES_PILOT.target_accept)
 
 
-def _best_pilot(runner: Runner, sampler: Sampler, chains: list[Chain]) -> Run:
+@np.errstate(all="ignore")
+def _best_pilot(runner: Runner, sampler: Sampler, starts: Floats, purpose: Purpose) -> Run:
     """If a pilot struggles, whiten by the mean curvature at its draws, unless that does plainly worse."""
-    best = runner.pilot(sampler, chains, WHITENING_PILOT, "pilot for whitening")
-    if best.density.size > MOST_REWHITENED:
-        return best
+    chains = from_top_level(sampler.traced.density, sampler.traced.top_level, starts, sampler.rng)
+    if sampler.traced.density.size > MOST_REWHITENED:
+        return runner.pilot(sampler, chains, APPROACH, purpose)
+    best = runner.pilot(sampler, chains, WHITENING_PILOT, purpose)
     for leniency in LENIENCIES:
         if not _struggled(best, leniency):
             break
         whitened = rewhitened(best.density, best.plan.chains, best.draws.points)
         if whitened is None:
             break
-        trial = runner.pilot(sampler, whitened, WHITENING_PILOT, "pilot for whitening")
+        trial = runner.pilot(sampler, whitened, WHITENING_PILOT, purpose)
         if _jump_for_a_step(trial) < _jump_for_a_step(best) / 2:
             break
         best = trial
     return best
 
 
+def _is_calm(pilot: Run) -> bool:
+    return not (pilot.record.divergences or _struggled(pilot, LENIENCIES[0]))
+
+
+@np.errstate(all="ignore")
 def _struggled(pilot: Run, leniency: float) -> bool:
     steps = pilot.record.mean_steps / pilot.density.size**0.25
     return steps > MOST_STEPS * leniency or least_jump(pilot.draws.points) < LEAST_JUMP / leniency

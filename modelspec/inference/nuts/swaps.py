@@ -16,7 +16,7 @@ from modelspec.ir.facts.structure import bounds_of
 from modelspec.rewrites.reparameterise.wide_regressions import WideRegression
 
 PROPOSALS = 24  # in one sweep: a few for each of the largest coefficients
-REMEMBERED = 256  # predictors whose likenesses to the rest are kept
+REMEMBERED = 4_000_000  # likenesses between two predictors that are kept
 
 
 class Swapper:
@@ -30,7 +30,7 @@ class Swapper:
         centred = (wide.design - wide.design.mean(axis=0)).T
         self._sizes = np.linalg.norm(centred, axis=1)
         self._directions = centred / np.where(self._sizes > 0, self._sizes, 1)[:, None]
-        self._partners = lru_cache(REMEMBERED)(self._chances_of_partners)
+        self._partners = lru_cache(1 + REMEMBERED // len(centred))(self._running_chances_of_partners)
 
     @np.errstate(all="ignore")
     def sweep(self, point: Floats, rng: Generator) -> Floats:
@@ -43,11 +43,17 @@ class Swapper:
             new_value = self._density.value_and_gradient(proposal)[0]
             if not -rng.exponential() < new_value - value:
                 continue
-            new_shares, pair = self._shares(proposal), [first, second]
-            partnering = [self._partners(first)[second], self._partners(second)[first]]
-            if rng.random() * (shares[pair] @ partnering) < new_shares[pair] @ partnering:
+            new_shares = self._shares(proposal)
+            if rng.random() * self._chance_of_pair(shares, first, second) < self._chance_of_pair(
+                new_shares, first, second
+            ):
                 point, value, shares = proposal, new_value, new_shares
         return point
+
+    def _chance_of_pair(self, shares: Floats, first: int, second: int) -> float:
+        """That either is picked, and the other as its partner."""
+        orders = (first, second), (second, first)
+        return sum(_step(shares, picked) * _step(self._partners(picked), partner) for picked, partner in orders)
 
     def _swapped(self, point: Floats, first: int, second: int) -> Floats:
         """Its own inverse. Predictors that run opposite ways exchange opposite coefficients."""
@@ -58,20 +64,25 @@ class Swapper:
         return swapped
 
     def _shares(self, point: Floats) -> Floats:
+        """As running totals."""
         stored = self._density.constrain(point[None])
         values = {parameter.name: stored[ir.stored_name(parameter.name)] for parameter in self._model.parameters}
         squares = np.square(self._coefficients(values)[0][0] * self._sizes)
         squares = np.where(np.isfinite(squares), squares, 0.0) + np.finfo(float).tiny
-        return squares / squares.sum()
+        return (squares / squares.sum()).cumsum()
 
-    def _chances_of_partners(self, predictor: int) -> Floats:
+    def _running_chances_of_partners(self, predictor: int) -> Floats:
         """The most correlated has 39%, the next 17%, and each has some, so that any swap can be undone."""
         order = np.argsort(-np.abs(self._directions @ self._directions[predictor]))
         chances = np.zeros(len(order))
         chances[order[order != predictor]] = np.arange(2.0, len(order) + 1) ** -2
-        return chances / chances.sum()
+        return (chances / chances.sum()).cumsum()
 
 
-def _pick(chances: Floats, rng: Generator) -> int:
-    ends = chances.cumsum()
-    return int(ends.searchsorted(rng.random() * ends[-1], side="right"))
+def _pick(running: Floats, rng: Generator) -> int:
+    return int(running.searchsorted(rng.random() * running[-1], side="right"))
+
+
+def _step(running: Floats, place: int) -> float:
+    """The chance that `_pick` gives `place`."""
+    return running[place] - (running[place - 1] if place else 0.0)

@@ -32,7 +32,9 @@ def from_modes(density: Density, peaks: list[Peak], count: int, rng: Generator) 
     chains = [chain_near_centre(target, own, np.ones(density.size), rng) for own in islice(cycle(whitenings), count)]
     if worst < _NORMAL:  # Nothing is left to adapt but the step, and a long one is safe.
         return Plan(chains, tune=100, target_accept=0.67 if density.size <= _MOST_FOR_LONG_STEPS else 0.8)
-    return Plan(chains, tune=200, target_accept=0.8 if worst < _SKEWED else 0.9)
+    if worst < _SKEWED:
+        return Plan(chains, tune=150, target_accept=0.8)
+    return Plan(chains, tune=200, target_accept=0.9)
 
 
 def widened_at_corners(density: Density, peak: Peak, basis: Floats) -> Floats:
