@@ -43,23 +43,25 @@ def measure(tool: str, name: str, form: str, seeds: list[int], limit: float) -> 
     return runs_of([sys.executable, "-m", "benchmarks.worker", tool, name, form, *map(str, seeds)], label, limit)
 
 
-def runs_of(command: list[str], label: str, limit: float) -> list[Run]:
-    """The runs that a worker's `command` reports."""
+def runs_of(command: list[str], label: str, limit: float, again: bool = True) -> list[Run]:
+    """The runs that a worker's `command` reports. It is run again if it had to compile a part of modelspec."""
     process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, process_group=0)
-    runs = []
+    runs, has_compiled = [], False
     for line in process.stdout or ():
         if line == "start\n":
             timer = threading.Timer(limit, os.killpg, (process.pid, signal.SIGKILL))
             timer.start()
         elif line == "done\n":
             timer.cancel()
+        elif line == "compiled\n":
+            has_compiled = True
         elif line.startswith("result "):
             runs.append(Run(label, *json.loads(line.removeprefix("result "))))
     if process.wait() == -signal.SIGKILL:
         return [*runs, Run(label, limit, MOST_DRAWS, stopped=True)]
     if process.returncode:
         raise SystemExit(f"This failed: {' '.join(command)}")
-    return runs
+    return runs_of(command, label, limit, again=False) if has_compiled and again else runs
 
 
 def median(runs: list[Run]) -> Run:

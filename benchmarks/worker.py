@@ -38,7 +38,15 @@ def main(tool: str, name: str, form: str, seeds: list[int]) -> None:
             return
         if tool != "cmdstan":  # warm: it has compiled this very model
             run(workload, data, form, 0, draws=4, tune=4)
-    report(partial(run, workload, data, form), seeds)
+    if tool == "modelspec":
+        from numba.core.event import install_recorder
+
+        with install_recorder("numba:compile") as compiling:
+            report(partial(run, workload, data, form), seeds)
+        if compiling.buffer:  # as happens once after installing, for all models
+            print("compiled", flush=True)
+    else:
+        report(partial(run, workload, data, form), seeds)
 
 
 def report(fit: Callable[[int], Draws], seeds: list[int]) -> None:
