@@ -30,13 +30,6 @@ def _exp(count: int, source: int, target: int) -> None:
 
 
 @_loop
-def _log(count: int, source: int, target: int) -> None:
-    values, results = floats_at(source), floats_at(target)
-    for i in range(count):
-        results[i] = exponentials.log(values[i])
-
-
-@_loop
 def _expit(count: int, source: int, target: int) -> None:
     values, results = floats_at(source), floats_at(target)
     for i in range(count):
@@ -81,7 +74,7 @@ def _elementwise(loop: NativeFunction) -> Callable[[ArrayLike], np.ndarray]:
     return function
 
 
-exp, log, expit = map(_elementwise, (_exp, _log, _expit))
+exp, expit = map(_elementwise, (_exp, _expit))
 
 
 def standard_logistic(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,6 +2,9 @@
 
 Those are two to four times as quick. Their values differ in the last digit, and their random numbers altogether,
 so the choice goes by the size of the whole job, and never by what is already loaded.
+
+That last digit would break a tie, as in `log(x) > median(log(x))`. So what is the same in every draw is left to the
+library, and so is every logarithm, since those of counts and of columns with gaps are tied across draws too.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,15 +35,21 @@ def is_in_bulk() -> bool:
     return _IN_BULK.get()
 
 
+def _are_draws(values: Any) -> bool:
+    """Whether they are plain floats, with more than one along the first axis, which is that of draws."""
+    return type(values) is np.ndarray and values.dtype == float and values.ndim > 0 and len(values) > 1
+
+
 def _elementwise(library: str, name: str) -> Callable[[Any], Any]:
     def function(values: Any) -> Any:
-        return getattr(import_module("modelspec.native.arrays" if is_in_bulk() else library), name)(values)
+        if is_in_bulk() and _are_draws(values):
+            return getattr(import_module("modelspec.native.arrays"), name)(values)
+        return getattr(import_module(library), name)(values)
 
     return function
 
 
 exp = _elementwise("numpy", "exp")
-log = _elementwise("numpy", "log")
 expit = _elementwise("scipy.special", "expit")
 
 

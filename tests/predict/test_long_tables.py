@@ -61,3 +61,14 @@ def test_a_large_tables_summary_is_that_of_its_draws_and_of_a_small_table(line):
     assert np.std((draws.mean(axis=0) - summary["y_mean"]) / summary["y_sd"] * 4000**0.5) == pytest.approx(1, abs=0.12)
     means = fit.predict({"x": x[:20]}).summary().filter(like="_mean")
     np.testing.assert_allclose(summary[means.columns][:20], means, rtol=1e-12, atol=1e-15)
+
+
+@pytest.mark.parametrize("function", ["log", "exp", "inv_logit"])
+def test_a_row_at_a_threshold_stays_on_its_side_in_a_large_job(function, monkeypatch):
+    """Each row is at its own threshold, worked out by NumPy or SciPy."""
+    x = np.arange(1, 1001) / 100
+    data = {"x": x, "cut": {"log": np.log, "exp": np.exp, "inv_logit": special.expit}[function](x), "y": np.ones(1000)}
+    spec = f"y ~ Normal(b * ({function}(x) == cut), 1); b ~ Normal(0, 1)"
+    fit = ms.fit(spec, data, draws=50, chains=2, seed=1, checks=False)
+    monkeypatch.setattr(bulk, "LEAST_CELLS", 1)
+    np.testing.assert_allclose(fit.predict({"x": x, "cut": data["cut"]}).summary()["y_mean"], 1, atol=0.05)
