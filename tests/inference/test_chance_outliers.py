@@ -2,6 +2,7 @@
 
 import numpy as np
 import pymc as pm
+import pytest
 
 from modelspec.engine.density import Density
 from modelspec.inference.modes.balance import misplaced_share
@@ -15,11 +16,15 @@ def density_of(log_density, size):
     return Density(model)
 
 
-def test_a_place_is_far_only_if_chance_would_not_put_it_there():
-    rng, size = np.random.default_rng(0), 5000
-    shift = np.where(np.arange(size) < 1000, 8.0, 0.0)
+@pytest.mark.parametrize(
+    ("size", "draws", "moved", "sds"), [(5000, 50, 1000, 8.0), (5000, 50, 100, 8.0), (1000, 2000, 900, 2.3)]
+)
+def test_a_place_is_far_only_if_chance_would_not_put_it_there(size, draws, moved, sds):
+    """The other mode is far off in many coordinates, far off in a few, or just outside the draws in many."""
+    rng = np.random.default_rng(0)
+    shift = np.where(np.arange(size) < moved, sds, 0.0)
     density = density_of(lambda x: pm.math.logaddexp(-(x**2).sum() / 2, -((x - shift) ** 2).sum() / 2), size)
-    chains, usual = rng.normal(size=(2, 50, size)), 0.98 * rng.normal(size=size)
+    chains, usual = rng.normal(size=(2, draws, size)), 0.98 * rng.normal(size=size)
     assert not survey(density, chains, Leads((), sightings=[usual]), rng).sites
     assert np.isnan(survey(density, chains, Leads((), sightings=[usual + shift]), rng).share)
 

@@ -28,6 +28,9 @@ _STARTS = 4
 _LARGEST_BLOCK = 60  # past this, a climb's Hessians cost as much as a short run
 _MOST_OUTSIDE = _LARGEST_BLOCK - MOST_RAYS  # coordinates, that are climbed in together with the top level
 _BEYOND_CHANCE = 0.5  # sds past the furthest draw, which chance seldom gives
+# For so many sds past the furthest draw, the most coordinates that chance puts there, times draws over coordinates.
+# Independent draws give 2 at the edge itself. These allow for slow chains and long tails.
+_MOST_BY_CHANCE = {0.0: 20.0, _BEYOND_CHANCE: 4.0, 2.0: 1.0, 4.0: 0.25}
 _MOST_VARIABLES, _MOST_TRIED, _MOST_FOLLOWED = 60, 1000, 6  # in the search along single coordinates
 _DRAWS_ON_A_GRID = 32
 _WORTH_A_RUN = 0.001  # a share of the posterior: four draws in 4,000
@@ -122,8 +125,10 @@ class _Explorer:
 
     def is_far_and_high(self, point: Floats) -> bool:
         """Whether `point` is as dense as a draw, yet differs from them all in too many coordinates to climb in."""
-        by_chance = 4 * self.density.size / len(self.draws)  # twice as many as independent draws would leave
-        if self._outside(point).size <= max(_MOST_OUTSIDE, by_chance):
+        excess, for_each_draw = self._sds_outside(point), self.density.size / len(self.draws)
+        if all(
+            (excess > sds).sum() <= max(_MOST_OUTSIDE, most * for_each_draw) for sds, most in _MOST_BY_CHANCE.items()
+        ):
             return False
         heights = self.density.values_and_gradients(self.draws[:: 1 + len(self.draws) // 100])[0]
         return bool(self.density.value_and_gradient(point)[0] > heights.min())
@@ -140,13 +145,16 @@ class _Explorer:
     def _range(self) -> tuple[Floats, Floats]:
         return self.draws.min(axis=0), self.draws.max(axis=0)
 
+    def _sds_outside(self, point: Floats) -> Floats:
+        return np.maximum(self._range[0] - point, point - self._range[1]) / self._sds
+
     def _outside(self, point: Floats) -> Coordinates:
         """Where `point` is beyond all the draws. With many coordinates for each draw, chance puts it just beyond."""
-        excess = np.maximum(self._range[0] - point, point - self._range[1])
+        excess = self._sds_outside(point)
         outside = np.flatnonzero(excess > 0)
         if outside.size <= _MOST_OUTSIDE:
             return outside
-        return np.flatnonzero(excess > _BEYOND_CHANCE * self._sds)
+        return np.flatnonzero(excess > _BEYOND_CHANCE)
 
     def _top_level(self) -> Coordinates:
         """The smooth coordinates of the smallest variables whose priors depend on no other."""
