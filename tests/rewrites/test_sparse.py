@@ -14,7 +14,7 @@ from modelspec.inference.lowering import lowered
 from modelspec.inference.nuts.recovery import recovered
 from modelspec.rewrites import design
 from modelspec.rewrites.reparameterise import marginals, standardising
-from modelspec.rewrites.sparse import precision, whitening
+from modelspec.rewrites.sparse import expansion, precision, whitening
 from tests.models import model_of
 from tests.rewrites.cases import Reference, assert_same_density, log_jacobian, random_point
 
@@ -248,3 +248,24 @@ def test_a_crossed_effect_is_integrated_out(monkeypatch):
     held, marginal = Reference(replace(form, marginal=None).sampled), Reference(form.sampled)
     point = random_point(form.sampled, rng)
     assert held(point) == pytest.approx(marginal(point) + 30 * stats.norm.logpdf(0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sums", ["", "; all = sum(u); all ~ Normal(0, 0.1); tilt = sum(u * x); tilt ~ Normal(0, 1)"])
+@pytest.mark.parametrize(("fourth_scale", "its_prior"), [("1", ""), ("r", "; r ~ HalfNormal(1)")])
+def test_an_expanded_factor_with_entries_left_out_keeps_the_density(sums, fourth_scale, its_prior, monkeypatch):
+    monkeypatch.setattr(precision, "LONG_ROW", 10)
+    monkeypatch.setattr(whitening, "LEAST_WORK_EXPANDED", 0)
+    monkeypatch.setattr(expansion, "SLIGHT", 0.3)
+    monkeypatch.setattr(expansion, "MOST_ERROR", np.inf)
+    text = f"count ~ Poisson(exp(s * v + tau * u)); vector[12]: v ~ Normal(0, {fourth_scale}){its_prior}"
+    text += "; vector[12]: u ~ Normal(0, 3); gap = u[left] - u[right]; gap ~ Normal(0, q); q ~ HalfNormal(1)"
+    written, _ = first_form(text + sums + SCALES, table())
+    model = rewrites.learnt_form(written, made_up_draws(written, 0.1), pointwise_function).model
+    operations = {getattr(node, "operation", "") for node in ir.nodes(model.variables["u"].value)}
+    assert "sparse_solve_transposed" in operations and "sparse_factor" not in operations
+    assert_same_density(written, model)
+    density = Density(lowered(model))
+    point, steps = np.random.default_rng(1).normal(0, 0.1, density.size), 1e-6 * np.eye(density.size)
+    above, below = (density.values_and_gradients(point + sign * steps)[0] for sign in (1, -1))
+    np.testing.assert_allclose(density.value_and_gradient(point)[1], (above - below) / 2e-6, rtol=1e-4, atol=1e-3)
