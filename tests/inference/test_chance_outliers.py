@@ -17,7 +17,7 @@ def density_of(log_density, size):
 
 
 @pytest.mark.parametrize(
-    ("size", "draws", "moved", "sds"), [(5000, 50, 1000, 8.0), (5000, 50, 100, 8.0), (1000, 2000, 900, 2.3)]
+    ("size", "draws", "moved", "sds"), [(5000, 50, 1000, 8.0), (5000, 50, 100, 8.0), (3000, 2000, 3000, 1.65)]
 )
 def test_a_place_is_far_only_if_chance_would_not_put_it_there(size, draws, moved, sds):
     """The other mode is far off in many coordinates, far off in a few, or just outside the draws in many."""
@@ -30,10 +30,10 @@ def test_a_place_is_far_only_if_chance_would_not_put_it_there(size, draws, moved
 
 
 def test_a_few_draws_at_a_peak_show_only_a_large_imbalance():
-    """One draw in 4,000 is at 5, where a Normal has next to none, or else where a second mode has half the mass."""
-    draws = np.append(np.random.default_rng(0).normal(size=3999).clip(max=2.4), 5.0)[:, None]
-    peaks = [Peak(np.array([centre]), 0.0, np.zeros(1), np.eye(1), reached=True) for centre in (0.0, 5.0)]
+    """One draw in 4,000 is at 8, where a Normal has next to none, or else where a second mode has half the mass."""
+    draws = np.append(np.random.default_rng(0).normal(size=3999).clip(max=3.9), 8.0)[:, None]
+    peaks = [Peak(np.array([centre]), 0.0, np.zeros(1), np.eye(1), reached=True) for centre in (0.0, 8.0)]
     one_mode = density_of(lambda x: -(x**2).sum() / 2, 1)
-    two_modes = density_of(lambda x: pm.math.logaddexp(-(x**2) / 2, -((x - 5) ** 2) / 2).sum(), 1)
-    assert misplaced_share(one_mode, np.arange(1), peaks, draws) < 0.001
+    two_modes = density_of(lambda x: pm.math.logaddexp(-(x**2) / 2, -((x - 8) ** 2) / 2).sum(), 1)
+    assert misplaced_share(one_mode, np.arange(1), peaks, draws) < 1e-9
     assert misplaced_share(two_modes, np.arange(1), peaks, draws) > 0.4

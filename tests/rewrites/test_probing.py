@@ -56,10 +56,11 @@ def test_no_pilot_run_where_there_is_nothing_to_learn(text):
 
 def test_recovery_in_place_gives_the_same_draws(monkeypatch):
     monkeypatch.setattr(recovery, "BLOCK_ENTRIES", 50)
-    written = model("count ~ Poisson(exp(a[g] + c[g] * x + b))" + CENTRED + SECOND)
+    written = model("count ~ Poisson(exp(a[g] + b * x)); y ~ Normal(c[g], 1)" + CENTRED + SECOND)
     rewritten, rng = next(forms(written)).model, np.random.default_rng(0)
     points = [random_point(rewritten, rng) for _ in range(30)]
-    pooled = {name: np.concatenate([point[name] for point in points]) for name in points[0]}
+    names = reversed(points[0])  # so that each effect takes the place of the draws that the other is made from
+    pooled = {name: np.concatenate([point[name] for point in points]) for name in names}
     expected, found = recover(written, rewritten, pooled), recover(written, rewritten, pooled, overwrite=True)
     for name, draws in expected.items():
         np.testing.assert_array_equal(found[name], draws)
