@@ -173,12 +173,11 @@ SPARSE_OPERATIONS = {
     "sparse_solve_held": _sparse(partial(sparse_solve, transposed=True)),  # the same, but with no gradient
 }
 
-_NUMPY_NAMES = "expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
+_NUMPY_NAMES = "exp expm1 log log1p log2 log10 sqrt abs sign floor ceil sin cos tan sinh cosh tanh"
 _NUMPY_NAMES += " arcsin arccos arctan arctan2 minimum maximum logaddexp"
 
 OPERATIONS: dict[str, Operation] = {
     **{name: Operation(getattr(np, name), name) for name in _NUMPY_NAMES.split()},
-    "exp": Operation(bulk.exp, "exp"),
     "add": _arithmetic(operator.add),  # any number of terms
     "sub": _arithmetic(operator.sub),
     "mul": _arithmetic(operator.mul),  # any number of factors

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 from numba import types
 from numpy.random import Generator
-from numpy.typing import ArrayLike
 
 from modelspec.native import exponentials
 from modelspec.native.compiling import NativeFunction
@@ -20,13 +19,6 @@ _COSINE = tuple((-1) ** power / math.factorial(2 * power) for power in range(11)
 def _loop(function: Callable[[int, int, int], None]) -> NativeFunction:
     """It takes a count and two addresses."""
     return NativeFunction(function, types.void(types.int64, types.int64, types.int64))
-
-
-@_loop
-def _exp(count: int, source: int, target: int) -> None:
-    values, results = floats_at(source), floats_at(target)
-    for i in range(count):
-        results[i] = exponentials.exp(values[i])
 
 
 @_loop
@@ -64,21 +56,19 @@ def _normal_from_uniform(count: int, first: int, second: int) -> None:
         radii[i], angles[i] = radius * 2.0 * sine * cosine, radius * (cosine - sine) * (cosine + sine)
 
 
-def _elementwise(loop: NativeFunction) -> Callable[[ArrayLike], np.ndarray]:
-    def function(values: ArrayLike) -> np.ndarray:
-        source = np.require(values, float, ["C_CONTIGUOUS", "ALIGNED"])
-        target = np.empty(source.shape)
-        loop(source.size, source.ctypes.data, target.ctypes.data)
-        return target
-
-    return function
+def _elementwise(loop: NativeFunction, values: np.ndarray) -> np.ndarray:
+    source = np.require(values, float, ["C_CONTIGUOUS", "ALIGNED"])
+    target = np.empty(source.shape)
+    loop(source.size, source.ctypes.data, target.ctypes.data)
+    return target
 
 
-exp, expit = map(_elementwise, (_exp, _expit))
+def expit(values: np.ndarray) -> np.ndarray:
+    return _elementwise(_expit, values)
 
 
 def standard_logistic(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:
-    return _elementwise(_logistic_from_uniform)(rng.random(shape))
+    return _elementwise(_logistic_from_uniform, rng.random(shape))
 
 
 def standard_normal(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:

@@ -4,10 +4,10 @@ Those are two to four times as quick. Their values differ in the last digit, and
 so the choice goes by the size of the whole job, and never by what is already loaded.
 
 That last digit would break a tie, as in `log(x) > median(log(x))`. So what is the same in every draw is left to the
-library, and so is every logarithm, since those of counts and of columns with gaps are tied across draws too.
+library. So are `log` and `exp`, since those of counts and of columns with gaps are tied across draws too.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
@@ -40,17 +40,9 @@ def _are_draws(values: Any) -> bool:
     return type(values) is np.ndarray and values.dtype == float and values.ndim > 0 and len(values) > 1
 
 
-def _elementwise(library: str, name: str) -> Callable[[Any], Any]:
-    def function(values: Any) -> Any:
-        if is_in_bulk() and _are_draws(values):
-            return getattr(import_module("modelspec.native.arrays"), name)(values)
-        return getattr(import_module(library), name)(values)
-
-    return function
-
-
-exp = _elementwise("numpy", "exp")
-expit = _elementwise("scipy.special", "expit")
+def expit(values: Any) -> Any:
+    is_native = is_in_bulk() and _are_draws(values)
+    return import_module("modelspec.native.arrays" if is_native else "scipy.special").expit(values)
 
 
 def standard_normal(rng: Generator, shape: tuple[int, ...]) -> np.ndarray:

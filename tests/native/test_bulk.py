@@ -26,19 +26,17 @@ def large_job():
         yield
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(bulk.exp, np.exp), (bulk.expit, special.expit)])
-def test_functions_agree_with_the_libraries(large_job, ours, theirs):
+def test_the_logistic_function_agrees_with_scipys(large_job):
     values = np.r_[np.random.default_rng(0).normal(0, 30, 990), EDGES].reshape(20, 50)
-    with np.errstate(all="ignore"):
-        for given in (values, values.T, values[::2, ::3], np.broadcast_to(values[0], (3, 50)), np.arange(4), 0.5, []):
-            np.testing.assert_allclose(ours(given), theirs(given), rtol=1e-15, atol=1e-320, strict=True)
+    for given in (values, values.T, values[::2, ::3], np.broadcast_to(values[0], (3, 50)), np.arange(4), 0.5, []):
+        np.testing.assert_allclose(bulk.expit(given), special.expit(given), rtol=1e-15, atol=1e-320, strict=True)
 
 
-def test_what_is_not_draws_of_floats_gets_numpys_own_answer(large_job):
+def test_what_is_not_draws_of_floats_gets_scipys_own_answer(large_job):
     values = np.random.default_rng(0).normal(size=1000)
-    for given in (values[None], values * 1j, np.ma.masked_less(values, 0), np.array(0.5)):
-        assert type(bulk.exp(given)) is type(np.exp(given))
-        np.testing.assert_array_equal(bulk.exp(given), np.exp(given), strict=True)
+    for given in (values[None], np.ma.masked_less(values, 0), np.array(0.5)):
+        assert type(bulk.expit(given)) is type(special.expit(given))
+        np.testing.assert_array_equal(bulk.expit(given), special.expit(given), strict=True)
 
 
 @pytest.mark.parametrize(
