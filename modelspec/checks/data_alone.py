@@ -4,9 +4,9 @@ import math
 from collections.abc import Collection
 
 import numpy as np
-from scipy.special import expit, logit
 
 from modelspec import ir
+from modelspec.distributions.constructions import special
 from modelspec.functions.operations import Array
 from modelspec.inference.log_likelihood import pointwise_function
 from modelspec.ir import Pooled
@@ -94,7 +94,7 @@ class _Density:
 def _unbounded(parameter: ir.Parameter, values: Array) -> Array:
     lower, upper = ir.bounds_of(parameter)
     if math.isfinite(upper - lower):
-        return logit((values - lower) / (upper - lower))
+        return special.logit((values - lower) / (upper - lower))
     if math.isfinite(lower):
         return np.log(values - lower)
     return np.log(upper - values) if math.isfinite(upper) else values
@@ -103,7 +103,7 @@ def _unbounded(parameter: ir.Parameter, values: Array) -> Array:
 def _bounded(parameter: ir.Parameter, values: Array) -> Array:
     lower, upper = ir.bounds_of(parameter)
     if math.isfinite(upper - lower):
-        return lower + (upper - lower) * expit(values)
+        return lower + (upper - lower) * special.expit(values)
     if math.isfinite(lower):
         return lower + np.exp(values)
     return upper - np.exp(values) if math.isfinite(upper) else values

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import ndtri
 
 from modelspec import ir
 from modelspec.checks.spec_edit import SpecEdit
+from modelspec.distributions.constructions import special
 from modelspec.distributions.families import bounded, positive, real
 from modelspec.distributions.records import Family
 from modelspec.functions.operations import Array
@@ -69,7 +69,7 @@ class NewPrior:
             log_weights += np.log(values).sum(axis=1)
         weights = np.exp(log_weights - log_weights.max())
         places = (values.argsort(axis=0).argsort(axis=0) + 0.5) / len(values)
-        standard = ndtri(places)  # by rank, so that a few draws in a long tail don't decide
+        standard = special.ndtri(places)  # by rank, so that a few draws in a long tail don't decide
         moved = weights @ standard / weights.sum()
         variances = weights @ standard**2 / weights.sum() - moved**2
         shares = prior.cdf(np.median(values, axis=0))

@@ -17,11 +17,12 @@ from modelspec.discrete.summing_out import find_sum
 from modelspec.distributions.families.counts import DISCRETE_UNIFORM
 from modelspec.functions.operations import Array
 from modelspec.ir.facts.discrete import is_discrete
+from modelspec.ir.substitution import substituted
 from modelspec.messages import SpecError
 from modelspec.pymc_backend.densities import log_mass
 from modelspec.pymc_backend.facts import Facts
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.editing import log_term, pruned, substituted, with_variables
+from modelspec.rewrites.editing import log_term, pruned, with_variables
 from modelspec.simulate.freezing import freeze
 
 MOST_EDGES = 5_000_000  # elements times the most gaps that any has

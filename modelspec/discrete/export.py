@@ -4,8 +4,8 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.ir.facts.discrete import discrete_parameters
+from modelspec.ir.substitution import substituted
 from modelspec.messages import Problem, SpecError
-from modelspec.rewrites.editing import substituted
 
 
 def as_variables(model: ir.Model) -> ir.Model:

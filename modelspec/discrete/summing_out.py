@@ -19,11 +19,12 @@ from modelspec.ir.facts.discrete import discrete_parameters, parameters_read
 from modelspec.ir.facts.outcome_rows import row_dims
 from modelspec.ir.facts.parameter_roles import is_structured
 from modelspec.ir.facts.paths import states_of
+from modelspec.ir.substitution import substituted
 from modelspec.messages import Problem, Span, SpecError, listing
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.facts import Facts
 from modelspec.rewrites.algebra import total
-from modelspec.rewrites.editing import log_term, substituted, with_variables, without_empty_outcomes
+from modelspec.rewrites.editing import log_term, with_variables, without_empty_outcomes
 from modelspec.simulate.forward import shown_name
 
 FEWEST_STEPS_FORWARD = 12  # many shorter chains have the same data, which the general sum works out once

@@ -12,9 +12,9 @@ from modelspec.functions.operations import Array
 from modelspec.inference.missed_turns import nodes_for_residuals
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.interpolation import choose_nodes, interpolation_weights
+from modelspec.ir.substitution import substituted
 from modelspec.ir.unknown_functions import MOST_NODES
 from modelspec.messages import Problem, SpecError
-from modelspec.rewrites.editing import substituted
 
 MOST_ERROR = 0.02  # the interpolation's variance as a share of the posterior's: 1% of a posterior sd
 AIMED_ERROR = MOST_ERROR / 2  # so that the next fit, with other draws, passes too

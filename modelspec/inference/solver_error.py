@@ -10,10 +10,10 @@ from modelspec.inference.log_likelihood import pointwise
 from modelspec.inference.posterior import Posterior
 from modelspec.ir.facts.paths import reads_solver, solved_states
 from modelspec.ir.solving import FINER
+from modelspec.ir.substitution import substituted
 from modelspec.messages import Problem, SpecError
 from modelspec.pymc_backend.densities import log_density
 from modelspec.pymc_backend.facts import Facts
-from modelspec.rewrites.editing import substituted
 from modelspec.simulate.blocks import count_draws
 
 # The sd, over the draws, of the error in the log density. No posterior mean can be out by more than that many sds.

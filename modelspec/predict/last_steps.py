@@ -10,7 +10,7 @@ from modelspec.ir.facts.recursions import opened, recursions_of
 from modelspec.ir.facts.ties import ties_of
 from modelspec.ir.recursions.linear import as_linear
 from modelspec.ir.recursions.node import Input
-from modelspec.rewrites.editing import substituted
+from modelspec.ir.substitution import substituted
 from modelspec.simulate.blocks import count_draws, in_blocks, widest
 from modelspec.stats.random_streams import generator
 

@@ -15,12 +15,12 @@ from modelspec.inference.posterior import Posterior
 from modelspec.ir import Pooled
 from modelspec.ir.facts.lagged_rows import has_lags, reads_past, rows_read
 from modelspec.ir.facts.ties import ties_of
+from modelspec.ir.substitution import substituted
 from modelspec.messages import NOWHERE, DataError, Finding, Problem, listing
 from modelspec.predict.last_steps import LastSteps, fitted_states, last_steps
 from modelspec.predict.other_rows import NewTable, Rebound, as_fitted, upstream_columns
 from modelspec.predict.other_rows.new_elements import REFIT
 from modelspec.predict.predictive import DrawsByRow, Rows, SomeDraws, Task
-from modelspec.rewrites.editing import substituted
 from modelspec.simulate.blocks import in_blocks, widest
 from modelspec.simulate.errors import CannotSimulate
 from modelspec.simulate.forward import Forward

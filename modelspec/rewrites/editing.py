@@ -1,9 +1,8 @@
 """Changing a frozen model: new names, new variables, and what is no longer needed."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from graphlib import TopologicalSorter
 
 import numpy as np
@@ -12,6 +11,7 @@ from modelspec import ir
 from modelspec.distributions import FAMILIES
 from modelspec.functions.ranges import REAL
 from modelspec.ir.expressions import Operand
+from modelspec.ir.substitution import substituted
 from modelspec.messages import Span
 from modelspec.rewrites.algebra import ref
 
@@ -44,29 +44,6 @@ def without_empty_outcomes(model: ir.Model) -> ir.Model:
 
     variables = {name: variable for name, variable in model.variables.items() if name not in empty}
     return pruned(substituted(replace(model, variables=variables), as_data))
-
-
-def substituted(model: ir.Model, change_node: Callable[[ir.Expr], ir.Expr]) -> ir.Model:
-    """With every node of every expression passed through `change_node`."""
-    change = partial(ir.substitute, change=change_node)
-    factors = (
-        replace(factor, value=change(factor.value), distribution=ir.map_expressions(factor.distribution, change))
-        for factor in model.factors
-    )
-    variables = {name: _mapped(variable, change) for name, variable in model.variables.items()}
-    return replace(model, variables=variables, factors=tuple(factors))
-
-
-def _mapped(variable: ir.Variable, change: Callable[[ir.Expr], ir.Expr]) -> ir.Variable:
-    if isinstance(variable, ir.Definition):
-        return replace(variable, value=change(variable.value))
-    if isinstance(variable, ir.Parameter):
-        return replace(variable, prior=ir.map_expressions(variable.prior, change))
-    cases = (
-        ir.Case(ir.map_expressions(case.distribution, change), case.span, case.where and change(case.where))
-        for case in variable.cases
-    )
-    return replace(variable, cases=tuple(cases))
 
 
 def pruned(model: ir.Model) -> ir.Model:

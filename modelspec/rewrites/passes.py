@@ -28,9 +28,10 @@ from modelspec import ir
 from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.new_points import is_at_new_points, is_extension
+from modelspec.ir.substitution import substituted
 from modelspec.rewrites.compress.least_squares import reduce_normal_rows
 from modelspec.rewrites.compress.repeated_rows import merge_repeated_rows
-from modelspec.rewrites.editing import held_at_zero, pruned, substituted
+from modelspec.rewrites.editing import held_at_zero, pruned
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.intercepts import move_intercepts
 from modelspec.rewrites.reparameterise.linked_effects import with_linked_effects

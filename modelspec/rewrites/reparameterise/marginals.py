@@ -11,8 +11,9 @@ import numpy as np
 
 from modelspec import ir
 from modelspec.functions.operations import Array
+from modelspec.ir.substitution import substituted
 from modelspec.rewrites.algebra import operands_of, product, total
-from modelspec.rewrites.editing import held_at_zero, log_term, substituted, with_variables
+from modelspec.rewrites.editing import held_at_zero, log_term, with_variables
 from modelspec.rewrites.reparameterise.effects import MOST_CORRELATED, Effect
 from modelspec.rewrites.reparameterise.quadratics import WORST_CONDITION, Quadratic
 

@@ -16,8 +16,9 @@ from modelspec.ir import Pooled
 from modelspec.ir.facts.linear_form import LinearReader
 from modelspec.ir.facts.linear_terms import Atom, Linear, add
 from modelspec.ir.facts.structure import nodes_behind
+from modelspec.ir.substitution import substituted
 from modelspec.rewrites.algebra import logarithm, ref
-from modelspec.rewrites.editing import substituted, with_variables
+from modelspec.rewrites.editing import with_variables
 from modelspec.rewrites.reparameterise.effects import find_effects
 from modelspec.rewrites.reparameterise.predictors import LinearPredictor, normal_scoring
 

@@ -4,8 +4,9 @@ import math
 from dataclasses import replace
 
 from modelspec import ir
+from modelspec.ir.substitution import substituted
 from modelspec.rewrites.algebra import logarithm, operands_of, product, ref, total
-from modelspec.rewrites.editing import substituted, with_variables
+from modelspec.rewrites.editing import with_variables
 
 
 def on_log_scale(model: ir.Model) -> ir.Model:

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelspec import ir
+from modelspec.ir.substitution import substituted
 from modelspec.rewrites.algebra import ref
-from modelspec.rewrites.editing import as_definition, held_at_zero, log_term, substituted, upstream, with_variables
+from modelspec.rewrites.editing import as_definition, held_at_zero, log_term, upstream, with_variables
 from modelspec.rewrites.sparse.affine import Block
 from modelspec.rewrites.sparse.blocks import Structure
 from modelspec.rewrites.sparse.conditional import exact_change
