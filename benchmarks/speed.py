@@ -7,7 +7,6 @@ python -m benchmarks.speed [GROUP | MODEL ...] [--peers pymc-diag,numpyro]
 
 import argparse
 import json
-import math
 import os
 import signal
 import subprocess
@@ -68,34 +67,38 @@ def median(runs: list[Run]) -> Run:
     return sorted(runs, key=lambda run: run.cost)[(len(runs) - 1) // 2]
 
 
-def race(name: str, peers: list[str], patience: float) -> tuple[Run, Run]:
+def race(name: str, peers: list[str], patience: float, longest: float) -> tuple[Run, list[Run]]:
     """A peer is stopped once it can't be the fastest, or on a long fit if it is `patience` times the target behind."""
     workload, target = WORKLOADS[name]
     seeds = [1, 2, 3] if name in SMALL else [1]
     ours = median([run for seed in seeds for run in measure("modelspec", name, "plain", [seed], 3600)])
     print(f"{name}: {ours}", file=sys.stderr)
-    best, limit = None, math.inf
+    theirs, limit = [], longest
     if name in GROUPS["large"] | GROUPS["published"]:
-        limit = patience * target * ours.cost * MOST_DRAWS
+        limit = min(limit, patience * target * ours.cost * MOST_DRAWS)
     if not isinstance(workload, Workload):
         peers = [peer for peer in peers if peer.startswith("pymc")]
     for peer in peers:
         for form in workload.forms:
-            if runs := measure(peer, name, form, seeds, min(limit, 3600)):
-                run = median(runs)
+            if runs := measure(peer, name, form, seeds, limit):
+                theirs.append(run := median(runs))
                 print(f"{name}: {run}", file=sys.stderr)
-                if best is None or (run.cost < best.cost and not math.isclose(run.cost, best.cost)):
-                    best, limit = run, min(limit, run.cost * MOST_DRAWS)
-    assert best is not None
-    return ours, best
+                limit = min(limit, run.cost * MOST_DRAWS)
+    return ours, theirs
 
 
-def row(name: str, ours: Run, peer: Run) -> str:
-    theirs = (
-        f"stopped | > {peer.seconds:.0f} | " if peer.stopped else f"{peer.tool} | {peer.seconds:.2f} | {peer.ess:.0f}"
-    )
-    ratio = f"{'> ' if peer.stopped else ''}{peer.cost / ours.cost:.1f}x"
-    return f"| {name} | {ours.seconds:.3f} | {ours.ess:.0f} | {theirs} | {ratio} | {WORKLOADS[name][1]}x |"
+def least_speed_up(ours: Run, theirs: list[Run]) -> float:
+    return min(run.cost for run in theirs) / ours.cost
+
+
+def row(name: str, ours: Run, theirs: list[Run]) -> str:
+    """Against the fastest peer that finished; and "at least", had those that were stopped been perfect."""
+    peer = "all stopped | | | "
+    if finished := [run for run in theirs if not run.stopped]:
+        best = min(finished, key=lambda run: run.cost)
+        peer = f"{best.tool} | {best.seconds:.2f} | {best.ess:.0f} | {best.cost / ours.cost:.1f}x"
+    least = f"{least_speed_up(ours, theirs):.1f}x"
+    return f"| {name} | {ours.seconds:.3f} | {ours.ess:.0f} | {peer} | {least} | {WORKLOADS[name][1]}x |"
 
 
 def main() -> None:
@@ -103,16 +106,17 @@ def main() -> None:
     parser.add_argument("models", nargs="*", choices=[*GROUPS, *WORKLOADS])
     parser.add_argument("--peers", default=",".join(PEERS))
     parser.add_argument("--patience", type=float, default=1.5)
+    parser.add_argument("--longest", type=float, default=3600, help="seconds, after which any peer is stopped")
     options = parser.parse_args()
-    print(f"{CORES} cores\n\n| model | seconds | ESS | fastest peer | seconds | ESS | speed-up | target |")
-    print("|---|--:|--:|---|--:|--:|--:|--:|")
+    print(f"{CORES} cores\n\n| model | seconds | ESS | fastest peer | seconds | ESS | speed-up | at least | target |")
+    print("|---|--:|--:|---|--:|--:|--:|--:|--:|")
     means = []
     for choice in options.models or ["small", "large"]:
         ratios = []
         for name in GROUPS.get(choice, [choice]):
-            ours, peer = race(name, options.peers.split(","), options.patience)
-            print(row(name, ours, peer), flush=True)
-            ratios.append(peer.cost / ours.cost)
+            ours, theirs = race(name, options.peers.split(","), options.patience, options.longest)
+            print(row(name, ours, theirs), flush=True)
+            ratios.append(least_speed_up(ours, theirs))
         if choice in GROUPS:
             means.append(f"Geometric mean of the {choice} models: {geometric_mean(ratios):.1f}x")
     print("", *means, sep="\n")
