@@ -49,6 +49,7 @@ def runs_of(command: list[str], label: str, limit: float, again: bool = True) ->
     for line in process.stdout or ():
         if line == "start\n":
             timer = threading.Timer(limit, os.killpg, (process.pid, signal.SIGKILL))
+            timer.daemon = True  # or a worker that fails would leave this waiting
             timer.start()
         elif line == "done\n":
             timer.cancel()
