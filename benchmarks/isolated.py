@@ -33,7 +33,7 @@ def apart(task: Callable[[], None]) -> None:
 def work(tool: Tool, sizes: list[int], results: Connection) -> None:
     warnings.simplefilter("ignore")
     prepared = tool()
-    prepared(100)()
+    prepared(min(sizes))()  # which loads all that the calls need
     for rows in sizes:
         call, times = prepared(rows), []
         while sum(times) < ENOUGH_SECONDS:
