@@ -13,9 +13,6 @@ from modelspec.inference.modes.curvature import Target
 from modelspec.inference.modes.jumping import Jumper
 
 MOST_WHITENED = 300  # coordinates. Past this, factoring Hessians costs more than it saves, unless a pilot struggles.
-# With so many coordinates, errors that add up keep a step far below where it would diverge. A longer one then
-# saves a third of the gradients, for about as many effective draws.
-FEWEST_FOR_LONG_STEPS = 1500
 NEAR_NORMAL = 0.5  # the median of `mismatches`
 LONGEST_TUNING = 300
 _PROBES = 32
@@ -42,10 +39,7 @@ def across_jumps(starts: Floats) -> Plan:
 
 def far_from_normal(chains: list[Chain], is_calm: bool) -> Plan:
     """For chains that go on from a pilot. One that `is_calm` moved freely, and had no divergence."""
-    size = chains[0].start.size
-    if size > FEWEST_FOR_LONG_STEPS and is_calm:
-        return Plan(chains, tune=100, target_accept=0.7)
-    if size > MOST_WHITENED:
+    if chains[0].start.size > MOST_WHITENED:  # A longer step would save gradients, but the spreads would mix slowly.
         return Plan(chains, tune=150, target_accept=0.8)
     # A model this small needed a pilot only because of its shape. A short step now costs less than a second run.
     if is_calm:
