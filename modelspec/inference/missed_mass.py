@@ -21,7 +21,7 @@ from modelspec.ir.distributions import is_improper
 from modelspec.ir.facts.parameter_roles import may_be_improper
 from modelspec.rewrites import compress
 from modelspec.stats.random_streams import generator
-from modelspec.stats.spreads import column_sds
+from modelspec.stats.spreads import column_sds, sds_outside
 
 FEWEST_DRAWS = 40  # fewer say too little of where they lie, and fail the check on ESS anyway
 MOST_SIGHTINGS = 6
@@ -72,7 +72,7 @@ def _far_places(kept: ir.Pooled, seen: Sequence[ir.Pooled]) -> list[ir.Pooled]:
         }
         if not shared:
             continue
-        distances: Floats = np.maximum.reduce([_sds_outside(rows, *ranges[name]) for name, rows in shared.items()])
+        distances: Floats = np.maximum.reduce([_furthest_outside(rows, *ranges[name]) for name, rows in shared.items()])
         for row in np.argsort(-distances)[: MOST_SIGHTINGS // 2]:
             if distances[row] > FAR:
                 far.append((distances[row], {name: rows[[row]] for name, rows in shared.items()}))
@@ -80,9 +80,9 @@ def _far_places(kept: ir.Pooled, seen: Sequence[ir.Pooled]) -> list[ir.Pooled]:
     return [place for _, place in far[:MOST_SIGHTINGS]]
 
 
-def _sds_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> Floats:
+def _furthest_outside(rows: Floats, lowest: Floats, highest: Floats, sds: Floats) -> Floats:
     """For each row, how far its furthest element is outside the range."""
-    distances = np.maximum(lowest - rows, rows - highest) / sds
+    distances = sds_outside(rows, lowest, highest, sds)
     return np.nan_to_num(distances, posinf=0.0).reshape(len(rows), -1).max(axis=1)
 
 

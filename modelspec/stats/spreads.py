@@ -7,6 +7,11 @@ from modelspec.functions.operations import Array
 BLOCK = 1_000_000  # values that are copied at once
 
 
+def sds_outside(values: Array, lowest: Array, highest: Array, sds: Array) -> Array:
+    """How far each value is beyond the draws' range. Negative inside it."""
+    return np.maximum(lowest - values, values - highest) / sds
+
+
 def column_sds(draws: Array) -> Array:
     """`draws.std(axis=0)`, which would make a copy of them all."""
     flat, step = draws.reshape(len(draws), -1), max(1, BLOCK // len(draws))

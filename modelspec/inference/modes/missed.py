@@ -20,7 +20,7 @@ from modelspec.inference.modes.search import find_peaks, scattered, weighty, wit
 from modelspec.inference.modes.section import Section
 from modelspec.inference.modes.sites import Site, separate_chains
 from modelspec.inference.modes.steps import Step
-from modelspec.stats.spreads import column_sds
+from modelspec.stats.spreads import column_sds, sds_outside
 
 type Search = tuple[Coordinates, list[Peak]]  # a block of coordinates, and the peaks found in it
 
@@ -125,7 +125,7 @@ class _Explorer:
 
     def is_far_and_high(self, point: Floats) -> bool:
         """Whether `point` is as dense as a draw, yet differs from them all in too many coordinates to climb in."""
-        excess, for_each_draw = self._sds_outside(point), self.density.size / len(self.draws)
+        excess, for_each_draw = sds_outside(point, *self._range, self._sds), self.density.size / len(self.draws)
         if all(
             (excess > sds).sum() <= max(_MOST_OUTSIDE, most * for_each_draw) for sds, most in _MOST_BY_CHANCE.items()
         ):
@@ -145,12 +145,9 @@ class _Explorer:
     def _range(self) -> tuple[Floats, Floats]:
         return self.draws.min(axis=0), self.draws.max(axis=0)
 
-    def _sds_outside(self, point: Floats) -> Floats:
-        return np.maximum(self._range[0] - point, point - self._range[1]) / self._sds
-
     def _outside(self, point: Floats) -> Coordinates:
         """Where `point` is beyond all the draws. With many coordinates for each draw, chance puts it just beyond."""
-        excess = self._sds_outside(point)
+        excess = sds_outside(point, *self._range, self._sds)
         outside = np.flatnonzero(excess > 0)
         if outside.size <= _MOST_OUTSIDE:
             return outside

@@ -44,9 +44,8 @@ class Swapper:
             if not -rng.exponential() < new_value - value:
                 continue
             new_shares = self._shares(proposal)
-            if rng.random() * self._chance_of_pair(shares, first, second) < self._chance_of_pair(
-                new_shares, first, second
-            ):
+            there, back = (self._chance_of_pair(own, first, second) for own in (shares, new_shares))
+            if rng.random() * there < back:
                 point, value, shares = proposal, new_value, new_shares
         return point
 
